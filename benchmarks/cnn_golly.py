@@ -34,7 +34,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", help="parts of the names of the rules to compile")
     names = parser.parse_args().names or [""]
-    print(f"Importing TensorFlow: {timed(lambda: import_module('cadsl.cnn.quiet'))[0]:.1f} s\n")
+    seconds = timed(lambda: import_module("cadsl.cnn.tensorflow.quiet"))[0]
+    print(f"Importing TensorFlow: {seconds:.1f} s\n")
     markdown_table(["rule", "states", "parameters", "seconds"], rows(names))
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cadsl.formats.hensel import letters_for
+from cadsl.formats.rules.hensel import list_letters
 
 Rng = np.random.Generator
 
@@ -68,7 +68,7 @@ def life_like(neighbors: int = 8, suffix: str = "", edge: str = "periodic") -> C
 
 def isotropic(rng: Rng) -> str:
     def arrangements(least: int) -> str:
-        chosen = {n: [c for c in letters_for(n) if rng.random() < 0.4] for n in range(least, 9)}
+        chosen = {n: [c for c in list_letters(n) if rng.random() < 0.4] for n in range(least, 9)}
         return "".join(f"{n}{''.join(letters)}" for n, letters in chosen.items() if letters)
 
     return _spec(2, 2, f'rule r = "B{arrangements(1)}/S{arrangements(0)}"')

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cadsl.formats.patterns import read_pattern
+from cadsl.formats.patterns.files import read_pattern
 
 GOLLY_RULES = "/usr/share/golly/Rules/"
 

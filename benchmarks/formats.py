@@ -18,16 +18,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from cadsl.formats.rle import rle_text
+from cadsl.formats.patterns.rle import format_rle
 from cadsl.model.pattern import Pattern
 
 GOLLY = Path("/usr/share/golly")
 READER = """
 import pathlib, re, sys, time
-import cadsl.formats.pictures
+import cadsl.formats.pictures.reader
 from cadsl.formats.frames import read_frames
-from cadsl.formats.patterns import is_pattern_file, read_pattern
-from cadsl.formats.rules import read_rule
+from cadsl.formats.patterns.files import is_pattern_file, read_pattern
+from cadsl.formats.rules.reader import read_rule
 from cadsl.model.errors import CadslError
 
 path, start, outcome = pathlib.Path(sys.argv[1]), time.process_time(), "read"
@@ -50,7 +50,7 @@ def soup(*shape: int) -> np.ndarray:
 
 
 def rle(side: int) -> bytes:
-    return rle_text(Pattern.of_array(soup(side, side)), None).encode()
+    return format_rle(Pattern.of_array(soup(side, side)), None).encode()
 
 
 def csv(frames: int, cell: str) -> bytes:

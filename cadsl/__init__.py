@@ -7,16 +7,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cadsl.api.analyzing import analyze as analyze
+    from cadsl.api.analyze import analyze as analyze
     from cadsl.api.automaton import CellularAutomaton as CellularAutomaton
-    from cadsl.api.discovering import Discovery as Discovery
-    from cadsl.api.discovering import discover as discover
+    from cadsl.api.discover import Discovery as Discovery
+    from cadsl.api.discover import discover as discover
     from cadsl.api.loading import load as load
     from cadsl.api.loading import parse as parse
     from cadsl.api.loading import rule as rule
-    from cadsl.api.showing import show as show
-    from cadsl.api.sweeping import sweep as sweep
-    from cadsl.api.sweeping import sweep_dataset as sweep_dataset
+    from cadsl.api.show import show as show
+    from cadsl.api.sweep import sweep as sweep
+    from cadsl.api.sweep import sweep_dataset as sweep_dataset
     from cadsl.model.errors import CadslError as CadslError
 
 __version__ = "0.1.0"
@@ -24,15 +24,15 @@ __version__ = "0.1.0"
 _HOMES = {
     "CadslError": "model.errors",
     "CellularAutomaton": "api.automaton",
-    "Discovery": "api.discovering",
-    "analyze": "api.analyzing",
-    "discover": "api.discovering",
+    "Discovery": "api.discover",
+    "analyze": "api.analyze",
+    "discover": "api.discover",
     "load": "api.loading",
     "parse": "api.loading",
     "rule": "api.loading",
-    "show": "api.showing",
-    "sweep": "api.sweeping",
-    "sweep_dataset": "api.sweeping",
+    "show": "api.show",
+    "sweep": "api.sweep",
+    "sweep_dataset": "api.sweep",
 }
 __all__ = list(_HOMES)
 

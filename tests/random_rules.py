@@ -21,10 +21,10 @@ from cadsl.model.expr import (
     lookup,
 )
 from cadsl.model.grid import Edge, Grid
-from cadsl.model.neighborhood import Neighborhood, offset
+from cadsl.model.neighborhood import Neighborhood, make_offset
 from cadsl.model.program import lower
 from cadsl.model.relabel import relabel
-from cadsl.model.rule import Block, Chance, Clause, Rule, block_cells
+from cadsl.model.rule import Block, Chance, Clause, Rule, list_block_cells
 from cadsl.model.states import States
 from cadsl.model.verify import verify
 
@@ -46,7 +46,7 @@ def pick(rng, options):
 
 def some_offsets(rng, dims, count, radius=2):
     return list(
-        dict.fromkeys(offset(*rng.integers(-radius, radius + 1, dims)) for _ in range(count))
+        dict.fromkeys(make_offset(*rng.integers(-radius, radius + 1, dims)) for _ in range(count))
     )
 
 
@@ -104,10 +104,10 @@ def some_clauses(rng, family, k, dims):
             lots = Chance(((State(1), spread), (cells[0], Const(0.1))))
             return [Clause((0,), lots), *count_clauses(rng, k, dims)]
         case "margolus":
-            block = [Cell(place) for place in block_cells(dims)]
+            block = [Cell(place) for place in list_block_cells(dims)]
             shuffled = Block(tuple(block[i] for i in rng.permutation(len(block))))
             raised = Block(tuple(apply("%", apply("+", cell, 1), k) for cell in block))
-            even = apply("==", apply("%", Sum(Neighborhood.of(block_cells(dims))), 2), 0)
+            even = apply("==", apply("%", Sum(Neighborhood.of(list_block_cells(dims))), 2), 0)
             return [Clause(None, shuffled, even), Clause(None, raised)]
         case "memory":
             return [Clause(None, PREVIOUS, apply("==", cells[0], 1)), *count_clauses(rng, k, dims)]

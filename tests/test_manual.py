@@ -6,7 +6,6 @@ holds a file's name is appended to that file. `console` blocks only illustrate.
 
 import re
 import shlex
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -63,7 +62,5 @@ def test_every_limit_is_stated():
     assert stated == {(limit.name, f"{limit.most:,}") for limit in defined}
 
 
-def test_the_wheel_lists_every_package():
-    listed = tomllib.loads(text_of(ROOT / "pyproject.toml"))["tool"]["setuptools"]["packages"]
-    found = [".".join(f.parent.relative_to(ROOT).parts) for f in ROOT.glob("cadsl/**/__init__.py")]
-    assert set(listed) == {*found, "cadsl_grammar"}
+def test_every_folder_of_source_is_a_package():
+    assert all((file.parent / "__init__.py").exists() for file in ROOT.glob("cadsl/**/*.py"))

@@ -7,11 +7,11 @@ from math import prod
 
 import numpy as np
 
-from cadsl.analysis.counting import tally
-from cadsl.engine.neighbors import padded, total_over
-from cadsl.model.core import cell_index, static_counts, to_core
+from cadsl.analysis.counting import count_codes
+from cadsl.engine.neighbors import compute_total_over, pad_cells
+from cadsl.model.core import expand_counts, read_cell_index, to_core
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import evaluate, total_bounds
+from cadsl.model.evaluate import evaluate, find_total_bounds
 from cadsl.model.expr import Aggregate, Coordinate, Count, Expr, Total, walk
 from cadsl.model.grid import Edge
 from cadsl.model.neighborhood import CENTRE, Offset
@@ -23,10 +23,10 @@ _CASES_WORTH_COUNTING = 1 << 12
 
 
 @dataclass(frozen=True, eq=False)
-class Scene:
+class FrameBatch:
     """Frames of state indices `[s, t, z, y, x]`, their steps, and where they lie on the grid.
 
-    Along an infinite axis they include `margin_for` cells of background at both ends.
+    Along an infinite axis they include `find_margin` cells of background at both ends.
     """
 
     cells: np.ndarray
@@ -43,7 +43,7 @@ class Scene:
     @cached_property
     def counts(self) -> np.ndarray:
         """How many cells hold each index, as `[s, t, index]`."""
-        return tally(self.cells, len(self.states.labels))
+        return count_codes(self.cells, len(self.states.labels))
 
     @property
     def window_edges(self) -> list[Edge]:
@@ -51,21 +51,21 @@ class Scene:
         return [Edge("reflect") if edge.kind == "infinite" else edge for edge in self.edges]
 
 
-def margin_for(expressions: Sequence[Expr], states: States, dims: int) -> int:
+def find_margin(expressions: Sequence[Expr], states: States, dims: int) -> int:
     """How much background a window needs for its corner to be out of the pattern's sight."""
     reads = [n for n in walk(to_core(expressions, states, dims)) if isinstance(n, Total | Count)]
     return 1 + max((max(read.neighborhood.reach) for read in reads), default=0)
 
 
-def measured(expression: Expr, scene: Scene) -> np.ndarray:
+def evaluate_measure(expression: Expr, scene: FrameBatch) -> np.ndarray:
     """The expression's value for each frame, as `[s, t]`."""
-    value = _values(_core(expression, scene.states, len(scene.edges)), scene)
+    value = _evaluate(_lower_to_core(expression, scene.states, len(scene.edges)), scene)
     return np.broadcast_to(value, (*scene.cells.shape[:2], 1, 1, 1))[..., 0, 0, 0]
 
 
 @lru_cache(maxsize=256)
-def _core(expression: Expr, states: States, dims: int) -> Expr:
-    (core,) = static_counts(to_core([expression], states, dims), states)
+def _lower_to_core(expression: Expr, states: States, dims: int) -> Expr:
+    (core,) = expand_counts(to_core([expression], states, dims), states)
     nodes = walk([core])
     if any(isinstance(node, Total) and node.plane != "state" for node in nodes):
         raise CadslError("a measure reads one frame, so it cannot read `previous`")
@@ -75,14 +75,14 @@ def _core(expression: Expr, states: States, dims: int) -> Expr:
     return core
 
 
-def _values(core: Expr, scene: Scene) -> np.ndarray:
+def _evaluate(core: Expr, scene: FrameBatch) -> np.ndarray:
     """A core expression as an array that broadcasts against the frames."""
 
     def read(node: Aggregate | Coordinate | Total) -> np.ndarray:
         if isinstance(node, Aggregate):
-            return _aggregated(node, scene)[..., None, None, None]
+            return _aggregate(node, scene)[..., None, None, None]
         if isinstance(node, Total):
-            return total_over(node, scene.cells, scene.window_edges, scene.states)
+            return compute_total_over(node, scene.cells, scene.window_edges, scene.states)
         if node.axis == "t":
             return np.reshape(scene.times, (-1, 1, 1, 1))
         axis = "xyz".index(node.axis)
@@ -91,28 +91,30 @@ def _values(core: Expr, scene: Scene) -> np.ndarray:
     return evaluate([core], read, {n for n in walk([core]) if isinstance(n, Aggregate)})[0]
 
 
-def _aggregated(node: Aggregate, scene: Scene) -> np.ndarray:
+def _aggregate(node: Aggregate, scene: FrameBatch) -> np.ndarray:
     """On an infinite grid no mean is defined, and no total to which the background adds."""
-    totals, cells = _summed_by_case(node.body, scene) or _summed_by_cell(node.body, scene)
+    totals, cells = _sum_by_case(node.body, scene) or _sum_by_cell(node.body, scene)
     if not scene.is_infinite:
         with np.errstate(invalid="ignore"):
             return totals / cells if node.op == "mean" else totals
-    far = Scene(scene.cells[..., :1, :1, :1], scene.times, scene.states, scene.edges, scene.corner)
-    undefined = (_summed_by_cell(node.body, far)[0] != 0) | (node.op == "mean")
+    far = FrameBatch(
+        scene.cells[..., :1, :1, :1], scene.times, scene.states, scene.edges, scene.corner
+    )
+    undefined = (_sum_by_cell(node.body, far)[0] != 0) | (node.op == "mean")
     return np.where(undefined, np.nan, totals) if undefined.any() else totals
 
 
-def _summed_by_cell(body: Expr, scene: Scene) -> tuple[np.ndarray, np.ndarray]:
+def _sum_by_cell(body: Expr, scene: FrameBatch) -> tuple[np.ndarray, np.ndarray]:
     """The body's sum over each frame, and the number of cells summed."""
     inside = scene.cells < len(scene.states)
-    return np.where(inside, _values(body, scene), 0).sum(axis=_SPACE), inside.sum(axis=_SPACE)
+    return np.where(inside, _evaluate(body, scene), 0).sum(axis=_SPACE), inside.sum(axis=_SPACE)
 
 
-def _summed_by_case(body: Expr, scene: Scene) -> tuple[np.ndarray, np.ndarray] | None:
+def _sum_by_case(body: Expr, scene: FrameBatch) -> tuple[np.ndarray, np.ndarray] | None:
     """The same, many times faster, where the body tells apart only a few cases: count those."""
-    nodes, own = walk([body]), cell_index(CENTRE, len(scene.states.labels))
+    nodes, own = walk([body]), read_cell_index(CENTRE, len(scene.states.labels))
     totals = list(dict.fromkeys([own, *(node for node in nodes if isinstance(node, Total))]))
-    ranges = [range(low, high + 1) for low, high in map(total_bounds, totals)]
+    ranges = [range(low, high + 1) for low, high in map(find_total_bounds, totals)]
     sizes = list(map(len, ranges))
     if (
         any(isinstance(node, Aggregate | Coordinate) for node in nodes)
@@ -127,14 +129,14 @@ def _summed_by_case(body: Expr, scene: Scene) -> tuple[np.ndarray, np.ndarray] |
     ranges[0] = range(len(scene.states))
     grids = dict(zip(totals, np.meshgrid(*ranges, indexing="ij"), strict=True))
     values = np.broadcast_to(evaluate([body], grids.__getitem__)[0], grids[own].shape).ravel()
-    counts = (tally(cases, prod(sizes)) if totals[1:] else scene.counts)[..., : len(values)]
+    counts = (count_codes(cases, prod(sizes)) if totals[1:] else scene.counts)[..., : len(values)]
     return (counts * np.where(counts, values, 0)).sum(axis=-1), counts.sum(axis=-1)
 
 
-def _add_level(cases: np.ndarray, total: Total, low: int, scene: Scene) -> None:
+def _add_level(cases: np.ndarray, total: Total, low: int, scene: FrameBatch) -> None:
     """Add a total, less `low`, to narrow unsigned integers, in which wrapping does no harm."""
     reach, (depth, height, width) = total.neighborhood.reach, cases.shape[-3:]
-    scores = padded(scene.cells, reach, scene.window_edges, scene.states)
+    scores = pad_cells(scene.cells, reach, scene.window_edges, scene.states)
     if total.scores != tuple(range(len(total.scores))):
         scores = np.array(total.scores).astype(cases.dtype)[scores]
     cases -= np.array(low).astype(cases.dtype)

@@ -7,7 +7,7 @@ _FEW_BINS = 16
 _LONG_ROW = 1 << 10
 
 
-def tally(codes: np.ndarray, bins: int) -> np.ndarray:
+def count_codes(codes: np.ndarray, bins: int) -> np.ndarray:
     """How often each code below `bins` occurs in each frame of `[..., z, y, x]`."""
     rows = codes.reshape(-1, int(np.prod(codes.shape[-3:])))
     counts = np.empty((len(rows), bins), np.int64)
@@ -26,7 +26,7 @@ def tally(codes: np.ndarray, bins: int) -> np.ndarray:
     return counts.reshape(*codes.shape[:-3], bins)
 
 
-def entropy(counts: np.ndarray, axis: int | tuple[int, ...] = -1) -> np.ndarray:
+def compute_entropy(counts: np.ndarray, axis: int | tuple[int, ...] = -1) -> np.ndarray:
     """The Shannon entropy in bits of the frequencies along `axis`; NaN where all are zero."""
     with np.errstate(invalid="ignore"):
         shares = counts / counts.sum(axis=axis, keepdims=True)

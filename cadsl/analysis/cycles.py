@@ -11,13 +11,13 @@ from math import gcd, lcm
 
 import numpy as np
 
-from cadsl.analysis.frames import Frame, across, displacement, is_moved
+from cadsl.analysis.frames import PlacedFrame, find_displacement, is_moved, list_other_axes
 from cadsl.analysis.runs import Runs, Simulated
-from cadsl.engine.allocation import allocation_period
+from cadsl.engine.allocation import find_allocation_period
 from cadsl.engine.snapshot import LiveCells
 from cadsl.model import limits
 from cadsl.model.grid import Edge
-from cadsl.model.neighborhood import Offset, offset
+from cadsl.model.neighborhood import Offset, make_offset
 from cadsl.model.program import lower
 
 _MULTIPLIER = np.uint32(0x9E3779B1)
@@ -57,36 +57,36 @@ class _Dynamics:
         return not any((part + period) % 2 for part in phases)
 
 
-def cycles(
+def find_cycles(
     runs: Runs, on_frames: Callable[[int], object] = lambda count: None
 ) -> list[Cycle | None] | None:
     """Each sample's cycle, if its last frame has occurred before; None if the rule draws lots.
 
     `on_frames` is told how many more steps have been looked at.
     """
-    if (dynamics := _dynamics(runs)) is None:
+    if (dynamics := _find_dynamics(runs)) is None:
         return None
     whole = range(runs.times[-1] + 1)
     limits.MEASURED_FRAMES.check(len(whole))
     runs = runs if runs.times == whole else replace(runs, times=whole)
     if isinstance(runs, Simulated) and runs.spec.automaton.grid.is_infinite:
-        pieces = _keys_of_live_cells(runs, dynamics.edges)
+        pieces = _hash_live_cells(runs, dynamics.edges)
     else:
-        pieces = (_keys(piece, dynamics.edges) for piece in runs.pieces())
+        pieces = (_hash_frames(piece, dynamics.edges) for piece in runs.pieces())
     keys = []
     for piece in pieces:
         keys.append(piece)
         on_frames(piece.shape[1])
     rows = np.concatenate(keys, axis=1)
-    return [_Search(runs, sample, dynamics).cycle(row) for sample, row in enumerate(rows)]
+    return [_CycleSearch(runs, sample, dynamics).cycle(row) for sample, row in enumerate(rows)]
 
 
-def _dynamics(runs: Runs) -> _Dynamics | None:
+def _find_dynamics(runs: Runs) -> _Dynamics | None:
     edges = tuple(Edge("fixed") if edge.kind == "reflect" else edge for edge in runs.edges)
     if not isinstance(runs, Simulated):
         return _Dynamics(edges)
     program = lower(runs.spec.automaton)
-    clock = allocation_period(runs.spec.automaton) if program.is_allocated else 1
+    clock = find_allocation_period(runs.spec.automaton) if program.is_allocated else 1
     if program.is_random or clock is None:
         return None
     if program.is_allocated or program.is_sweep:
@@ -94,11 +94,11 @@ def _dynamics(runs: Runs) -> _Dynamics | None:
     return _Dynamics(edges, 2 if "previous" in program.planes else 1, clock, program.scheme)
 
 
-def _keys(frames: np.ndarray, edges: tuple[Edge, ...]) -> np.ndarray:
+def _hash_frames(frames: np.ndarray, edges: tuple[Edge, ...]) -> np.ndarray:
     """A hash `[s, t]` of each frame's projections on its axes, taken as rings where it may move."""
     keys = np.zeros(frames.shape[:2], np.uint64)
     for axis, edge in enumerate(edges):
-        ring = frames.sum(axis=tuple(2 + other for other in across(axis)), dtype=np.uint32)
+        ring = frames.sum(axis=tuple(2 + other for other in list_other_axes(axis)), dtype=np.uint32)
         length = ring.shape[-1]
         if edge.kind == "fixed":
             ring += np.arange(length, dtype=np.uint32) << 12
@@ -110,7 +110,7 @@ def _keys(frames: np.ndarray, edges: tuple[Edge, ...]) -> np.ndarray:
     return keys
 
 
-def _keys_of_live_cells(runs: Simulated, edges: tuple[Edge, ...]) -> Iterator[np.ndarray]:
+def _hash_live_cells(runs: Simulated, edges: tuple[Edge, ...]) -> Iterator[np.ndarray]:
     """The same for one sample on an infinite grid, at a cost that empty space does not raise."""
     simulation = runs.begin()
     for step in runs.times:
@@ -129,7 +129,7 @@ def _keys_of_live_cells(runs: Simulated, edges: tuple[Edge, ...]) -> Iterator[np
 
 
 @dataclass(frozen=True)
-class _Search:
+class _CycleSearch:
     runs: Runs
     sample: int
     dynamics: _Dynamics
@@ -139,7 +139,7 @@ class _Search:
         for period in (np.flatnonzero(keys[-2::-1] == keys[-1]) + 1).tolist() if last else ():
             if period % self.dynamics.clock or last - period < depth - 1:
                 continue
-            moved = displacement(self._frame(last - period), self._frame(last))
+            moved = find_displacement(self._frame(last - period), self._frame(last))
             if moved is None or not self.dynamics.allows(period, moved):
                 continue
             transient = self._transient(keys, period, moved)
@@ -148,7 +148,7 @@ class _Search:
                 return Cycle(transient, period, moved[: len(self.dynamics.edges)], in_place)
         return None
 
-    def _frame(self, step: int) -> Frame:
+    def _frame(self, step: int) -> PlacedFrame:
         frame = self.runs.frame(self.sample, step)
         pairs = zip(frame.edges, self.dynamics.edges, strict=True)
         return replace(frame, edges=tuple(own if own.kind == "infinite" else e for own, e in pairs))
@@ -164,12 +164,12 @@ class _Search:
             return earliest
         return bisect_left(range(len(keys) - period), True, earliest, key=repeats)
 
-    def _period_in_place(self, frame: Frame, period: int, moved: Offset) -> int | None:
+    def _period_in_place(self, frame: PlacedFrame, period: int, moved: Offset) -> int | None:
         if any(part and e.kind != "periodic" for part, e in zip(moved, frame.edges, strict=False)):
             return None
         sides = frame.cells.shape[::-1]
         laps = lcm(*(side // gcd(side, part) for side, part in zip(sides, moved, strict=True)))
         divisors = (n for n in range(1, laps + 1) if laps % n == 0)
         return period * next(
-            n for n in divisors if is_moved(frame, frame, offset(*np.multiply(moved, n)))
+            n for n in divisors if is_moved(frame, frame, make_offset(*np.multiply(moved, n)))
         )

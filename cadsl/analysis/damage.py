@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cadsl.analysis.aggregates import Scene
-from cadsl.analysis.counting import tally
+from cadsl.analysis.aggregates import FrameBatch
+from cadsl.analysis.counting import count_codes
 from cadsl.analysis.runs import Simulated
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.snapshot import LiveCells, Snapshot
@@ -15,22 +15,24 @@ class Twins:
     """Runs with the same random numbers as the given ones, whose middle cell began one state on."""
 
     def __init__(self, runs: Simulated) -> None:
-        self._simulation = runs.begin(_damaged(runs.begin()))
+        self._simulation = runs.begin(_damage_start(runs.begin()))
         self._every, self._box = runs.times.step, runs.box.joined(runs.extent(self._simulation))
         before = np.subtract(runs.box.corner, self._box.corner)
         after = np.subtract(self._box.size, runs.box.size) - before
         self._margins = np.column_stack([(0, 0, *before[::-1]), (0, 0, *after[::-1])])
 
-    def damage(self, scene: Scene) -> np.ndarray:
+    def damage(self, scene: FrameBatch) -> np.ndarray:
         """How many cells of each of the next frames differ from their twins', as `[s, t]`."""
         self._simulation.advance(scene.times[0] - self._simulation.step)
         chunks = self._simulation.chunks(scene.times[-1] - scene.times[0], self._every, self._box)
         # Twins may spread past the window, whose rim is background.
         cells = np.pad(scene.cells, self._margins, "edge") if self._margins.any() else scene.cells
-        return tally((cells != np.concatenate(list(chunks), axis=1)).view(np.uint8), 2)[..., 1]
+        return count_codes((cells != np.concatenate(list(chunks), axis=1)).view(np.uint8), 2)[
+            ..., 1
+        ]
 
 
-def _damaged(simulation: Simulation) -> Snapshot:
+def _damage_start(simulation: Simulation) -> Snapshot:
     start, cells = simulation.snapshot(), simulation.cells.copy()
     middle = (slice(None), *(side // 2 for side in cells.shape[1:]))
     count = len(simulation.automaton.states)

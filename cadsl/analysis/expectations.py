@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cadsl.analysis.aggregates import Scene, margin_for, measured
-from cadsl.analysis.frames import Frame, displacement, is_moved
+from cadsl.analysis.aggregates import FrameBatch, evaluate_measure, find_margin
+from cadsl.analysis.frames import PlacedFrame, find_displacement, is_moved
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.world import Backend
 from cadsl.model.errors import CadslError
@@ -14,11 +14,11 @@ from cadsl.model.expr import Aggregate, Expr, Let, walk
 from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.pattern import Pattern
 from cadsl.model.spec import Expectation, Holds, PatternStart, Repeats, SameRule, Shows, Spec
-from cadsl.model.verify import same_rule
+from cadsl.model.verify import is_same_rule
 
 
 @dataclass(frozen=True)
-class Finding:
+class ExpectationResult:
     """An `expect` line and, if it does not hold, what happened instead."""
 
     expectation: Expectation
@@ -35,7 +35,7 @@ def run_expectations(
     last_step: int,
     spell: Callable[[Expr], str],
     backend: Backend | None = None,
-) -> list[Finding]:
+) -> list[ExpectationResult]:
     """The findings in the order written, from one run. `spell` writes an expression as DSL."""
 
     def step_of(expectation: Expectation) -> int:
@@ -52,7 +52,9 @@ def run_expectations(
             failures[expectation] = judge.failure(expectation.claim)
         except CadslError as error:
             raise error.at(expectation.location) from None
-    return [Finding(expectation, failures[expectation]) for expectation in spec.expectations]
+    return [
+        ExpectationResult(expectation, failures[expectation]) for expectation in spec.expectations
+    ]
 
 
 class _Judge:
@@ -67,7 +69,7 @@ class _Judge:
     def failure(self, claim: Holds | Repeats | Shows | SameRule) -> str | None:
         if isinstance(claim, SameRule):
             rule = self.spec.automaton.rules[claim.rule]
-            same = same_rule(rule, claim.other, self.states, self.dims)
+            same = is_same_rule(rule, claim.other, self.states, self.dims)
             return None if same else "the rules differ on some neighborhood"
         if isinstance(claim, Repeats):
             return self._repeats(claim)
@@ -75,14 +77,16 @@ class _Judge:
         return seen and f"at step {self.simulation.step:,}, {seen}"
 
     def _holds(self, claim: Holds) -> str | None:
-        frame = Frame.of(self.simulation, margin_for([claim.test], self.states, self.dims))
+        frame = PlacedFrame.of(self.simulation, find_margin([claim.test], self.states, self.dims))
         times = [self.simulation.step]
-        scene = Scene(frame.cells[None, None], times, self.states, frame.edges, frame.corner)
-        values = {part: measured(part, scene).item() for part in _quantities(claim.test)}
+        scene = FrameBatch(frame.cells[None, None], times, self.states, frame.edges, frame.corner)
+        values = {
+            part: evaluate_measure(part, scene).item() for part in _find_quantities(claim.test)
+        }
         if undefined := [part for part, value in values.items() if np.isnan(value)]:
             where = " on an infinite grid" if scene.is_infinite else ""
             return f"{self.spell(undefined[0])} is undefined{where}"
-        if measured(claim.test, scene).item():
+        if evaluate_measure(claim.test, scene).item():
             return None
         seen = (f"{self.spell(part)} is {value:.10g}" for part, value in values.items())
         return " and ".join(seen) or "this is false"
@@ -93,9 +97,12 @@ class _Judge:
         cells = given.places.array[inside], given.indices.array[inside]
         pattern = Pattern.of_cells(*cells, given.size, given.corner)
         shown = replace(self.spec, start=PatternStart((pattern,)))
-        wanted, frame = Frame.of(Simulation(shown, backend=self.backend)), Frame.of(self.simulation)
+        wanted, frame = (
+            PlacedFrame.of(Simulation(shown, backend=self.backend)),
+            PlacedFrame.of(self.simulation),
+        )
         frame = replace(frame, cells=frame.cells * (frame.cells < len(self.states)))
-        moved = displacement(wanted, frame)
+        moved = find_displacement(wanted, frame)
         if moved is None:
             population = np.count_nonzero(frame.cells != frame.background)
             return f"the {population:,} live cells are not the pattern's {pattern.population:,}"
@@ -106,11 +113,11 @@ class _Judge:
     def _repeats(self, claim: Repeats) -> str | None:
         """A claim with no displacement is of the first return in place; any other, anywhere."""
         ahead = Simulation(self.spec, backend=self.backend, resume=self.simulation.snapshot())
-        start, first_return = Frame.of(ahead), None
+        start, first_return = PlacedFrame.of(ahead), None
         for period in range(1, claim.period + 1):
             ahead.advance(1)
-            frame = Frame.of(ahead)
-            moved = displacement(start, frame)
+            frame = PlacedFrame.of(ahead)
+            moved = find_displacement(start, frame)
             if moved is None:
                 continue
             if period == claim.period and is_moved(start, frame, claim.displacement):
@@ -126,7 +133,7 @@ class _Judge:
         return f"({', '.join(map(str, by[: self.dims]))})"
 
 
-def _quantities(test: Expr) -> list[Expr]:
+def _find_quantities(test: Expr) -> list[Expr]:
     """The outermost aggregates of a test, under their names where they have them."""
     holding: set[Expr] = set()
     for node in walk([test]):

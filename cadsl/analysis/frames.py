@@ -6,11 +6,11 @@ import numpy as np
 
 from cadsl.engine.simulation import Simulation
 from cadsl.model.grid import Box, Edge
-from cadsl.model.neighborhood import CENTRE, Offset, offset
+from cadsl.model.neighborhood import CENTRE, Offset, make_offset
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class PlacedFrame:
     """State indices `[z, y, x]` from `corner`. Along an infinite axis, both ends are background."""
 
     cells: np.ndarray
@@ -18,10 +18,10 @@ class Frame:
     corner: Offset = CENTRE
 
     @classmethod
-    def of(cls, simulation: Simulation, margin: int = 1) -> "Frame":
+    def of(cls, simulation: Simulation, margin: int = 1) -> "PlacedFrame":
         """The first sample's current frame, with `margin` cells of any infinite background."""
         edges = simulation.automaton.grid.edges
-        box = widened(simulation.box, edges, margin)
+        box = widen_box(simulation.box, edges, margin)
         return cls(next(simulation.chunks(0, box=box))[0, 0], edges, box.corner)
 
     @property
@@ -29,31 +29,31 @@ class Frame:
         """The state index that surrounds the live cells."""
         return int(self.cells.flat[0]) if any(e.kind == "infinite" for e in self.edges) else 0
 
-    def trimmed(self) -> "Frame":
+    def trimmed(self) -> "PlacedFrame":
         """This frame without the background at the ends of the axes that do not wrap."""
         live = self.cells != self.background
         cuts, corner = [slice(None)] * 3, list(self.corner)
         for axis, edge in enumerate(self.edges):
             if edge.kind != "periodic":
-                occupied = np.flatnonzero(live.any(axis=across(axis)))
+                occupied = np.flatnonzero(live.any(axis=list_other_axes(axis)))
                 first, last = (occupied[0], occupied[-1]) if len(occupied) else (0, -1)
                 cuts[2 - axis] = slice(first, last + 1)
                 corner[axis] = corner[axis] + first if len(occupied) else 0
-        return Frame(self.cells[tuple(cuts)], self.edges, offset(*corner))
+        return PlacedFrame(self.cells[tuple(cuts)], self.edges, make_offset(*corner))
 
 
-def across(axis: int) -> tuple[int, ...]:
+def list_other_axes(axis: int) -> tuple[int, ...]:
     """The axes of `[z, y, x]` other than the grid's `axis`, which counts from x."""
     return tuple(other for other in range(3) if other != 2 - axis)
 
 
-def widened(box: Box, edges: tuple[Edge, ...], margin: int) -> Box:
+def widen_box(box: Box, edges: tuple[Edge, ...], margin: int) -> Box:
     """A box with `margin` more cells at both ends of each infinite axis."""
-    more = np.array(offset(*(margin * (edge.kind == "infinite") for edge in edges)))
-    return Box(offset(*(box.corner - more)), offset(*(box.size + 2 * more)))
+    more = np.array(make_offset(*(margin * (edge.kind == "infinite") for edge in edges)))
+    return Box(make_offset(*(box.corner - more)), make_offset(*(box.size + 2 * more)))
 
 
-def is_moved(before: Frame, after: Frame, by: Offset) -> bool:
+def is_moved(before: PlacedFrame, after: PlacedFrame, by: Offset) -> bool:
     """Whether `after` is `before` moved by this much."""
     if before.background != after.background:
         return False
@@ -61,13 +61,13 @@ def is_moved(before: Frame, after: Frame, by: Offset) -> bool:
     if not before.cells.size:
         return not after.cells.size
     turns = np.subtract(by, after.corner) + before.corner
-    wraps = offset(*(edge.kind == "periodic" for edge in before.edges))
+    wraps = make_offset(*(edge.kind == "periodic" for edge in before.edges))
     if any(turn and not wrap for turn, wrap in zip(turns, wraps, strict=True)):
         return False
-    return np.array_equal(np.roll(before.cells, offset(*turns), axis=(2, 1, 0)), after.cells)
+    return np.array_equal(np.roll(before.cells, make_offset(*turns), axis=(2, 1, 0)), after.cells)
 
 
-def displacement(before: Frame, after: Frame) -> Offset | None:
+def find_displacement(before: PlacedFrame, after: PlacedFrame) -> Offset | None:
     """The shortest move that turns one frame into the other, if any does."""
     if before.background != after.background:
         return None
@@ -75,15 +75,15 @@ def displacement(before: Frame, after: Frame) -> Offset | None:
     a, b = before.cells, after.cells
     moved = np.subtract(after.corner, before.corner)
     if np.array_equal(a, b):
-        return offset(*moved)
+        return make_offset(*moved)
     wrapped = [2 - axis for axis, edge in enumerate(before.edges) if edge.kind == "periodic"]
     if not wrapped or a.shape != b.shape or np.count_nonzero(a) != np.count_nonzero(b):
         return None
-    turns = _turns(a.astype(float), b.astype(float), wrapped)
-    return None if turns is None else offset(*(moved + turns[::-1]))
+    turns = _find_roll(a.astype(float), b.astype(float), wrapped)
+    return None if turns is None else make_offset(*(moved + turns[::-1]))
 
 
-def _turns(a: np.ndarray, b: np.ndarray, axes: list[int]) -> np.ndarray | None:
+def _find_roll(a: np.ndarray, b: np.ndarray, axes: list[int]) -> np.ndarray | None:
     """The shortest roll along `axes` that makes `a` equal `b`, found by cross-correlation."""
     spectrum = np.fft.rfftn(b, axes=axes) * np.fft.rfftn(a, axes=axes).conj()
     overlap = np.fft.irfftn(spectrum, [a.shape[axis] for axis in axes], axes)

@@ -9,7 +9,7 @@ from math import ceil
 
 import numpy as np
 
-from cadsl.analysis.counting import entropy, tally
+from cadsl.analysis.counting import compute_entropy, count_codes
 from cadsl.model.errors import CadslError
 from cadsl.model.grid import Edge
 from cadsl.model.states import States
@@ -23,7 +23,7 @@ _FEW_PAIRS = 25
 _ZLIB_LEVEL = 1
 
 
-def block_entropy(
+def compute_block_entropy(
     frames: np.ndarray, states: States, edges: tuple[Edge, ...], side: int
 ) -> np.ndarray:
     """The entropy of each frame's overlapping blocks, in bits per cell, as `[s, t]`."""
@@ -31,19 +31,22 @@ def block_entropy(
     if cells * np.log2(max(2, base)) >= _CODE_BITS - 1:
         raise CadslError(f"a block of {cells:,} cells has too many forms; give a smaller --block")
     bins = base**cells
-    codes = _block_codes(frames.astype(np.min_scalar_type(bins), copy=False), base, edges, side)
+    codes = _encode_blocks(frames.astype(np.min_scalar_type(bins), copy=False), base, edges, side)
     if states.outside is not None:
-        gaps = _block_codes((frames == base).astype(np.uint8), 1, edges, side)
+        gaps = _encode_blocks((frames == base).astype(np.uint8), 1, edges, side)
         codes = np.where(gaps, np.array(bins, codes.dtype), codes)
     if not codes.size:
         return np.full(frames.shape[:2], np.nan)
     if bins <= max(16, codes[0, 0].size):
-        return entropy(tally(codes, bins + (states.outside is not None))[..., :bins]) / cells
+        return (
+            compute_entropy(count_codes(codes, bins + (states.outside is not None))[..., :bins])
+            / cells
+        )
     rows = codes.reshape(*codes.shape[:2], -1)
-    return entropy(_run_lengths(np.sort(rows, kind="stable"), left_out=bins)) / cells
+    return compute_entropy(_count_run_lengths(np.sort(rows, kind="stable"), left_out=bins)) / cells
 
 
-def _block_codes(codes: np.ndarray, base: int, edges: tuple[Edge, ...], side: int) -> np.ndarray:
+def _encode_blocks(codes: np.ndarray, base: int, edges: tuple[Edge, ...], side: int) -> np.ndarray:
     """The digits of each block as one number. Blocks wrap around periodic edges."""
     for axis, edge in enumerate(edges):
         line = np.moveaxis(codes, -1 - axis, 0)
@@ -59,7 +62,7 @@ def _block_codes(codes: np.ndarray, base: int, edges: tuple[Edge, ...], side: in
     return codes
 
 
-def _run_lengths(rows: np.ndarray, left_out: int) -> np.ndarray:
+def _count_run_lengths(rows: np.ndarray, left_out: int) -> np.ndarray:
     """The count of each code in sorted rows, at its first place, with zeros elsewhere."""
     starts = np.ones(rows.shape, bool)
     starts[..., 1:] = rows[..., 1:] != rows[..., :-1]
@@ -105,19 +108,21 @@ class CellHistories:
         """For each sample, the mean over cells of the entropy of a cell's states over time."""
         counts = self._table().sum(axis=1, dtype=np.uint32)
         counts += self._last == np.arange(self._labels)[:, None, None]
-        return _mean_over_cells(entropy(counts[: self._count], axis=0))
+        return _average_over_cells(compute_entropy(counts[: self._count], axis=0))
 
     def mutual_information(self) -> np.ndarray:
         """For each sample, the mean over cells of what a cell's state tells of its next."""
         pairs = self._table()[: self._count, : self._count]
-        apart = entropy(pairs.sum(axis=0), axis=0) + entropy(pairs.sum(axis=1), axis=0)
-        return _mean_over_cells(np.maximum(apart - entropy(pairs, axis=(0, 1)), 0))
+        apart = compute_entropy(pairs.sum(axis=0), axis=0) + compute_entropy(
+            pairs.sum(axis=1), axis=0
+        )
+        return _average_over_cells(np.maximum(apart - compute_entropy(pairs, axis=(0, 1)), 0))
 
     def _table(self) -> np.ndarray:
         return self._pairs.reshape(self._labels, self._labels, *self._last.shape)
 
 
-def _mean_over_cells(values: np.ndarray) -> np.ndarray:
+def _average_over_cells(values: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         return np.nansum(values, axis=-1) / np.isfinite(values).sum(axis=-1)
 

@@ -5,9 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from cadsl.analysis.aggregates import Scene, measured
+from cadsl.analysis.aggregates import FrameBatch, evaluate_measure
 from cadsl.analysis.damage import Twins
-from cadsl.analysis.information import DEFAULT_BLOCK, CellHistories, CompressedSize, block_entropy
+from cadsl.analysis.information import (
+    DEFAULT_BLOCK,
+    CellHistories,
+    CompressedSize,
+    compute_block_entropy,
+)
 from cadsl.analysis.runs import Runs, Simulated
 from cadsl.model.expr import Expr
 
@@ -15,7 +20,7 @@ PER_FRAME = ("population", "density", "block_entropy", "damage")
 PER_RUN = ("cell_entropy", "mutual_information", "compressed_size")
 STATE_DENSITIES = "state densities"
 
-Series = Callable[[Scene], np.ndarray]
+Series = Callable[[FrameBatch], np.ndarray]
 
 
 def measure(
@@ -31,8 +36,8 @@ def measure(
     `STATE_DENSITIES` is `[s, t, state]`. `on_piece` is shown the frames as they pass.
     """
     names = set(names) - set(own)
-    series = {name: f for name, f in _series(block).items() if name in names}
-    series |= {name: partial(measured, expression) for name, expression in own.items()}
+    series = {name: f for name, f in _measure_series(block).items() if name in names}
+    series |= {name: partial(evaluate_measure, expression) for name, expression in own.items()}
     if "damage" in names and isinstance(runs, Simulated):
         series["damage"] = Twins(runs).damage
     histories = CellHistories(runs.states, runs.box.size)
@@ -44,7 +49,7 @@ def measure(
     parts: dict[str, list[np.ndarray]] = {name: [] for name in series}
     times = runs.times
     for piece in runs.pieces() if series or listeners else ():
-        scene = Scene(piece, times[: piece.shape[1]], runs.states, runs.edges, runs.box.corner)
+        scene = FrameBatch(piece, times[: piece.shape[1]], runs.states, runs.edges, runs.box.corner)
         times = times[piece.shape[1] :]
         for name, function in series.items():
             parts[name].append(function(scene))
@@ -60,21 +65,21 @@ def measure(
     return found | {name: finish() for name, finish in finishers.items() if name in names}
 
 
-def _series(block: int | None) -> dict[str, Series]:
+def _measure_series(block: int | None) -> dict[str, Series]:
     return {
-        "population": lambda scene: _counts(scene)[..., 1:].sum(axis=-1),
-        "density": lambda scene: _densities(scene)[..., 1:].sum(axis=-1),
-        STATE_DENSITIES: _densities,
-        "block_entropy": lambda scene: block_entropy(
+        "population": lambda scene: _measure_counts(scene)[..., 1:].sum(axis=-1),
+        "density": lambda scene: _measure_densities(scene)[..., 1:].sum(axis=-1),
+        STATE_DENSITIES: _measure_densities,
+        "block_entropy": lambda scene: compute_block_entropy(
             scene.cells, scene.states, scene.edges, block or DEFAULT_BLOCK[len(scene.edges)]
         ),
     }
 
 
-def _counts(scene: Scene) -> np.ndarray:
+def _measure_counts(scene: FrameBatch) -> np.ndarray:
     return scene.counts[..., : len(scene.states)]
 
 
-def _densities(scene: Scene) -> np.ndarray:
+def _measure_densities(scene: FrameBatch) -> np.ndarray:
     with np.errstate(invalid="ignore"):
-        return _counts(scene) / _counts(scene).sum(axis=-1, keepdims=True)
+        return _measure_counts(scene) / _measure_counts(scene).sum(axis=-1, keepdims=True)

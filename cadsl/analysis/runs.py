@@ -7,16 +7,16 @@ from math import ceil, prod
 
 import numpy as np
 
-from cadsl.analysis.aggregates import margin_for
-from cadsl.analysis.frames import Frame, widened
-from cadsl.analysis.history import History
+from cadsl.analysis.aggregates import find_margin
+from cadsl.analysis.frames import PlacedFrame, widen_box
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.snapshot import Snapshot
-from cadsl.engine.start import sized_grid
+from cadsl.engine.start import size_grid
 from cadsl.engine.world import Backend
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.grid import Box, Edge
-from cadsl.model.neighborhood import CENTRE, offset
+from cadsl.model.history import History
+from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.spec import Spec
 from cadsl.model.states import States
 
@@ -29,23 +29,25 @@ _WINDOW_CELLS = 1 << 30
 _GLIMPSES = 16
 
 
-def batches(samples: int, size: int) -> Iterator[range]:
+def split_samples(samples: int, size: int) -> Iterator[range]:
     """Consecutive sample numbers, `size` at a time."""
     return (range(samples)[first : first + size] for first in range(0, samples, size))
 
 
-def batch_size(spec: Spec, frames: int) -> int:
+def choose_batch_size(spec: Spec, frames: int) -> int:
     """How many of the spec's samples to run together. On infinite grids each has its own window."""
-    grid = sized_grid(spec)
-    return 1 if grid.is_infinite else samples_that_fit(spec.automaton.states, frames, grid.size)
+    grid = size_grid(spec)
+    return (
+        1 if grid.is_infinite else count_samples_that_fit(spec.automaton.states, frames, grid.size)
+    )
 
 
-def samples_that_fit(states: States, frames: int, size: tuple[int, ...]) -> int:
+def count_samples_that_fit(states: States, frames: int, size: tuple[int, ...]) -> int:
     """A cell takes a byte in each frame, and a counter for each pair of states."""
     return max(1, BATCH_CELLS // (prod(size) * max(frames, len(states.labels) ** 2)))
 
 
-def _sliced(frames: np.ndarray) -> Iterator[np.ndarray]:
+def _slice_frames(frames: np.ndarray) -> Iterator[np.ndarray]:
     length = max(1, BATCH_CELLS // frames[:, 0].size)
     return (frames[:, first : first + length] for first in range(0, frames.shape[1], length))
 
@@ -71,16 +73,16 @@ class Observed:
     @property
     def box(self) -> Box:
         """What the frames cover."""
-        return Box(CENTRE, offset(*self.history.cells.shape[:1:-1]))
+        return Box(CENTRE, make_offset(*self.history.cells.shape[:1:-1]))
 
     def pieces(self) -> Iterator[np.ndarray]:
         """The frames in order, a few at a time."""
         samples, times = (slice(r.start, r.stop, r.step) for r in (self.samples, self.times))
-        return _sliced(self.history.cells[samples, times])
+        return _slice_frames(self.history.cells[samples, times])
 
-    def frame(self, sample: int, step: int) -> Frame:
+    def frame(self, sample: int, step: int) -> PlacedFrame:
         """One of the frames."""
-        return Frame(self.history.cells[self.samples[sample], step], self.edges)
+        return PlacedFrame(self.history.cells[self.samples[sample], step], self.edges)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,11 +109,11 @@ class Simulated:
     @cached_property
     def box(self) -> Box:
         """What the frames cover: a finite grid, or the window that holds every live cell."""
-        grid = sized_grid(self.spec)
+        grid = size_grid(self.spec)
         if not grid.is_infinite:
-            return Box(CENTRE, offset(*grid.volume[::-1]))
-        margin = margin_for([expr for _, expr in self.spec.measures], self.states, grid.dims)
-        return widened(self.extent(self.begin()), self.edges, margin)
+            return Box(CENTRE, make_offset(*grid.volume[::-1]))
+        margin = find_margin([expr for _, expr in self.spec.measures], self.states, grid.dims)
+        return widen_box(self.extent(self.begin()), self.edges, margin)
 
     def begin(self, resume: Snapshot | None = None) -> Simulation:
         """A simulation of the samples at step 0."""
@@ -125,15 +127,17 @@ class Simulated:
         """The frames in order, a few at a time."""
         if self._held is not None:
             return iter([self._held])
-        return (part for chunk in self._chunks(self.begin(), self.box) for part in _sliced(chunk))
+        return (
+            part for chunk in self._chunks(self.begin(), self.box) for part in _slice_frames(chunk)
+        )
 
-    def frame(self, sample: int, step: int) -> Frame:
+    def frame(self, sample: int, step: int) -> PlacedFrame:
         """One of the frames. That of an infinite grid has a box of its own."""
         if not self.spec.automaton.grid.is_infinite and self._held is not None:
-            return Frame(self._held[sample, self.times.index(step)], self.edges)
+            return PlacedFrame(self._held[sample, self.times.index(step)], self.edges)
         alone = replace(self, samples=self.samples[sample : sample + 1]).begin()
         alone.advance(step)
-        return Frame.of(alone)
+        return PlacedFrame.of(alone)
 
     def thinned(self) -> "Simulated":
         """These runs with no more frames than can soon be measured. The last frame stays."""

@@ -7,7 +7,13 @@ import numpy as np
 
 from cadsl.analysis.information import DEFAULT_BLOCK
 from cadsl.analysis.measures import PER_FRAME, PER_RUN, STATE_DENSITIES, measure
-from cadsl.analysis.runs import Runs, Simulated, batch_size, batches, samples_that_fit
+from cadsl.analysis.runs import (
+    Runs,
+    Simulated,
+    choose_batch_size,
+    count_samples_that_fit,
+    split_samples,
+)
 
 _OWN = "measure "
 """Keeps a spec's measures apart from built-in ones of the same name."""
@@ -42,7 +48,7 @@ def summarize(runs: Runs, block: int | None, on_frames: Callable[[int], object])
     own = {_OWN + n: e for n, e in runs.spec.measures} if isinstance(runs, Simulated) else {}
     sums: dict[str, np.ndarray] = {}
     sizes = []
-    for batch in _batches(runs):
+    for batch in _split_batches(runs):
         found = measure(batch, names, own, block, lambda p: on_frames(p.shape[0] * p.shape[1]))
         sums = {name: sums.get(name, 0) + values.sum(axis=0) for name, values in found.items()}
         sizes.append(batch.box.size)
@@ -65,9 +71,9 @@ def summarize(runs: Runs, block: int | None, on_frames: Callable[[int], object])
     )
 
 
-def _batches(runs: Runs) -> Iterator[Runs]:
+def _split_batches(runs: Runs) -> Iterator[Runs]:
     if isinstance(runs, Simulated):
-        size = batch_size(runs.spec, len(runs.times))
+        size = choose_batch_size(runs.spec, len(runs.times))
     else:
-        size = samples_that_fit(runs.states, len(runs.times), runs.box.size)
-    return (replace(runs, samples=samples) for samples in batches(len(runs.samples), size))
+        size = count_samples_that_fit(runs.states, len(runs.times), runs.box.size)
+    return (replace(runs, samples=samples) for samples in split_samples(len(runs.samples), size))

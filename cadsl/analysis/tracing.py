@@ -5,21 +5,21 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cadsl.engine.neighbors import edge_index, folded_positions
-from cadsl.engine.planes import sweep_order
+from cadsl.engine.neighbors import find_edge_index, fold_positions
+from cadsl.engine.planes import draw_sweep_order
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.world import World
 from cadsl.model.automaton import ALLOCATED, Automaton
 from cadsl.model.errors import CadslError
-from cadsl.model.grid import Box, size_text
-from cadsl.model.neighborhood import Offset, offset
+from cadsl.model.grid import Box, format_size
+from cadsl.model.neighborhood import Offset, make_offset
 from cadsl.model.program import lower
 from cadsl.model.rule import Rule
 from cadsl.model.spec import Spec
 
 
 @dataclass(frozen=True, eq=False)
-class _Frame:
+class _ReadableFrame:
     """The first sample of a run at one moment, which can be read anywhere, edges included."""
 
     cells: np.ndarray
@@ -28,7 +28,7 @@ class _Frame:
     automaton: Automaton
 
     @classmethod
-    def of(cls, run: Simulation) -> "_Frame":
+    def of(cls, run: Simulation) -> "_ReadableFrame":
         return cls(run.cells[0], run.origin, run.background, run.automaton)
 
     def at(self, places: Sequence[Offset] | np.ndarray) -> np.ndarray:
@@ -36,10 +36,10 @@ class _Frame:
         index = (np.array(places) - self.corner).T
         edges, states = self.automaton.grid.edges, self.automaton.states
         for axis, edge in enumerate(edges):
-            index[axis] = folded_positions(index[axis], self.cells.shape[2 - axis], edge)
+            index[axis] = fold_positions(index[axis], self.cells.shape[2 - axis], edge)
         seen = self.cells[tuple(index[::-1])]
         for axis, edge in enumerate(edges):
-            beyond = self.background if edge.kind == "infinite" else edge_index(edge, states)
+            beyond = self.background if edge.kind == "infinite" else find_edge_index(edge, states)
             seen[index[axis] < 0] = beyond
         return seen
 
@@ -56,30 +56,30 @@ class Visit:
     anchor: Offset
     step: int
     result: int
-    frames: dict[str, _Frame]
+    frames: dict[str, _ReadableFrame]
 
     def read(self, plane: str, offsets: np.ndarray) -> np.ndarray:
         """The state index that the rule found at each offset (x, y, z) of a plane."""
         return self.frames[plane].at(offsets + self.anchor)
 
 
-def visits(spec: Spec, run: Simulation, cell: Sequence[int], step: int) -> Iterator[Visit]:
+def trace_visits(spec: Spec, run: Simulation, cell: Sequence[int], step: int) -> Iterator[Visit]:
     """Each rule that the step after `step` applies to a cell. `run` is the spec's, at its start."""
-    automaton, place = run.automaton, _checked_place(cell, run.automaton)
-    previous, seen = _advance_to(run, step), _Frame.of(run)
+    automaton, place = run.automaton, _check_place(cell, run.automaton)
+    previous, seen = _advance_to(run, step), _ReadableFrame.of(run)
     phases = automaton.phases or ((0,) if automaton.allocation is None else (ALLOCATED,))
     for stage, phase in enumerate(phases):
-        after = _after_phases(spec, run, phases[: stage + 1])
+        after = _apply_phases(spec, run, phases[: stage + 1])
         if lower(automaton).is_sweep:
-            seen = _when_visited(run, stage, place, seen, after)
-        rule = automaton.rules[_allocated(run, place) if phase == ALLOCATED else phase]
-        anchor = _block_corner(place, step, automaton.grid.dims) if rule.is_block else place
+            seen = _sweep_up_to(run, stage, place, seen, after)
+        rule = automaton.rules[_find_allocated_rule(run, place) if phase == ALLOCATED else phase]
+        anchor = _find_block_corner(place, step, automaton.grid.dims) if rule.is_block else place
         result = automaton.states.labels[after.at([place])[0]]
         yield Visit(rule, place, anchor, step, result, {"previous": previous, "state": seen})
         seen = after
 
 
-def _checked_place(cell: Sequence[int], automaton: Automaton) -> Offset:
+def _check_place(cell: Sequence[int], automaton: Automaton) -> Offset:
     grid = automaton.grid
     if len(cell) != grid.dims:
         wanted = ",".join("XYZ"[: grid.dims])
@@ -87,40 +87,41 @@ def _checked_place(cell: Sequence[int], automaton: Automaton) -> Offset:
     for name, part, side, edge in zip("xyz", cell, grid.size, grid.edges, strict=False):
         if edge.kind != "infinite" and not 0 <= part < side:
             raise CadslError(
-                f"the cell is off the {size_text(grid.size)} grid: {name} runs from 0 to {side - 1}"
+                f"the cell is off the {format_size(grid.size)} grid: "
+                f"{name} runs from 0 to {side - 1}"
             )
-    return offset(*cell)
+    return make_offset(*cell)
 
 
-def _advance_to(run: Simulation, step: int) -> _Frame:
+def _advance_to(run: Simulation, step: int) -> _ReadableFrame:
     """Bring a run to `step`, and return the frame before."""
     run.advance(max(0, step - 1))
-    previous = _Frame.of(run)
+    previous = _ReadableFrame.of(run)
     run.advance(step - run.step)
     if isinstance(planes := run.snapshot().cells, tuple):
         return replace(previous, cells=planes[-1][0])
     return previous
 
 
-def _after_phases(spec: Spec, run: Simulation, phases: tuple[int, ...]) -> _Frame:
+def _apply_phases(spec: Spec, run: Simulation, phases: tuple[int, ...]) -> _ReadableFrame:
     """The frame that the first phases of the coming step leave."""
     shortened = replace(spec, automaton=replace(run.automaton, phases=phases))
     ahead = Simulation(shortened, resume=run.snapshot())
     ahead.advance(1)
-    return _Frame.of(ahead)
+    return _ReadableFrame.of(ahead)
 
 
-def _when_visited(
-    run: Simulation, stage: int, place: Offset, before: _Frame, after: _Frame
-) -> _Frame:
+def _sweep_up_to(
+    run: Simulation, stage: int, place: Offset, before: _ReadableFrame, after: _ReadableFrame
+) -> _ReadableFrame:
     """The frame at the moment when a sweep reaches the cell."""
     world = World(run.cells[:1], run.step, run.seed)
-    order = sweep_order(lower(run.automaton), world, stage, run.step)[0]
+    order = draw_sweep_order(lower(run.automaton), world, stage, run.step)[0]
     turns = np.argsort(order).reshape(before.cells.shape)
     return replace(before, cells=np.where(turns < turns[place[::-1]], after.cells, before.cells))
 
 
-def _allocated(run: Simulation, place: Offset) -> int:
+def _find_allocated_rule(run: Simulation, place: Offset) -> int:
     if run.automaton.grid.is_infinite:
         plane, place = run.allocation(Box(place, (1, 1, 1))), (0, 0, 0)
     else:
@@ -128,5 +129,5 @@ def _allocated(run: Simulation, place: Offset) -> int:
     return 0 if plane is None else int(plane[0][place[::-1]])
 
 
-def _block_corner(place: Offset, step: int, dims: int) -> Offset:
-    return offset(*(part - (part + step) % 2 for part in place[:dims]))
+def _find_block_corner(place: Offset, step: int, dims: int) -> Offset:
+    return make_offset(*(part - (part + step) % 2 for part in place[:dims]))

@@ -8,16 +8,16 @@ from itertools import product
 import numpy as np
 
 from cadsl.model.automaton import Update
-from cadsl.model.conditions import table_moves
-from cadsl.model.core import scaled, static_counts, value_at
+from cadsl.model.conditions import compute_table_moves
+from cadsl.model.core import expand_counts, scale, select_value
 from cadsl.model.decision import SMALL_TABLE, Decision, decide_by_cell
 from cadsl.model.errors import LimitError
 from cadsl.model.expr import Expr, Total, rewrite
-from cadsl.model.neighborhood import Neighborhood, Offset, offset
-from cadsl.model.program import Transition, transition
-from cadsl.model.rule import Rule, block_cells
+from cadsl.model.neighborhood import Neighborhood, Offset, make_offset
+from cadsl.model.program import Transition, lower_transition
+from cadsl.model.rule import Rule, list_block_cells
 from cadsl.model.states import States
-from cadsl.model.verify import same_transition
+from cadsl.model.verify import is_same_transition
 
 Move = Callable[[int, int, int], Offset]
 
@@ -41,7 +41,7 @@ _MOVES: dict[int, dict[str, Move]] = {
         "quarter turn about z": lambda x, y, z: (-y, x, z),
     },
 }
-_ELEMENTARY_CELLS = [offset(-1), offset(0), offset(1)]
+_ELEMENTARY_CELLS = [make_offset(-1), make_offset(0), make_offset(1)]
 
 
 @dataclass(frozen=True)
@@ -58,38 +58,42 @@ class Traits:
     equivalents: tuple[int, ...]
 
 
-def traits_of(rule: Rule, states: States, dims: int) -> Traits:
+def find_traits(rule: Rule, states: States, dims: int) -> Traits:
     """The traits of a rule as written, without its automaton's update scheme."""
-    lowered = transition(rule, states, dims, Update("margolus") if rule.is_block else None)
-    lowered = _rewritten(lowered, lambda total: total)
+    lowered = lower_transition(rule, states, dims, Update("margolus") if rule.is_block else None)
+    lowered = _rewrite_reads(lowered, lambda total: total)
     try:
-        activity = langton_lambda(lowered)
+        activity = compute_langton_lambda(lowered)
     except LimitError:
         activity = None
     try:
-        symmetries = tuple(_symmetries(lowered, dims, rule.is_block))
+        symmetries = tuple(_find_symmetries(lowered, dims, rule.is_block))
     except LimitError:
         symmetries = None
     name = (rule.notation or rule.name).strip('"')
-    return Traits(name, activity, symmetries, _equivalents(lowered, dims))
+    return Traits(name, activity, symmetries, _find_equivalents(lowered, dims))
 
 
-def langton_lambda(rule: Transition) -> float:
+def compute_langton_lambda(rule: Transition) -> float:
     """The chance that a uniformly random neighborhood leads to a state other than the first."""
     decision = rule.decision
     if decision.table_size <= SMALL_TABLE:
         leaves = decision.diagram.table().ravel()
-        weights = np.bincount(leaves, _table_shares(decision, rule.states), len(decision.leaves))
+        weights = np.bincount(
+            leaves, _compute_table_shares(decision, rule.states), len(decision.leaves)
+        )
     else:
         decision = decide_by_cell(rule.expressions, rule.states, ())
-        weights = _leaf_shares(decision, rule.states)
+        weights = _compute_leaf_shares(decision, rule.states)
     return round(abs(1 - float(weights @ rule.chances(decision.leaves)[:, 0])), 9)
 
 
-def _table_shares(decision: Decision, states: States) -> np.ndarray:
+def _compute_table_shares(decision: Decision, states: States) -> np.ndarray:
     """The share of neighborhoods at each entry of the table, by convolving those of the cells."""
-    size, (start, moves) = decision.table_size, table_moves(decision.conditions)
-    kinds = Counter(tuple(_held(move, cell[0], states).tolist()) for cell, move in moves.items())
+    size, (start, moves) = decision.table_size, compute_table_moves(decision.conditions)
+    kinds = Counter(
+        tuple(_list_scores(move, cell[0], states).tolist()) for cell, move in moves.items()
+    )
     spectrum = np.ones(size // 2 + 1, complex)
     for options, cells in kinds.items():
         shares = np.bincount(np.mod(options, size), minlength=size) / len(options)
@@ -97,32 +101,32 @@ def _table_shares(decision: Decision, states: States) -> np.ndarray:
     return np.roll(np.fft.irfft(spectrum, size), start)
 
 
-def _leaf_shares(decision: Decision, states: States) -> np.ndarray:
+def _compute_leaf_shares(decision: Decision, states: States) -> np.ndarray:
     """The share of neighborhoods at each leaf of a diagram that reads one cell to a level."""
     shares: np.ndarray = np.ones(1)
     for condition, level in zip(decision.conditions, decision.diagram.levels, strict=True):
         (((plane, _), scores),) = condition.scores().items()
-        branches = level[:, _held(scores, plane, states)]
+        branches = level[:, _list_scores(scores, plane, states)]
         weights = np.repeat(shares / branches.shape[1], branches.shape[1])
         shares = np.bincount(branches.ravel(), weights, level.max() + 1)
     return shares
 
 
-def _held(scores: np.ndarray, plane: str, states: States) -> np.ndarray:
+def _list_scores(scores: np.ndarray, plane: str, states: States) -> np.ndarray:
     """The scores of what a cell inside the world can hold."""
     return scores if plane == "phase" else scores[: len(states)]
 
 
-def _symmetries(rule: Transition, dims: int, is_block: bool) -> Iterator[str]:
+def _find_symmetries(rule: Transition, dims: int, is_block: bool) -> Iterator[str]:
     for name, move in _MOVES[dims].items():
         if name == "sixth turn" and (is_block or not _is_hexagonal(rule)):
             continue
-        if _same(rule, _moved(rule, move, dims, is_hexagonal=name == "sixth turn")):
+        if _is_same(rule, _transform_rule(rule, move, dims, is_hexagonal=name == "sixth turn")):
             yield name
     order = list(range(len(rule.states)))
-    if len(order) > 1 and _same(rule, _recolored(rule, order[::-1])):
+    if len(order) > 1 and _is_same(rule, _permute_states(rule, order[::-1])):
         yield "complement"
-    if len(order) > 2 and _same(rule, _recolored(rule, [*order[1:], 0])):
+    if len(order) > 2 and _is_same(rule, _permute_states(rule, [*order[1:], 0])):
         yield "cyclic shift of states"
 
 
@@ -133,26 +137,30 @@ def _is_hexagonal(rule: Transition) -> bool:
     return radius > 0 and all(s.dy - radius <= s.first and s.last <= s.dy + radius for s in spans)
 
 
-def _same(a: Transition, b: Transition) -> bool:
-    return a == b or same_transition(a, b)
+def _is_same(a: Transition, b: Transition) -> bool:
+    return a == b or is_same_transition(a, b)
 
 
-def _rewritten(rule: Transition, change: Callable[[Total], Expr]) -> Transition:
+def _rewrite_reads(rule: Transition, change: Callable[[Total], Expr]) -> Transition:
     """The transition with every reading of the grid changed."""
-    expressions = static_counts(rule.expressions, rule.states)
+    expressions = expand_counts(rule.expressions, rule.states)
     new = rewrite(expressions, lambda node: change(node) if isinstance(node, Total) else node)
     count = len(rule.outcomes)
     return Transition(rule.states, tuple(new[:count]), tuple(new[count:]))
 
 
-def _moved(rule: Transition, move: Move, dims: int, is_hexagonal: bool = False) -> Transition:
+def _transform_rule(
+    rule: Transition, move: Move, dims: int, is_hexagonal: bool = False
+) -> Transition:
     """The rule turned or reflected. A cell's place in a Margolus block moves with it."""
     unchanged = ("hex",) if is_hexagonal else ("box", "diamond", "disc")
 
     def change(total: Total) -> Expr:
         around = total.neighborhood
         if total.plane == "phase":
-            corners = [offset(*(2 * part - 1 for part in p[:dims])) for p in block_cells(dims)]
+            corners = [
+                make_offset(*(2 * part - 1 for part in p[:dims])) for p in list_block_cells(dims)
+            ]
             images = [move(*corner) for corner in corners]
             return replace(total, scores=tuple(total.scores[images.index(c)] for c in corners))
         if around.shape in unchanged:
@@ -164,10 +172,10 @@ def _moved(rule: Transition, move: Move, dims: int, is_hexagonal: bool = False) 
             else replace(total, neighborhood=Neighborhood.of(moved))
         )
 
-    return _rewritten(rule, change)
+    return _rewrite_reads(rule, change)
 
 
-def _recolored(rule: Transition, order: Sequence[int]) -> Transition:
+def _permute_states(rule: Transition, order: Sequence[int]) -> Transition:
     """The rule that treats state i as this one treats `order[i]`."""
     order = [*order, len(order)][: len(rule.states.labels)]
 
@@ -177,14 +185,14 @@ def _recolored(rule: Transition, order: Sequence[int]) -> Transition:
         scores, top = tuple(total.scores[i] for i in order), max(total.scores)
         if scores == tuple(top - score for score in total.scores):
             # As a function of the same total, this can be compared however many cells it has.
-            return scaled(total, -1, top * sum(total.neighborhood.weight_range))
+            return scale(total, -1, top * sum(total.neighborhood.weight_range))
         return replace(total, scores=scores)
 
-    seen, back = _rewritten(rule, change), np.argsort(order).tolist()
-    return replace(seen, outcomes=tuple(value_at(outcome, back) for outcome in seen.outcomes))
+    seen, back = _rewrite_reads(rule, change), np.argsort(order).tolist()
+    return replace(seen, outcomes=tuple(select_value(outcome, back) for outcome in seen.outcomes))
 
 
-def _equivalents(rule: Transition, dims: int) -> tuple[int, ...]:
+def _find_equivalents(rule: Transition, dims: int) -> tuple[int, ...]:
     planes = {getattr(read, "plane", "state") for read in rule.reads}
     is_plain = not rule.thresholds and planes <= {"state"}
     if not (is_plain and dims == 1 and len(rule.states.labels) == 2 and rule.reach[0] <= 1):

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cadsl.api import running
-from cadsl.api.overrides import overridden
-from cadsl.api.setup import Setup
+from cadsl.api import run as running
+from cadsl.api.inputs.overrides import apply_overrides
+from cadsl.api.inputs.setup import Setup
 from cadsl.engine.simulation import Simulation
-from cadsl.model.grid import size_text
+from cadsl.model.grid import format_size
 from cadsl.model.program import Program, lower
 from cadsl.model.spec import Spec
 
@@ -73,7 +73,9 @@ class CellularAutomaton:
           read a picture. `previous`: the frame before.
         - `allocation`: rule indices, as an array or a file. `samples`, `seed`, `steps`: numbers.
         """
-        setup = overridden(self.setup, **{name: _own(value) for name, value in options.items()})
+        setup = apply_overrides(
+            self.setup, **{name: _copy_option(value) for name, value in options.items()}
+        )
         return CellularAutomaton(setup, self.text)
 
     def run(
@@ -98,7 +100,7 @@ class CellularAutomaton:
         """
         run = self._begin(start, steps, backend, resume, options)
         if output is not None:
-            from cadsl.api.writing import write_run
+            from cadsl.api.outputs.frames import write_run
 
             run.check_outputs(save_state, output)
             twin = self._begin(start, steps, backend, resume, options)
@@ -116,8 +118,8 @@ class CellularAutomaton:
         **options: Any,
     ) -> Iterator[np.ndarray]:
         """The frames of `run`, one at a time, without holding them all."""
-        run = self._begin(_own(start), steps, backend, resume, options)
-        return run.frames(running.checked_every(every))
+        run = self._begin(_copy_option(start), steps, backend, resume, options)
+        return run.frames(running.check_every(every))
 
     def write(
         self,
@@ -134,7 +136,7 @@ class CellularAutomaton:
         **options: Any,
     ) -> None:
         """Stream the frames of `run` to a file, in the format that its extension names."""
-        from cadsl.api.writing import write_run
+        from cadsl.api.outputs.frames import write_run
 
         run = self._begin(start, steps, backend, resume, options)
         write_run(run, Path(output), final, every, scale, save_state)
@@ -145,17 +147,17 @@ class CellularAutomaton:
 
     def _begin(
         self, start: Any, steps: int | None, backend: str, resume: Any, options: dict[str, Any]
-    ) -> running.Run:
+    ) -> running.StartedRun:
         setup = self.setup if options.get("rule") else self.solved.setup
         given = options if start is None else options | {"init": start}
-        return running.begin(setup, backend, resume, steps=steps, **given)
+        return running.begin_run(setup, backend, resume, steps=steps, **given)
 
     @cached_property
     def solved(self) -> "CellularAutomaton":
         """This automaton or, if it has a task and no rule, the one that the task discovers."""
         if self.spec.automaton.rules:
             return self
-        from cadsl.api.discovering import discover
+        from cadsl.api.discover import discover
 
         return self.with_rules_of(discover(self).automaton)
 
@@ -169,7 +171,7 @@ class CellularAutomaton:
         spec = replace(spec, automaton=automaton, start=spec.start or found.spec.start, steps=steps)
         setup = replace(self.setup, spec=spec, reread=None, history=())
         for options in self.setup.history:
-            setup = overridden(setup, **options)
+            setup = apply_overrides(setup, **options)
         return CellularAutomaton(setup, self.text)
 
     def to_keras(self, *args: Any, **options: Any) -> Any:
@@ -179,8 +181,8 @@ class CellularAutomaton:
         return to_keras(self, *args, **options)
 
     def compile(self, *args: Any, **options: Any) -> Any:
-        """Write the rules in another form. See `cadsl.api.compiling.compile_to`."""
-        from cadsl.api.compiling import compile_to
+        """Write the rules in another form. See `cadsl.api.compile.compile_to`."""
+        from cadsl.api.compile import compile_to
 
         return compile_to(self, *args, **options)
 
@@ -203,39 +205,39 @@ class CellularAutomaton:
         return from_keras(self, model)
 
     def check(self, *args: Any, **options: Any) -> Any:
-        """Test the spec's expectations, or score it on data. See `cadsl.api.checking.check`."""
-        from cadsl.api.checking import check
+        """Test the spec's expectations, or score it on data. See `cadsl.api.check.check`."""
+        from cadsl.api.check import check
 
         return check(self, *args, **options)
 
     def analyze(self, *args: Any, **options: Any) -> Any:
-        """Measure a run. See `cadsl.api.analyzing.analyze`."""
-        from cadsl.api.analyzing import analyze
+        """Measure a run. See `cadsl.api.analyze.analyze`."""
+        from cadsl.api.analyze import analyze
 
         return analyze(self, *args, **options)
 
     def sweep(self, *args: Any, **options: Any) -> Any:
-        """Run many variants. See `cadsl.api.sweeping.sweep`."""
-        from cadsl.api.sweeping import sweep
+        """Run many variants. See `cadsl.api.sweep.sweep`."""
+        from cadsl.api.sweep import sweep
 
         return sweep(self, *args, **options)
 
     def _repr_html_(self) -> str:
-        from cadsl.api.showing import automaton_html
+        from cadsl.api.show import render_automaton_html
 
-        return automaton_html(self)
+        return render_automaton_html(self)
 
     def __repr__(self) -> str:
         automaton = self.spec.automaton
         rules = ", ".join(rule.notation or rule.name for rule in automaton.rules) or "no rule"
         grid = (
-            size_text(automaton.grid.size)
+            format_size(automaton.grid.size)
             if all(automaton.grid.size)
             else f"{automaton.grid.dims}-D"
         )
         return f"<CellularAutomaton: {rules}; {len(automaton.states)} states; {grid}>"
 
 
-def _own(option: Any) -> Any:
+def _copy_option(option: Any) -> Any:
     """An option that outlives the call, safe from what the caller does to an array later."""
     return option.copy() if isinstance(option, np.ndarray) else option

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 
 from cadsl.api.automaton import CellularAutomaton, Params
-from cadsl.api.overrides import implied_dims, overridden
-from cadsl.api.setup import Setup
-from cadsl.formats.patterns import is_pattern_file, read_pattern
-from cadsl.formats.rules import GOLLY_DEFAULT, read_rule
+from cadsl.api.inputs.overrides import apply_overrides, infer_implied_dims
+from cadsl.api.inputs.setup import Setup
+from cadsl.formats.patterns.files import is_pattern_file, read_pattern
+from cadsl.formats.rules.reader import GOLLY_DEFAULT, read_rule
+from cadsl.formats.rules.topology import split_suffix
 from cadsl.formats.text import read_text
-from cadsl.formats.topology import split_suffix
 from cadsl.model.automaton import Automaton
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.grid import Edge, Grid
@@ -33,7 +33,7 @@ def parse(
     text: str, params: Params | None = None, rules_dir: str | Path | None = None
 ) -> CellularAutomaton:
     """The automaton in the text of a spec, whose paths start from the current folder."""
-    return CellularAutomaton(_parsed(text, None, params, rules_dir), text)
+    return CellularAutomaton(_parse_text(text, None, params, rules_dir), text)
 
 
 def rule(text: str | int, rules_dir: str | Path | None = None) -> CellularAutomaton:
@@ -55,28 +55,30 @@ def open_automaton(
     if path is None:
         if rule is None:
             raise CadslError("give a spec, a pattern file or --rule")
-        setup = _bare(rule, _folders(None, rules_dir), Edge(), implied_dims(size))
+        setup = _load_bare_rule(
+            rule, _list_folders(None, rules_dir), Edge(), infer_implied_dims(size)
+        )
     elif path.suffix.lower() == ".rule":
-        setup = _bare(rule or str(path), _folders(None, rules_dir), Edge())
+        setup = _load_bare_rule(rule or str(path), _list_folders(None, rules_dir), Edge())
     elif is_pattern_file(path):
-        setup = _of_pattern(path, rule, _folders(path, rules_dir))
+        setup = _load_pattern(path, rule, _list_folders(path, rules_dir))
     elif path.suffix.lower() in (".npy", ".npz", ".csv", ".png", ".gif"):
         raise CadslError("this holds cells, not a spec; give it to --init", Location(str(path)))
     elif not path.suffix and not path.exists():
         raise CadslError("there is no such file; a rule goes after --rule", Location(str(path)))
     else:
         text = read_text(path)
-        setup = overridden(_parsed(text, path, params, rules_dir), rule=rule)
+        setup = apply_overrides(_parse_text(text, path, params, rules_dir), rule=rule)
         return CellularAutomaton(setup, text)
-    return CellularAutomaton(overridden(replace(setup, path=path), set=params))
+    return CellularAutomaton(apply_overrides(replace(setup, path=path), set=params))
 
 
-def _folders(path: Path | None, rules_dir: str | Path | None) -> tuple[Path, ...]:
+def _list_folders(path: Path | None, rules_dir: str | Path | None) -> tuple[Path, ...]:
     beside = [path.parent] if path else []
     return (*beside, Path(), *([Path(rules_dir)] if rules_dir else []))
 
 
-def _parsed(
+def _parse_text(
     text: str, path: Path | None, params: Params | None, rules_dir: str | Path | None
 ) -> Setup:
     from cadsl.language.reader import parse_spec
@@ -91,12 +93,14 @@ def _parsed(
         path=path,
         reread=reread,
         params=tuple((params or {}).items()),
-        folders=_folders(path, rules_dir),
+        folders=_list_folders(path, rules_dir),
         inputs=(*([path] if path else []), *map(Path, spec.files)),
     )
 
 
-def _bare(text: str, folders: Sequence[Path], edge: Edge, dims: int | None = None) -> Setup:
+def _load_bare_rule(
+    text: str, folders: Sequence[Path], edge: Edge, dims: int | None = None
+) -> Setup:
     """A rule on its own topology or, if it names none, on a grid with this edge."""
     imported = read_rule(text, dims=dims, folders=folders)
     grid = imported.grid or Grid((0,) * imported.dims, (edge,) * imported.dims)
@@ -106,7 +110,7 @@ def _bare(text: str, folders: Sequence[Path], edge: Edge, dims: int | None = Non
     return Setup(Spec(automaton), bare_rule=text, folders=tuple(folders), inputs=inputs)
 
 
-def _of_pattern(path: Path, rule: str | None, folders: Sequence[Path]) -> Setup:
+def _load_pattern(path: Path, rule: str | None, folders: Sequence[Path]) -> Setup:
     """A pattern under its own rule and topology. Another rule may keep the topology."""
     file, place = read_pattern(path), Location(str(path))
     own = file.rule or GOLLY_DEFAULT
@@ -114,7 +118,7 @@ def _of_pattern(path: Path, rule: str | None, folders: Sequence[Path]) -> Setup:
     if (topology := split_suffix(own)[1]) and not split_suffix(text)[1]:
         text += f":{topology}"
     try:
-        setup = _bare(text, folders, Edge("infinite"))
+        setup = _load_bare_rule(text, folders, Edge("infinite"))
     except CadslError as error:
         raise error.at(None if rule else file.location) from None
     file.check_states(len(setup.spec.automaton.states))

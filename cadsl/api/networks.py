@@ -7,39 +7,40 @@ from typing import Any, get_args
 import numpy as np
 
 from cadsl.api.automaton import CellularAutomaton
-from cadsl.api.running import DEFAULT_STEPS
-from cadsl.cnn import lowering, training
-from cadsl.cnn.design import Design, Layout, Selector
-from cadsl.cnn.lowering import Blueprint
-from cadsl.cnn.planes import TIMED, value_planes
-from cadsl.engine.allocation import allocation_period, allocation_planes
-from cadsl.engine.start import sized_grid
-from cadsl.engine.world import World, sample_places
+from cadsl.api.run import DEFAULT_STEPS
+from cadsl.cnn.lowering import blueprint as lowering
+from cadsl.cnn.lowering.blueprint import Blueprint
+from cadsl.cnn.lowering.design import Layout, NetworkDesign, Selector
+from cadsl.cnn.lowering.planes import TIMED, make_value_planes
+from cadsl.cnn.training import weights as training
+from cadsl.engine.allocation import find_allocation_period, make_allocation_planes
+from cadsl.engine.start import size_grid
+from cadsl.engine.world import World, make_sample_places
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton, MapAllocation, RandomAllocation
-from cadsl.model.errors import CadslError, did_you_mean
+from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import Table
 from cadsl.model.rule import Rule
 
 
-def chosen(option: str, value: Any, choices: tuple[str, ...]) -> Any:
+def check_choice(option: str, value: Any, choices: tuple[str, ...]) -> Any:
     """The value of an option, if it is one of the choices."""
     if value not in choices:
-        hint = did_you_mean(str(value), choices) or f"; choose from {', '.join(choices)}"
+        hint = suggest_spelling(str(value), choices) or f"; choose from {', '.join(choices)}"
         raise CadslError(f"no {option} `{value}`{hint}")
     return value
 
 
-def blueprint(
+def build_blueprint(
     automaton: CellularAutomaton, layout: str | None, selector: str | None, trainable: bool = False
 ) -> Blueprint:
     """The network of an automaton. By default, a fixed allocation goes into a local selector."""
     program, spec = automaton.program, automaton.spec
     lowering.check_convolutional(program)
     fixed = program.is_allocated and _is_fixed(spec.automaton)
-    design = Design(
-        chosen("layout", layout or "staged", get_args(Layout)),
-        chosen("selector", selector or ("local" if fixed else "input"), get_args(Selector)),
+    design = NetworkDesign(
+        check_choice("layout", layout or "staged", get_args(Layout)),
+        check_choice("selector", selector or ("local" if fixed else "input"), get_args(Selector)),
         trainable=trainable,
     )
     if program.is_allocated and design.selector != "input":
@@ -48,13 +49,13 @@ def blueprint(
                 f"a `{selector}` selector holds one allocation, but this one varies with the step "
                 "or the sample; use `--selector input`"
             )
-        grid = sized_grid(spec)
+        grid = size_grid(spec)
         lowering.check_selector(design.selector, prod(grid.size), len(spec.automaton.rules))
-        rules = allocation_planes(
-            spec.automaton, spec.seed, sample_places(1), grid.volume, range(1)
+        rules = make_allocation_planes(
+            spec.automaton, spec.seed, make_sample_places(1), grid.volume, range(1)
         )
         design = replace(design, allocation=rules.reshape(grid.shape))
-    return Blueprint(program, design, lowering.value_network(program, design))
+    return Blueprint(program, design, lowering.build_value_network(program, design))
 
 
 def _is_fixed(automaton: Automaton) -> bool:
@@ -64,7 +65,7 @@ def _is_fixed(automaton: Automaton) -> bool:
             return False
         case MapAllocation(cells) if cells.array.shape[1] > 1:
             return False
-    return allocation_period(automaton) == 1
+    return find_allocation_period(automaton) == 1
 
 
 def to_keras(
@@ -87,25 +88,27 @@ def to_keras(
     Other options, such as `size` and `boundary`, are those of `CellularAutomaton.replace`.
     """
     seed = None
-    if chosen("kind of weights", weights, ("exact", "random")) == "random":
+    if check_choice("kind of weights", weights, ("exact", "random")) == "random":
         trainable = trainable or True
         seed = automaton.replace(seed=options.pop("seed", None)).spec.seed
-    plan = blueprint(automaton.replace(**options), layout, selector, bool(trainable))
-    free = _free_layers(plan, trainable) if trainable else ()
-    from cadsl.cnn.keras_model import keras_model
+    plan = build_blueprint(automaton.replace(**options), layout, selector, bool(trainable))
+    free = _list_free_layers(plan, trainable) if trainable else ()
+    from cadsl.cnn.tensorflow.keras_model import build_keras_model
 
-    model = keras_model(plan.network, free)
+    model = build_keras_model(plan.network, free)
     if seed is not None:
         training.randomize(model, plan.program.states, seed)
     return model
 
 
-def _free_layers(plan: Blueprint, trainable: str | bool) -> tuple[str, ...]:
-    training.trained_table(plan.program)
+def _list_free_layers(plan: Blueprint, trainable: str | bool) -> tuple[str, ...]:
+    training.find_trained_table(plan.program)
     has_selector = plan.design.allocation is not None
     if trainable is True:
         trainable = "both" if has_selector else "table"
-    free = training.FREE_LAYERS[chosen("trainable part", trainable, tuple(training.FREE_LAYERS))]
+    free = training.FREE_LAYERS[
+        check_choice("trainable part", trainable, tuple(training.FREE_LAYERS))
+    ]
     if "selector" in free and not has_selector:
         raise CadslError(
             "this model has no allocation among its weights; that takes several rules, "
@@ -116,12 +119,14 @@ def _free_layers(plan: Blueprint, trainable: str | bool) -> tuple[str, ...]:
 
 def from_keras(automaton: CellularAutomaton, model: Any) -> CellularAutomaton:
     """The automaton that a model from `automaton.to_keras(trainable=...)` has been trained into."""
-    from cadsl.api.rewording import readable
+    from cadsl.api.simplification import simplify_rule
 
     known = automaton.spec.automaton
-    learned = training.read_back(known, blueprint(automaton, None, None).design.allocation, model)
+    learned = training.read_back(
+        known, build_blueprint(automaton, None, None).design.allocation, model
+    )
     rules = (
-        readable(rule, learned) if _is_table(rule) and rule not in known.rules else rule
+        simplify_rule(rule, learned) if _is_table(rule) and rule not in known.rules else rule
         for rule in learned.rules
     )
     learned = replace(learned, rules=tuple(rules))
@@ -146,7 +151,7 @@ def input_planes(
     and `init`, are those of the run.
     """
     automaton = automaton.replace(steps=steps, **options)
-    plan = blueprint(automaton, None, selector)
+    plan = build_blueprint(automaton, None, selector)
     simulation = automaton.simulation("reference")
     times = range(DEFAULT_STEPS if automaton.spec.steps is None else automaton.spec.steps)
     names = [name for name in plan.network.inputs if name in TIMED]
@@ -154,9 +159,9 @@ def input_planes(
     world = World(simulation.cells, seed=simulation.seed)
     if "allocation" in names and times:
         sized, volume = simulation.automaton, world.cells.shape[1:]
-        allocation = allocation_planes(sized, world.seed, world.located(), volume, times)
+        allocation = make_allocation_planes(sized, world.seed, world.located(), volume, times)
         world = replace(world, allocation=allocation)
-    return {name: value_planes(plan.program, world, name, times) for name in names}
+    return {name: make_value_planes(plan.program, world, name, times) for name in names}
 
 
 def random_planes(

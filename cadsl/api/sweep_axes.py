@@ -9,20 +9,20 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from cadsl.analysis.plan import Label
 from cadsl.api.automaton import CellularAutomaton
-from cadsl.api.overrides import whole_number
-from cadsl.engine.allocation import allocation_planes
-from cadsl.engine.start import sized_grid
-from cadsl.engine.world import sample_places
-from cadsl.formats.number_ranges import param_values
-from cadsl.formats.rule_sets import rule_set
-from cadsl.formats.rules import read_rule
+from cadsl.api.inputs.overrides import check_whole_number
+from cadsl.engine.allocation import make_allocation_planes
+from cadsl.engine.start import size_grid
+from cadsl.engine.world import make_sample_places
+from cadsl.formats.number_ranges import parse_param_values
+from cadsl.formats.rules.reader import read_rule
+from cadsl.formats.rules.rule_sets import read_rule_set
 from cadsl.model import limits
 from cadsl.model.automaton import RandomAllocation
-from cadsl.model.errors import CadslError, did_you_mean
+from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import Table, walk
 from cadsl.model.verify import verify
+from cadsl.sweeps.plan import Label
 
 RULE, ALLOCATION = "rule", "allocation"
 
@@ -49,7 +49,9 @@ class Axis:
             raise CadslError(f"the sweep has {self.name} {label} twice")
 
 
-def variants(automaton: CellularAutomaton, axes: Sequence[Axis]) -> Iterator[CellularAutomaton]:
+def list_variants(
+    automaton: CellularAutomaton, axes: Sequence[Axis]
+) -> Iterator[CellularAutomaton]:
     """The automaton at each combination, the last axis varying fastest."""
     if not axes:
         yield automaton
@@ -61,13 +63,13 @@ def variants(automaton: CellularAutomaton, axes: Sequence[Axis]) -> Iterator[Cel
         except CadslError as error:
             error.message = f"with {axis.name} {str(label)[:60]}: {error.message}"
             raise
-        yield from variants(changed, others)
+        yield from list_variants(changed, others)
 
 
-def param_axes(params: Mapping[str, Any]) -> Iterator[Axis]:
+def build_param_axes(params: Mapping[str, Any]) -> Iterator[Axis]:
     """An axis for each param."""
     for name, given in params.items():
-        values = param_values(name, given)
+        values = parse_param_values(name, given)
         yield Axis(name, values, values, partial(_with_param, name))
 
 
@@ -75,24 +77,24 @@ def _with_param(name: str, automaton: CellularAutomaton, value: float) -> Cellul
     return automaton.replace(set={name: value})
 
 
-def rule_axes(automaton: CellularAutomaton, rules: Any) -> Iterator[Axis]:
+def build_rule_axes(automaton: CellularAutomaton, rules: Any) -> Iterator[Axis]:
     """An axis for the automaton's only rule, or for each rule that `rules` names."""
     names = [rule.name for rule in automaton.spec.automaton.rules]
-    for name, given in _by_name(rules).items():
+    for name, given in _group_by_name(rules).items():
         if len(names) > 1 and name == RULE:
             raise CadslError(f"the spec has several rules; say which, as in --rules {names[0]}=SET")
         if name not in (RULE, *names):
-            raise CadslError(f"the spec has no rule `{name}`{did_you_mean(name, names)}")
+            raise CadslError(f"the spec has no rule `{name}`{suggest_spelling(name, names)}")
         number = 0 if name == RULE else names.index(name)
         change: Change = partial(_with_rule, number) if len(names) > 1 else _with_only_rule
-        code_size = partial(_code_size, automaton, change, number)
-        listed = rule_set(given, automaton.spec.seed, code_size)
+        code_size = partial(_find_code_size, automaton, change, number)
+        listed = read_rule_set(given, automaton.spec.seed, code_size)
         texts = [f"wolfram {rule}" if isinstance(rule, int) else rule for rule in listed]
         are_numbers = all(isinstance(rule, int) and rule < _LONGEST_NUMBER for rule in listed)
         yield Axis(name, listed if are_numbers else texts, texts, change)
 
 
-def _by_name(rules: Any) -> Mapping[str, Any]:
+def _group_by_name(rules: Any) -> Mapping[str, Any]:
     """Sets of rules by the rule that they replace, which a text names as in `chaos=0..255`."""
     if isinstance(rules, Mapping):
         return rules
@@ -122,7 +124,7 @@ def _with_rule(number: int, automaton: CellularAutomaton, text: str) -> Cellular
     return replace(automaton, setup=replace(setup, spec=spec))
 
 
-def _code_size(
+def _find_code_size(
     automaton: CellularAutomaton, change: Change, number: int, code: str
 ) -> tuple[int, int]:
     """A code is one table, with an entry for each digit."""
@@ -131,10 +133,10 @@ def _code_size(
     return len(changed.states), max(n.diagram.arities[0] for n in nodes if isinstance(n, Table))
 
 
-def allocation_axis(given: Any) -> Axis:
+def build_allocation_axis(given: Any) -> Axis:
     """An axis of so many random allocations, or of maps as arrays or files."""
     if isinstance(given, Integral) or (isinstance(given, str) and given.isdecimal()):
-        numbers = range(whole_number("allocations", given, 1, limits.SWEEP_SETTINGS))
+        numbers = range(check_whole_number("allocations", given, 1, limits.SWEEP_SETTINGS))
         return Axis(ALLOCATION, numbers, numbers, _with_random_allocation)
     maps = [given] if isinstance(given, str | Path) or not isinstance(given, Iterable) else [*given]
     are_files = all(isinstance(source, str | Path) for source in maps)
@@ -152,7 +154,9 @@ def _with_random_allocation(automaton: CellularAutomaton, number: int) -> Cellul
         rules = old.allocation.rules
     drawn, grid = (
         replace(old, allocation=RandomAllocation(rules, per_sample=True)),
-        sized_grid(spec),
+        size_grid(spec),
     )
-    planes = allocation_planes(drawn, spec.seed, sample_places(1, number), grid.volume, range(1))
+    planes = make_allocation_planes(
+        drawn, spec.seed, make_sample_places(1, number), grid.volume, range(1)
+    )
     return automaton.replace(allocation=planes.reshape(grid.shape))

@@ -48,17 +48,17 @@ def analyze(
 
     Example: cadsl analyze 'wolfram 110' --size 200 --steps 400
     """
-    from cadsl.api import analyzing
-    from cadsl.render.terminal import consoles
+    from cadsl.api import analyze as analyzing
+    from cadsl.render.terminal.console import get_consoles
 
     analysis = analyzing.analyze(
         subject, rule=rule, skip=skip, every=every, block=block, axes=axes, missing=missing,
         rules_dir=rules_dir, backend=backend, init=init, size=size, boundary=boundary, steps=steps,
-        samples=samples, seed=seed, set=options.params_of(assignments) or None, frame=frame,
+        samples=samples, seed=seed, set=options.parse_params(assignments) or None, frame=frame,
         labels=labels, allocation=allocation, cell_size=cell_size, crop=crop,
     )  # fmt: skip
     options.tell(analysis.notes)
     if json:
         echo(analysis.to_json())
     else:
-        consoles().out.print(analysis)
+        get_consoles().out.print(analysis)

@@ -43,28 +43,29 @@ def check(
 
     Example: cadsl check specs/life.ca --against data.npy
     """
-    from cadsl.api import checking
-    from cadsl.render.terminal import consoles
+    from cadsl.api import check as checking
+    from cadsl.render.terminal.console import get_consoles
 
     status = _PASSED
-    for subject in [found for spec in specs or () for found in _in_folder(spec)] or [None]:
+    for subject in [found for spec in specs or () for found in _list_specs(spec)] or [None]:
         try:
             checked = checking.check(
                 subject, against or None, axes=axes, missing=missing, labels=labels,
                 cell_size=cell_size, crop=crop, rule=rule, boundary=boundary, allocation=allocation,
-                seed=seed, set=options.params_of(assignments), rules_dir=rules_dir, backend=backend,
+                seed=seed, set=options.parse_params(assignments), rules_dir=rules_dir,
+                backend=backend,
             )  # fmt: skip
         except CadslError as error:
             echo(f"error: {error}", err=True)
             status = _UNREADABLE
             continue
         options.tell(checked.notes)
-        consoles().out.print(checked, soft_wrap=True)
+        get_consoles().out.print(checked, soft_wrap=True)
         status = max(status, _PASSED if checked else _FAILED)
     raise Exit(status)
 
 
-def _in_folder(name: str) -> list[str | None]:
+def _list_specs(name: str) -> list[str | None]:
     """The specs in a folder, or else the name itself."""
     if not os.path.isdir(name):  # noqa: PTH112 (a Path fails on a code too long for a name)
         return [name]

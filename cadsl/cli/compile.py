@@ -49,10 +49,10 @@ def compile_(
     Example: cadsl compile specs/life.ca --emit tf -o life.keras
     """
     from cadsl.api.loading import open_automaton
-    from cadsl.render.progress import progress
+    from cadsl.render.terminal.progress import show_progress
 
-    automaton = open_automaton(spec, rule, options.params_of(assignments), rules_dir, size)
-    with progress("Compiling", total=None):
+    automaton = open_automaton(spec, rule, options.parse_params(assignments), rules_dir, size)
+    with show_progress("Compiling", total=None):
         compiled = automaton.compile(
             output, emit=emit, layout=layout, selector=selector, show_step=show_step,
             size=size, boundary=boundary, allocation=allocation, seed=seed,
@@ -60,12 +60,12 @@ def compile_(
     if compiled.path is None:
         return echo(compiled.text, nl=False)
     if compiled.layers:
-        from cadsl.render.network import layer_table, step_picture
-        from cadsl.render.terminal import consoles
+        from cadsl.render.reports.network import draw_layer_table, draw_step
+        from cadsl.render.terminal.console import get_consoles
 
-        out, _ = consoles()
+        out, _ = get_consoles()
         if compiled.step:
-            out.print(step_picture(compiled.step))
-        out.print(layer_table(compiled.layers))
+            out.print(draw_step(compiled.step))
+        out.print(draw_layer_table(compiled.layers))
         echo(f"Equal to the reference back end on {compiled.verified:,} random cells.")
     return echo(f"Wrote {compiled.path}")

@@ -58,7 +58,7 @@ def discover(
 
     Example: cadsl discover data.npy -o rules.ca
     """
-    _carry_out(
+    _discover_and_report(
         data, as_json,
         output=output, axes=axes, radius=radius, gap=gap, missing=missing, outside=outside,
         cell_size=cell_size, crop=crop, seed=seed, evaluations=evaluations, time_limit=time_limit,
@@ -66,24 +66,24 @@ def discover(
     )  # fmt: skip
 
 
-def carry_out_task(automaton: "CellularAutomaton", output: Path | None, seed: int | None) -> None:
+def run_task(automaton: "CellularAutomaton", output: Path | None, seed: int | None) -> None:
     """What `cadsl run` does with a spec that has a task and no rule."""
-    _carry_out(automaton, False, output=output, seed=seed)
+    _discover_and_report(automaton, False, output=output, seed=seed)
 
 
-def _carry_out(data: Any, as_json: bool, **keywords: Any) -> None:
-    from cadsl.api.discovering import discover
-    from cadsl.render.progress import progress
-    from cadsl.render.terminal import consoles
+def _discover_and_report(data: Any, as_json: bool, **keywords: Any) -> None:
+    from cadsl.api.discover import discover
+    from cadsl.render.terminal.console import get_consoles
+    from cadsl.render.terminal.progress import show_progress
 
-    with progress("Reading the frames") as bar:
+    with show_progress("Reading the frames") as bar:
         found = discover(
             data, progress=lambda doing: setattr(bar, "description", doing), **keywords
         )
     if as_json:
         echo(json.dumps(found.summary()))
     else:
-        consoles().out.print(found)
+        get_consoles().out.print(found)
     if keywords.get("probe") and found.has_rule and found.probe is None:
         echo("The data showed every case, so no probe was written.", err=True)
     if found.verdict in ("no-rule", "undecided"):

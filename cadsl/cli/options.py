@@ -88,7 +88,7 @@ def tell(notes: Iterable[str]) -> None:
         echo(note, err=True)
 
 
-def params_of(assignments: list[str] | None) -> dict[str, int | float]:
+def parse_params(assignments: list[str] | None) -> dict[str, int | float]:
     """The values of `--set NAME=VALUE` options."""
     params: dict[str, int | float] = {}
     for assignment in assignments or ():

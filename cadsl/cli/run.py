@@ -10,7 +10,7 @@ from cadsl.cli import options
 
 if TYPE_CHECKING:
     from cadsl.api.automaton import CellularAutomaton
-    from cadsl.api.running import Run
+    from cadsl.api.run import StartedRun
 
 
 class RunCommand(TyperCommand):
@@ -74,11 +74,11 @@ def run(
     Example: cadsl run specs/life.ca --size 100x100 --steps 20 -o data.npy
     """
     from cadsl.api.loading import open_automaton
-    from cadsl.api.running import begin
-    from cadsl.render.progress import progress
+    from cadsl.api.run import begin_run
+    from cadsl.render.terminal.progress import show_progress
 
-    with progress("Reading"):
-        automaton = open_automaton(spec, rule, options.params_of(assignments), rules_dir, size)
+    with show_progress("Reading"):
+        automaton = open_automaton(spec, rule, options.parse_params(assignments), rules_dir, size)
     given = {
         "init": init, "size": size, "boundary": boundary, "steps": steps, "samples": samples,
         "frame": frame, "labels": labels, "cell_size": cell_size, "crop": crop,
@@ -88,16 +88,16 @@ def run(
         asked = [*given.values(), final or None, every, save_state, resume]
         wants_spec = output is None or output.suffix.lower() in (".ca", ".md")
         if wants_spec and all(option is None for option in asked):
-            from cadsl.cli.discover import carry_out_task
+            from cadsl.cli.discover import run_task
 
-            return carry_out_task(automaton, output=output, seed=seed)
-        automaton = _solved(automaton)
-    with progress("Starting"):
-        begun = begin(automaton.setup, backend, resume, seed=seed, **given)
+            return run_task(automaton, output=output, seed=seed)
+        automaton = _solve_task(automaton)
+    with show_progress("Starting"):
+        begun = begin_run(automaton.setup, backend, resume, seed=seed, **given)
     options.tell(begun.setup.notes)
     if output is not None:
         return _write(begun, output, final, every or 1, scale, save_state)
-    from cadsl.render.playback import play
+    from cadsl.render.runs.playback import play
 
     begun.check_outputs(save_state)
     title = spec.name if spec else rule or ""
@@ -112,12 +112,12 @@ def run(
     return begun.save(save_state)
 
 
-def _solved(automaton: "CellularAutomaton") -> "CellularAutomaton":
+def _solve_task(automaton: "CellularAutomaton") -> "CellularAutomaton":
     """The spec with the rule that its discovery task finds. Any lesser verdict ends the run."""
-    from cadsl.api.discovering import discover
-    from cadsl.render.progress import progress
+    from cadsl.api.discover import discover
+    from cadsl.render.terminal.progress import show_progress
 
-    with progress("Discovering"):
+    with show_progress("Discovering"):
         found = discover(automaton)
     options.tell([f"The verdict of the spec's discovery task is `{found.verdict}`."])
     if found.verdict in ("no-rule", "undecided"):
@@ -126,10 +126,15 @@ def _solved(automaton: "CellularAutomaton") -> "CellularAutomaton":
 
 
 def _write(
-    begun: "Run", output: Path, final: bool, every: int, scale: int | None, save_state: Path | None
+    begun: "StartedRun",
+    output: Path,
+    final: bool,
+    every: int,
+    scale: int | None,
+    save_state: Path | None,
 ) -> None:
-    from cadsl.api.writing import write_run
-    from cadsl.render.progress import watched
+    from cadsl.api.outputs.frames import write_run
+    from cadsl.render.runs.view import watch_run
 
-    with watched(begun.simulation, begun.simulation.step + begun.steps):
+    with watch_run(begun.simulation, begun.simulation.step + begun.steps):
         write_run(begun, output, final, every, scale, save_state)

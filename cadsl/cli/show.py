@@ -42,11 +42,11 @@ def show(
 
     Example: cadsl show specs/life.ca --cell 10,4 --step 3
     """
-    from cadsl.api import showing
+    from cadsl.api import show as showing
 
     showing.show(
         subject, cell=cell, step=step, axes=axes, rule=rule, rules_dir=rules_dir,
         init=init, frame=frame, labels=labels, size=size, boundary=boundary, seed=seed,
-        allocation=allocation, set=options.params_of(assignments) or None,
+        allocation=allocation, set=options.parse_params(assignments) or None,
         missing=missing, cell_size=cell_size, crop=crop,
     )  # fmt: skip

@@ -67,8 +67,8 @@ def sweep(
 
     Example: cadsl sweep --rules 0..255 --size 64 --steps 63 --samples 100 -o eca.zarr
     """
-    from cadsl.api import sweeping
-    from cadsl.render.terminal import consoles
+    from cadsl.api import sweep as sweeping
+    from cadsl.render.terminal.console import get_consoles
 
     params: dict[str, str] = {}
     for assignment in assignments or ():
@@ -83,4 +83,4 @@ def sweep(
         allocation=allocation,
     )  # fmt: skip
     options.tell(done.notes)
-    consoles().out.print(done)
+    get_consoles().out.print(done)

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cadsl.cnn import layers as kinds
-from cadsl.cnn.lowering import Blueprint
-from cadsl.cnn.network import Network
-from cadsl.cnn.planes import value_inputs
-from cadsl.cnn.verification import random_world
-from cadsl.model.grid import size_text
+from cadsl.cnn.graph import layers as kinds
+from cadsl.cnn.graph.network import Network
+from cadsl.cnn.lowering.blueprint import Blueprint
+from cadsl.cnn.lowering.planes import make_value_inputs
+from cadsl.cnn.verification import draw_random_world
+from cadsl.model.grid import format_size
 
 _SHOWN_SHAPES = {1: (32,), 2: (6, 8), 3: (3, 6, 8)}
 
@@ -23,39 +23,39 @@ class LayerSummary(NamedTuple):
     parameters: int
 
 
-def summary(network: Network) -> list[LayerSummary]:
+def summarize_layers(network: Network) -> list[LayerSummary]:
     """The layers that have names in the model, and then a line for all its integer operations."""
     named = [
         LayerSummary(network.names[layer], kind, layer.channels, layer.parameters)
         for layer in network.layers
-        if (kind := _kind(layer))
+        if (kind := _describe_kind(layer))
     ]
     count = sum(isinstance(layer, kinds.Operation) for layer in network.layers)
     return [*named, LayerSummary("", f"integer operations: {count:,}", 1, 0)] if count else named
 
 
-def one_step(blueprint: Blueprint, seed: int) -> dict[str, np.ndarray]:
+def trace_one_step(blueprint: Blueprint, seed: int) -> dict[str, np.ndarray]:
     """The output `[*grid, channel]` of each named layer on a small random frame, and the result."""
     program, design, network = blueprint
     shown = _SHOWN_SHAPES[program.dims]
     shape = shown if design.allocation is None else design.allocation.shape
-    world = random_world(program, design, (1, *shape), seed, evenness=1000)
+    world = draw_random_world(program, design, (1, *shape), seed, evenness=1000)
     outputs = {}
-    for layer, output in network.activations(value_inputs(program, world, network.inputs)):
-        named = _kind(layer) and not isinstance(layer, kinds.Boundary)
+    for layer, output in network.activations(make_value_inputs(program, world, network.inputs)):
+        named = _describe_kind(layer) and not isinstance(layer, kinds.Boundary)
         if named or layer is network.output:
             corner = output[0][tuple(map(slice, shown))]
             outputs[network.names[layer] if named else "result"] = corner.copy()
     return outputs
 
 
-def _kind(layer: kinds.Layer) -> str | None:
+def _describe_kind(layer: kinds.Layer) -> str | None:
     match layer:
         case kinds.Boundary():
             return f"padding, {', '.join(dict.fromkeys(edge.kind for edge in layer.edges))}"
         case kinds.Convolution():
-            return f"convolution, {size_text(layer.kernel.shape[-3::-1])}"
-        case kinds.Lookup():
+            return f"convolution, {format_size(layer.kernel.shape[-3::-1])}"
+        case kinds.RowLookup():
             return f"look-up, {len(layer.kernel):,} rows"
     return {
         kinds.Input: "input",

@@ -5,13 +5,13 @@ from math import prod
 
 import numpy as np
 
-from cadsl.cnn.design import Design
-from cadsl.cnn.lowering import Blueprint
-from cadsl.cnn.planes import value_inputs
+from cadsl.cnn.lowering.blueprint import Blueprint
+from cadsl.cnn.lowering.design import NetworkDesign
+from cadsl.cnn.lowering.planes import make_value_inputs
 from cadsl.engine import reference
 from cadsl.engine.world import World
 from cadsl.model.errors import CadslError
-from cadsl.model.grid import volume_of
+from cadsl.model.grid import pad_shape
 from cadsl.model.program import Program
 
 Model = Callable[[dict[str, np.ndarray]], np.ndarray]
@@ -31,9 +31,9 @@ def verify(model: Model, blueprint: Blueprint) -> int:
     read = prod(side + 2 * r for side, r in zip(shape[::-1], program.reach, strict=False))
     cost = read * max(network.width, len(network.layers))
     samples = min(_MOST_SAMPLES, max(1, _WORK // cost))
-    world = random_world(program, design, (samples, *shape), seed=0, evenness=0.5)
+    world = draw_random_world(program, design, (samples, *shape), seed=0, evenness=0.5)
     expected = program.states.decode(reference.advance(program, world, 1)[0].cells)
-    stepped = np.asarray(model(value_inputs(program, world, network.inputs)))
+    stepped = np.asarray(model(make_value_inputs(program, world, network.inputs)))
     if wrong := np.count_nonzero(stepped.ravel() != expected.ravel()):
         raise CadslError(
             f"the model differs from the reference back end on {wrong:,} of {expected.size:,} "
@@ -42,12 +42,12 @@ def verify(model: Model, blueprint: Blueprint) -> int:
     return expected.size
 
 
-def random_world(
-    program: Program, design: Design, shape: tuple[int, ...], seed: int, evenness: float
+def draw_random_world(
+    program: Program, design: NetworkDesign, shape: tuple[int, ...], seed: int, evenness: float
 ) -> World:
     """Random planes `[s, *grid]`. The greater `evenness`, the more alike all densities are."""
     rng = np.random.default_rng(seed)
-    samples, volume = shape[0], volume_of(shape[1:])
+    samples, volume = shape[0], pad_shape(shape[1:])
     labels = len(program.states.labels)
     densities = rng.dirichlet(np.full(labels, evenness), samples)
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cadsl.discovery.cases import Cases, Window, box_window, window_of
-from cadsl.discovery.observations import Observations
-from cadsl.discovery.tally import Tally
+from cadsl.discovery.data.cases import Cases, Window, find_window, make_box_window
+from cadsl.discovery.data.contingency import ContingencyTable
+from cadsl.discovery.data.observations import Observations
 from cadsl.model.automaton import Allocation, Automaton, Update
 from cadsl.model.expr import PREVIOUS, SELF, Expr
 from cadsl.model.relabel import relabel
@@ -32,7 +32,7 @@ class Estimate:
 
 
 @dataclass(frozen=True, eq=False)
-class Law:
+class FittedRule:
     """One rule over state indices, with the tally that it was written from.
 
     `model_bits` states the conditions and the decision; `data_bits` codes the tallied outcomes
@@ -42,7 +42,7 @@ class Law:
     """
 
     rule: Rule
-    tally: Tally
+    tally: ContingencyTable
     model_bits: float
     data_bits: float
     update: Update = field(default_factory=Update)
@@ -106,7 +106,7 @@ class Law:
         fired = self.fired(cases)
         for number, clause in enumerate(self.rule.clauses):
             rows = np.flatnonzero(fired == number)
-            for outcome, chance in _options(clause.outcome, cases):
+            for outcome, chance in _list_options(clause.outcome, cases):
                 new, share = (np.broadcast_to(v, len(cases))[rows] for v in (outcome, chance))
                 chances[rows, new] += share
         if self.update.rate is not None:
@@ -138,7 +138,7 @@ class Law:
         return np.bincount(self.fired(self.tally.examples), cases, len(self.rule.clauses) + 1)
 
 
-def _options(outcome: object, cases: Cases) -> list[tuple[np.ndarray, np.ndarray]]:
+def _list_options(outcome: object, cases: Cases) -> list[tuple[np.ndarray, np.ndarray]]:
     if isinstance(outcome, Chance):
         return [(cases.results(new), cases.values(chance)) for new, chance in outcome.options]
     assert isinstance(outcome, Expr)
@@ -169,7 +169,7 @@ class Explanation:
     """
 
     observations: Observations
-    laws: tuple[Law, ...]
+    laws: tuple[FittedRule, ...]
     model_bits: float
     data_bits: float
     fits: bool
@@ -211,9 +211,9 @@ class Explanation:
         """The cells that a cell's next state may depend on."""
         dims, scheme = self.observations.dims, self.observations.scheme
         if scheme == "margolus":
-            return box_window(1, dims)
+            return make_box_window(1, dims)
         implied = {"synchronous": [], "second_order": [PREVIOUS]}.get(scheme, [SELF])
-        return window_of([*implied, *(c for law in self.laws for c in law.conditions)], dims)
+        return find_window([*implied, *(c for law in self.laws for c in law.conditions)], dims)
 
     @property
     def automaton(self) -> Automaton:

@@ -2,15 +2,17 @@
 
 import numpy as np
 
+from cadsl.discovery.checks.replay import make_stepper
+from cadsl.discovery.data.observations import Observations, ObservedRun
+from cadsl.discovery.data.windows import StepSpan, read_slab
 from cadsl.discovery.explanation import Explanation
-from cadsl.discovery.observations import Observations, Run
-from cadsl.discovery.replay import stepper_for
-from cadsl.discovery.slabs import Span, slab
 from cadsl.engine.world import World
 from cadsl.model.automaton import Automaton
 
 
-def forecast(found: Explanation, automaton: Automaton, history: Run, step: int) -> np.ndarray:
+def forecast(
+    found: Explanation, automaton: Automaton, history: ObservedRun, step: int
+) -> np.ndarray:
     """`[s, z, y, x, state]` after the two frames of `history`, the second being at `step`.
 
     A cell gets NaN if it is outside the world, or if any cell that matters to it was not seen.
@@ -19,10 +21,10 @@ def forecast(found: Explanation, automaton: Automaton, history: Run, step: int) 
     states = automaton.states
     before, now = (np.ascontiguousarray(history.cells[:, t]) for t in (0, 1))
     seen = None if history.seen is None else history.seen[:, [0, 1, 1]]
-    run = Run(history.cells[:, [0, 1, 1]], seen)
+    run = ObservedRun(history.cells[:, [0, 1, 1]], seen)
     observations = Observations(states, (run,), automaton.grid.edges)
-    cases, known = slab(observations, Span(run, slice(None), slice(1, 2)), found.window)
-    stepper = stepper_for(automaton, now.shape, now.size)
+    cases, known = read_slab(observations, StepSpan(run, slice(None), slice(1, 2)), found.window)
+    stepper = make_stepper(automaton, now.shape, now.size)
     previous = before if "previous" in stepper.program.planes else None
     world = stepper.allocated(World(now, step, previous=previous))
     if any(law.is_random for law in found.laws):

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 
-from cadsl.discovery.explanation import Explanation, Law
-from cadsl.discovery.laws import write_law
-from cadsl.discovery.observations import Observations, Run
-from cadsl.discovery.scoring import Conditions
-from cadsl.discovery.search import Search
-from cadsl.discovery.seeds import count
-from cadsl.discovery.tally import tally
-from cadsl.discovery.uniform import explanation_of, radii
+from cadsl.discovery.budget import Search
+from cadsl.discovery.conditions.catalog import make_count
+from cadsl.discovery.conditions.scoring import Conditions
+from cadsl.discovery.data.contingency import tabulate
+from cadsl.discovery.data.observations import Observations, ObservedRun
+from cadsl.discovery.explanation import Explanation, FittedRule
+from cadsl.discovery.synthesis.selection import write_rule
+from cadsl.discovery.window_search import build_explanation, list_radii
 from cadsl.model.expr import SELF, Count, Sum
 from cadsl.model.neighborhood import Neighborhood, Shape
 
@@ -35,25 +35,25 @@ def smoothed(found: Explanation, search: Search) -> Explanation | None:
     def bits(conditions: Conditions) -> float:
         search.tick("Fitting probabilities")
         law = _law(part, conditions)
-        return float("inf") if law is None else explanation_of(part, law).bits
+        return float("inf") if law is None else build_explanation(part, law).bits
 
     start = best = found.laws[0].conditions
     while bits(step := min(_steps(best, part, search), key=bits)) < bits(best) - _WORTH_BITS:
         best = step
     law = None if best == start else _law(observations, best)
-    return replace(explanation_of(observations, law), doubts=found.doubts) if law else None
+    return replace(build_explanation(observations, law), doubts=found.doubts) if law else None
 
 
-def _law(observations: Observations, conditions: Conditions) -> Law | None:
-    counted = tally(observations, conditions)
-    return None if counted is None else write_law(counted)
+def _law(observations: Observations, conditions: Conditions) -> FittedRule | None:
+    counted = tabulate(observations, conditions)
+    return None if counted is None else write_rule(counted)
 
 
-def _early(run: Run) -> Run:
+def _early(run: ObservedRun) -> ObservedRun:
     """The first steps of the first samples, enough to tell conditions apart."""
     frames = max(1, _CELLS_WEIGHED // run.cells[0, 0].size)
     box = slice(max(1, frames // run.steps)), slice(frames + 1)
-    return Run(run.cells[box], None if run.seen is None else run.seen[box])
+    return ObservedRun(run.cells[box], None if run.seen is None else run.seen[box])
 
 
 def _steps(
@@ -63,7 +63,7 @@ def _steps(
     dims, states = observations.dims, len(observations.states)
     shapes = [
         Neighborhood(s, dims, r)
-        for r in radii(dims, search)
+        for r in list_radii(dims, search)
         for s in _SHAPES[: 1 + (dims == 2 and r > 1)]
     ]
     yield conditions if SELF in conditions else (SELF, *conditions)
@@ -75,4 +75,4 @@ def _steps(
     if len(conditions) < _MOST_CONDITIONS:
         for state in range(states == 2, min(states, _STATES_COUNTED)):
             for shape in (shapes[0], shapes[len(shapes) // 2]):
-                yield tuple(dict.fromkeys((*conditions, count(state, shape))))
+                yield tuple(dict.fromkeys((*conditions, make_count(state, shape))))

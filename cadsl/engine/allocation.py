@@ -6,21 +6,21 @@ from math import lcm, prod
 import numpy as np
 
 from cadsl.engine import randomness
-from cadsl.engine.start import for_samples
-from cadsl.engine.world import sample_places
+from cadsl.engine.start import select_for_samples
+from cadsl.engine.world import make_sample_places
 from cadsl.model.automaton import Automaton, CaseAllocation, MapAllocation, RandomAllocation
 from cadsl.model.core import fold, to_core
 from cadsl.model.errors import CadslError
 from cadsl.model.evaluate import evaluate
 from cadsl.model.expr import TRUE, Apply, Const, Coordinate, Count, Expr, Total, walk
-from cadsl.model.grid import size_text
+from cadsl.model.grid import format_size
 
 _LONGEST_CYCLE = 64
 _NO_RULE = -1
 _SMALL_GRID = 1 << 12
 
 
-def allocation_period(automaton: Automaton) -> int | None:
+def find_allocation_period(automaton: Automaton) -> int | None:
     """The steps after which the allocation repeats, or None if it has no short cycle."""
     match automaton.allocation:
         case MapAllocation(cells):
@@ -28,12 +28,12 @@ def allocation_period(automaton: Automaton) -> int | None:
         case RandomAllocation(per_step=True):
             return None
         case CaseAllocation():
-            period = _period(_choice(automaton))
+            period = _find_period(_lower_choice(automaton))
             return period if period and period <= _LONGEST_CYCLE else None
     return 1
 
 
-def allocation_planes(
+def make_allocation_planes(
     automaton: Automaton, seed: int, places: np.ndarray, shape: tuple[int, ...], times: range
 ) -> np.ndarray:
     """Rule indices `[t, s or 1, z, y, x]` at `times`, for grids of `shape` at `World.places`."""
@@ -41,20 +41,20 @@ def allocation_planes(
     assert allocation is not None
     try:
         if isinstance(allocation, MapAllocation):
-            return _mapped(automaton, allocation, places, shape, times)
+            return _read_map(automaton, allocation, places, shape, times)
         if not (isinstance(allocation, RandomAllocation) and allocation.per_sample):
-            places = places * (0, 1, 1, 1) if places[:, 1:].any() else sample_places(1)
+            places = places * (0, 1, 1, 1) if places[:, 1:].any() else make_sample_places(1)
         if isinstance(allocation, CaseAllocation):
-            return _cased(automaton, places, shape, times)
+            return _evaluate_cases(automaton, places, shape, times)
     except CadslError as error:
         raise error.at(allocation.location) from None
     is_lone = len(places) == 1 and not places.any()
     if is_lone and not allocation.per_step and prod(shape) <= _SMALL_GRID:
-        return _drawn_once(allocation, seed, shape).repeat(len(times), axis=0)
-    return _drawn(allocation, seed, places, shape, times)
+        return _draw_cached_plane(allocation, seed, shape).repeat(len(times), axis=0)
+    return _draw_planes(allocation, seed, places, shape, times)
 
 
-def _drawn(
+def _draw_planes(
     allocation: RandomAllocation,
     seed: int,
     places: np.ndarray,
@@ -63,17 +63,21 @@ def _drawn(
 ) -> np.ndarray:
     even = np.full(len(allocation.rules), 1 / len(allocation.rules))
     steps = times if allocation.per_step else [0] * len(times)
-    drawn = [randomness.choices(seed, randomness.ALLOCATION, t, places, shape, even) for t in steps]
+    drawn = [
+        randomness.draw_choices(seed, randomness.ALLOCATION, t, places, shape, even) for t in steps
+    ]
     return np.array(allocation.rules, np.uint8)[np.stack(drawn)]
 
 
 @lru_cache(maxsize=64)
-def _drawn_once(allocation: RandomAllocation, seed: int, shape: tuple[int, ...]) -> np.ndarray:
+def _draw_cached_plane(
+    allocation: RandomAllocation, seed: int, shape: tuple[int, ...]
+) -> np.ndarray:
     """The plane of one small grid at the origin, which takes longer to draw than to run."""
-    return _drawn(allocation, seed, sample_places(1), shape, range(1))
+    return _draw_planes(allocation, seed, make_sample_places(1), shape, range(1))
 
 
-def _mapped(
+def _read_map(
     automaton: Automaton,
     allocation: MapAllocation,
     places: np.ndarray,
@@ -85,21 +89,21 @@ def _mapped(
         raise CadslError("a map cannot allocate an infinite grid; use cases or `allocate random`")
     if cells.shape[2:] != shape:
         raise CadslError(
-            f"the allocation map is {size_text(cells.shape[::-1][:dims])}, "
-            f"but the grid is {size_text(shape[::-1][:dims])}"
+            f"the allocation map is {format_size(cells.shape[::-1][:dims])}, "
+            f"but the grid is {format_size(shape[::-1][:dims])}"
         )
     if cells.shape[1] > 1:
-        cells = for_samples(cells.swapaxes(0, 1), places, "the allocation").swapaxes(0, 1)
+        cells = select_for_samples(cells.swapaxes(0, 1), places, "the allocation").swapaxes(0, 1)
     return np.ascontiguousarray(cells[np.array(times) % len(cells)], np.uint8)
 
 
-def _cased(
+def _evaluate_cases(
     automaton: Automaton, places: np.ndarray, shape: tuple[int, ...], times: range
 ) -> np.ndarray:
     _, x0, y0, z0 = places.T[:, :, None, None, None]
     z, y, x = np.indices(shape, sparse=True)
     axes = {"t": np.array(times).reshape(-1, 1, 1, 1, 1), "x": x0 + x, "y": y0 + y, "z": z0 + z}
-    (chosen,) = evaluate([_choice(automaton)], lambda coordinate: axes[coordinate.axis])
+    (chosen,) = evaluate([_lower_choice(automaton)], lambda coordinate: axes[coordinate.axis])
     whole = (len(times), len(places), *shape)
     if chosen.min() == _NO_RULE:
         first = np.unravel_index(np.broadcast_to(chosen, whole).argmin(), whole)
@@ -110,7 +114,7 @@ def _cased(
 
 
 @lru_cache(maxsize=64)
-def _choice(automaton: Automaton) -> Expr:
+def _lower_choice(automaton: Automaton) -> Expr:
     """The cases of an allocation as one core expression for the rule's index."""
     assert isinstance(automaton.allocation, CaseAllocation)
     chosen: Expr = Const(_NO_RULE)
@@ -122,7 +126,7 @@ def _choice(automaton: Automaton) -> Expr:
     return chosen
 
 
-def _period(expr: Expr) -> int | None:
+def _find_period(expr: Expr) -> int | None:
     """A period in t, found where t appears only in polynomials under a constant modulus."""
     periods: dict[Expr, int | None] = {}
     polynomial: set[Expr] = set()

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from cadsl.model.core import static_counts
+from cadsl.model.core import expand_counts
 from cadsl.model.errors import CadslError
 from cadsl.model.evaluate import evaluate
 from cadsl.model.expr import Total
@@ -15,18 +15,18 @@ Background = tuple[int, ...]
 
 
 @lru_cache(maxsize=4096)
-def background_after(program: Program, background: Background, steps: int) -> Background:
+def advance_background(program: Program, background: Background, steps: int) -> Background:
     """The background `steps` later. A program that does not keep it uniform is refused."""
     for _ in range(steps):
         state = background[0]
         for stage in program.stages:
-            state = _after_stage(program, stage, state, background[-1])
+            state = _apply_stage(program, stage, state, background[-1])
         background = (state, background[0])[: len(background)]
     return background
 
 
 @lru_cache(maxsize=4096)
-def _after_stage(program: Program, stage: Stage, state: int, previous: int) -> int:
+def _apply_stage(program: Program, stage: Stage, state: int, previous: int) -> int:
     phases = np.arange(1 << program.dims)
 
     def read(total: Total) -> np.ndarray:
@@ -35,7 +35,7 @@ def _after_stage(program: Program, stage: Stage, state: int, previous: int) -> i
 
     reached: set[int] = set()
     for transition in stage.transitions:
-        values = evaluate(static_counts(transition.expressions, program.states), read)
+        values = evaluate(expand_counts(transition.expressions, program.states), read)
         rows = np.column_stack([np.broadcast_to(value, phases.shape) for value in values])
         reached.update(np.flatnonzero(transition.chances(rows).any(axis=0)).tolist())
     if len(reached) > 1:

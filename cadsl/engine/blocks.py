@@ -107,7 +107,7 @@ class Blocks:
 
     def live(self) -> tuple[np.ndarray, np.ndarray]:
         """The keys and slots of the blocks that differ from the background."""
-        alive = differing(self.pool[: len(self.keys) + 1], self.pool[:1])[self.slots]
+        alive = compare_blocks(self.pool[: len(self.keys) + 1], self.pool[:1])[self.slots]
         return self.keys[alive], self.slots[alive]
 
     def cells(self) -> LiveCells:
@@ -154,7 +154,7 @@ class Blocks:
 
     def _repack(self, room: int, keep: np.ndarray) -> None:
         """Drop the blocks that have died out, but for those in `keep`, and make room for more."""
-        wanted = differing(self.pool[: len(self.keys) + 1], self.pool[:1])
+        wanted = compare_blocks(self.pool[: len(self.keys) + 1], self.pool[:1])
         wanted[keep] = True
         kept = wanted[self.slots]
         self.keys, blocks = self.keys[kept], self.pool[self.slots[kept]]
@@ -170,7 +170,7 @@ class Blocks:
         return blocks
 
 
-def differing(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def compare_blocks(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Which blocks of `a` differ from their counterparts in `b`, compared eight cells at a time."""
     words = [blocks.reshape(len(blocks), -1).view(np.uint64) for blocks in (a, b)]
     return (words[0] != words[1]).any(axis=1)

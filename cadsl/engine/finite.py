@@ -4,10 +4,10 @@ import numpy as np
 
 from cadsl.engine.snapshot import Snapshot
 from cadsl.engine.stepper import Stepper
-from cadsl.engine.world import Backend, World, sample_places
+from cadsl.engine.world import Backend, World, make_sample_places
 from cadsl.model.automaton import Automaton
 from cadsl.model.grid import Box
-from cadsl.model.neighborhood import CENTRE, offset
+from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.program import lower
 
 
@@ -19,7 +19,7 @@ class FiniteGrid:
         cells = snapshot.cells[0]
         previous = snapshot.cells[1] if snapshot.planes > 1 else None
         self.samples = samples = snapshot.samples
-        places = sample_places(len(samples), samples.start) if samples.start else None
+        places = make_sample_places(len(samples), samples.start) if samples.start else None
         self._stepper = Stepper(automaton, lower(automaton), backend)
         self.world = self._stepper.allocated(
             World(cells, snapshot.step, snapshot.seed, previous, places=places)
@@ -42,7 +42,7 @@ class FiniteGrid:
 
     def box(self) -> Box:
         """The whole grid."""
-        return Box(CENTRE, offset(*self.world.cells.shape[:0:-1]))
+        return Box(CENTRE, make_offset(*self.world.cells.shape[:0:-1]))
 
     least_box = box
 

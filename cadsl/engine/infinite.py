@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from cadsl.engine.background import Background, background_after
+from cadsl.engine.background import Background, advance_background
 from cadsl.engine.blocks import Blocks
 from cadsl.engine.snapshot import LiveCells, Snapshot
 from cadsl.engine.stepper import Stepper
@@ -16,7 +16,7 @@ from cadsl.model import limits
 from cadsl.model.automaton import Automaton
 from cadsl.model.errors import CadslError
 from cadsl.model.grid import Box, Edge, Grid
-from cadsl.model.neighborhood import CENTRE, offset
+from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.program import Program, lower
 
 
@@ -42,7 +42,7 @@ class InfiniteGrid:
         infinite = np.array([edge.kind == "infinite" for edge in (*grid.edges, Edge(), Edge())][:3])
         rounds = None
         if grid.dims == infinite.sum() == 2 and not any(background):
-            rounds = _native_rounds(self.program, backend)
+            rounds = _make_native_rounds(self.program, backend)
         stepper = Stepper(automaton, self.program, backend)
         self._rounds = rounds or WindowRounds(stepper, self.seed, infinite, grid.volume[::-1])
         self.blocks = Blocks(self._rounds.size, infinite, snapshot)
@@ -59,11 +59,11 @@ class InfiniteGrid:
             return None
         low, high = extent
         size = np.where(blocks.infinite, high - low + 1, blocks.size)
-        return Box(offset(*(low * blocks.infinite)), offset(*size))
+        return Box(make_offset(*(low * blocks.infinite)), make_offset(*size))
 
     def least_box(self) -> Box:
         """The box that stands for a grid with no live cells."""
-        return Box(CENTRE, offset(*np.where(self.blocks.infinite, 1, self.blocks.size)))
+        return Box(CENTRE, make_offset(*np.where(self.blocks.infinite, 1, self.blocks.size)))
 
     def cells(self, box: Box) -> np.ndarray:
         """State indices `[s, z, y, x]` in a box that holds every live cell."""
@@ -79,20 +79,20 @@ class InfiniteGrid:
         return Snapshot(self.blocks.cells(), self.samples, self.step, self.seed)
 
 
-def _native_rounds(program: Program, backend: Backend) -> Rounds | None:
+def _make_native_rounds(program: Program, backend: Backend) -> Rounds | None:
     """Rounds in generated code, if that is the back end and it has them for this 2-D program."""
     from cadsl.engine.native.backend import advance
-    from cadsl.engine.native.sparse import packed_rounds
-    from cadsl.engine.native.target import host
+    from cadsl.engine.native.sparse import make_packed_rounds
+    from cadsl.engine.native.target import detect_host
 
-    return packed_rounds(program, host()) if backend is advance else None
+    return make_packed_rounds(program, detect_host()) if backend is advance else None
 
 
 def _check_unbounded(program: Program, grid: Grid, background: Background) -> None:
     if program.is_sweep:
         raise CadslError(f"`update {program.scheme}` visits every cell, so it needs a finite grid")
     walls = {program.states.index(edge.state or 0) for edge in grid.edges if edge.kind == "fixed"}
-    if walls and (any(walls) or any(background_after(program, background, 1))):
+    if walls and (any(walls) or any(advance_background(program, background, 1))):
         raise CadslError(
             "beside an infinite axis, a fixed edge must hold the first state, "
             "and a region of that state must stay as it is"

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from cadsl.model.core import static_counts
+from cadsl.model.core import expand_counts
 from cadsl.model.evaluate import evaluate
 from cadsl.model.expr import Expr, Total
 from cadsl.model.grid import Edge
@@ -12,7 +12,7 @@ from cadsl.model.neighborhood import Offset
 from cadsl.model.states import States
 
 
-def folded_positions(positions: np.ndarray, length: int, edge: Edge) -> np.ndarray:
+def fold_positions(positions: np.ndarray, length: int, edge: Edge) -> np.ndarray:
     """The cell that each position along an axis shows, or -1 past a fixed or infinite edge."""
     if edge.kind == "periodic":
         return positions % length
@@ -22,29 +22,31 @@ def folded_positions(positions: np.ndarray, length: int, edge: Edge) -> np.ndarr
     return np.where((positions >= 0) & (positions < length), positions, -1)
 
 
-def edge_index(edge: Edge, states: States) -> int:
+def find_edge_index(edge: Edge, states: States) -> int:
     """The state index past an edge that shows no cell of the grid."""
     return 0 if edge.state is None else states.index(edge.state)
 
 
-def padded(cells: np.ndarray, reach: Offset, edges: Sequence[Edge], states: States) -> np.ndarray:
+def pad_cells(
+    cells: np.ndarray, reach: Offset, edges: Sequence[Edge], states: States
+) -> np.ndarray:
     """Indices `[..., z, y, x]` with `reach` more cells on both sides of each axis."""
     for axis, (edge, margin) in enumerate(zip(edges, reach, strict=False), start=1):
         if margin:
             length = cells.shape[-axis]
-            sources = folded_positions(np.arange(-margin, length + margin), length, edge)
+            sources = fold_positions(np.arange(-margin, length + margin), length, edge)
             cells = cells.take(sources, axis=-axis)
-            np.moveaxis(cells, -axis, 0)[sources < 0] = edge_index(edge, states)
+            np.moveaxis(cells, -axis, 0)[sources < 0] = find_edge_index(edge, states)
     return cells
 
 
-def total_over(
+def compute_total_over(
     total: Total, cells: np.ndarray, edges: Sequence[Edge], states: States
 ) -> np.ndarray:
     """A total's value at every cell of `[..., z, y, x]`, from running sums along x."""
     rx, ry, rz = reach = total.neighborhood.reach
     depth, height, width = cells.shape[-3:]
-    scores = np.array(total.scores, np.int64)[padded(cells, reach, edges, states)]
+    scores = np.array(total.scores, np.int64)[pad_cells(cells, reach, edges, states)]
     running = np.zeros((*scores.shape[:-1], scores.shape[-1] + 1), np.int64)
     np.cumsum(scores, axis=-1, out=running[..., 1:])
     result = np.zeros(cells.shape, np.int64)
@@ -55,11 +57,11 @@ def total_over(
     return result
 
 
-def values_over(
+def evaluate_over(
     roots: Sequence[Expr], planes: Mapping[str, np.ndarray], edges: Sequence[Edge], states: States
 ) -> list[np.ndarray]:
     """Core expressions at every cell of planes of indices, which are named as totals name them."""
     return evaluate(
-        static_counts(roots, states),
-        lambda total: total_over(total, planes[total.plane], edges, states),
+        expand_counts(roots, states),
+        lambda total: compute_total_over(total, planes[total.plane], edges, states),
     )

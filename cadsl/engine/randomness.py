@@ -32,24 +32,24 @@ def _mix64(key: np.ndarray) -> np.ndarray:
     return key ^ (key >> c)
 
 
-def _word(number: int) -> np.ndarray:
+def _make_word(number: int) -> np.ndarray:
     return np.array([number % (1 << 64)], np.uint64)
 
 
 @lru_cache(maxsize=256)
-def stream_key(seed: int, stream: int) -> int:
+def derive_stream_key(seed: int, stream: int) -> int:
     """The 64-bit key of a stream, the same at every step."""
-    return int(_mix64(_mix64(_word(seed + GOLDEN64)) + _word(stream * GOLDEN64))[0])
+    return int(_mix64(_mix64(_make_word(seed + GOLDEN64)) + _make_word(stream * GOLDEN64))[0])
 
 
-def draws(
+def draw_numbers(
     seed: int, stream: int, step: int, places: np.ndarray, shape: tuple[int, ...]
 ) -> np.ndarray:
     """Uniform uint32 numbers `[s, z, y, x]` for grids of `shape` (z, y, x) at `World.places`."""
     sample, x0, y0, z0 = places.T[:, :, None, None, None]
     z, y, x = np.indices(shape, sparse=True)
     row = _mix64(
-        _mix64(_word(stream_key(seed, stream) + step * GOLDEN64))
+        _mix64(_make_word(derive_stream_key(seed, stream) + step * GOLDEN64))
         + sample.astype(np.uint64) * SAMPLE_STRIDE
         + (y0 + y).astype(np.uint64) * Y_STRIDE
         + (z0 + z).astype(np.uint64) * Z_STRIDE
@@ -65,7 +65,7 @@ def draws(
     return bits
 
 
-def choices(
+def draw_choices(
     seed: int,
     stream: int,
     step: int,
@@ -77,17 +77,17 @@ def choices(
     thresholds = np.rint(np.cumsum(np.atleast_2d(chances), axis=1)[:, :-1] * DRAWS).astype(np.int64)
     thresholds = np.broadcast_to(thresholds, (len(places), thresholds.shape[1]))
     chosen = np.zeros((len(places), *shape), np.uint8)
-    for block in _blocks(chosen.shape):
+    for block in _split_blocks(chosen.shape):
         samples, z, y, x = block
         part = chosen[block]
         corners = places[samples] + (0, x.start, y.start, z.start)
-        numbers = draws(seed, stream, step, corners, part.shape[1:])
+        numbers = draw_numbers(seed, stream, step, corners, part.shape[1:])
         for column in thresholds[samples].T[:, :, None, None, None]:
             part += numbers >= column
     return chosen
 
 
-def _blocks(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
+def _split_blocks(shape: tuple[int, ...]) -> Iterator[tuple[slice, ...]]:
     """Slices that cover an array in pieces small enough to stay in cache."""
     axes, room = [], _BLOCK_CELLS
     for length in reversed(shape):

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from cadsl.engine.neighbors import edge_index, folded_positions, total_over
-from cadsl.engine.planes import phase_plane, random_plane, sweep_order
+from cadsl.engine.neighbors import compute_total_over, find_edge_index, fold_positions
+from cadsl.engine.planes import draw_random_plane, draw_sweep_order, make_phase_plane
 from cadsl.engine.world import World
-from cadsl.model.core import static_counts
+from cadsl.model.core import expand_counts
 from cadsl.model.evaluate import evaluate
 from cadsl.model.expr import Total
 from cadsl.model.program import Program, Stage
@@ -26,12 +26,12 @@ def advance(
     for _ in range(steps):
         cells = world.cells
         for number, stage in enumerate(program.stages):
-            planes = _planes(program, world, number) | {"state": cells}
+            planes = _collect_planes(program, world, number) | {"state": cells}
             if program.is_sweep:
-                order = sweep_order(program, world, number, world.step)
+                order = draw_sweep_order(program, world, number, world.step)
                 cells = _sweep(program, stage, planes, order)
             else:
-                new = _choose(stage, planes, partial(_total, program, planes))
+                new = _choose(stage, planes, partial(_compute_total, program, planes))
                 cells = np.ascontiguousarray(np.broadcast_to(new, cells.shape), np.uint8)
         previous = None if world.previous is None else world.cells
         world = replace(world, cells=cells, previous=previous, step=world.step + 1)
@@ -40,28 +40,28 @@ def advance(
     return world, np.stack(frames, axis=1) if record else None
 
 
-def _planes(program: Program, world: World, stage: int) -> Planes:
+def _collect_planes(program: Program, world: World, stage: int) -> Planes:
     planes = {}
     if world.previous is not None:
         planes["previous"] = world.previous
     if world.allocation is not None:
         planes["allocation"] = world.allocation[world.step % len(world.allocation)]
     if "phase" in program.planes:
-        planes["phase"] = phase_plane(program, world.cells.shape[1:], world.step)
+        planes["phase"] = make_phase_plane(program, world.cells.shape[1:], world.step)
     if program.stages[stage].is_random:
-        planes["random"] = random_plane(world, stage, world.step)
+        planes["random"] = draw_random_plane(world, stage, world.step)
     return planes
 
 
-def _total(program: Program, planes: Planes, total: Total) -> np.ndarray:
-    return total_over(total, planes[total.plane], program.edges, program.states)
+def _compute_total(program: Program, planes: Planes, total: Total) -> np.ndarray:
+    return compute_total_over(total, planes[total.plane], program.edges, program.states)
 
 
 def _choose(stage: Stage, planes: Planes, read: Callable[[Total], np.ndarray]) -> np.ndarray:
     """New indices: each transition's draw among its outcomes, where it is allocated."""
     chosen = np.zeros((), np.int64)
     for number, transition in enumerate(stage.transitions):
-        values = evaluate(static_counts(transition.expressions, transition.states), read)
+        values = evaluate(expand_counts(transition.expressions, transition.states), read)
         new, *later = values[: len(transition.outcomes)]
         for outcome, threshold in zip(later, values[len(transition.outcomes) :], strict=True):
             new = np.where(threshold <= planes["random"], outcome, new)
@@ -80,11 +80,11 @@ def _sweep(program: Program, stage: Stage, planes: Planes, order: np.ndarray) ->
             *np.unravel_index(positions, cells.shape[1:]),
         )
         here = {name: plane[where] for name, plane in planes.items()}
-        cells[where] = _choose(stage, here, partial(_total_at, program, planes, where))
+        cells[where] = _choose(stage, here, partial(_compute_total_at, program, planes, where))
     return cells
 
 
-def _total_at(
+def _compute_total_at(
     program: Program, planes: Planes, where: tuple[np.ndarray, ...], total: Total
 ) -> np.ndarray:
     """A total at one cell of each sample."""
@@ -93,8 +93,8 @@ def _total_at(
     index = [axis[:, None] for axis in where]
     for axis, edge in enumerate(program.edges):
         positions = index[3 - axis] + offsets[:, axis]
-        index[3 - axis] = folded_positions(positions, plane.shape[3 - axis], edge)
+        index[3 - axis] = fold_positions(positions, plane.shape[3 - axis], edge)
     seen = plane[tuple(index)]
     for axis, edge in enumerate(program.edges):
-        seen[index[3 - axis] < 0] = edge_index(edge, program.states)
+        seen[index[3 - axis] < 0] = find_edge_index(edge, program.states)
     return np.array(total.scores)[seen] @ np.array(list(weights.values()))

@@ -7,17 +7,17 @@ from time import perf_counter
 
 import numpy as np
 
-from cadsl.engine.allocation import allocation_period, allocation_planes
+from cadsl.engine.allocation import find_allocation_period, make_allocation_planes
 from cadsl.engine.finite import FiniteGrid
 from cadsl.engine.infinite import InfiniteGrid
 from cadsl.engine.snapshot import Snapshot
-from cadsl.engine.start import first_snapshot, sized_grid
-from cadsl.engine.world import Backend, sample_places
+from cadsl.engine.start import make_first_snapshot, size_grid
+from cadsl.engine.world import Backend, make_sample_places
 from cadsl.model import limits
 from cadsl.model.automaton import SWEEPS
 from cadsl.model.errors import CadslError
-from cadsl.model.grid import Box, Grid, size_text
-from cadsl.model.neighborhood import CENTRE, Offset, offset
+from cadsl.model.grid import Box, Grid, format_size
+from cadsl.model.neighborhood import CENTRE, Offset, make_offset
 from cadsl.model.pattern import Pattern
 from cadsl.model.program import lower
 from cadsl.model.spec import PatternStart, Spec
@@ -29,7 +29,7 @@ _CELL_SECONDS = 8e-9
 """A stretch lasts at least this long for each cell, so that packing the grid is a small part."""
 
 
-def _native() -> Backend:
+def _load_native() -> Backend:
     from cadsl.engine.native.backend import advance
 
     return advance
@@ -52,17 +52,17 @@ class Simulation:
         previous: np.ndarray | None = None,
         resume: Snapshot | None = None,
     ) -> None:
-        automaton, grid = spec.automaton, sized_grid(spec)
+        automaton, grid = spec.automaton, size_grid(spec)
         if resume is None:
             numbers = range(first_sample, first_sample + (samples or spec.samples))
-            resume = first_snapshot(spec, grid, numbers, previous)
+            resume = make_first_snapshot(spec, grid, numbers, previous)
         elif isinstance(resume.cells, tuple):
             grid = Grid(resume.cells[0].shape[::-1][: grid.dims], grid.edges)
         self.automaton = automaton if grid is automaton.grid else replace(automaton, grid=grid)
         check_blocks_fit(self.automaton.update.scheme, grid)
         self.seed, self.samples = resume.seed, resume.samples
         self.on_step: Callable[[int], object] | None = None
-        self._start, self._backend = spec.start, backend or _native()
+        self._start, self._backend = spec.start, backend or _load_native()
         self._grid = self._opened(resume)
         slow = automaton.update.scheme in SWEEPS or backend is not None
         self._has_estimate = not (slow or grid.is_infinite)
@@ -102,7 +102,7 @@ class Simulation:
     @property
     def allocation_period(self) -> int | None:
         """The steps after which the allocation repeats, or None if it has no short cycle."""
-        return allocation_period(self.automaton)
+        return find_allocation_period(self.automaton)
 
     def snapshot(self) -> Snapshot:
         """All that another `Simulation` needs to go on from here."""
@@ -128,9 +128,11 @@ class Simulation:
         if not lower(self.automaton).is_allocated:
             return None
         box, step = box or self.box, self.step if step is None else step
-        places = sample_places(len(self.samples), self.samples.start) + np.array([0, *box.corner])
+        places = make_sample_places(len(self.samples), self.samples.start) + np.array(
+            [0, *box.corner]
+        )
         times = range(step, step + 1)
-        return allocation_planes(self.automaton, self.seed, places, box.size[::-1], times)[0]
+        return make_allocation_planes(self.automaton, self.seed, places, box.size[::-1], times)[0]
 
     def advance(self, steps: int) -> None:
         """Step on, in stretches short enough to be interrupted and to show progress."""
@@ -148,10 +150,10 @@ class Simulation:
 
     def _estimated_stretch(self, steps: int) -> int:
         """The steps that the native back end expects to take in the time of one stretch."""
-        from cadsl.engine.native.backend import step_seconds
+        from cadsl.engine.native.backend import estimate_step_seconds
 
         assert isinstance(self._grid, FiniteGrid)
-        seconds = step_seconds(lower(self.automaton), self._grid.world, steps)
+        seconds = estimate_step_seconds(lower(self.automaton), self._grid.world, steps)
         return max(1, int(self._seconds / seconds)) if seconds else 1
 
     def extent(self, steps: int, every: int = 1) -> Box:
@@ -200,7 +202,7 @@ class Simulation:
         box = self._grid.box()
         if self.step or isinstance(self._grid, FiniteGrid) or isinstance(self._start, PatternStart):
             return box
-        return Box(CENTRE, offset(*self.automaton.grid.volume[::-1])).joined(box)
+        return Box(CENTRE, make_offset(*self.automaton.grid.volume[::-1])).joined(box)
 
 
 def check_blocks_fit(scheme: str, grid: Grid) -> None:
@@ -208,6 +210,6 @@ def check_blocks_fit(scheme: str, grid: Grid) -> None:
     wrapped = [side for side, e in zip(grid.size, grid.edges, strict=True) if e.kind == "periodic"]
     if scheme == "margolus" and any(side % 2 for side in wrapped):
         raise CadslError(
-            f"Margolus blocks cannot tile a periodic grid of {size_text(grid.size)}; "
+            f"Margolus blocks cannot tile a periodic grid of {format_size(grid.size)}; "
             "make its sides even"
         )

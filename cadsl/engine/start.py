@@ -7,12 +7,12 @@ import numpy as np
 
 from cadsl.engine import randomness
 from cadsl.engine.snapshot import LiveCells, Snapshot
-from cadsl.engine.world import sample_places
+from cadsl.engine.world import make_sample_places
 from cadsl.model import limits
 from cadsl.model.automaton import MapAllocation
 from cadsl.model.errors import CadslError
 from cadsl.model.evaluate import DRAWS
-from cadsl.model.grid import Edge, Grid, size_text
+from cadsl.model.grid import Edge, Grid, format_size
 from cadsl.model.pattern import Pattern
 from cadsl.model.program import lower
 from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Spec, Start
@@ -21,7 +21,7 @@ DEFAULT_SIDE = {1: 64, 2: 64, 3: 16}
 _WALL = Edge("fixed")
 
 
-def sized_grid(spec: Spec) -> Grid:
+def size_grid(spec: Spec) -> Grid:
     """The spec's grid, with the sizes that it leaves open taken from its arrays or a default."""
     grid, start, allocation = spec.automaton.grid, spec.start, spec.automaton.allocation
     if isinstance(start, ArrayStart):
@@ -38,44 +38,48 @@ def sized_grid(spec: Spec) -> Grid:
     return Grid(tuple(given or fallback[axis] for axis, given in enumerate(grid.size)), grid.edges)
 
 
-def first_snapshot(spec: Spec, grid: Grid, samples: range, previous: np.ndarray | None) -> Snapshot:
+def make_first_snapshot(
+    spec: Spec, grid: Grid, samples: range, previous: np.ndarray | None
+) -> Snapshot:
     """The spec's start. The frame before it is `previous`, or else the start itself."""
     limits.CELLS.check(len(samples) * prod(grid.size))
-    automaton, places = spec.automaton, sample_places(len(samples), samples.start)
+    automaton, places = spec.automaton, make_sample_places(len(samples), samples.start)
     planes = 2 if "previous" in lower(automaton).planes else 1
     if grid.is_infinite and isinstance(spec.start, PatternStart) and previous is None:
-        where, indices = placed_cells(spec.start, grid, len(automaton.states.labels))
+        where, indices = place_cells(spec.start, grid, len(automaton.states.labels))
         limits.PATTERN_CELLS.check(len(samples) * len(indices))
         everywhere = (places[:, None] + np.insert(where, 0, 0, axis=1)).reshape(-1, 4)
         repeated = np.tile(indices[:, None], (len(samples), planes))
         return Snapshot(LiveCells(everywhere, repeated, (0,) * planes), samples, 0, spec.seed)
-    cells = start_cells(spec, grid, places)
-    before = cells if previous is None else for_samples(previous, places, "the previous frame")
+    cells = make_start_cells(spec, grid, places)
+    before = (
+        cells if previous is None else select_for_samples(previous, places, "the previous frame")
+    )
     if before.shape != cells.shape:
         raise CadslError("the previous frame must have the shape of the start")
     return Snapshot((cells, before)[:planes], samples, 0, spec.seed)
 
 
-def start_cells(spec: Spec, grid: Grid, places: np.ndarray) -> np.ndarray:
+def make_start_cells(spec: Spec, grid: Grid, places: np.ndarray) -> np.ndarray:
     """State indices `[s, z, y, x]` for the samples at `places`. No start means a random one."""
     states = spec.automaton.states
     start: Start = spec.start or RandomStart((1 / len(states),) * len(states))
     if isinstance(start, ArrayStart):
-        return for_samples(start.cells.array, places, "the start")
+        return select_for_samples(start.cells.array, places, "the start")
     if isinstance(start, PatternStart):
         cells, laid = np.zeros((len(places), *grid.volume), np.uint8), start
     else:
-        cells = _random(start, spec.seed, places, grid.volume)
+        cells = _draw_random(start, spec.seed, places, grid.volume)
         if start.overlay is None:
             return cells
         laid = replace(start.overlay, patterns=tuple(p.filled() for p in start.overlay.patterns))
         grid = Grid(grid.size, tuple(_WALL if e.kind == "infinite" else e for e in grid.edges))
-    where, indices = placed_cells(laid, grid, len(states.labels))
+    where, indices = place_cells(laid, grid, len(states.labels))
     cells[:, where[:, 2], where[:, 1], where[:, 0]] = indices
     return cells
 
 
-def for_samples(given: np.ndarray, places: np.ndarray, what: str) -> np.ndarray:
+def select_for_samples(given: np.ndarray, places: np.ndarray, what: str) -> np.ndarray:
     """The rows of a batch that the samples at `places` use. A batch of one serves them all."""
     if len(given) == 1:
         return given if len(places) == 1 else np.repeat(given, len(places), axis=0)
@@ -85,7 +89,7 @@ def for_samples(given: np.ndarray, places: np.ndarray, what: str) -> np.ndarray:
     return given[first : last + 1]
 
 
-def placed_cells(start: PatternStart, grid: Grid, states: int) -> tuple[np.ndarray, np.ndarray]:
+def place_cells(start: PatternStart, grid: Grid, states: int) -> tuple[np.ndarray, np.ndarray]:
     """The x, y and z of the patterns' live cells on the grid, and their state indices."""
     places, indices = [np.zeros((0, 3), np.int64)], [np.zeros(0, np.uint8)]
     for pattern in start.patterns:
@@ -95,14 +99,14 @@ def placed_cells(start: PatternStart, grid: Grid, states: int) -> tuple[np.ndarr
                 start.location,
             )
         try:
-            places.append(_placed(pattern, grid))
+            places.append(_place_pattern(pattern, grid))
         except CadslError as error:
             raise error.at(start.location) from None
         indices.append(pattern.indices.array)
     return np.concatenate(places), np.concatenate(indices)
 
 
-def _placed(pattern: Pattern, grid: Grid) -> np.ndarray:
+def _place_pattern(pattern: Pattern, grid: Grid) -> np.ndarray:
     places = pattern.places.array.copy()
     if places[:, grid.dims :].any():
         raise CadslError(f"the pattern has more dimensions than the {grid.dims}-D grid")
@@ -116,22 +120,24 @@ def _placed(pattern: Pattern, grid: Grid) -> np.ndarray:
             along %= side
         elif along.min() < 0 or along.max() >= side:
             raise CadslError(
-                f"a pattern of {size_text(pattern.size[: grid.dims])} does not fit at its place "
-                f"on a grid of {size_text(grid.size)}; give a larger --size"
+                f"a pattern of {format_size(pattern.size[: grid.dims])} does not fit at its place "
+                f"on a grid of {format_size(grid.size)}; give a larger --size"
             )
     return places
 
 
-def _random(
+def _draw_random(
     start: RandomStart, seed: int, places: np.ndarray, shape: tuple[int, ...]
 ) -> np.ndarray:
     densities = np.array([start.densities])
     if start.up_to is not None:
-        shares = randomness.draws(seed, randomness.DENSITY, 0, places, (1, 1, 1)) / DRAWS
+        shares = randomness.draw_numbers(seed, randomness.DENSITY, 0, places, (1, 1, 1)) / DRAWS
         densities = densities + shares.reshape(-1, 1) * (start.up_to - densities)
     if not start.exact:
-        return randomness.choices(seed, randomness.START, 0, places, shape, densities)
-    keys = randomness.draws(seed, randomness.START, 0, places, shape).reshape(len(places), -1)
+        return randomness.draw_choices(seed, randomness.START, 0, places, shape, densities)
+    keys = randomness.draw_numbers(seed, randomness.START, 0, places, shape).reshape(
+        len(places), -1
+    )
     cells = np.zeros(keys.shape, np.uint8)
     ranks = np.arange(keys.shape[1])
     dealt = np.zeros(keys.shape, np.uint8)

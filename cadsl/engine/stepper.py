@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cadsl.engine.allocation import allocation_period, allocation_planes
+from cadsl.engine.allocation import find_allocation_period, make_allocation_planes
 from cadsl.engine.world import Backend, World
 from cadsl.model.automaton import Automaton
 from cadsl.model.program import Program
@@ -18,7 +18,7 @@ class Stepper:
 
     def __init__(self, automaton: Automaton, program: Program, backend: Backend) -> None:
         self.automaton, self.program, self.backend = automaton, program, backend
-        self.period = allocation_period(automaton) if program.is_allocated else 1
+        self.period = find_allocation_period(automaton) if program.is_allocated else 1
 
     def allocated(self, world: World) -> World:
         """The world with its allocation, if it needs one and that has a cycle."""
@@ -38,7 +38,7 @@ class Stepper:
 
     def _planes(self, world: World, times: range) -> np.ndarray:
         shape = world.cells.shape[1:]
-        return allocation_planes(self.automaton, world.seed, world.located(), shape, times)
+        return make_allocation_planes(self.automaton, world.seed, world.located(), shape, times)
 
     def _in_pieces(self, world: World, steps: int, record: bool) -> tuple[World, np.ndarray | None]:
         """Treat each stretch of an allocation that never repeats as one cycle."""

@@ -10,8 +10,8 @@ from itertools import product
 
 import numpy as np
 
-from cadsl.engine.background import background_after
-from cadsl.engine.blocks import Blocks, differing
+from cadsl.engine.background import advance_background
+from cadsl.engine.blocks import Blocks, compare_blocks
 from cadsl.engine.stepper import Stepper
 from cadsl.engine.world import World
 
@@ -86,7 +86,7 @@ class WindowRounds:
 
     def _round(self, blocks: Blocks, step: int, steps: int) -> None:
         program = self._stepper.program
-        background = background_after(program, blocks.background, steps)
+        background = advance_background(program, blocks.background, steps)
         if self._changed is not None and self._changed[0] == steps:
             stirred = self._changed[1]
         else:
@@ -118,7 +118,7 @@ class WindowRounds:
         firsts = self._tiles.touching(coordinates)
         covered = len(firsts) * self._tiles.around.size
         if covered * blocks.pool[0].size > _BATCH_CELLS and covered > len(blocks.keys):
-            return _whole(blocks, fewer_than=covered) or (self._tiles, firsts)
+            return _cover_whole(blocks, fewer_than=covered) or (self._tiles, firsts)
         return self._tiles, firsts
 
     def _step(
@@ -138,11 +138,11 @@ class WindowRounds:
         keys = keys[windows.inner].ravel()
         if keep_all:
             return keys, new
-        changed = differing(new, blocks.pool.take(slots[windows.inner].ravel(), axis=0))
+        changed = compare_blocks(new, blocks.pool.take(slots[windows.inner].ravel(), axis=0))
         return keys[changed], new[changed]
 
 
-def _whole(blocks: Blocks, fewer_than: int) -> tuple[_Windows, np.ndarray] | None:
+def _cover_whole(blocks: Blocks, fewer_than: int) -> tuple[_Windows, np.ndarray] | None:
     """One window for each sample, around all that lives, if that takes fewer blocks."""
     live = blocks.coordinates_of(blocks.live()[0])
     if not len(live):

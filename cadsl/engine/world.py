@@ -30,10 +30,10 @@ class World:
 
     def located(self) -> np.ndarray:
         """`places`, spelled out."""
-        return sample_places(len(self.cells)) if self.places is None else self.places
+        return make_sample_places(len(self.cells)) if self.places is None else self.places
 
 
-def sample_places(samples: int, first: int = 0) -> np.ndarray:
+def make_sample_places(samples: int, first: int = 0) -> np.ndarray:
     """`World.places` for consecutive samples at the origin."""
     places = np.zeros((samples, 4), np.int64)
     places[:, 0] = np.arange(first, first + samples)

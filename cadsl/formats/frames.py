@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cadsl.formats.number_text import parse_numbers
-from cadsl.formats.numpy_files import listed, npz_keys, read_npy, read_npz
-from cadsl.formats.patterns import is_pattern_file, read_pattern
-from cadsl.formats.run_frames import Crop, Frames
-from cadsl.formats.text import read_text, reading
+from cadsl.formats.arrays.number_text import parse_numbers
+from cadsl.formats.arrays.numpy_files import format_keys, list_npz_keys, read_npy, read_npz
+from cadsl.formats.patterns.files import is_pattern_file, read_pattern
+from cadsl.formats.stored_frames import Crop, Frames
+from cadsl.formats.text import blame_file, read_text
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
 
@@ -45,25 +45,27 @@ def read_frames(
     """
     runs, stills, groups = [], [], []
     for source in sources:
-        path = source_path(source)
-        with reading(path):
+        path = parse_source_path(source)
+        with blame_file(path):
             if not path.is_dir():
                 if path.suffix.lower() in _PICTURES:
                     stills.append(path)
                 else:
                     runs.append(_read_array(source))
-            elif pictures := _files_in(path, _PICTURES):
+            elif pictures := _list_files(path, _PICTURES):
                 groups.append((str(path), pictures))
             else:
                 runs.append(_read_folder(path))
     if stills:
-        stills.sort(key=_natural_order)
+        stills.sort(key=_make_natural_key)
         name = f"{stills[0]} … {stills[-1].name}" if len(stills) > 1 else str(stills[0])
         groups.append((name, stills))
     if groups:
-        from cadsl.formats.pictures import read_pictures
+        from cadsl.formats.pictures.reader import read_pictures
 
-        return runs + read_pictures(groups, cell_size, None if crop is None else _box(crop), colors)
+        return runs + read_pictures(
+            groups, cell_size, None if crop is None else _parse_box(crop), colors
+        )
     if cell_size is not None or crop is not None:
         raise CadslError("--cell-size and --crop are for pictures, and this data has none")
     return runs
@@ -71,29 +73,29 @@ def read_frames(
 
 def is_frames_source(source: str | Path) -> bool:
     """Whether the name is that of an array, a table, a picture or a folder."""
-    path = source_path(source)
+    path = parse_source_path(source)
     return path.suffix.lower() in (".npz", *_TABLES, *_PICTURES) or path.is_dir()
 
 
-def source_path(source: str | Path) -> Path:
+def parse_source_path(source: str | Path) -> Path:
     """The file of a source, which may be `data.npz:key`."""
     keyed = _KEYED.fullmatch(str(source))
     return Path(keyed[1] if keyed else source)
 
 
-def _natural_order(path: Path) -> list[str | int]:
+def _make_natural_key(path: Path) -> list[str | int]:
     """A sort key that puts `frame2` before `frame10`."""
     parts = re.split(r"([0-9]+)", str(path).lower())
     return [int(part) if i % 2 else part for i, part in enumerate(parts)]
 
 
-def _files_in(folder: Path, suffixes: Sequence[str]) -> list[Path]:
+def _list_files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
     files = (path for path in folder.iterdir() if path.suffix.lower() in suffixes)
-    return sorted((path for path in files if not path.name.startswith(".")), key=_natural_order)
+    return sorted((path for path in files if not path.name.startswith(".")), key=_make_natural_key)
 
 
 def _read_folder(folder: Path) -> Frames:
-    paths = next(filter(None, (_files_in(folder, [suffix]) for suffix in _TABLES)), None)
+    paths = next(filter(None, (_list_files(folder, [suffix]) for suffix in _TABLES)), None)
     if paths is None:
         raise CadslError(f"this folder has no pictures and no {', '.join(_TABLES)} files")
     parts = [_read_array(path) for path in paths]
@@ -111,13 +113,13 @@ def _read_folder(folder: Path) -> Frames:
 
 
 def _read_array(source: str | Path) -> Frames:
-    path, name = source_path(source), str(source)
-    with reading(name):
+    path, name = parse_source_path(source), str(source)
+    with blame_file(name):
         if path.suffix.lower() == ".npy":
             frames = Frames(read_npy(path), name)
         elif path.suffix.lower() == ".npz":
             key = name.removeprefix(_KEYED.sub(r"\1", name))[1:]
-            frames = Frames(read_npz(path, key or _only_key(path)), name)
+            frames = Frames(read_npz(path, key or _find_only_key(path)), name)
         elif is_pattern_file(path):
             frames = Frames(read_pattern(path).pattern.dense()[0], name)
         else:
@@ -129,17 +131,17 @@ def _read_array(source: str | Path) -> Frames:
         return frames
 
 
-def _only_key(path: Path) -> str:
-    keys = npz_keys(path)
+def _find_only_key(path: Path) -> str:
+    keys = list_npz_keys(path)
     if "frames" in keys:
         return "frames"
     if len(keys) != 1:
         example = f"; pick one, as in {path.name}:{keys[0]}" if keys else ""
-        raise CadslError(f"this has {listed(keys)}{example}")
+        raise CadslError(f"this has {format_keys(keys)}{example}")
     return keys[0]
 
 
-def _box(crop: Crop | str) -> Crop:
+def _parse_box(crop: Crop | str) -> Crop:
     try:
         left, top, right, bottom = map(int, crop.split(",") if isinstance(crop, str) else crop)
     except (TypeError, ValueError):

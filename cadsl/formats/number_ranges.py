@@ -7,7 +7,7 @@ from itertools import islice
 from numbers import Integral, Real
 from typing import Any
 
-from cadsl.formats.text import quoted
+from cadsl.formats.text import quote
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
 
@@ -15,26 +15,26 @@ _NUMBER = r"[-+]?(?:\d{1,99}(?:\.\d{1,99})?|\.\d{1,99})(?:[eE][-+]?\d{1,2})?"
 _RANGE = re.compile(rf"({_NUMBER})(?:\s*\.\.\s*({_NUMBER})(?:\s*:\s*({_NUMBER}))?)?")
 
 
-def param_values(name: str, given: Any) -> list[int | float]:
+def parse_param_values(name: str, given: Any) -> list[int | float]:
     """The values of a param: a number, several, or a text such as `1.5..3:0.1` or `1,2,5..7`."""
     if isinstance(given, str):
-        values = listed_numbers(given, f"--set {name}")
+        values = list_numbers(given, f"--set {name}")
     else:
-        values = bounded(given if isinstance(given, Iterable) else [given])
+        values = limit_items(given if isinstance(given, Iterable) else [given])
         if not all(isinstance(value, Real) for value in values):
             raise CadslError(f"the values of `{name}` must be numbers")
     return [int(value) if isinstance(value, Integral) else float(value) for value in values]
 
 
-def listed_numbers(text: str, what: str) -> list[int | float]:
+def list_numbers(text: str, what: str) -> list[int | float]:
     """Ranges are stepped in decimal, so that each value is the one that its digits would give."""
     values: list[int | float] = []
     for item in text.split(","):
         if not (found := _RANGE.fullmatch(item.strip())):
-            raise CadslError(f"{what}: cannot read {quoted(item)}; write 2, 1..5 or 1.5..3:0.1")
+            raise CadslError(f"{what}: cannot read {quote(item)}; write 2, 1..5 or 1.5..3:0.1")
         first, last, step = map(Decimal, (found[1], found[2] or found[1], found[3] or 1))
         if not step or (last - first) * step < 0:
-            raise CadslError(f"{what}: {quoted(item)} never reaches its end")
+            raise CadslError(f"{what}: {quote(item)} never reaches its end")
         limits.SWEEP_SETTINGS.check(len(values) + int((last - first) / step) + 1)
         places = range(int((last - first) / step) + 1)
         if all(re.fullmatch(r"[-+]?\d+", part) for part in found.groups() if part):
@@ -44,7 +44,7 @@ def listed_numbers(text: str, what: str) -> list[int | float]:
     return values
 
 
-def bounded(items: Iterable[Any]) -> list[Any]:
+def limit_items(items: Iterable[Any]) -> list[Any]:
     """The items, unless they are more than a sweep can take."""
     listed = list(islice(items, limits.SWEEP_SETTINGS.most + 1))
     limits.SWEEP_SETTINGS.check(len(listed))

@@ -18,7 +18,7 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replace_atomically(path: Path) -> Iterator[Path]:
     """A scratch path of the same name, which takes the place of `path` if the block succeeds."""
     check_output(path)
     target = path.resolve()

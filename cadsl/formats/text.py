@@ -16,7 +16,7 @@ _FILLED_LINE = re.compile(r"\S[^\n]*")
 
 
 @contextmanager
-def reading(name: Path | str) -> Iterator[None]:
+def blame_file(name: Path | str) -> Iterator[None]:
     """Blame the file for system errors in the block, and for our own that have no place yet."""
     location = Location(str(name))
     try:
@@ -31,7 +31,7 @@ def reading(name: Path | str) -> Iterator[None]:
 
 def _read_bytes(path: Path, limit: limits.Limit) -> bytes:
     """A file's content, unpacked if it is gzipped, whatever its name says."""
-    with reading(path), path.open("rb") as file:
+    with blame_file(path), path.open("rb") as file:
         packed = file.peek(2).startswith(_GZIP_MAGIC)
         try:
             content = (gzip.GzipFile(fileobj=file) if packed else file).read(limit.most + 1)
@@ -58,7 +58,7 @@ def read_text(path: Path, limit: limits.Limit = limits.SPEC_BYTES, errors: str =
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def line_location(name: str, text: str, position: int) -> Location:
+def locate_line(name: str, text: str, position: int) -> Location:
     """The line and column of a position in a text."""
     start = text.rfind("\n", 0, position) + 1
     end = text.find("\n", position)
@@ -73,20 +73,20 @@ class Line(NamedTuple):
     position: int
 
 
-def filled_lines(text: str, start: int = 0, end: int | None = None) -> Iterator[Line]:
+def list_filled_lines(text: str, start: int = 0, end: int | None = None) -> Iterator[Line]:
     """The lines between two positions that are not blank."""
     for found in _FILLED_LINE.finditer(text, start, len(text) if end is None else end):
         yield Line(found[0].rstrip(), found.start())
 
 
-def integer(word: str) -> int:
+def parse_integer(word: str) -> int:
     """The whole number that a word spells in decimal."""
     if not re.fullmatch(r"[-+]?[0-9]+", word):
-        raise CadslError(f"expected a whole number, not {quoted(word)}")
+        raise CadslError(f"expected a whole number, not {quote(word)}")
     limits.LITERAL_DIGITS.check(len(word))
     return int(word)
 
 
-def quoted(text: str, most: int = 40) -> str:
+def quote(text: str, most: int = 40) -> str:
     """A user's text, short enough for a message."""
     return f"`{text}`" if len(text) <= most else f"`{text[:most]}…`"

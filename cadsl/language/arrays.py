@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from cadsl.formats.run_frames import Frames
+from cadsl.formats.stored_frames import Frames
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.errors import CadslError, Location
-from cadsl.model.grid import volume_of
+from cadsl.model.grid import pad_shape
 from cadsl.model.states import States
 
 
-def single_array(source: str | Path, states: States | None = None, **picture: Any) -> Frames:
+def read_single_array(source: str | Path, states: States | None = None, **picture: Any) -> Frames:
     """The one array in a file. A picture's colours stand for `states`, by colour or in order."""
     from cadsl.formats.frames import read_frames
 
@@ -26,21 +26,21 @@ def single_array(source: str | Path, states: States | None = None, **picture: An
     return frames
 
 
-def map_source(source: str | Path) -> str | Path:
+def find_map_source(source: str | Path) -> str | Path:
     """The source of a map of rules: in an archive that a run wrote, its `allocation`."""
-    from cadsl.formats.numpy_files import npz_keys
+    from cadsl.formats.arrays.numpy_files import list_npz_keys
 
     path = Path(source)
-    is_run = path.suffix.lower() == ".npz" and "allocation" in npz_keys(path)
+    is_run = path.suffix.lower() == ".npz" and "allocation" in list_npz_keys(path)
     return f"{source}:allocation" if is_run else source
 
 
-def as_volumes(array: np.ndarray, dims: int) -> np.ndarray:
+def make_volumes(array: np.ndarray, dims: int) -> np.ndarray:
     """An array whose last `dims` axes are a frame, with those made `[z, y, x]`."""
-    return array.reshape(*array.shape[:-dims], *volume_of(array.shape[-dims:]))
+    return array.reshape(*array.shape[:-dims], *pad_shape(array.shape[-dims:]))
 
 
-def frame_at(history: np.ndarray, number: int, dims: int) -> np.ndarray:
+def select_frame(history: np.ndarray, number: int, dims: int) -> np.ndarray:
     """One frame of an array whose time axis stands just before the grid's."""
     if history.ndim <= dims:
         raise CadslError(f"an array of shape {history.shape} has no time axis to pick a frame from")
@@ -50,7 +50,7 @@ def frame_at(history: np.ndarray, number: int, dims: int) -> np.ndarray:
     return frames[int(number)]
 
 
-def rule_map(array: np.ndarray, rules: int, dims: int, per_sample: bool) -> FrozenArray:
+def shape_rule_map(array: np.ndarray, rules: int, dims: int, per_sample: bool) -> FrozenArray:
     """Rule indices as `[t, s, z, y, x]`, from a frame with axes for samples and time before it."""
     if array.ndim > dims + 1 + per_sample:
         raise CadslError(
@@ -58,7 +58,7 @@ def rule_map(array: np.ndarray, rules: int, dims: int, per_sample: bool) -> Froz
             "one axis more is time, and a map per sample has the samples first"
         )
     try:
-        volumes = as_volumes(States.numbered(rules).encode(array), dims)
+        volumes = make_volumes(States.numbered(rules).encode(array), dims)
     except CadslError:
         stranger = array[~np.isin(array, range(rules))][0]
         raise CadslError(

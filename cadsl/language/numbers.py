@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from cadsl.formats.text import quoted
+from cadsl.formats.text import quote
 from cadsl.model import limits
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import CadslError
@@ -27,7 +27,7 @@ def read_list(text: str) -> np.ndarray:
 
 def read_array(text: str) -> np.ndarray:
     """The array, with as many axes as the text needs."""
-    return _shaped(*_scan(text))
+    return _shape(*_scan(text))
 
 
 def read_diagram(text: str, inputs: int) -> Diagram:
@@ -39,7 +39,7 @@ def read_diagram(text: str, inputs: int) -> Diagram:
             f"a diagram has a paragraph for each input; this has {len(starts) + 1} for {inputs}"
         )
     parts = zip(np.split(values, starts), np.split(np.append(breaks, 0), starts), strict=True)
-    levels = [np.atleast_2d(_shaped(part, gaps[:-1])) for part, gaps in parts]
+    levels = [np.atleast_2d(_shape(part, gaps[:-1])) for part, gaps in parts]
     if len(levels[0]) != 1:
         raise CadslError("a diagram's first paragraph is one row: the root")
     for number, (level, below) in enumerate(pairwise(levels), start=1):
@@ -56,7 +56,7 @@ def _scan(text: str) -> tuple[np.ndarray, np.ndarray]:
     valid = _NUMBERS.match(text)
     if valid and valid.end() < len(text):
         stray = re.split(r"[ \n]", text[valid.end() : valid.end() + 50])[0]
-        raise CadslError(f"only whole numbers belong in this text, not {quoted(stray)}")
+        raise CadslError(f"only whole numbers belong in this text, not {quote(stray)}")
     characters = np.frombuffer(text.replace("/", "\n").encode("ascii"), np.uint8)
     digits = characters >= ord("0")
     if not digits.any():
@@ -71,7 +71,7 @@ def _scan(text: str) -> tuple[np.ndarray, np.ndarray]:
     return values, np.diff(np.cumsum(characters == ord("\n"), dtype=np.int32)[starts])
 
 
-def _shaped(values: np.ndarray, breaks: np.ndarray) -> np.ndarray:
+def _shape(values: np.ndarray, breaks: np.ndarray) -> np.ndarray:
     axes = int(breaks.max(initial=0)) + 1
     if axes > _MOST_AXES:
         raise CadslError("there are too many empty lines in this text; each begins another axis")
@@ -89,7 +89,7 @@ def _shaped(values: np.ndarray, breaks: np.ndarray) -> np.ndarray:
     return values.reshape(shape)
 
 
-def arrays_text(arrays: Sequence[np.ndarray], packed: bool = False) -> str:
+def format_arrays(arrays: Sequence[np.ndarray], packed: bool = False) -> str:
     """Arrays with an empty line between them. If `packed`, single digits go without spaces."""
     are_digits = all(array.min() >= 0 and array.max() <= 9 for array in arrays)
     space = "" if packed and are_digits else " "

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from cadsl.formats.text import quoted, reading
+from cadsl.formats.text import blame_file, quote
 from cadsl.language.reading import requests, schedules
 from cadsl.language.reading.clauses import read_clauses, replaces_blocks
 from cadsl.language.reading.expressions import Expressions
@@ -15,12 +15,12 @@ from cadsl.language.reading.notations import Notations
 from cadsl.language.reading.scope import Scope
 from cadsl.language.reading.starts import read_start
 from cadsl.language.reading.statements import Statements
-from cadsl.language.reading.world import notations_in, settle_world
+from cadsl.language.reading.world import list_notations, settle_world
 from cadsl.language.syntax.parser import parse
 from cadsl.language.syntax.source import Source
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton, Update
-from cadsl.model.errors import CadslError, did_you_mean
+from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import Param
 from cadsl.model.rule import Rule
 from cadsl.model.spec import Expectation, SameRule, Spec
@@ -40,15 +40,15 @@ def parse_spec(
     overrides its `param` lines.
     """
     source = Source(text, name, Path(folder or "."))
-    with reading(name):
+    with blame_file(name):
         statements = Statements(parse(source), source)
-        reader = Expressions(Scope(source, _overrides(params or {}, statements)))
+        reader = Expressions(Scope(source, _check_overrides(params or {}, statements)))
         notations = Notations(reader, [source.folder, *([Path(rules_dir)] if rules_dir else [])])
-        return _spec(statements, reader, notations)
+        return _read_spec(statements, reader, notations)
 
 
-def _spec(statements: Statements, reader: Expressions, notations: Notations) -> Spec:
-    automaton = _automaton(statements, reader, notations)
+def _read_spec(statements: Statements, reader: Expressions, notations: Notations) -> Spec:
+    automaton = _read_automaton(statements, reader, notations)
     expectations = statements.each(
         "expect", requests.read_expectation, reader, automaton.rules, notations
     )
@@ -70,7 +70,7 @@ def _spec(statements: Statements, reader: Expressions, notations: Notations) -> 
     )
 
 
-def _automaton(statements: Statements, reader: Expressions, notations: Notations) -> Automaton:
+def _read_automaton(statements: Statements, reader: Expressions, notations: Notations) -> Automaton:
     if not statements["rule"] and not statements["discover"]:
         raise CadslError("this spec has no `rule` and no `discover` task")
     limits.RULES.check(len(statements["rule"]))
@@ -79,11 +79,11 @@ def _automaton(statements: Statements, reader: Expressions, notations: Notations
     for definition in definitions:
         scope.define(definition.children[0], definition)
     grid = settle_world(statements, reader, notations)
-    update = _update(statements, reader)
+    update = _read_update(statements, reader)
     scope.has_blocks = update.scheme == "margolus"
     for definition in definitions:
         reader.settle(definition.children[0])
-    rules = _rules(statements, reader, notations)
+    rules = _read_rules(statements, reader, notations)
     names = [rule.name for rule in rules]
     allocation = statements.one("allocate", schedules.read_allocation, names, reader)
     phases = statements.one("step", schedules.read_phases, names, bool(allocation), reader.source)
@@ -91,25 +91,27 @@ def _automaton(statements: Statements, reader: Expressions, notations: Notations
     return Automaton(scope.states, grid, rules, allocation, update, phases or (), neighborhoods)
 
 
-def _update(statements: Statements, reader: Expressions) -> Update:
+def _read_update(statements: Statements, reader: Expressions) -> Update:
     """The stated scheme or, failing that, the one that the clauses call for."""
     has_blocks = any(replaces_blocks(rule.children[1]) for rule in statements["rule"])
     implied = Update("margolus") if has_blocks else Update()
     return statements.one("update", schedules.read_update, reader) or implied
 
 
-def _rules(statements: Statements, reader: Expressions, notations: Notations) -> tuple[Rule, ...]:
+def _read_rules(
+    statements: Statements, reader: Expressions, notations: Notations
+) -> tuple[Rule, ...]:
     rules: dict[str, Rule] = {}
     for statement in statements["rule"]:
         name, body = str(statement.children[0] or schedules.UNNAMED_RULE), statement.children[1]
         if name in rules:
-            raise reader.source.error(statement, f"two rules are called {quoted(name)}")
+            raise reader.source.error(statement, f"two rules are called {quote(name)}")
         if body.data == "clauses":
             rules[name] = Rule(name, read_clauses(body, reader.scope))
         else:
             rules[name] = replace(notations.rule(body), name=name)
     if not any(statements.tree.find("count", "sum")):
-        for notation in notations_in(statements):
+        for notation in list_notations(statements):
             notations.check_neighborhood(notation)
     return tuple(rules.values())
 
@@ -123,20 +125,20 @@ def _others_only_compare(automaton: Automaton, expectations: list[Expectation]) 
     return is_unscheduled and bool(others) and others <= compared
 
 
-def _overrides(given: Mapping[str, Any], statements: Statements) -> dict[str, int | float]:
+def _check_overrides(given: Mapping[str, Any], statements: Statements) -> dict[str, int | float]:
     """Values for the spec's params, as plain numbers."""
     declared = [str(statement.children[0]) for statement in statements["param"]]
     for name in given:
         if name not in declared:
             known = f"; the params are {', '.join(declared)}" if declared else "; the spec has none"
-            hint = did_you_mean(str(name), declared) or known
-            raise CadslError(f"no param {quoted(str(name))} to set{hint}")
-    return {name: _number(name, value) for name, value in given.items()}
+            hint = suggest_spelling(str(name), declared) or known
+            raise CadslError(f"no param {quote(str(name))} to set{hint}")
+    return {name: _check_number(name, value) for name, value in given.items()}
 
 
-def _number(name: str, value: Any) -> int | float:
+def _check_number(name: str, value: Any) -> int | float:
     if isinstance(value, Integral):
         return int(value)
     if isinstance(value, Real) and math.isfinite(value):
         return float(value)
-    raise CadslError(f"the param `{name}` takes a number, not {quoted(repr(value))}")
+    raise CadslError(f"the param `{name}` takes a number, not {quote(repr(value))}")

@@ -24,7 +24,7 @@ class FrozenArray:
         return f"FrozenArray(shape={self.array.shape})"
 
 
-def unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def find_unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows of a matrix, and for each original row its index among them."""
     rows = np.ascontiguousarray(rows)
     keys = rows[:, 0] if rows.shape[1] == 1 else rows.view(f"V{rows[0].nbytes}").ravel()

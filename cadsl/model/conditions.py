@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cadsl.model.evaluate import total_bounds
+from cadsl.model.evaluate import find_total_bounds
 from cadsl.model.expr import Apply, Const, Expr, Plane, Total, walk
 from cadsl.model.neighborhood import Offset
 
@@ -25,12 +25,12 @@ class Condition:
     @cached_property
     def low(self) -> int:
         """A bound below the sum."""
-        return sum(min(f * end for end in total_bounds(total)) for f, total in self.terms)
+        return sum(min(f * end for end in find_total_bounds(total)) for f, total in self.terms)
 
     @cached_property
     def size(self) -> int:
         """The number of levels."""
-        high = sum(max(f * end for end in total_bounds(total)) for f, total in self.terms)
+        high = sum(max(f * end for end in find_total_bounds(total)) for f, total in self.terms)
         return high - self.low + 1
 
     def scores(self) -> dict[tuple[Plane, Offset], np.ndarray]:
@@ -43,7 +43,7 @@ class Condition:
         return found
 
 
-class Reading(NamedTuple):
+class ConditionRead(NamedTuple):
     """How a node's value follows from a condition: `factor * sum + plus`."""
 
     condition: Condition
@@ -55,21 +55,21 @@ class Reading(NamedTuple):
         return (np.arange(self.condition.size) + self.condition.low) * self.factor + self.plus
 
 
-def readings(roots: Sequence[Expr]) -> dict[Expr, Reading]:
+def find_readings(roots: Sequence[Expr]) -> dict[Expr, ConditionRead]:
     """The nodes at which core expressions read the grid, in order of first use.
 
     A sum of totals becomes one condition when that makes the table over all conditions smaller.
     """
     nodes = walk(roots)
-    apart: dict[Expr, Reading] = {
-        node: Reading(Condition(((1, node),))) for node in nodes if isinstance(node, Total)
+    apart: dict[Expr, ConditionRead] = {
+        node: ConditionRead(Condition(((1, node),))) for node in nodes if isinstance(node, Total)
     }
-    forms = _linear_forms(nodes)
-    merged = {node: _reading(*forms[node]) for node in walk(roots, forms) if node in forms}
-    return min(apart, merged, key=lambda found: prod(c.size for c in conditions_of(found)))
+    forms = _find_linear_forms(nodes)
+    merged = {node: _make_reading(*forms[node]) for node in walk(roots, forms) if node in forms}
+    return min(apart, merged, key=lambda found: prod(c.size for c in find_conditions(found)))
 
 
-def conditions_of(found: dict[Expr, Reading]) -> tuple[Condition, ...]:
+def find_conditions(found: dict[Expr, ConditionRead]) -> tuple[Condition, ...]:
     """The distinct conditions behind some readings."""
     return tuple(dict.fromkeys(reading.condition for reading in found.values()))
 
@@ -77,7 +77,7 @@ def conditions_of(found: dict[Expr, Reading]) -> tuple[Condition, ...]:
 _Linear = tuple[dict[Total, int], int]
 
 
-def _linear_forms(nodes: list[Expr]) -> dict[Expr, _Linear]:
+def _find_linear_forms(nodes: list[Expr]) -> dict[Expr, _Linear]:
     """The nodes that are sums of multiples of totals plus a constant."""
     forms: dict[Expr, _Linear] = {}
     for node in nodes:
@@ -87,12 +87,12 @@ def _linear_forms(nodes: list[Expr]) -> dict[Expr, _Linear]:
             case Total():
                 forms[node] = {node: 1}, 0
             case Apply("+" | "-" | "neg" | "*", args) if all(arg in forms for arg in args):
-                if (form := _combined(node.op, [forms[arg] for arg in args])) is not None:
+                if (form := _combine(node.op, [forms[arg] for arg in args])) is not None:
                     forms[node] = form
     return {node: form for node, form in forms.items() if form[0]}
 
 
-def _combined(op: str, args: list[_Linear]) -> _Linear | None:
+def _combine(op: str, args: list[_Linear]) -> _Linear | None:
     if op == "*":
         constant, other = sorted(args, key=lambda form: len(form[0]))
         if constant[0]:
@@ -109,12 +109,12 @@ def _combined(op: str, args: list[_Linear]) -> _Linear | None:
     return {t: f for t, f in factors.items() if f}, sum(sign * plus for sign, (_, plus) in parts)
 
 
-def _reading(terms: dict[Total, int], plus: int) -> Reading:
+def _make_reading(terms: dict[Total, int], plus: int) -> ConditionRead:
     common = gcd(*terms.values()) * (1 if next(iter(terms.values())) > 0 else -1)
-    return Reading(Condition(tuple((f // common, t) for t, f in terms.items())), common, plus)
+    return ConditionRead(Condition(tuple((f // common, t) for t, f in terms.items())), common, plus)
 
 
-def table_moves(
+def compute_table_moves(
     conditions: Sequence[Condition],
 ) -> tuple[int, dict[tuple[Plane, Offset], np.ndarray]]:
     """A flat position in the conditions' table, as a start plus a move for each cell's index."""
@@ -128,7 +128,7 @@ def table_moves(
     return start, moves
 
 
-def possible_levels(conditions: Sequence[Condition]) -> np.ndarray:
+def find_possible_levels(conditions: Sequence[Condition]) -> np.ndarray:
     """Which levels of the conditions can occur together, with one axis for each condition.
 
     Cells are added one at a time to the set of reachable table positions, which is held as the
@@ -138,7 +138,7 @@ def possible_levels(conditions: Sequence[Condition]) -> np.ndarray:
     totals = [total for condition in conditions for _, total in condition.terms]
     if any(total.neighborhood.size > _CELLS_WORTH_TRACKING for total in totals):
         return np.ones(shape, bool)
-    start, moves = table_moves(conditions)
+    start, moves = compute_table_moves(conditions)
     reached = 1
     for options in moves.values():
         least = int(options.min())

@@ -34,7 +34,7 @@ from cadsl.model.expr import (
     lookup,
     rewrite,
 )
-from cadsl.model.neighborhood import Neighborhood, Offset, images
+from cadsl.model.neighborhood import Neighborhood, Offset, list_images
 from cadsl.model.states import States
 
 _DENSE_LOOKUP = 1 << 12
@@ -50,51 +50,53 @@ def to_core(roots: Sequence[Expr], states: States, dims: int) -> list[Expr]:
             case Let(_, body):
                 return body
             case Cell(place, plane):
-                return value_at(cell_index(place, len(states.labels), plane), states.labels)
+                return select_value(
+                    read_cell_index(place, len(states.labels), plane), states.labels
+                )
             case Sum(neighborhood):
-                return _total(neighborhood, states.values, states)
+                return _make_total(neighborhood, states.values, states)
             case Count(targets, neighborhood) if all(isinstance(t, Const) for t in targets):
                 wanted = {t.value for t in targets if isinstance(t, Const)}
-                return _total(neighborhood, [int(v in wanted) for v in states.values], states)
+                return _make_total(neighborhood, [int(v in wanted) for v in states.values], states)
             case Member(value, ranges):
-                return any_of([_within(value, low, high) for low, high in ranges])
+                return test_any([_test_within(value, low, high) for low, high in ranges])
             case Match():
-                return _matching(node, states, dims)
-        return folded(node)
+                return _lower_match(node, states, dims)
+        return fold_node(node)
 
     return rewrite(roots, reduce)
 
 
-def cell_index(place: Offset, arity: int, plane: Plane = "state") -> Total:
+def read_cell_index(place: Offset, arity: int, plane: Plane = "state") -> Total:
     """The index that one cell of a plane holds."""
     return Total(Neighborhood.of([place]), tuple(range(arity)), plane)
 
 
-def value_at(index: Expr, values: Sequence[int]) -> Expr:
+def select_value(index: Expr, values: Sequence[int]) -> Expr:
     """`values[index]`, as arithmetic where the values are evenly spaced."""
-    step = _spacing(values)
-    return folded(lookup(values, index)) if step is None else scaled(index, step, values[0])
+    step = _find_spacing(values)
+    return fold_node(lookup(values, index)) if step is None else scale(index, step, values[0])
 
 
-def index_of(value: Expr, values: Sequence[int]) -> Expr:
+def find_index(value: Expr, values: Sequence[int]) -> Expr:
     """The place of `value` among `values`, given that it is one of them."""
-    step, low = _spacing(values), min(values)
+    step, low = _find_spacing(values), min(values)
     if step is not None:
         distance = fold("-", value, values[0])
         return distance if step == 1 else fold("//", distance, step)
     if max(values) - low < _DENSE_LOOKUP:
         places = np.zeros(max(values) - low + 1, np.int64)
         places[np.array(values) - low] = range(len(values))
-        return folded(lookup(places.tolist(), fold("-", value, low)))
-    return chain("+", (scaled(fold("==", value, v), i) for i, v in enumerate(values) if i))
+        return fold_node(lookup(places.tolist(), fold("-", value, low)))
+    return chain("+", (scale(fold("==", value, v), i) for i, v in enumerate(values) if i))
 
 
-def _spacing(values: Sequence[int]) -> int | None:
+def _find_spacing(values: Sequence[int]) -> int | None:
     steps = {b - a for a, b in pairwise(values)} or {1}
     return steps.pop() if len(steps) == 1 else None
 
 
-def scaled(term: Expr, factor: int, plus: int = 0) -> Expr:
+def scale(term: Expr, factor: int, plus: int = 0) -> Expr:
     """`term * factor + plus`, without the parts that change nothing."""
     product = fold("*", term, factor)
     return fold("-", product, -plus) if plus < 0 else fold("+", product, plus)
@@ -102,10 +104,10 @@ def scaled(term: Expr, factor: int, plus: int = 0) -> Expr:
 
 def fold(op: str, *args: Expr | int | float) -> Expr:
     """An operation, worked out as far as its constant arguments allow."""
-    return folded(apply(op, *args))
+    return fold_node(apply(op, *args))
 
 
-def folded(node: Expr) -> Expr:
+def fold_node(node: Expr) -> Expr:
     """A node, or something simpler that its constant children make it equal to."""
     if not isinstance(node, Apply | Table):
         return node
@@ -143,17 +145,17 @@ def _is_undefined(node: Apply | Table) -> bool:
     return node.op in ("//", "%", "/") and values[1] == 0
 
 
-def any_of(tests: Sequence[Expr]) -> Expr:
+def test_any(tests: Sequence[Expr]) -> Expr:
     """Whether any of the truth values holds."""
     return TRUE if TRUE in tests else chain("or", [t for t in tests if t is not FALSE])
 
 
-def all_of(tests: Sequence[Expr]) -> Expr:
+def test_all(tests: Sequence[Expr]) -> Expr:
     """Whether all of the truth values hold."""
     return FALSE if FALSE in tests else chain("and", [t for t in tests if t is not TRUE], TRUE)
 
 
-def ranges_of(numbers: Iterable[int]) -> list[tuple[int, int]]:
+def find_ranges(numbers: Iterable[int]) -> list[tuple[int, int]]:
     """The runs of consecutive numbers, each as its first and its last."""
     runs: list[tuple[int, int]] = []
     for number in sorted(set(numbers)):
@@ -162,18 +164,20 @@ def ranges_of(numbers: Iterable[int]) -> list[tuple[int, int]]:
     return runs
 
 
-def among(value: Expr, values: Sequence[int]) -> Expr:
+def test_among(value: Expr, values: Sequence[int]) -> Expr:
     """Whether an integer is one of `values`, tested run by run."""
-    return any_of([_within(value, Const(low), Const(high)) for low, high in ranges_of(values)])
+    return test_any(
+        [_test_within(value, Const(low), Const(high)) for low, high in find_ranges(values)]
+    )
 
 
-def _within(value: Expr, low: Expr, high: Expr) -> Expr:
+def _test_within(value: Expr, low: Expr, high: Expr) -> Expr:
     if low is high:
         return fold("==", value, low)
-    return all_of([fold(">=", value, low), fold("<=", value, high)])
+    return test_all([fold(">=", value, low), fold("<=", value, high)])
 
 
-def _total(neighborhood: Neighborhood, scores: Sequence[int], states: States) -> Expr:
+def _make_total(neighborhood: Neighborhood, scores: Sequence[int], states: States) -> Expr:
     """A total whose scores start at 0 and share no factor, scaled back to the scores given."""
     scores = [*scores, 0][: len(states.labels)]
     base = min(scores)
@@ -181,19 +185,21 @@ def _total(neighborhood: Neighborhood, scores: Sequence[int], states: States) ->
     constant = base * sum(neighborhood.weight_range)
     if not step or not neighborhood.size:
         return Const(constant)
-    return scaled(Total(neighborhood, tuple((s - base) // step for s in scores)), step, constant)
+    return scale(Total(neighborhood, tuple((s - base) // step for s in scores)), step, constant)
 
 
-def _matching(pattern: Match, states: States, dims: int) -> Expr:
+def _lower_match(pattern: Match, states: States, dims: int) -> Expr:
     allowed = [[states.index(value) for value in values] for _, values in pattern.cells]
     tests: dict[Expr, None] = {}
-    for image in images((place for place, _ in pattern.cells), pattern.symmetry, dims):
+    for image in list_images((place for place, _ in pattern.cells), pattern.symmetry, dims):
         cells = sorted(zip(image, allowed, strict=True))
-        tests[all_of([among(cell_index(p, len(states.labels)), ok) for p, ok in cells])] = None
-    return any_of(list(tests))
+        tests[
+            test_all([test_among(read_cell_index(p, len(states.labels)), ok) for p, ok in cells])
+        ] = None
+    return test_any(list(tests))
 
 
-def static_counts(roots: Sequence[Expr], states: States) -> list[Expr]:
+def expand_counts(roots: Sequence[Expr], states: States) -> list[Expr]:
     """Core expressions in which a count of a varying state chooses among one total per state."""
 
     def expand(node: Expr) -> Expr:
@@ -201,8 +207,8 @@ def static_counts(roots: Sequence[Expr], states: States) -> list[Expr]:
             return node
         terms = []
         for value in states.values:
-            wanted = any_of([fold("==", target, value) for target in node.states])
-            total = _total(node.neighborhood, [int(v == value) for v in states.values], states)
+            wanted = test_any([fold("==", target, value) for target in node.states])
+            total = _make_total(node.neighborhood, [int(v == value) for v in states.values], states)
             terms.append(fold("if", wanted, total, 0))
         return chain("+", terms)
 

@@ -8,10 +8,16 @@ from math import prod
 import numpy as np
 
 from cadsl.model import limits
-from cadsl.model.arrays import unique_rows
-from cadsl.model.conditions import Condition, Reading, conditions_of, possible_levels, readings
-from cadsl.model.core import cell_index, scaled, static_counts, value_at
-from cadsl.model.diagram import Diagram, descend, joined
+from cadsl.model.arrays import find_unique_rows
+from cadsl.model.conditions import (
+    Condition,
+    ConditionRead,
+    find_conditions,
+    find_possible_levels,
+    find_readings,
+)
+from cadsl.model.core import expand_counts, read_cell_index, scale, select_value
+from cadsl.model.diagram import Diagram, descend, join_diagrams
 from cadsl.model.errors import LimitError
 from cadsl.model.evaluate import evaluate, operate
 from cadsl.model.expr import Const, Expr, Table, Total, chain, lookup, rewrite, walk
@@ -45,9 +51,9 @@ class Decision:
 
 def decide(roots: Sequence[Expr], states: States) -> Decision:
     """Tabulate integer core expressions over conditions, of which there is at least one."""
-    roots = static_counts(roots, states)
-    found = readings(roots)
-    return _tabulate(roots, found, conditions_of(found) or (_cell(CENTRE, states),))
+    roots = expand_counts(roots, states)
+    found = find_readings(roots)
+    return _tabulate(roots, found, find_conditions(found) or (_make_cell(CENTRE, states),))
 
 
 def decide_by_cell(roots: Sequence[Expr], states: States, cells: Sequence[Offset]) -> Decision:
@@ -55,27 +61,29 @@ def decide_by_cell(roots: Sequence[Expr], states: States, cells: Sequence[Offset
 
     Any other cell or plane that the expressions read gets a level after those.
     """
-    roots = rewrite(static_counts(roots, states), _cell_by_cell)
-    found: dict[Expr, Reading] = {
-        node: Reading(Condition(((1, node),))) for node in walk(roots) if isinstance(node, Total)
+    roots = rewrite(expand_counts(roots, states), _split_by_cell)
+    found: dict[Expr, ConditionRead] = {
+        node: ConditionRead(Condition(((1, node),)))
+        for node in walk(roots)
+        if isinstance(node, Total)
     }
-    wanted = [_cell(place, states) for place in cells]
-    order = tuple(dict.fromkeys([*wanted, *conditions_of(found)]))
-    return _tabulate(roots, found, order or (_cell(CENTRE, states),))
+    wanted = [_make_cell(place, states) for place in cells]
+    order = tuple(dict.fromkeys([*wanted, *find_conditions(found)]))
+    return _tabulate(roots, found, order or (_make_cell(CENTRE, states),))
 
 
-def possible_values(roots: Sequence[Expr], states: States) -> np.ndarray:
+def list_possible_values(roots: Sequence[Expr], states: States) -> np.ndarray:
     """The distinct rows of values that integer core expressions take on some neighborhood.
 
     Where the neighborhood is too large to follow cell by cell, conditions are taken to vary
     independently, which may add rows that cannot occur.
     """
-    roots = static_counts(roots, states)
-    found = readings(roots)
-    conditions = conditions_of(found)
+    roots = expand_counts(roots, states)
+    found = find_readings(roots)
+    conditions = find_conditions(found)
     if conditions and prod(c.size for c in conditions) <= SMALL_TABLE:
-        columns = _table(roots, found, conditions)
-        return unique_rows(columns[possible_levels(conditions).ravel()])[0]
+        columns = _build_table(roots, found, conditions)
+        return find_unique_rows(columns[find_possible_levels(conditions).ravel()])[0]
     sizes = {total.neighborhood.size for c in conditions for _, total in c.terms}
     if max(sizes, default=0) <= _CELLS_WORTH_EXPANDING:
         try:
@@ -86,55 +94,55 @@ def possible_values(roots: Sequence[Expr], states: States) -> np.ndarray:
     return decide(roots, states).leaves
 
 
-def _cell(place: Offset, states: States) -> Condition:
-    return Condition(((1, cell_index(place, len(states.labels))),))
+def _make_cell(place: Offset, states: States) -> Condition:
+    return Condition(((1, read_cell_index(place, len(states.labels))),))
 
 
-def _cell_by_cell(node: Expr) -> Expr:
+def _split_by_cell(node: Expr) -> Expr:
     if not isinstance(node, Total):
         return node
     terms = []
     for place, weight in node.neighborhood.weights.items():
-        index = cell_index(place, len(node.scores), node.plane)
+        index = read_cell_index(place, len(node.scores), node.plane)
         distinct = len(set(node.scores)) == len(node.scores)
-        score = value_at(index, node.scores) if distinct else lookup(node.scores, index)
-        terms.append(scaled(score, weight))
+        score = select_value(index, node.scores) if distinct else lookup(node.scores, index)
+        terms.append(scale(score, weight))
     return chain("+", terms)
 
 
 def _tabulate(
-    roots: Sequence[Expr], found: dict[Expr, Reading], conditions: tuple[Condition, ...]
+    roots: Sequence[Expr], found: dict[Expr, ConditionRead], conditions: tuple[Condition, ...]
 ) -> Decision:
     shape = [condition.size for condition in conditions]
     limits.DIAGRAM_ENTRIES.check(sum(shape))
     if prod(shape) <= SMALL_TABLE:
-        leaves, table = unique_rows(_table(roots, found, conditions))
+        leaves, table = find_unique_rows(_build_table(roots, found, conditions))
         return Decision(conditions, Diagram.of_table(table.reshape(shape)), leaves)
-    if (decision := _given_diagram(roots, found, conditions)) is not None:
+    if (decision := _find_given_diagram(roots, found, conditions)) is not None:
         return decision
     built: dict[Expr, _Function] = {}
     work = 0
     for node in walk(roots, found):
         if node in found:
             axis = conditions.index(found[node].condition)
-            built[node] = _variable(axis, shape), found[node].values()
+            built[node] = _make_variable(axis, shape), found[node].values()
         elif isinstance(node, Const):
-            built[node] = _constant(operate(node, ()), shape)
+            built[node] = _make_constant(operate(node, ()), shape)
         elif isinstance(node, Table):
-            built[node] = _constant(np.zeros((), np.int64), shape)
+            built[node] = _make_constant(np.zeros((), np.int64), shape)
             for level, index in zip(node.diagram.levels, node.inputs, strict=True):
-                built[node] = _composed(partial(descend, level), [built[node], built[index]])
+                built[node] = _compose(partial(descend, level), [built[node], built[index]])
         else:
             parts = [built[child] for child in node.children]
-            built[node] = _composed(lambda *args, node=node: operate(node, args), parts)
+            built[node] = _compose(lambda *args, node=node: operate(node, args), parts)
         work += built[node][0].entries + _ENTRIES_PER_LEVEL * len(shape)
         limits.DIAGRAM_WORK.check(work)
-    diagram, columns = _together([built[root] for root in roots])
+    diagram, columns = _merge_diagrams([built[root] for root in roots])
     return Decision(conditions, diagram, np.column_stack(columns).astype(np.int64))
 
 
-def _given_diagram(
-    roots: Sequence[Expr], found: dict[Expr, Reading], conditions: tuple[Condition, ...]
+def _find_given_diagram(
+    roots: Sequence[Expr], found: dict[Expr, ConditionRead], conditions: tuple[Condition, ...]
 ) -> Decision | None:
     """The decision of a lone table over exactly these conditions, which needs no building."""
     table = roots[0]
@@ -151,8 +159,8 @@ def _given_diagram(
     return Decision(conditions, Diagram([*levels, results.reshape(last.shape)]), leaves[:, None])
 
 
-def _table(
-    roots: Sequence[Expr], found: dict[Expr, Reading], conditions: tuple[Condition, ...]
+def _build_table(
+    roots: Sequence[Expr], found: dict[Expr, ConditionRead], conditions: tuple[Condition, ...]
 ) -> np.ndarray:
     """A row of the roots' values for every combination of levels, the last varying fastest."""
     shape = [condition.size for condition in conditions]
@@ -161,17 +169,17 @@ def _table(
     return np.column_stack([np.broadcast_to(v, shape).ravel() for v in values]).astype(np.int64)
 
 
-def _constant(value: np.ndarray, shape: Sequence[int]) -> _Function:
+def _make_constant(value: np.ndarray, shape: Sequence[int]) -> _Function:
     return Diagram(np.zeros((1, n)) for n in shape), value[None]
 
 
-def _composed(operation: Callable[..., np.ndarray], parts: Sequence[_Function]) -> _Function:
-    diagram, args = _together(parts)
+def _compose(operation: Callable[..., np.ndarray], parts: Sequence[_Function]) -> _Function:
+    diagram, args = _merge_diagrams(parts)
     values, results = np.unique(operation(*args), return_inverse=True)
     return diagram.reduced(results), values
 
 
-def _variable(axis: int, shape: Sequence[int]) -> Diagram:
+def _make_variable(axis: int, shape: Sequence[int]) -> Diagram:
     """The diagram whose result is its input on one level."""
     levels = np.arange(shape[axis])
     limits.DIAGRAM_ENTRIES.check(shape[axis] * sum(shape[axis + 1 :]))
@@ -180,10 +188,10 @@ def _variable(axis: int, shape: Sequence[int]) -> Diagram:
     return Diagram([*above, levels[None], *below])
 
 
-def _together(parts: Sequence[_Function]) -> tuple[Diagram, list[np.ndarray]]:
+def _merge_diagrams(parts: Sequence[_Function]) -> tuple[Diagram, list[np.ndarray]]:
     """One diagram for several, and the value of each at every result of it."""
     varying = [i for i, (_, values) in enumerate(parts) if len(values) > 1] or [0]
-    diagram, rows = joined([parts[i][0] for i in varying])
+    diagram, rows = join_diagrams([parts[i][0] for i in varying])
     picks = dict(zip(varying, rows.T, strict=True))
     constant = np.zeros(len(rows), np.int64)
     return diagram, [values[picks.get(i, constant)] for i, (_, values) in enumerate(parts)]

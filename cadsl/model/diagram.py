@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cadsl.model import limits
-from cadsl.model.arrays import unique_rows
+from cadsl.model.arrays import find_unique_rows
 
 
 class Diagram:
@@ -29,7 +29,7 @@ class Diagram:
         below = np.asarray(table, np.int64)
         levels: list[np.ndarray] = []
         for arity in reversed(below.shape):
-            level, below = unique_rows(below.reshape(-1, arity))
+            level, below = find_unique_rows(below.reshape(-1, arity))
             levels.insert(0, level)
         return cls(levels)
 
@@ -63,7 +63,7 @@ class Diagram:
         """This diagram with equal nodes merged, after replacing each result r by `results[r]`."""
         levels: list[np.ndarray] = []
         for level in reversed(self.levels):
-            merged, results = unique_rows(level if results is None else results[level])
+            merged, results = find_unique_rows(level if results is None else results[level])
             levels.insert(0, merged)
         return Diagram(levels)
 
@@ -86,7 +86,7 @@ def descend(level: np.ndarray, nodes: np.ndarray, values: ArrayLike) -> np.ndarr
     return level[nodes, np.clip(values, 0, level.shape[1] - 1).astype(np.int64)]
 
 
-def joined(diagrams: Sequence[Diagram]) -> tuple[Diagram, np.ndarray]:
+def join_diagrams(diagrams: Sequence[Diagram]) -> tuple[Diagram, np.ndarray]:
     """One diagram that follows several over the same inputs at once.
 
     Its results are rows of the matrix returned with it, which has the results of the originals.
@@ -96,12 +96,12 @@ def joined(diagrams: Sequence[Diagram]) -> tuple[Diagram, np.ndarray]:
     whole = Diagram([*whole.levels[:-1], inverse.reshape(whole.levels[-1].shape)])
     rows = values[:, None]
     for other in others:
-        whole, left, right = _paired(whole, other)
+        whole, left, right = _pair(whole, other)
         rows = np.column_stack([rows[left], right])
     return whole, rows
 
 
-def _paired(a: Diagram, b: Diagram) -> tuple[Diagram, np.ndarray, np.ndarray]:
+def _pair(a: Diagram, b: Diagram) -> tuple[Diagram, np.ndarray, np.ndarray]:
     left = right = np.zeros(1, np.int64)
     levels, entries = [], 0
     for level_a, level_b in zip(a.levels, b.levels, strict=True):

@@ -50,7 +50,7 @@ class LimitError(CadslError):
     """Input that is well formed but past one of the limits in `cadsl.model.limits`."""
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str:
+def suggest_spelling(word: str, known: Iterable[str]) -> str:
     """A suffix for a message that offers the nearest known word, or nothing if none is near."""
     from difflib import get_close_matches
 

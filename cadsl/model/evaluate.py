@@ -15,11 +15,11 @@ DRAWS = 1 << 32
 """Random numbers are integers below this."""
 
 
-def _truth(test: Callable[..., Any]) -> Callable[..., Any]:
+def _wrap_truth(test: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args: np.asarray(test(*args), np.int64)
 
 
-def _threshold(probability: np.ndarray) -> np.ndarray:
+def _compute_threshold(probability: np.ndarray) -> np.ndarray:
     return np.rint(np.clip(np.nan_to_num(probability), 0, 1) * float(DRAWS)).astype(np.int64)
 
 
@@ -53,8 +53,8 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "min": np.minimum,
     "max": np.maximum,
     "if": np.where,
-    "threshold": _threshold,
-    **{op: _truth(test) for op, test in TESTS.items()},
+    "threshold": _compute_threshold,
+    **{op: _wrap_truth(test) for op, test in TESTS.items()},
     **REAL_OPERATIONS,
 }
 """Both sides of an `if` are computed, so nothing here fails: an integer `// 0` or `% 0` is 0."""
@@ -98,29 +98,29 @@ Bounds = tuple[Any, Any]
 REAL: Bounds = (-inf, inf)
 
 
-def bounds(roots: Sequence[Expr]) -> dict[Expr, Bounds]:
+def find_bounds(roots: Sequence[Expr]) -> dict[Expr, Bounds]:
     """Integers between which each node of core expressions stays, or `REAL` for real numbers."""
     found: dict[Expr, Bounds] = {}
     for node in walk(roots):
-        found[node] = low, high = _bounds(node, [found[child] for child in node.children])
+        found[node] = low, high = _find_bounds(node, [found[child] for child in node.children])
         if high != inf:
             limits.MAGNITUDE.check(max(-low, high))
     return found
 
 
-def total_bounds(total: Total) -> tuple[int, int]:
+def find_total_bounds(total: Total) -> tuple[int, int]:
     """The least and the greatest value of a total."""
     negative, positive = total.neighborhood.weight_range
     low, high = min(total.scores), max(total.scores)
     return positive * low + negative * high, positive * high + negative * low
 
 
-def _bounds(node: Expr, args: list[Bounds]) -> Bounds:
+def _find_bounds(node: Expr, args: list[Bounds]) -> Bounds:
     match node:
         case Const(value):
             return (value, value) if isinstance(value, int) else REAL
         case Total():
-            return total_bounds(node)
+            return find_total_bounds(node)
         case Count(_, neighborhood):
             return neighborhood.weight_range
         case Table(_, diagram):
@@ -135,11 +135,11 @@ def _bounds(node: Expr, args: list[Bounds]) -> Bounds:
     operands = args[1:] if node.op == "if" else args
     if node.op in REAL_OPERATIONS or REAL in operands:
         return REAL
-    ends = _extremes(node.op, *operands[0], *operands[-1])
+    ends = _find_extremes(node.op, *operands[0], *operands[-1])
     return min(ends), max(ends)
 
 
-def _extremes(op: str, a: int, b: int, c: int, d: int) -> list[int]:
+def _find_extremes(op: str, a: int, b: int, c: int, d: int) -> list[int]:
     """Values among which are the extremes of `op` on a..b and, if it is binary, c..d."""
     match op:
         case "+":

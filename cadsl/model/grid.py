@@ -7,7 +7,7 @@ from typing import Literal
 
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
-from cadsl.model.neighborhood import Offset, offset
+from cadsl.model.neighborhood import Offset, make_offset
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Grid:
     @property
     def volume(self) -> tuple[int, ...]:
         """The shape of one frame as engines see it: `[z, y, x]`."""
-        return volume_of(self.shape)
+        return pad_shape(self.shape)
 
     @property
     def is_infinite(self) -> bool:
@@ -75,14 +75,14 @@ class Box:
         boxes = (self, other or self)
         low = [min(box.corner[axis] for box in boxes) for axis in range(3)]
         high = [max(box.corner[axis] + box.size[axis] for box in boxes) for axis in range(3)]
-        return Box(offset(*low), offset(*(b - a for a, b in zip(low, high, strict=True))))
+        return Box(make_offset(*low), make_offset(*(b - a for a, b in zip(low, high, strict=True))))
 
 
-def volume_of(shape: Sequence[int]) -> tuple[int, ...]:
+def pad_shape(shape: Sequence[int]) -> tuple[int, ...]:
     """The shape of a frame of 1 to 3 axes as `[z, y, x]`, with 1 for each axis that it lacks."""
     return (1, 1, *shape)[-3:]
 
 
-def size_text(size: Sequence[int]) -> str:
+def format_size(size: Sequence[int]) -> str:
     """A size as users write it, such as `64x32`."""
     return "x".join(map(str, size))

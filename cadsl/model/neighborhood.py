@@ -18,13 +18,13 @@ Shape = Literal["box", "diamond", "disc", "hex", "cells"]
 CENTRE: Offset = (0, 0, 0)
 
 
-def offset(*parts: int) -> Offset:
+def make_offset(*parts: int) -> Offset:
     """The offset with these leading components."""
     dx, dy, dz = (*map(int, parts), 0, 0, 0)[:3]
     return dx, dy, dz
 
 
-def shifted(place: Offset, by: Offset) -> Offset:
+def add_offsets(place: Offset, by: Offset) -> Offset:
     """The sum of two offsets."""
     return place[0] + by[0], place[1] + by[1], place[2] + by[2]
 
@@ -74,8 +74,8 @@ class Neighborhood:
     def reach(self) -> Offset:
         """The greatest distance from the centre along each axis."""
         if self.shape != "cells":
-            return offset(*[self.radius] * self.dims)
-        return offset(*(max((abs(p[a]) for p, _ in self.cells), default=0) for a in range(3)))
+            return make_offset(*[self.radius] * self.dims)
+        return make_offset(*(max((abs(p[a]) for p, _ in self.cells), default=0) for a in range(3)))
 
     @cached_property
     def spans(self) -> tuple[Span, ...]:
@@ -123,13 +123,15 @@ class Neighborhood:
 
     def shifted(self, by: Offset) -> "Neighborhood":
         """The same cells, moved."""
-        return Neighborhood.of({shifted(place, by): w for place, w in self.weights.items()})
+        return Neighborhood.of({add_offsets(place, by): w for place, w in self.weights.items()})
 
 
 Symmetry = Literal["none", "mirror", "rotate", "isotropic"]
 
 
-def images(places: Iterable[Offset], symmetry: Symmetry, dims: int) -> list[tuple[Offset, ...]]:
+def list_images(
+    places: Iterable[Offset], symmetry: Symmetry, dims: int
+) -> list[tuple[Offset, ...]]:
     """The distinct images of a list of offsets under a symmetry group, the list itself first.
 
     `mirror` swaps left and right, `rotate` has the quarter turns, and `isotropic` has every
@@ -147,5 +149,5 @@ def images(places: Iterable[Offset], symmetry: Symmetry, dims: int) -> list[tupl
         }
         if allowed[symmetry]:
             moves = list(zip(axes, signs, strict=True))
-            found[tuple(offset(*(p[a] * sign for a, sign in moves)) for p in places)] = None
+            found[tuple(make_offset(*(p[a] * sign for a, sign in moves)) for p in places)] = None
     return list(found)

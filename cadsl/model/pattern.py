@@ -7,7 +7,7 @@ import numpy as np
 
 from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray
-from cadsl.model.neighborhood import Offset, offset
+from cadsl.model.neighborhood import Offset, make_offset
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Pattern:
         limits.PATTERN_CELLS.check(int(np.count_nonzero(box)))
         live = np.nonzero(box)
         return cls.of_cells(
-            np.column_stack(live[::-1]), box[live], offset(*box.shape[::-1]), corner
+            np.column_stack(live[::-1]), box[live], make_offset(*box.shape[::-1]), corner
         )
 
     @property
@@ -66,6 +66,6 @@ class Pattern:
             return replace(self, size=(0, 0, 0))
         places = self.places.array
         low, high, order = places.min(axis=0), places.max(axis=0), np.lexsort(places.T)
-        corner = self.corner and offset(*(low + self.corner))
-        size = offset(*(high - low + 1))
+        corner = self.corner and make_offset(*(low + self.corner))
+        size = make_offset(*(high - low + 1))
         return Pattern.of_cells(places[order] - low, self.indices.array[order], size, corner)

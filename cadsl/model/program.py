@@ -7,25 +7,14 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from cadsl.model.automaton import ALLOCATED, SWEEPS, Automaton, Scheme, Update
-from cadsl.model.core import all_of, among, cell_index, fold, index_of, to_core
+from cadsl.model.core import find_index, fold, read_cell_index, test_all, test_among, to_core
 from cadsl.model.decision import Decision, decide
 from cadsl.model.errors import CadslError
 from cadsl.model.evaluate import DRAWS, TESTS
-from cadsl.model.expr import (
-    FALSE,
-    SELF,
-    TRUE,
-    Count,
-    Expr,
-    Plane,
-    Total,
-    apply,
-    rewrite,
-    walk,
-)
+from cadsl.model.expr import FALSE, SELF, TRUE, Count, Expr, Plane, Total, apply, rewrite, walk
 from cadsl.model.grid import Edge
-from cadsl.model.neighborhood import CENTRE, Offset, offset
-from cadsl.model.rule import Block, Chance, Clause, Rule, block_cells
+from cadsl.model.neighborhood import CENTRE, Offset, make_offset
+from cadsl.model.rule import Block, Chance, Clause, Rule, list_block_cells
 from cadsl.model.states import States
 
 
@@ -71,7 +60,7 @@ class Transition:
     def reach(self) -> Offset:
         """How far the transition looks along each axis."""
         reaches = [CENTRE, *(read.neighborhood.reach for read in self.reads)]
-        return offset(*map(max, zip(*reaches, strict=True)))
+        return make_offset(*map(max, zip(*reaches, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -83,7 +72,7 @@ class Stage:
     @cached_property
     def reach(self) -> Offset:
         """How far any transition looks along each axis."""
-        return offset(*map(max, zip(*(t.reach for t in self.transitions), strict=True)))
+        return make_offset(*map(max, zip(*(t.reach for t in self.transitions), strict=True)))
 
     @property
     def is_allocated(self) -> bool:
@@ -118,7 +107,7 @@ class Program:
     @cached_property
     def reach(self) -> Offset:
         """How far an influence travels along each axis in one step that is no sweep."""
-        return offset(*map(sum, zip(*(stage.reach for stage in self.stages), strict=True)))
+        return make_offset(*map(sum, zip(*(stage.reach for stage in self.stages), strict=True)))
 
     @cached_property
     def planes(self) -> frozenset[Plane]:
@@ -154,11 +143,11 @@ def lower(automaton: Automaton) -> Program:
         )
     default = (0,) if automaton.allocation is None else (ALLOCATED,)
     phases, edges = automaton.phases or default, automaton.grid.edges
-    return _program(automaton.states, edges, automaton.rules, phases, automaton.update)
+    return _build_program(automaton.states, edges, automaton.rules, phases, automaton.update)
 
 
 @lru_cache(maxsize=256)
-def _program(
+def _build_program(
     states: States,
     edges: tuple[Edge, ...],
     rules: tuple[Rule, ...],
@@ -168,100 +157,108 @@ def _program(
     stages = []
     for phase in phases:
         choices = rules if phase == ALLOCATED else (rules[phase],)
-        stages.append(Stage(tuple(transition(r, states, len(edges), update) for r in choices)))
+        stages.append(
+            Stage(tuple(lower_transition(r, states, len(edges), update) for r in choices))
+        )
     return Program(states, edges, tuple(stages), update.scheme)
 
 
 @lru_cache(maxsize=256)
-def core_clauses(rule: Rule, states: States, dims: int) -> tuple[Clause, ...]:
+def lower_core_clauses(rule: Rule, states: States, dims: int) -> tuple[Clause, ...]:
     """The clauses in core form, each with its sources folded into a guard that is 0 or 1."""
     written = [SELF, *rule.expressions()]
     core = dict(zip(written, to_core(written, states, dims), strict=True))
     clauses = []
     for clause in rule.clauses:
         reduced = clause.mapped(core.__getitem__)
-        tests = [among(core[SELF], clause.sources)] if clause.sources is not None else []
+        tests = [test_among(core[SELF], clause.sources)] if clause.sources is not None else []
         if reduced.guard is not None:
-            tests.append(_as_truth(reduced.guard))
-        clauses.append(replace(reduced, sources=None, guard=all_of(tests), location=None))
+            tests.append(_make_truth(reduced.guard))
+        clauses.append(replace(reduced, sources=None, guard=test_all(tests), location=None))
     return tuple(clauses)
 
 
-def _as_truth(test: Expr) -> Expr:
+def _make_truth(test: Expr) -> Expr:
     return test if getattr(test, "op", None) in TESTS else fold("!=", test, 0)
 
 
-def transition(rule: Rule, states: States, dims: int, update: Update | None = None) -> Transition:
+def lower_transition(
+    rule: Rule, states: States, dims: int, update: Update | None = None
+) -> Transition:
     """A rule lowered under an update scheme, by default the synchronous one."""
     update = update or Update()
-    keep = cell_index(CENTRE, len(states.labels))
+    keep = read_cell_index(CENTRE, len(states.labels))
     clauses = [
-        clause.mapped(lambda value: index_of(value, states.labels), lambda other: other)
-        for clause in core_clauses(rule, states, dims)
+        clause.mapped(lambda value: find_index(value, states.labels), lambda other: other)
+        for clause in lower_core_clauses(rule, states, dims)
     ]
     thresholds: list[Expr]
     if update.scheme == "margolus":
-        outcomes, thresholds = [_block_outcome(clauses, states, dims)], []
+        outcomes, thresholds = [_lower_block_outcome(clauses, states, dims)], []
     else:
         rate = update.rate and to_core([update.rate], states, dims)[0]
-        outcomes, thresholds = _lottery(clauses, keep, rate)
+        outcomes, thresholds = _lower_chances(clauses, keep, rate)
     if update.scheme == "second_order":
-        before = cell_index(CENTRE, len(states.labels), "previous")
+        before = read_cell_index(CENTRE, len(states.labels), "previous")
         outcomes = [fold("%", fold("-", new, before), len(states)) for new in outcomes]
     if update.scheme == "checkerboard":
-        resting = cell_index(CENTRE, 2, "phase")
+        resting = read_cell_index(CENTRE, 2, "phase")
         outcomes = [fold("if", resting, keep, new) for new in outcomes]
     if states.outside is not None:
         outcomes = [fold("if", apply("==", keep, len(states)), keep, new) for new in outcomes]
     return Transition(states, tuple(outcomes), tuple(thresholds))
 
 
-def first_match(clauses: Sequence[Clause], values: list[Expr], otherwise: Expr) -> Expr:
+def select_first_match(clauses: Sequence[Clause], values: list[Expr], otherwise: Expr) -> Expr:
     """The value that goes with the first core clause whose guard holds."""
     for clause, value in zip(reversed(clauses), reversed(values), strict=True):
         otherwise = fold("if", clause.guard or TRUE, value, otherwise)
     return otherwise
 
 
-def _lottery(clauses: list[Clause], keep: Expr, rate: Expr | None) -> tuple[list[Expr], list[Expr]]:
+def _lower_chances(
+    clauses: list[Clause], keep: Expr, rate: Expr | None
+) -> tuple[list[Expr], list[Expr]]:
     """Outcomes and thresholds. Every clause is padded to the same number of options."""
     plain = [clause.outcome for clause in clauses if isinstance(clause.outcome, Expr)]
     if rate is None and len(plain) == len(clauses):
-        return [first_match(clauses, plain, keep)], []
-    options = [_options(clause) for clause in clauses]
+        return [select_first_match(clauses, plain, keep)], []
+    options = [_list_options(clause) for clause in clauses]
     outcomes, thresholds = [], []
     sums: list[Expr] = [FALSE] * len(clauses)
     for i in range(max(map(len, options), default=0)):
         chosen = [listed[i] if i < len(listed) else (keep, FALSE) for listed in options]
         sums = [fold("+", p, before) for before, (_, p) in zip(sums, chosen, strict=True)]
         limits = [fold("threshold", fold("*", total, rate or TRUE)) for total in sums]
-        outcomes.append(first_match(clauses, [new for new, _ in chosen], keep))
-        thresholds.append(first_match(clauses, limits, FALSE))
+        outcomes.append(select_first_match(clauses, [new for new, _ in chosen], keep))
+        thresholds.append(select_first_match(clauses, limits, FALSE))
     return [*outcomes, keep], thresholds
 
 
-def _options(clause: Clause) -> tuple[tuple[Expr, Expr], ...]:
+def _list_options(clause: Clause) -> tuple[tuple[Expr, Expr], ...]:
     assert not isinstance(clause.outcome, Block)
     return (
         clause.outcome.options if isinstance(clause.outcome, Chance) else ((clause.outcome, TRUE),)
     )
 
 
-def _block_outcome(clauses: list[Clause], states: States, dims: int) -> Expr:
+def _lower_block_outcome(clauses: list[Clause], states: States, dims: int) -> Expr:
     """Each cell follows the block rule as seen from its own place in the block."""
-    phase = cell_index(CENTRE, 1 << dims, "phase")
+    phase = read_cell_index(CENTRE, 1 << dims, "phase")
     blocks = [clause.outcome for clause in clauses if isinstance(clause.outcome, Block)]
     outcome = None
-    for i, place in reversed(list(enumerate(block_cells(dims)))):
-        keep = cell_index(place, len(states.labels))
-        new = _seen_from(first_match(clauses, [block.cells[i] for block in blocks], keep), place)
+    for i, place in reversed(list(enumerate(list_block_cells(dims)))):
+        keep = read_cell_index(place, len(states.labels))
+        new = _shift_to(
+            select_first_match(clauses, [block.cells[i] for block in blocks], keep), place
+        )
         outcome = new if outcome is None else fold("if", apply("==", phase, i), new, outcome)
     assert outcome is not None
     return outcome
 
 
-def _seen_from(expr: Expr, place: Offset) -> Expr:
-    back = offset(*(-part for part in place))
+def _shift_to(expr: Expr, place: Offset) -> Expr:
+    back = make_offset(*(-part for part in place))
 
     def move(node: Expr) -> Expr:
         if isinstance(node, Total | Count):

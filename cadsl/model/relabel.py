@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cadsl.model.core import index_of, scaled, value_at
+from cadsl.model.core import find_index, scale, select_value
 from cadsl.model.expr import (
     Apply,
     Cell,
@@ -53,12 +53,12 @@ class _Relabelling:
             case State(value):
                 return Const(value)
             case Cell(place):
-                index = index_of(node, values)
+                index = find_index(node, values)
                 if self.states.outside is None or place == CENTRE:
                     return index
                 return apply("if", apply("==", node, self.states.outside), 0, index)
             case Sum(cells) if values != tuple(range(len(values))):
-                counts = (scaled(Count((State(v),), cells), i) for i, v in enumerate(values) if i)
+                counts = (scale(Count((State(v),), cells), i) for i, v in enumerate(values) if i)
                 return chain("+", counts)
             case Count(targets, cells):
                 return Count(tuple(map(self.value, targets)), cells)
@@ -83,10 +83,10 @@ class _Relabelling:
             return State(self.states.values[int(node.value)])
         if isinstance(node, Cell):
             return node
-        return value_at(self.indices[node], self.states.values)
+        return select_value(self.indices[node], self.states.values)
 
     def outcome(self, node: Expr) -> Expr:
         """As `value`, but never the outside value."""
         if isinstance(node, Cell) and self.states.outside is not None:
-            return value_at(self.indices[node], self.states.values)
+            return select_value(self.indices[node], self.states.values)
         return self.value(node)

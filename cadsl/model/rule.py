@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from cadsl.model.errors import Location
 from cadsl.model.expr import Expr
-from cadsl.model.neighborhood import Offset, offset
+from cadsl.model.neighborhood import Offset, make_offset
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Chance:
 
 @dataclass(frozen=True)
 class Block:
-    """New values for the cells of a Margolus block, in the order of `block_cells`.
+    """New values for the cells of a Margolus block, in the order of `list_block_cells`.
 
     Throughout a block rule, offsets are measured from the block's first cell.
     """
@@ -25,9 +25,9 @@ class Block:
     cells: tuple[Expr, ...]
 
 
-def block_cells(dims: int) -> list[Offset]:
+def list_block_cells(dims: int) -> list[Offset]:
     """The offsets in a block two cells wide on each axis, in reading order."""
-    return [offset(*(i >> axis & 1 for axis in range(dims))) for i in range(1 << dims)]
+    return [make_offset(*(i >> axis & 1 for axis in range(dims))) for i in range(1 << dims)]
 
 
 Outcome = Expr | Chance | Block

@@ -8,11 +8,19 @@ from math import prod
 
 from cadsl.model import limits
 from cadsl.model.automaton import ALLOCATED, Automaton, MapAllocation, Update
-from cadsl.model.conditions import conditions_of, readings
-from cadsl.model.core import all_of, among, any_of, cell_index, fold, static_counts, to_core
-from cadsl.model.decision import SMALL_TABLE, possible_values
+from cadsl.model.conditions import find_conditions, find_readings
+from cadsl.model.core import (
+    expand_counts,
+    fold,
+    read_cell_index,
+    test_all,
+    test_among,
+    test_any,
+    to_core,
+)
+from cadsl.model.decision import SMALL_TABLE, list_possible_values
 from cadsl.model.errors import CadslError, LimitError
-from cadsl.model.evaluate import REAL, Bounds, bounds
+from cadsl.model.evaluate import REAL, Bounds, find_bounds
 from cadsl.model.expr import (
     FALSE,
     TRUE,
@@ -28,8 +36,8 @@ from cadsl.model.expr import (
     rewrite,
     walk,
 )
-from cadsl.model.neighborhood import CENTRE, offset
-from cadsl.model.program import Transition, core_clauses, first_match, transition
+from cadsl.model.neighborhood import CENTRE, make_offset
+from cadsl.model.program import Transition, lower_core_clauses, lower_transition, select_first_match
 from cadsl.model.rule import Block, Chance, Clause, Rule
 from cadsl.model.states import States
 
@@ -74,22 +82,22 @@ def _verify_update(automaton: Automaton) -> None:
 
 @lru_cache(maxsize=512)
 def _verify_rule(rule: Rule, states: States, dims: int) -> None:
-    unmatched = _in_world(states)
-    for written, clause in zip(rule.clauses, core_clauses(rule, states, dims), strict=True):
+    unmatched = _test_in_world(states)
+    for written, clause in zip(rule.clauses, lower_core_clauses(rule, states, dims), strict=True):
         try:
             _verify_reads(clause, dims)
-            for message, fault, shown in _faults(clause, states):
+            for message, fault, shown in _list_faults(clause, states):
                 if fault is not FALSE and not _is_plainly_false(fault, states):
-                    _rule_out(all_of([unmatched, fault]), message, shown, states)
+                    _rule_out(test_all([unmatched, fault]), message, shown, states)
         except CadslError as error:
             raise error.at(written.location) from None
-        unmatched = all_of([unmatched, fold("not", clause.guard or TRUE)])
+        unmatched = test_all([unmatched, fold("not", clause.guard or TRUE)])
 
 
 def _rule_out(fault: Expr, message: str, shown: Expr, states: States) -> None:
     """Raise `message`, with a value of `shown` for its braces, if the fault can occur."""
     try:
-        rows = possible_values([fault, shown], states)
+        rows = list_possible_values([fault, shown], states)
     except LimitError as error:
         doubt = message.replace("{}", "a number", 1).partition(";")[0]
         raise LimitError(
@@ -109,17 +117,17 @@ def _is_plainly_false(test: Expr, states: States) -> bool:
             return node
         low, high = node.neighborhood.weight_range
         if high - low > limits.STATES.most or node.neighborhood.size == 0:
-            return static_counts([node], states)[0]
-        unknown = offset(*divmod(next(spare), limits.RADIUS.most))
-        return fold("+", cell_index(unknown, high - low + 1, "random"), low)
+            return expand_counts([node], states)[0]
+        unknown = make_offset(*divmod(next(spare), limits.RADIUS.most))
+        return fold("+", read_cell_index(unknown, high - low + 1, "random"), low)
 
     loose = rewrite([test], freed)
-    size = prod(condition.size for condition in conditions_of(readings(loose)))
-    return size <= SMALL_TABLE and not possible_values(loose, states).any()
+    size = prod(condition.size for condition in find_conditions(find_readings(loose)))
+    return size <= SMALL_TABLE and not list_possible_values(loose, states).any()
 
 
-def _in_world(states: States) -> Expr:
-    own = cell_index(CENTRE, len(states.labels))
+def _test_in_world(states: States) -> Expr:
+    own = read_cell_index(CENTRE, len(states.labels))
     return TRUE if states.outside is None else fold("<", own, len(states))
 
 
@@ -133,47 +141,53 @@ def _verify_reads(clause: Clause, dims: int) -> None:
             raise CadslError(f"this reads along an axis that a {dims}-D grid lacks")
 
 
-def _faults(clause: Clause, states: States) -> Iterator[tuple[str, Expr, Expr]]:
+def _list_faults(clause: Clause, states: States) -> Iterator[tuple[str, Expr, Expr]]:
     """Ways for a core clause to go wrong: a message, when it does, and a value to show."""
     guard, *parts = clause.expressions()
-    ranges = bounds([guard, *parts])
+    ranges = find_bounds([guard, *parts])
     for message, broken in (
-        ("a divisor can be zero here; guard it with `when` or `if`", _zero_divisor),
-        ("an index can lie outside its table here", _stray_index),
+        ("a divisor can be zero here; guard it with `when` or `if`", _find_zero_divisor),
+        ("an index can lie outside its table here", _find_stray_index),
     ):
-        when = _reached([guard, *parts], {node: broken(node, ranges) for node in ranges})
+        when = _find_reach_conditions(
+            [guard, *parts], {node: broken(node, ranges) for node in ranges}
+        )
         yield (
             message,
-            any_of([when[guard], all_of([guard, any_of([when[p] for p in parts])])]),
+            test_any([when[guard], test_all([guard, test_any([when[p] for p in parts])])]),
             FALSE,
         )
     outcomes = parts
     if isinstance(clause.outcome, Chance):
         outcomes, chances = parts[::2], parts[1::2]
-        sound = all_of([fold(">=", p, -_ROUNDING) for p in chances])
+        sound = test_all([fold(">=", p, -_ROUNDING) for p in chances])
         yield (
             "a probability can be negative or undefined",
-            all_of([guard, fold("not", sound)]),
+            test_all([guard, fold("not", sound)]),
             FALSE,
         )
         excess = fold(">", chain("+", chances), 1 + _ROUNDING)
-        yield "the probabilities can add up to more than 1", all_of([guard, excess]), FALSE
+        yield "the probabilities can add up to more than 1", test_all([guard, excess]), FALSE
     for outcome in outcomes:
         if ranges[outcome] == REAL:
             raise CadslError("an outcome must be a whole number, and this one uses real numbers")
-        if not _stays_in(outcome, ranges, states):
+        if not _test_stays_in(outcome, ranges, states):
             message = (
                 f"the outcome can be {{}}, which is no state; the states are {states.describe()}"
             )
-            yield message, all_of([guard, fold("not", among(outcome, states.values))]), outcome
+            yield (
+                message,
+                test_all([guard, fold("not", test_among(outcome, states.values))]),
+                outcome,
+            )
 
 
-def _stays_in(outcome: Expr, ranges: dict[Expr, Bounds], states: States) -> bool:
+def _test_stays_in(outcome: Expr, ranges: dict[Expr, Bounds], states: States) -> bool:
     low, high = ranges[outcome]
     return high - low < len(states) and set(states.values) >= set(range(low, high + 1))
 
 
-def _zero_divisor(node: Expr, ranges: dict[Expr, Bounds]) -> Expr:
+def _find_zero_divisor(node: Expr, ranges: dict[Expr, Bounds]) -> Expr:
     if isinstance(node, Apply) and node.op in ("//", "%", "/"):
         low, high = ranges[node.args[1]]
         if low <= 0 <= high:
@@ -181,19 +195,19 @@ def _zero_divisor(node: Expr, ranges: dict[Expr, Bounds]) -> Expr:
     return FALSE
 
 
-def _stray_index(node: Expr, ranges: dict[Expr, Bounds]) -> Expr:
+def _find_stray_index(node: Expr, ranges: dict[Expr, Bounds]) -> Expr:
     if not isinstance(node, Table):
         return FALSE
-    return any_of(
+    return test_any(
         [
-            any_of([fold("<", index, 0), fold(">=", index, arity)])
+            test_any([fold("<", index, 0), fold(">=", index, arity)])
             for index, arity in zip(node.inputs, node.diagram.arities, strict=True)
             if not 0 <= ranges[index][0] <= ranges[index][1] < arity
         ]
     )
 
 
-def _reached(roots: list[Expr], faults: dict[Expr, Expr]) -> dict[Expr, Expr]:
+def _find_reach_conditions(roots: list[Expr], faults: dict[Expr, Expr]) -> dict[Expr, Expr]:
     """For each node, when a fault within it matters, given that `if`, `and` and `or` are lazy."""
     when: dict[Expr, Expr] = {}
     for node in walk(roots):
@@ -204,31 +218,33 @@ def _reached(roots: list[Expr], faults: dict[Expr, Expr]) -> dict[Expr, Expr]:
                 within[1:] = [fold("if", test, *within[1:])]
             elif node.op in ("and", "or"):
                 within[1] = fold("and", test if node.op == "and" else fold("not", test), within[1])
-        when[node] = any_of([*dict.fromkeys(within), faults[node]])
+        when[node] = test_any([*dict.fromkeys(within), faults[node]])
     return when
 
 
-def dead_clauses(rule: Rule, states: States, dims: int) -> list[Clause]:
+def find_dead_clauses(rule: Rule, states: States, dims: int) -> list[Clause]:
     """The clauses that no neighborhood can fire."""
-    clauses = core_clauses(rule, states, dims)
-    fired = first_match(clauses, [Const(i) for i in range(len(clauses))], Const(-1))
-    seen = set(possible_values([fold("if", _in_world(states), fired, -1)], states)[:, 0].tolist())
+    clauses = lower_core_clauses(rule, states, dims)
+    fired = select_first_match(clauses, [Const(i) for i in range(len(clauses))], Const(-1))
+    seen = set(
+        list_possible_values([fold("if", _test_in_world(states), fired, -1)], states)[:, 0].tolist()
+    )
     return [clause for i, clause in enumerate(rule.clauses) if i not in seen]
 
 
-def same_rule(a: Rule, b: Rule, states: States, dims: int) -> bool:
+def is_same_rule(a: Rule, b: Rule, states: States, dims: int) -> bool:
     """Whether two rules give every state the same chance on every neighborhood."""
     update = Update("margolus" if a.is_block or b.is_block else "synchronous")
     if a.is_block != b.is_block and a.clauses and b.clauses:
         return False
-    return same_transition(*(transition(rule, states, dims, update) for rule in (a, b)))
+    return is_same_transition(*(lower_transition(rule, states, dims, update) for rule in (a, b)))
 
 
-def same_transition(a: Transition, b: Transition) -> bool:
+def is_same_transition(a: Transition, b: Transition) -> bool:
     """Whether two transitions over the same states give every outcome the same chance."""
     if not a.thresholds and not b.thresholds:
         differ = fold("!=", a.outcomes[0], b.outcomes[0])
-        return not possible_values([differ], a.states).any()
-    rows = possible_values([*a.expressions, *b.expressions], a.states)
+        return not list_possible_values([differ], a.states).any()
+    rows = list_possible_values([*a.expressions, *b.expressions], a.states)
     gaps = a.chances(rows[:, : len(a.expressions)]) - b.chances(rows[:, len(a.expressions) :])
     return bool(abs(gaps).max() <= _ROUNDING)

@@ -30,7 +30,7 @@ _STYLES = {
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def code_picture(code: str, most_lines: int = 200) -> Text:
+def highlight_code(code: str, most_lines: int = 200) -> Text:
     """DSL in colours that suit dark and light backgrounds. Long tables are cut short."""
     from cadsl.render.lexer import CadslLexer
 
@@ -63,19 +63,19 @@ class Prose:
             yield from list(console.render(markdown, options))
 
     def _repr_html_(self) -> str:
-        parser = _parser()
+        parser = _make_parser()
         return parser.renderer.render(self.tokens, parser.options, {})
 
 
-def document(text: str) -> list[RenderableType]:
+def split_document(text: str) -> list[RenderableType]:
     """The stretches of prose and of code in a spec's text, in order."""
-    tokens = _parser().parse(_CONTROLS.sub("", text))
+    tokens = _make_parser().parse(_CONTROLS.sub("", text))
     if not any(token.type == "fence" for token in tokens):
-        return [code_picture(text)]
+        return [highlight_code(text)]
     parts: list[RenderableType] = []
     for token in tokens:
         if token.type == "fence" and token.level == 0 and _is_dsl(token.info):
-            parts.append(Padding(code_picture(token.content), (0, 0, 0, 4), expand=False))
+            parts.append(Padding(highlight_code(token.content), (0, 0, 0, 4), expand=False))
         elif parts and isinstance(parts[-1], Prose):
             parts[-1].tokens.append(token)
         else:
@@ -87,7 +87,7 @@ def _is_dsl(tag: str) -> bool:
     return re.match(r"\W*(ca|cadsl)\b", tag.lower()) is not None
 
 
-def _parser() -> "markdown_it.MarkdownIt":
+def _make_parser() -> "markdown_it.MarkdownIt":
     """Markdown in which HTML stays text, and which fetches no images."""
     from markdown_it import MarkdownIt
 

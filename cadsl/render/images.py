@@ -16,7 +16,7 @@ from PIL import GifImagePlugin, Image, PngImagePlugin
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
 from cadsl.model.states import States
-from cadsl.render.palette import state_colors
+from cadsl.render.palette import choose_state_colors
 
 FRAME_MILLISECONDS = 80
 
@@ -38,7 +38,7 @@ def write_png(
             last = chunk[:, -1:]
         chunks = [last]
     with path.open("wb") as file:
-        save_png(file, next(sheets(chunks, states, dims, scale)), states, scale)
+        save_png(file, next(make_sheets(chunks, states, dims, scale)), states, scale)
 
 
 def write_gif(
@@ -46,10 +46,10 @@ def write_gif(
 ) -> None:
     """Write an animation of a run, or the spacetime diagram of a 1-D one."""
     with path.open("wb") as file:
-        save_gif(file, sheets(chunks, states, dims, scale), states, scale)
+        save_gif(file, make_sheets(chunks, states, dims, scale), states, scale)
 
 
-def sheets(
+def make_sheets(
     chunks: Iterable[np.ndarray], states: States, dims: int, scale: int | None = None
 ) -> Iterator[np.ndarray]:
     """A plane of indices for each picture of a run, with samples and slices side by side."""
@@ -60,22 +60,22 @@ def sheets(
             pixels += chunk.size * (scale or 1) ** 2
             limits.PIXELS.check(pixels)
             pieces.append(chunk[:, :, 0, 0].copy())
-        yield _sheet(np.concatenate(pieces, axis=1), gutter)
+        yield _make_sheet(np.concatenate(pieces, axis=1), gutter)
         return
     for chunk in chunks:
         for frame in chunk.swapaxes(0, 1):
             samples, depth = frame.shape[:2]
             per_row = depth if samples > 1 and dims == 3 else None
-            yield _sheet(frame.reshape(-1, *frame.shape[2:]), gutter, per_row)
+            yield _make_sheet(frame.reshape(-1, *frame.shape[2:]), gutter, per_row)
 
 
 def save_png(file: BinaryIO, sheet: np.ndarray, states: States, scale: int | None = None) -> None:
     """Write one sheet as a PNG."""
-    scale = _checked_scale(sheet, scale)
+    scale = _check_scale(sheet, scale)
     notes = PngImagePlugin.PngInfo()
-    notes.add_text("comment", _comment(states, scale))
-    colors = _palette(states, sheet)
-    _image(sheet, scale, colors).save(file, "PNG", pnginfo=notes, compress_level=3)
+    notes.add_text("comment", _make_comment(states, scale))
+    colors = _make_palette(states, sheet)
+    _make_image(sheet, scale, colors).save(file, "PNG", pnginfo=notes, compress_level=3)
 
 
 def save_gif(
@@ -86,16 +86,16 @@ def save_gif(
     Pillow's own animation writer would hold every frame in memory and merge equal ones.
     """
     first = next(sheets)
-    scale = _checked_scale(first, scale)
+    scale = _check_scale(first, scale)
     _GIF_SIDE.check(max(first.shape) * scale)
-    colors = _palette(states, first)
-    about = {"loop": 0, "optimize": False, "comment": _comment(states, scale)}
-    file.writelines(GifImagePlugin.getheader(_image(first, scale, colors), info=about)[0])
+    colors = _make_palette(states, first)
+    about = {"loop": 0, "optimize": False, "comment": _make_comment(states, scale)}
+    file.writelines(GifImagePlugin.getheader(_make_image(first, scale, colors), info=about)[0])
     before = None
     for sheet in chain([first], sheets):
-        rows, columns = _changed(before, sheet)
+        rows, columns = _find_changed_box(before, sheet)
         parts = GifImagePlugin.getdata(
-            _image(sheet[rows, columns], scale, colors),
+            _make_image(sheet[rows, columns], scale, colors),
             (columns.start * scale, rows.start * scale),
             duration=FRAME_MILLISECONDS,
             disposal=1,
@@ -106,7 +106,7 @@ def save_gif(
     file.write(b";")
 
 
-def _sheet(tiles: np.ndarray, gutter: int, per_row: int | None = None) -> np.ndarray:
+def _make_sheet(tiles: np.ndarray, gutter: int, per_row: int | None = None) -> np.ndarray:
     """Planes `[n, y, x]` in reading order with a line between them, by default in a square."""
     count, height, width = tiles.shape
     if count == 1:
@@ -117,7 +117,7 @@ def _sheet(tiles: np.ndarray, gutter: int, per_row: int | None = None) -> np.nda
     return rows.reshape(-1, per_row * (width + 1))[:-1, :-1]
 
 
-def _checked_scale(sheet: np.ndarray, scale: int | None) -> int:
+def _check_scale(sheet: np.ndarray, scale: int | None) -> int:
     if scale is None:
         scale = min(max(1, _COMFORTABLE_SIDE // max(sheet.shape)), _MOST_DEFAULT_SCALE)
     if scale < 1:
@@ -126,26 +126,26 @@ def _checked_scale(sheet: np.ndarray, scale: int | None) -> int:
     return scale
 
 
-def _palette(states: States, sheet: np.ndarray) -> bytes:
+def _make_palette(states: States, sheet: np.ndarray) -> bytes:
     """The states' colours, and the gutter's if the sheet has one."""
-    colors = state_colors(states)
+    colors = choose_state_colors(states)
     if sheet.max() == len(colors):
         colors.append(_GUTTER_COLOR)
     return bytes.fromhex("".join(color[1:] for color in colors))
 
 
-def _comment(states: States, scale: int) -> str:
+def _make_comment(states: States, scale: int) -> str:
     return f"cadsl scale={scale} values={','.join(map(str, states.labels))}"
 
 
-def _image(sheet: np.ndarray, scale: int, colors: bytes) -> Image.Image:
+def _make_image(sheet: np.ndarray, scale: int, colors: bytes) -> Image.Image:
     image = Image.fromarray(np.ascontiguousarray(sheet))
     image = image.resize((image.width * scale, image.height * scale), Image.Resampling.NEAREST)
     image.putpalette(colors)
     return image
 
 
-def _changed(before: np.ndarray | None, sheet: np.ndarray) -> tuple[slice, slice]:
+def _find_changed_box(before: np.ndarray | None, sheet: np.ndarray) -> tuple[slice, slice]:
     """The rows and columns of the smallest rectangle that holds every change, or of one cell."""
     differs = np.ones(sheet.shape, bool) if before is None else before != sheet
     if not differs.any():

@@ -18,12 +18,14 @@ _TEXT = "font-family:'DejaVu Sans Mono',Menlo,Consolas,monospace;line-height:1.2
 _IMAGE = f"image-rendering:pixelated;max-width:100%;border:1px solid {GREY}"
 
 
-def html(*renderables: RenderableType) -> str:
+def render_html(*renderables: RenderableType) -> str:
     """Rich renderables as HTML. Those with a `_repr_html_` of their own are left to it."""
-    return f"<div>{''.join(map(_part, renderables))}</div>"
+    return f"<div>{''.join(map(_render_part, renderables))}</div>"
 
 
-def image_html(sheets: Iterator[np.ndarray], states: States, caption: str, moving: bool) -> str:
+def render_image_html(
+    sheets: Iterator[np.ndarray], states: States, caption: str, moving: bool
+) -> str:
     """Planes of indices as an animation or, if not `moving`, the first of them as a picture."""
     from cadsl.render.images import save_gif, save_png
 
@@ -36,19 +38,21 @@ def image_html(sheets: Iterator[np.ndarray], states: States, caption: str, movin
     return f'<div>{escape(caption)}</div><img src="{source}" style="{_IMAGE}" alt="cells">'
 
 
-def _part(renderable: RenderableType) -> str:
+def _render_part(renderable: RenderableType) -> str:
     if isinstance(renderable, Group):
-        return html(*renderable.renderables)
+        return render_html(*renderable.renderables)
     if own := getattr(renderable, "_repr_html_", None):
         return own()
     console = Console(
         file=io.StringIO(), width=_COLUMNS, force_terminal=True, force_jupyter=False,
         color_system="truecolor", no_color=False, markup=False, emoji=False, highlight=False,
     )  # fmt: skip
-    spans = (_span(text, style) for text, style, _ in Segment.simplify(console.render(renderable)))
+    spans = (
+        _render_span(text, style) for text, style, _ in Segment.simplify(console.render(renderable))
+    )
     return f'<pre style="{_TEXT}">{"".join(spans)}</pre>'
 
 
-def _span(text: str, style: Style | None) -> str:
+def _render_span(text: str, style: Style | None) -> str:
     rules = style.get_html_style() if style else ""
     return f'<span style="{rules}">{escape(text)}</span>' if rules else escape(text)

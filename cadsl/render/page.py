@@ -6,7 +6,7 @@ from html import escape
 from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.text import Text
 
-from cadsl.render.notebook import html
+from cadsl.render.notebook import render_html
 
 _WIDEST = 100
 
@@ -38,7 +38,7 @@ class Page:
             yield from console.render(part, options)
 
     def _repr_html_(self) -> str:
-        return html(*self.parts)
+        return render_html(*self.parts)
 
     def __repr__(self) -> str:
         return f"<Page of {len(self.parts)} parts>"

@@ -32,30 +32,30 @@ class Palette:
 
 
 @lru_cache(maxsize=64)
-def state_palette(states: States, ascii_only: bool = False) -> Palette:
+def make_state_palette(states: States, ascii_only: bool = False) -> Palette:
     """The spec's colours and glyphs, with defaults for the rest. Outside cells are grey."""
     count, outside = len(states), states.outside is not None
-    colors: list[str | None] = [None, *distinct_hues(count - 1)]
+    colors: list[str | None] = [None, *choose_distinct_hues(count - 1)]
     if count == 2 and not outside and not any(states.colors):
         colors = [None, None]
     for i, color in enumerate(states.colors[:count]):
         colors[i] = color or colors[i]
-    glyphs = _default_glyphs(states.values)
+    glyphs = _choose_default_glyphs(states.values)
     if not ascii_only or all(glyph.isascii() for glyph in states.glyphs if glyph):
         for i, glyph in enumerate(states.glyphs[:count]):
             glyphs[i] = glyph if glyph and glyph.isprintable() else glyphs[i]
-    return Palette((*colors, *[GREY] * outside), _equally_wide([*glyphs, *" " * outside]))
+    return Palette((*colors, *[GREY] * outside), _equalize_widths([*glyphs, *" " * outside]))
 
 
-def rules_as_states(names: tuple[str, ...]) -> States:
+def make_rule_states(names: tuple[str, ...]) -> States:
     """Stand-in states under which an allocation can be drawn like any frame."""
     indices = range(len(names))
     marks = "0" + _MARKS[1:]
     glyphs = marks[: len(names)] if len(names) <= len(marks) else ""
-    return States(tuple(indices), names, tuple(distinct_hues(len(names))), tuple(glyphs))
+    return States(tuple(indices), names, tuple(choose_distinct_hues(len(names))), tuple(glyphs))
 
 
-def distinct_hues(count: int) -> list[str]:
+def choose_distinct_hues(count: int) -> list[str]:
     """Colours that are easy to tell apart or, if there are too many for that, a spectrum."""
     if count <= len(HUES):
         return list(HUES[:count])
@@ -65,12 +65,12 @@ def distinct_hues(count: int) -> list[str]:
     return ["#" + shade.tobytes().hex() for shade in np.column_stack(channels).astype(np.uint8)]
 
 
-def state_colors(states: States) -> list[str]:
+def choose_state_colors(states: States) -> list[str]:
     """A `#rrggbb` for each index, for files: black on white unless the spec says otherwise.
 
     No two are equal, so a picture always tells its states apart, if only by one shade of blue.
     """
-    first, *others = state_palette(states).colors
+    first, *others = make_state_palette(states).colors
     on_black = any(color and min(bytes.fromhex(color[1:])) > 0xE0 for color in others)
     taken: dict[int, None] = {}
     for color in (first or (BLACK if on_black else WHITE), *others):
@@ -85,7 +85,7 @@ def is_faint(color: str | None) -> bool:
     return max(channels) < 0x50 or min(channels) > 0xC0
 
 
-def _default_glyphs(values: tuple[int, ...]) -> list[str]:
+def _choose_default_glyphs(values: tuple[int, ...]) -> list[str]:
     if len(values) == 2:
         return [".", "#"]
     if all(0 <= value < len(_MARKS) for value in values):
@@ -95,6 +95,6 @@ def _default_glyphs(values: tuple[int, ...]) -> list[str]:
     return ["..", *(f"{i:02x}" for i in range(1, len(values)))]
 
 
-def _equally_wide(glyphs: list[str]) -> tuple[str, ...]:
+def _equalize_widths(glyphs: list[str]) -> tuple[str, ...]:
     width = max(1, *map(cell_len, glyphs))
     return tuple(set_cell_size(glyph, width) for glyph in glyphs)

@@ -9,13 +9,13 @@ from rich.measure import Measurement
 from rich.segment import Segment
 from rich.text import Text
 
-from cadsl.model.grid import volume_of
+from cadsl.model.grid import pad_shape
 from cadsl.model.states import States
-from cadsl.render.camera import Camera, Scene
-from cadsl.render.lines import Line, ink, printable, width_of
-from cadsl.render.notebook import image_html
-from cadsl.render.palette import GREY, HUES, is_faint, rules_as_states, state_palette
-from cadsl.render.terminal import is_plain
+from cadsl.render.notebook import render_image_html
+from cadsl.render.palette import GREY, HUES, is_faint, make_rule_states, make_state_palette
+from cadsl.render.terminal.camera import Camera, Scene
+from cadsl.render.terminal.console import is_plain
+from cadsl.render.terminal.lines import Line, make_ink, make_printable, measure_width
 
 _LEGEND_ENTRIES = 16
 _LEAST_ROWS = 20
@@ -35,20 +35,20 @@ class FramePicture:
         lines, notes = self._shot(console, options)
         if self.title:
             yield Text(self.title, "bold")
-        yield printable(lines)
+        yield make_printable(lines)
         if notes:
             yield Text(", ".join(notes), "dim")
 
     def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
         lines, notes = self._shot(console, options)
-        width = max(width_of(lines), len(self.title), len(", ".join(notes)))
+        width = max(measure_width(lines), len(self.title), len(", ".join(notes)))
         return Measurement(width, width)
 
     def _repr_html_(self) -> str:
-        from cadsl.render.images import sheets
+        from cadsl.render.images import make_sheets
 
-        planes = sheets([self.cells[None, None]], self.states, dims=3)
-        return image_html(planes, self.states, self.title, moving=False)
+        planes = make_sheets([self.cells[None, None]], self.states, dims=3)
+        return render_image_html(planes, self.states, self.title, moving=False)
 
     def _shot(self, console: Console, options: ConsoleOptions) -> tuple[list[Line], list[str]]:
         cells = self.cells
@@ -69,53 +69,57 @@ class Legend:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         count = len(self.states.labels)
         shown = np.unique(np.linspace(0, count - 1, _LEGEND_ENTRIES).round().astype(int))
-        entries = [state_label(self.states, index, console) for index in shown]
+        entries = [make_state_label(self.states, index, console) for index in shown]
         if len(shown) < count:
             entries.append(Text(f"({len(self.states)} states)", "dim"))
-        yield from _packed([Text(self.heading)] * bool(self.heading) + entries, options.max_width)
+        yield from _pack_lines(
+            [Text(self.heading)] * bool(self.heading) + entries, options.max_width
+        )
 
 
-def frame_picture(cells: np.ndarray, states: States, title: str = "") -> FramePicture:
+def draw_frame(cells: np.ndarray, states: States, title: str = "") -> FramePicture:
     """A picture of indices `[x]`, `[y, x]` or `[z, y, x]`. A 1-D run is drawn as `[t, x]`."""
-    return FramePicture(cells.reshape(volume_of(cells.shape)), states, title)
+    return FramePicture(cells.reshape(pad_shape(cells.shape)), states, title)
 
 
-def allocation_picture(cells: np.ndarray, rule_names: Sequence[str], title: str = "") -> Group:
-    """A picture of rule indices, in the shapes that `frame_picture` takes, with its legend."""
-    rules = rules_as_states(tuple(rule_names))
-    return Group(frame_picture(cells, rules, title), Legend(rules))
+def draw_allocation(cells: np.ndarray, rule_names: Sequence[str], title: str = "") -> Group:
+    """A picture of rule indices, in the shapes that `draw_frame` takes, with its legend."""
+    rules = make_rule_states(tuple(rule_names))
+    return Group(draw_frame(cells, rules, title), Legend(rules))
 
 
-def swatches(states: States, console: Console) -> list[Segment]:
+def make_swatches(states: States, console: Console) -> list[Segment]:
     """A mark for each index, where cells are drawn one by one.
 
     A very dark or light first state is the ground for all. States too many to tell by colour
     alone keep their glyphs.
     """
-    palette = state_palette(states, console.options.ascii_only)
+    palette = make_state_palette(states, console.options.ascii_only)
     if is_plain(console):
         return list(map(Segment, palette.glyphs))
     shapes = palette.glyphs if len(states) > len(HUES) + 1 else "■" * len(palette.colors)
     has_backdrop = is_faint(palette.colors[0])
     paper = palette.colors[0] if has_backdrop else None
-    marks = [Segment(s, ink(color, paper)) for s, color in zip(shapes, palette.colors, strict=True)]
+    marks = [
+        Segment(s, make_ink(color, paper)) for s, color in zip(shapes, palette.colors, strict=True)
+    ]
     if has_backdrop:
-        marks[0] = Segment(shapes[0].replace("■", "·"), ink(GREY, paper))
+        marks[0] = Segment(shapes[0].replace("■", "·"), make_ink(GREY, paper))
     return marks
 
 
-def state_label(states: States, index: int, console: Console) -> Text:
+def make_state_label(states: States, index: int, console: Console) -> Text:
     """A state's swatch and name."""
     name = states.name(states.values[index]) if index < len(states) else "outside"
-    mark, style, _ = swatches(states, console)[index]
-    if style and not is_faint(color := state_palette(states).colors[index]):
-        style = ink(color)
+    mark, style, _ = make_swatches(states, console)[index]
+    if style and not is_faint(color := make_state_palette(states).colors[index]):
+        style = make_ink(color)
     if mark.strip() == name:
         return Text(name, style or "")
     return Text.assemble((mark, style or ""), " ", name)
 
 
-def _packed(entries: Iterable[Text], width: int) -> list[Text]:
+def _pack_lines(entries: Iterable[Text], width: int) -> list[Text]:
     """The entries on as few lines as they fit, none of them broken."""
     lines: list[Text] = []
     for entry in entries:

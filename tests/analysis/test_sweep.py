@@ -8,9 +8,10 @@ import xarray
 from typer.testing import CliRunner
 
 import cadsl
-from cadsl.analysis import plan, runs
+from cadsl.analysis import runs
 from cadsl.cli.main import app
-from cadsl.engine.native import jit
+from cadsl.engine.native.codegen import jit
+from cadsl.sweeps import plan
 
 NOISY = """states down = -1, up = 1
 grid 10 x 6 periodic

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 import pytest
 
 import cadsl
-from cadsl.analysis import scheduling
-from cadsl.analysis.store import Store
+from cadsl.sweeps import scheduling
+from cadsl.sweeps.store import Store
 
 SPEC = """states 2
 grid 48 periodic

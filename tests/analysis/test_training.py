@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import cadsl
-from cadsl.analysis import batches
-from cadsl.analysis.batches import Batches
+from cadsl.sweeps import batches
+from cadsl.sweeps.batches import Batches
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

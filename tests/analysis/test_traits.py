@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cadsl
-from cadsl.analysis.traits import traits_of
+from cadsl.analysis.traits import find_traits
 
 SQUARE = (
     "mirror x", "mirror y", "mirror diagonal", "mirror antidiagonal", "half turn", "quarter turn",
@@ -15,7 +15,7 @@ SQUARE = (
 
 def traits(text):
     automaton = (cadsl.parse(text) if "\n" in text else cadsl.rule(text)).spec.automaton
-    return traits_of(automaton.rules[0], automaton.states, automaton.grid.dims)
+    return find_traits(automaton.rules[0], automaton.states, automaton.grid.dims)
 
 
 def test_the_elementary_rules_fall_into_88_classes():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cadsl
-from cadsl.cnn import backend
+from cadsl.cnn.tensorflow import backend
 from cadsl.engine import reference
 from cadsl.model.errors import CadslError
 from cadsl.model.program import lower

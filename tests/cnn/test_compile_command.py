@@ -82,7 +82,7 @@ def test_bad_options_damage_nothing(arguments, message, folder):
 
 
 def test_a_model_that_fails_verification_is_not_written(folder, monkeypatch):
-    monkeypatch.setattr("cadsl.cnn.layers.Pointwise.forward", lambda _, hot: hot[..., :1])
+    monkeypatch.setattr("cadsl.cnn.graph.layers.Pointwise.forward", lambda _, hot: hot[..., :1])
     with pytest.raises(CadslError, match="differs from the reference"):
         compiled("--rule", "B3/S23", "-o", "life.npz")
     assert not (folder / "life.npz").exists()

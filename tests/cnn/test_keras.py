@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import cadsl
-from cadsl.api.networks import blueprint
-from cadsl.cnn import lowering
-from cadsl.cnn.design import Design
-from cadsl.cnn.planes import value_inputs
+from cadsl.api.networks import build_blueprint
+from cadsl.cnn.lowering import blueprint as lowering
+from cadsl.cnn.lowering.design import NetworkDesign
+from cadsl.cnn.lowering.planes import make_value_inputs
 from cadsl.cnn.verification import verify
 from cadsl.engine import reference
 from cadsl.model.errors import CadslError
@@ -30,15 +30,15 @@ def step(model, frames):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_reloaded_model_equals_the_reference(family, tmp_path):
-    from cadsl.cnn.saving import save_keras
+    from cadsl.cnn.tensorflow.saving import save_keras
 
     for layout in ("staged", "fused"):
         rng = np.random.default_rng([len(layout), *family.encode()])
         automaton = random_automaton(rng, family)
         program, world = lower(automaton), random_world(rng, automaton)
-        network = lowering.value_network(program, Design(layout))
+        network = lowering.build_value_network(program, NetworkDesign(layout))
         model = save_keras(network, tmp_path / "model.keras")
-        stepped = np.asarray(model(value_inputs(program, world, network.inputs)))
+        stepped = np.asarray(model(make_value_inputs(program, world, network.inputs)))
         expected = program.states.decode(reference.advance(program, world, 1)[0].cells)
         assert stepped.dtype == np.float32
         assert stepped.shape == (len(world.cells), *automaton.grid.shape, 1)
@@ -97,7 +97,7 @@ def test_one_model_takes_any_size_even_below_its_radius(boundary):
 
 
 def test_global_keras_settings_do_not_reach_the_model():
-    from cadsl.cnn.quiet import keras
+    from cadsl.cnn.tensorflow.quiet import keras
 
     automaton = cadsl.parse(AWKWARD["long code"])
     keras.config.set_dtype_policy("mixed_bfloat16")
@@ -107,12 +107,12 @@ def test_global_keras_settings_do_not_reach_the_model():
     finally:
         keras.config.set_dtype_policy("float32")
         keras.config.set_image_data_format("channels_last")
-    plan = blueprint(automaton, None, None)
+    plan = build_blueprint(automaton, None, None)
     assert verify(lambda inputs: model(inputs["state"]), plan)
 
 
 def test_a_saved_model_rolls_out_a_seeded_run(tmp_path):
-    from cadsl.cnn.quiet import tf
+    from cadsl.cnn.tensorflow.quiet import tf
 
     automaton = cadsl.parse(AWKWARD["every input"]).replace(samples=2, steps=5)
     frames = automaton.run(backend="reference")[..., None].astype(np.float32)
@@ -124,7 +124,7 @@ def test_a_saved_model_rolls_out_a_seeded_run(tmp_path):
 
 
 def test_a_saved_model_replaces_an_earlier_one_and_nothing_else(tmp_path, monkeypatch):
-    from cadsl.cnn.quiet import tf
+    from cadsl.cnn.tensorflow.quiet import tf
 
     def stepped():
         loaded = tf.saved_model.load(str(folder))
@@ -135,7 +135,7 @@ def test_a_saved_model_replaces_an_earlier_one_and_nothing_else(tmp_path, monkey
     cadsl.rule("wolfram 255").compile(folder)
     assert stepped() == 1
     with monkeypatch.context() as patch, pytest.raises(CadslError, match="differs"):
-        patch.setattr("cadsl.cnn.saving._call", lambda _, inputs: inputs["state"])
+        patch.setattr("cadsl.cnn.tensorflow.saving._call", lambda _, inputs: inputs["state"])
         cadsl.rule("wolfram 0").compile(folder)
     (folder / "assets" / "notes.txt").write_text("mine")
     with pytest.raises(CadslError, match=r"holds assets/notes\.txt"):
@@ -179,7 +179,7 @@ def test_models_load_where_cadsl_cannot_be_imported(tmp_path):
         inputs |= dict.fromkeys({"state", "previous"} & automaton.program.planes, frames[:, 0])
         cases.append((name, inputs, frames[:, 1]))
     (tmp_path / "cases.pickle").write_bytes(pickle.dumps(cases))
-    command = [sys.executable, "-c", STRANGER, ROOT / "cadsl" / "cnn" / "quiet.py"]
+    command = [sys.executable, "-c", STRANGER, ROOT / "cadsl" / "cnn" / "tensorflow" / "quiet.py"]
     environment = {key: value for key, value in os.environ.items() if not key.startswith("TF_")}
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")

@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 
 import cadsl
-from cadsl.api.networks import blueprint
-from cadsl.cnn import layers, lowering, tabulation
-from cadsl.cnn.chance import Lottery
-from cadsl.cnn.design import Design
-from cadsl.cnn.planes import value_inputs
+from cadsl.api.networks import build_blueprint
+from cadsl.cnn.graph import layers
+from cadsl.cnn.lowering import blueprint as lowering
+from cadsl.cnn.lowering import tabulation
+from cadsl.cnn.lowering.chance import Thresholds
+from cadsl.cnn.lowering.design import NetworkDesign
+from cadsl.cnn.lowering.planes import make_value_inputs
 from cadsl.cnn.verification import verify
 from cadsl.engine import reference
 from cadsl.model.errors import CadslError, LimitError
@@ -39,7 +41,7 @@ def at_reduced_precision(network):
             if isinstance(layer, layers.Input):
                 given = inputs[layer.name]
                 output = given if layer.name == "random" else given.astype(np.int64)
-            elif isinstance(layer, layers.Weighted) and not isinstance(layer, layers.Lookup):
+            elif isinstance(layer, layers.Weighted) and not isinstance(layer, layers.RowLookup):
                 worst = replace(layer, kernel=abs(layer.kernel)).forward(abs(args[0]))
                 assert worst.max() <= 1 << 24
                 output = replace(layer, kernel=reduced(layer.kernel)).forward(reduced(args[0]))
@@ -52,7 +54,7 @@ def at_reduced_precision(network):
 
 
 def network_of(automaton, layout=None, selector=None):
-    return blueprint(automaton, layout, selector).network
+    return build_blueprint(automaton, layout, selector).network
 
 
 @pytest.mark.parametrize(
@@ -64,29 +66,31 @@ def network_of(automaton, layout=None, selector=None):
 def test_random_rules_are_exact_at_reduced_precision(family, shrunk, monkeypatch):
     for bound in shrunk:
         monkeypatch.setattr(tabulation, bound, 0)
-    lowering.plans.cache_clear()
+    lowering.plan_stages.cache_clear()
     for seed in range(6):
         rng = np.random.default_rng(seed)
         automaton = random_automaton(rng, family)
         program, world = lower(automaton), random_world(rng, automaton)
-        network = lowering.value_network(program, Design(("staged", "fused")[seed % 2]))
-        stepped = at_reduced_precision(network)(value_inputs(program, world, network.inputs))
+        network = lowering.build_value_network(
+            program, NetworkDesign(("staged", "fused")[seed % 2])
+        )
+        stepped = at_reduced_precision(network)(make_value_inputs(program, world, network.inputs))
         expected = program.states.decode(reference.advance(program, world, 1)[0].cells)
         assert np.array_equal(stepped.ravel(), expected.ravel()), seed
-    lowering.plans.cache_clear()
+    lowering.plan_stages.cache_clear()
 
 
 @pytest.mark.parametrize("layout", ["staged", "fused"])
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_rules_are_exact_at_reduced_precision(name, layout):
-    plan = blueprint(cadsl.parse(AWKWARD[name]), layout, None)
+    plan = build_blueprint(cadsl.parse(AWKWARD[name]), layout, None)
     assert verify(at_reduced_precision(plan.network), plan)
     assert plan.network.width <= 512
 
 
 def test_reduced_precision_would_spoil_a_code_that_was_not_split(monkeypatch):
-    monkeypatch.setattr("cadsl.cnn.encoder.FACTOR_BITS", 24)
-    plan = blueprint(cadsl.parse(AWKWARD["long code"]), None, None)
+    monkeypatch.setattr("cadsl.cnn.lowering.encoder.FACTOR_BITS", 24)
+    plan = build_blueprint(cadsl.parse(AWKWARD["long code"]), None, None)
     verify(plan.network, plan)
     with pytest.raises(CadslError, match="differs from the reference"):
         verify(at_reduced_precision(plan.network), plan)
@@ -129,7 +133,7 @@ def test_the_gallery_has_the_papers_layers(name):
     ],
 )
 def test_a_table_is_over_whichever_terms_keep_it_short(source, codes):
-    plan = blueprint(cadsl.parse(source), None, None)
+    plan = build_blueprint(cadsl.parse(source), None, None)
     widths = {name: layer.channels for layer, name in plan.network.names.items()}
     assert widths["one_hot"] == codes
     assert verify(at_reduced_precision(plan.network), plan)
@@ -137,7 +141,7 @@ def test_a_table_is_over_whichever_terms_keep_it_short(source, codes):
 
 def test_golly_rules_are_exact_and_narrow(golly):
     for name in ("WireWorld", "Langtons-Loops", "Tempesti"):
-        plan = blueprint(cadsl.rule(f"{golly}/Rules/{name}.rule"), None, None)
+        plan = build_blueprint(cadsl.rule(f"{golly}/Rules/{name}.rule"), None, None)
         assert verify(plan.network, plan)
         assert plan.network.parameters < 100_000
         assert plan.network.width <= 9
@@ -146,7 +150,7 @@ def test_golly_rules_are_exact_and_narrow(golly):
 def test_uniform_numbers_rank_as_the_draws_do_even_beside_a_threshold():
     middle, top = 1 << 31, (1 << 32) - 1
     thresholds = np.array([1, 4, 5, middle, middle + 4, middle + 5, top - 4, top], np.uint32)
-    lottery = Lottery(thresholds)
+    lottery = Thresholds(thresholds)
     near = (thresholds[:, None].astype(np.int64) + np.arange(-300, 300)).clip(0, top)
     draws = near.astype(np.uint32)
     uniform = lottery.uniform(draws)

@@ -19,7 +19,7 @@ def pairs(automaton, samples, **options):
 
 def trainer(model, data, steps=150, rate=0.05):
     """A function that trains the model from given weights, and is compiled only once."""
-    from cadsl.cnn.quiet import keras
+    from cadsl.cnn.tensorflow.quiet import keras
 
     model.compile(keras.optimizers.Adam(rate), "mse")
 

@@ -5,21 +5,21 @@ from itertools import product
 import numpy as np
 import pytest
 
-from cadsl.discovery.belief import Beliefs
-from cadsl.discovery.cases import Cases
-from cadsl.discovery.excerpts import excerpt, tiles
-from cadsl.discovery.layouts import lay_out
-from cadsl.discovery.observations import Observations, Run
-from cadsl.discovery.tally import row_codes
-from cadsl.discovery.usual import gap_conditions
-from cadsl.discovery.wiring import wire
+from cadsl.discovery.conditions.families import list_gap_conditions
+from cadsl.discovery.data.cases import Cases
+from cadsl.discovery.data.contingency import encode_rows
+from cadsl.discovery.data.crops import split_tiles, take_excerpt
+from cadsl.discovery.data.observations import Observations, ObservedRun
+from cadsl.discovery.latent.belief_propagation import Beliefs
+from cadsl.discovery.latent.case_space import build_case_space
+from cadsl.discovery.latent.factor_graph import build_factor_graph
 from cadsl.model.expr import SELF, Cell
 from cadsl.model.grid import Edge
 from cadsl.model.states import States
 
 
 def observed(cells, states, edges):
-    return Observations(states, (Run(np.asarray(cells, np.uint8)),), edges)
+    return Observations(states, (ObservedRun(np.asarray(cells, np.uint8)),), edges)
 
 
 @pytest.mark.parametrize("dims", [1, 2, 3])
@@ -27,13 +27,15 @@ def observed(cells, states, edges):
 def test_a_layout_tells_apart_just_what_its_conditions_do(dims, states):
     rng = np.random.default_rng(dims)
     blank = observed(np.zeros((1, 2, 1, 1, 1)), states, (None,) * dims)
-    layouts = [lay_out(conditions, states, dims) for conditions in gap_conditions(blank)]
+    layouts = [
+        build_case_space(conditions, states, dims) for conditions in list_gap_conditions(blank)
+    ]
     for layout in filter(None, layouts):
         columns = {
             cell: rng.integers(len(states if cell is SELF else states.labels), size=300, dtype="u1")
             for cell in layout.window
         }
-        rows, _ = row_codes(Cases(columns, columns[SELF], len(states), dims), layout.conditions)
+        rows, _ = encode_rows(Cases(columns, columns[SELF], len(states), dims), layout.conditions)
         cases = layout.cases(list(columns.values()))
         assert np.array_equal(rows[:, None] == rows, cases[:, None] == cases)
         examples = layout.examples(np.arange(layout.size), rng).columns
@@ -43,8 +45,10 @@ def test_a_layout_tells_apart_just_what_its_conditions_do(dims, states):
 def test_beliefs_are_exact_where_there_are_no_loops():
     rng = np.random.default_rng(0)
     states = States.numbered(3)
-    layout = lay_out((SELF, Cell((1, 0, 0))), states, 1)
-    wiring = wire(observed(np.zeros((1, 2, 1, 1, 4)), states, (None,)), layout.offsets)
+    layout = build_case_space((SELF, Cell((1, 0, 0))), states, 1)
+    wiring = build_factor_graph(
+        observed(np.zeros((1, 2, 1, 1, 4)), states, (None,)), layout.offsets
+    )
     table = rng.dirichlet([3, 3, 3], layout.size).astype(np.float32)
     evidence = rng.uniform(0.1, 1, (3, len(wiring.seen))).astype(np.float32)
     evidence[:, :3] = np.eye(3)
@@ -62,23 +66,23 @@ def test_beliefs_are_exact_where_there_are_no_loops():
 def test_an_excerpt_goes_where_cells_change_and_forgets_the_edges_it_cuts():
     cells = np.zeros((1, 6, 1, 10, 400), np.uint8)
     cells[:, ::2, :, :, 300:320] = 1
-    piece = excerpt(observed(cells, States.numbered(2), (Edge(), Edge())), 2000, 4)
+    piece = take_excerpt(observed(cells, States.numbered(2), (Edge(), Edge())), 2000, 4)
     assert piece.edges == (None, Edge())
     assert piece.runs[0].cells.size <= 2000
     assert piece.runs[0].cells[0, 0].sum() == 200
 
 
 def test_tiles_cover_each_cell_once():
-    run = Run(np.zeros((3, 20, 1, 37, 53), np.uint8))
+    run = ObservedRun(np.zeros((3, 20, 1, 37, 53), np.uint8))
     covered = np.zeros(run.cells.shape, int)
-    for box, _ in tiles(run, 3000, 2):
+    for box, _ in split_tiles(run, 3000, 2):
         covered[box] += 1
     assert (covered == 1).all()
 
 
 def test_an_edge_fixed_at_the_outside_shows_the_outside():
-    frames = Run(np.ones((1, 2, 1, 1, 3), np.uint8))
-    wiring = wire(
+    frames = ObservedRun(np.ones((1, 2, 1, 1, 3), np.uint8))
+    wiring = build_factor_graph(
         Observations(States((0, 1), outside=-1), (frames,), (Edge("fixed", -1),)), [(1, 0, 0)]
     )
     assert wiring.seen[wiring.inputs[0]].tolist() == [1, 1, 2]

@@ -6,15 +6,15 @@ from math import lgamma, log
 import numpy as np
 import pytest
 
-from cadsl.discovery.bits import table_bits
-from cadsl.discovery.cases import box_window
-from cadsl.discovery.cells import arrangement_class
-from cadsl.discovery.laws import write_law
-from cadsl.discovery.observations import Observations, Run
-from cadsl.discovery.seeds import count, total
-from cadsl.discovery.slabs import slabs
-from cadsl.discovery.tally import row_codes, tally
-from cadsl.discovery.uniform import explanation_of
+from cadsl.discovery.conditions.catalog import make_count, make_total
+from cadsl.discovery.conditions.relevant_cells import make_arrangement_class
+from cadsl.discovery.data.cases import make_box_window
+from cadsl.discovery.data.contingency import encode_rows, tabulate
+from cadsl.discovery.data.observations import Observations, ObservedRun
+from cadsl.discovery.data.windows import read_slabs
+from cadsl.discovery.mdl import count_table_bits
+from cadsl.discovery.synthesis.selection import write_rule
+from cadsl.discovery.window_search import build_explanation
 from cadsl.engine import reference
 from cadsl.engine.world import World
 from cadsl.model.expr import SELF, Cell, apply
@@ -28,9 +28,11 @@ CROSS = Neighborhood("diamond", 2, 1)
 
 
 def some_conditions(rng, states, has_outside):
-    pool = [Cell((1, 0, 0)), Cell((0, -1, 0)), count(1, CROSS), total(CROSS, states)]
-    pool += [count(0, Neighborhood("box", 2, 1)), apply("%", total(CROSS, states), 3)]
-    pool += [] if has_outside else [arrangement_class(tuple(CROSS.weights), "rotate", states, 2)]
+    pool = [Cell((1, 0, 0)), Cell((0, -1, 0)), make_count(1, CROSS), make_total(CROSS, states)]
+    pool += [make_count(0, Neighborhood("box", 2, 1)), apply("%", make_total(CROSS, states), 3)]
+    pool += (
+        [] if has_outside else [make_arrangement_class(tuple(CROSS.weights), "rotate", states, 2)]
+    )
     picked = [pool[i] for i in rng.choice(len(pool), rng.integers(1, 3), replace=False)]
     return (SELF, *picked) if rng.random() < 0.7 else tuple(picked)
 
@@ -41,15 +43,17 @@ def test_random_tables_are_written_exactly(seed):
     k, has_outside = int(rng.integers(2, 5)), seed % 3 == 0
     states = States(tuple(range(3, 3 + 2 * k, 2)), outside=-1 if has_outside else None)
     cells = rng.integers(len(states.labels), size=(1, 1, 1, 20, 20), dtype=np.uint8).repeat(2, 1)
-    observations = Observations(states, (Run(cells),), (Edge(), Edge("reflect")))
+    observations = Observations(states, (ObservedRun(cells),), (Edge(), Edge("reflect")))
     conditions = some_conditions(rng, k, has_outside)
-    ((cases, in_world),) = slabs(observations, box_window(1, 2))
-    codes, size = row_codes(cases, conditions)
+    ((cases, in_world),) = read_slabs(observations, make_box_window(1, 2))
+    codes, size = encode_rows(cases, conditions)
     table = rng.choice(k, size, p=rng.dirichlet(np.ones(k)))
     cells[:, 1:] = np.where(in_world, table[codes], cells[:, :1])
 
-    observations = replace(observations, runs=(Run(cells),))
-    automaton = explanation_of(observations, write_law(tally(observations, conditions))).automaton
+    observations = replace(observations, runs=(ObservedRun(cells),))
+    automaton = build_explanation(
+        observations, write_rule(tabulate(observations, conditions))
+    ).automaton
     verify(automaton)
     stepped, _ = reference.advance(lower(automaton), World(cells[:, 0].copy()), 1)
     assert np.array_equal(stepped.cells, cells[:, 1])
@@ -67,8 +71,8 @@ def test_table_bits_are_a_dirichlet_marginal():
         )
 
     least = min(nats(weight) for weight in (1e-3, 0.25, 2, 32))
-    assert table_bits(counts) == pytest.approx(least / log(2) + 2, abs=0.01)
+    assert count_table_bits(counts) == pytest.approx(least / log(2) + 2, abs=0.01)
 
 
 def test_a_table_of_unique_cases_saves_nothing():
-    assert table_bits(np.eye(2)[np.arange(1000) % 2]) == pytest.approx(1000)
+    assert count_table_bits(np.eye(2)[np.arange(1000) % 2]) == pytest.approx(1000)

@@ -6,7 +6,7 @@ import pytest
 import cadsl
 from benchmarks.discovery_families import FAMILIES, UNSEEDED, elementary
 from benchmarks.discovery_harness import Trial, random_frames
-from cadsl.model.verify import same_rule
+from cadsl.model.verify import is_same_rule
 
 
 def frames_of(text, steps=8, **options):
@@ -18,7 +18,7 @@ def assert_recovered(found, truth):
     ours, theirs = found.automaton.spec.automaton, truth.spec.automaton
     assert found.verdict == "exact"
     assert (ours.states.values, ours.grid.edges) == (theirs.states.values, theirs.grid.edges)
-    assert same_rule(ours.rules[0], theirs.rules[0], theirs.states, theirs.grid.dims)
+    assert is_same_rule(ours.rules[0], theirs.rules[0], theirs.states, theirs.grid.dims)
 
 
 def trial(text, family, seed=0, **options):

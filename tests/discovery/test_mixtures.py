@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cadsl
-from cadsl.discovery.regions import written
+from cadsl.discovery.synthesis.regions import write_regions
 
 
 def mixture(grid, rules, allocation):
@@ -79,9 +79,9 @@ Y, X = np.indices((40, 60))
 )
 def test_simple_regions_have_expressions(labels):
     allowed = np.equal.outer(range(int(labels.max()) + 1), labels)[:, None, None]
-    _, given, _ = written(allowed)
+    _, given, _ = write_regions(allowed)
     assert np.array_equal(given[0, 0], labels)
 
 
 def test_a_random_map_has_no_expression():
-    assert written(np.equal.outer([0, 1], starts(40, 60))[:, None, None]) is None
+    assert write_regions(np.equal.outer([0, 1], starts(40, 60))[:, None, None]) is None

@@ -118,6 +118,6 @@ def test_one_window_around_everything_gives_what_tiles_give(name, monkeypatch):
     start = np.random.default_rng(2).integers(2, size=(2, *[7] * automaton.program.dims))
     tiled = automaton.run(start, 9, final=True)
     monkeypatch.setattr(
-        windows.WindowRounds, "_cover", lambda _, blocks, __: windows._whole(blocks, np.inf)
+        windows.WindowRounds, "_cover", lambda _, blocks, __: windows._cover_whole(blocks, np.inf)
     )
     assert np.array_equal(automaton.run(start, 9, final=True), tiled)

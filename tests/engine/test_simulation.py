@@ -6,7 +6,7 @@ import pytest
 import cadsl
 from cadsl.engine import randomness, simulation, stepper
 from cadsl.engine.simulation import Simulation
-from cadsl.engine.world import sample_places
+from cadsl.engine.world import make_sample_places
 from cadsl.model.spec import Spec
 from tests.random_rules import FAMILIES, SWEEPS, random_automaton
 
@@ -27,8 +27,8 @@ def test_a_run_is_the_same_however_it_is_cut_up(family, monkeypatch):
 
 
 def test_random_numbers_are_uniform_and_unrelated_to_their_neighbors():
-    places = sample_places(4)
-    planes = np.stack([randomness.draws(3, 0, t, places, (4, 64, 256)) for t in range(4)])
+    places = make_sample_places(4)
+    planes = np.stack([randomness.draw_numbers(3, 0, t, places, (4, 64, 256)) for t in range(4)])
     for shift in (0, 12, 24):
         counts = np.bincount((planes.ravel() >> shift) & 255)
         assert 180 < ((counts - counts.mean()) ** 2 / counts.mean()).sum() < 340

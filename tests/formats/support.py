@@ -6,8 +6,8 @@ import numpy as np
 
 from cadsl.engine import reference
 from cadsl.engine.world import World
-from cadsl.formats.patterns import read_pattern
-from cadsl.formats.rle import rle_text
+from cadsl.formats.patterns.files import read_pattern
+from cadsl.formats.patterns.rle import format_rle
 from cadsl.model.automaton import Automaton
 from cadsl.model.grid import Grid
 from cadsl.model.pattern import Pattern
@@ -48,7 +48,7 @@ def bgolly(path, steps, output, algorithm="QuickLife", rules=None):
 def bgolly_on_torus(rule, start, steps, folder, algorithm="QuickLife"):
     height, width = start.shape
     path = folder / "start.rle"
-    path.write_text(rle_text(Pattern.of_array(start), f"{rule}:T{width},{height}"))
+    path.write_text(format_rle(Pattern.of_array(start), f"{rule}:T{width},{height}"))
     return bgolly(path, steps, folder / "end.rle", algorithm, folder)
 
 

@@ -5,8 +5,8 @@ import zipfile
 import numpy as np
 import pytest
 
+from cadsl.formats.arrays.numpy_files import read_archive
 from cadsl.formats.frames import read_frames
-from cadsl.formats.numpy_files import read_archive
 from cadsl.model.errors import CadslError, LimitError
 
 CELLS = [[0, 1, 1, 0], [1, 0, 0, 1], [0, 0, 1, 1]]

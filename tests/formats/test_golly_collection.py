@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import cadsl
-from cadsl.formats.patterns import read_pattern
+from cadsl.formats.patterns.files import read_pattern
 from cadsl.model.errors import CadslError
 from tests.formats.support import bgolly
 

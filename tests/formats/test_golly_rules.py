@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cadsl.formats.golly_export import rule_file, rule_string
-from cadsl.formats.rules import read_rule
+from cadsl.formats.rules.golly_export import format_rule_file, format_rule_string
+from cadsl.formats.rules.reader import read_rule
 from cadsl.model.automaton import RandomAllocation, Update
 from cadsl.model.errors import CadslError, LimitError
 from cadsl.model.expr import Count, State, apply
@@ -148,7 +148,7 @@ def test_exported_rules_run_identically_in_golly(golly, tmp_path):
     rng, exported = np.random.default_rng(5), 0
     for automaton in exportable_automata():
         try:
-            (tmp_path / "Mine.rule").write_text(rule_file(automaton, "Mine"))
+            (tmp_path / "Mine.rule").write_text(format_rule_file(automaton, "Mine"))
         except CadslError as error:
             assert re.search("radius 2|stochastic", error.message)
             continue
@@ -162,13 +162,13 @@ def test_exported_rules_run_identically_in_golly(golly, tmp_path):
 @pytest.mark.parametrize("name", ["WireWorld", "Tempesti", "Perrier", "Langtons-Ant"])
 def test_an_imported_file_exports_as_the_same_diagram(golly, tmp_path, name):
     imported = read_rule(name, folders=[golly / "Rules"])
-    again = read_text_as_rule(tmp_path, rule_file(automaton_of(imported, 8, 8), "Mine"))
+    again = read_text_as_rule(tmp_path, format_rule_file(automaton_of(imported, 8, 8), "Mine"))
     assert (again.rule.clauses, again.states) == (imported.rule.clauses, imported.states)
 
 
 def test_a_1d_rule_is_exported_row_by_row(tmp_path):
     rule_110 = read_rule("wolfram 110")
-    exported = read_text_as_rule(tmp_path, rule_file(automaton_of(rule_110, 30), "Mine"))
+    exported = read_text_as_rule(tmp_path, format_rule_file(automaton_of(rule_110, 30), "Mine"))
     rows = np.random.default_rng(6).integers(2, size=(3, 30))
     assert (evolved(exported, rows) == [evolved(rule_110, row) for row in rows]).all()
 
@@ -187,20 +187,23 @@ def test_what_golly_cannot_hold_is_refused_by_name():
     }
     for cause, automaton in cases.items():
         with pytest.raises(CadslError, match=re.escape(cause)):
-            rule_file(automaton, "Mine")
+            format_rule_file(automaton, "Mine")
 
 
 def test_the_rule_string_carries_the_topology():
     for text in ("B36/S23:T30,20", "345/2/4:P9,8", "B3/S23:T0,68"):
-        assert rule_string(automaton_of(read_rule(text)), "mine") == text
+        assert format_rule_string(automaton_of(read_rule(text)), "mine") == text
     life = automaton_of(read_rule("b3s23"), 8, 8)
     assert (
-        rule_string(replace(life, grid=Grid((0, 0), (Edge("infinite"),) * 2)), "mine") == "B3/S23"
+        format_rule_string(replace(life, grid=Grid((0, 0), (Edge("infinite"),) * 2)), "mine")
+        == "B3/S23"
     )
-    assert rule_string(automaton_of(read_rule("W30"), 8, 8), "mine").startswith("MAP")
-    assert rule_string(replace(life, update=Update("second_order")), "a b") == "cadsl-a_b:T8,8"
+    assert format_rule_string(automaton_of(read_rule("W30"), 8, 8), "mine").startswith("MAP")
+    assert (
+        format_rule_string(replace(life, update=Update("second_order")), "a b") == "cadsl-a_b:T8,8"
+    )
     row = np.random.default_rng(7).integers(2, size=(1, 16))
-    as_map = read_rule(rule_string(automaton_of(read_rule("wolfram 30"), 16), "mine"))
+    as_map = read_rule(format_rule_string(automaton_of(read_rule("wolfram 30"), 16), "mine"))
     assert (evolved(as_map, row)[0] == evolved(read_rule("wolfram 30"), row[0])).all()
     with pytest.raises(CadslError, match="edges"):
-        rule_string(replace(life, grid=Grid((8, 8), (Edge("reflect"),) * 2)), "mine")
+        format_rule_string(replace(life, grid=Grid((8, 8), (Edge("reflect"),) * 2)), "mine")

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cadsl.formats.naming import usual_name
-from cadsl.formats.rules import read_rule
+from cadsl.formats.rules.naming import find_usual_name
+from cadsl.formats.rules.reader import read_rule
 from cadsl.model.expr import SELF, Cell, Count, Match, State, Sum, apply
-from cadsl.model.neighborhood import Neighborhood, offset
+from cadsl.model.neighborhood import Neighborhood, make_offset
 from cadsl.model.relabel import relabel
 from cadsl.model.rule import Clause, Rule
 from cadsl.model.states import States
@@ -17,7 +17,7 @@ TWO = States.numbered(2)
 
 def name_of(text, **hints):
     imported = read_rule(text, **hints)
-    return usual_name(replace(imported.rule, notation=None), imported.states, imported.dims)
+    return find_usual_name(replace(imported.rule, notation=None), imported.states, imported.dims)
 
 
 @pytest.mark.parametrize(
@@ -64,23 +64,23 @@ def test_clauses_and_state_values_do_not_matter():
             Clause(None, State(0)),
         ),
     )
-    assert usual_name(life, TWO, 2) == "B3/S23"
-    assert usual_name(relabel(life, States((-1, 1))), States((-1, 1)), 2) == "B3/S23"
-    parity = Clause(None, apply("%", apply("+", Cell(offset(-1)), Cell(offset(1))), 2))
-    assert usual_name(Rule("parity", (parity,)), TWO, 1) == "wolfram 90"
+    assert find_usual_name(life, TWO, 2) == "B3/S23"
+    assert find_usual_name(relabel(life, States((-1, 1))), States((-1, 1)), 2) == "B3/S23"
+    parity = Clause(None, apply("%", apply("+", Cell(make_offset(-1)), Cell(make_offset(1))), 2))
+    assert find_usual_name(Rule("parity", (parity,)), TWO, 1) == "wolfram 90"
 
 
 def test_one_rare_exception_costs_the_name():
     cells = tuple((place, (1,)) for place in Neighborhood("box", 2, 2).weights)
     exception = Clause(None, State(1), Match((*cells[:-1], (cells[-1][0], (0,)))))
     life = read_rule("B3/S23").rule
-    assert usual_name(replace(life, clauses=(exception, *life.clauses)), TWO, 2) is None
+    assert find_usual_name(replace(life, clauses=(exception, *life.clauses)), TWO, 2) is None
 
 
 def test_rules_with_no_name():
     following = apply("%", apply("+", SELF, 1), 3)
     cyclic = Clause(None, following, apply(">=", Count((following,), Neighborhood("box", 2, 1)), 3))
-    assert usual_name(Rule("cyclic", (cyclic,)), States.numbered(3), 2) is None
+    assert find_usual_name(Rule("cyclic", (cyclic,)), States.numbered(3), 2) is None
     for family in ("chance", "margolus", "memory"):
         automaton = random_automaton(np.random.default_rng(0), family, dims=2)
-        assert usual_name(automaton.rules[0], automaton.states, 2) is None
+        assert find_usual_name(automaton.rules[0], automaton.states, 2) is None

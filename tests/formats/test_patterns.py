@@ -4,11 +4,11 @@ import re
 import numpy as np
 import pytest
 
-from cadsl.formats import rle
-from cadsl.formats.patterns import is_pattern_file, read_pattern, write_rle
-from cadsl.formats.plaintext import parse_picture
-from cadsl.formats.rle import parse_rle, rle_text
-from cadsl.formats.rules import read_rule
+from cadsl.formats.patterns import rle
+from cadsl.formats.patterns.files import is_pattern_file, read_pattern, write_rle
+from cadsl.formats.patterns.plaintext import parse_picture
+from cadsl.formats.patterns.rle import format_rle, parse_rle
+from cadsl.formats.rules.reader import read_rule
 from cadsl.model.errors import CadslError, LimitError
 from cadsl.model.pattern import Pattern
 from tests.formats.support import automaton_of, bgolly
@@ -73,7 +73,7 @@ def test_rle_round_trips_across_chunks(monkeypatch, states):
     )
     cells[rng.random(len(cells)) < 0.4] = 0
     pattern = Pattern.of_array(cells, corner=(3, 7, 0))
-    text = rle_text(pattern, "Mine:T900,61")
+    text = format_rle(pattern, "Mine:T900,61")
     assert max(map(len, text.splitlines())) <= 70
     assert parse_rle(text).placed() == pattern
 
@@ -90,7 +90,7 @@ def test_a_position_counts_from_the_middle_of_a_bounded_grid():
 def test_a_sparse_pattern_stays_sparse():
     pattern = parse_rle("o9999999$9999999bo!").pattern
     assert (pattern.size, pattern.population) == ((10**7, 10**7, 1), 2)
-    assert parse_rle(rle_text(pattern, None)).pattern == pattern
+    assert parse_rle(format_rle(pattern, None)).pattern == pattern
 
 
 def test_golly_takes_back_what_we_write(golly, tmp_path):

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from cadsl.formats.frames import read_frames
-from cadsl.formats.rules import read_rule
+from cadsl.formats.rules.reader import read_rule
 from cadsl.model.errors import CadslError, LimitError
 from cadsl.model.states import States
 from cadsl.render.images import write_gif

@@ -4,13 +4,13 @@ import re
 import numpy as np
 import pytest
 
-from cadsl.formats import hensel
-from cadsl.formats.rules import read_rule
+from cadsl.formats.rules import hensel
+from cadsl.formats.rules.reader import read_rule
 from cadsl.model.errors import CadslError
 from cadsl.model.grid import Edge, Grid
-from cadsl.model.neighborhood import Neighborhood, offset
+from cadsl.model.neighborhood import Neighborhood, make_offset
 from cadsl.model.states import States
-from cadsl.model.verify import same_rule
+from cadsl.model.verify import is_same_rule
 from tests.formats.support import (
     automaton_of,
     bgolly_on_torus,
@@ -40,7 +40,7 @@ SPELLINGS = {
 def test_spellings_of_one_rule_agree(usual, other):
     a, b = read_rule(usual), read_rule(other)
     assert a.states == b.states
-    assert same_rule(a.rule, b.rule, a.states, 2)
+    assert is_same_rule(a.rule, b.rule, a.states, 2)
 
 
 def _random_map(rng, cells):
@@ -78,7 +78,7 @@ def test_rule_strings_run_as_in_golly(golly, tmp_path, text, algorithm):
 
 @pytest.mark.parametrize("letter", hensel.LETTERS)
 def test_each_hensel_letter_means_what_it_does_in_golly(golly, tmp_path, letter):
-    counts = [count for count in range(9) if letter in hensel.letters_for(count)]
+    counts = [count for count in range(9) if letter in hensel.list_letters(count)]
     text = "B{}/S{}".format(*("".join(f"{n}{sign}{letter}" for n in counts) for sign in ("", "-")))
     rng = np.random.default_rng(2)
     start = (rng.random((64, 64)) < np.linspace(0.1, 0.9, 64)).astype(np.uint8)
@@ -141,7 +141,9 @@ def test_the_spec_fills_in_what_a_code_leaves_open():
     assert read_rule("totalistic 6", dims=3).dims == 3
     assert read_rule("totalistic 6", dims=2).rule.notation is None
     assert read_rule("wolfram 30", dims=2).dims == 1
-    one_sided = read_rule("wolfram 6", neighborhood=Neighborhood.of([offset(0), offset(1)]))
+    one_sided = read_rule(
+        "wolfram 6", neighborhood=Neighborhood.of([make_offset(0), make_offset(1)])
+    )
     assert evolved(one_sided, [0, 0, 1, 1]).tolist() == [0, 1, 0, 1]
 
 

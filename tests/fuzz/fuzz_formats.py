@@ -53,10 +53,10 @@ EXAMPLES = {
 def parse(target, data, folder):
     """Give the bytes to a parser as a user would, and use what it makes of them."""
     from cadsl.formats.frames import read_frames
-    from cadsl.formats.patterns import read_pattern
-    from cadsl.formats.rules import read_rule
+    from cadsl.formats.patterns.files import read_pattern
+    from cadsl.formats.rules.reader import read_rule
     from cadsl.model.errors import CadslError
-    from cadsl.model.program import transition
+    from cadsl.model.program import lower_transition
 
     name = {"rules": "Mine.rule", "patterns": "a.rle", "frames": "a.csv"}.get(target)
     if name:
@@ -68,7 +68,7 @@ def parse(target, data, folder):
             read_frames([folder / name])
         else:
             imported = read_rule(name or data.decode(errors="replace"), folders=[folder])
-            transition(imported.rule, imported.states, imported.dims)
+            lower_transition(imported.rule, imported.states, imported.dims)
     except CadslError as error:
         assert not name or error.location.file.endswith(name), "the error has no place"
         return False

@@ -1,6 +1,6 @@
 from pygments.token import Comment, Keyword, Name, Text
 
-from cadsl.language.syntax.parser import grammar
+from cadsl.language.syntax.parser import load_grammar
 from cadsl.render.lexer import CadslLexer
 from tests.language.examples import BARE_SPECS
 
@@ -10,7 +10,7 @@ def kinds(text):
 
 
 def test_every_keyword_of_the_grammar_is_highlighted():
-    words = {t.pattern.value for t in grammar().terminals if t.pattern.type == "str"}
+    words = {t.pattern.value for t in load_grammar().terminals if t.pattern.type == "str"}
     for word in (word for word in words if word.isalpha() and len(word) > 1):
         assert kinds(word)[word] in Keyword, word
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from cadsl.engine import reference
-from cadsl.formats.rules import read_rule
+from cadsl.formats.rules.reader import read_rule
 from cadsl.language.printer import print_clause, print_expr, print_spec
 from cadsl.language.reader import parse_spec
 from cadsl.model.arrays import FrozenArray
@@ -19,7 +19,7 @@ from cadsl.model.program import lower
 from cadsl.model.rule import Clause, Rule
 from cadsl.model.spec import ArrayStart, Spec
 from cadsl.model.states import States
-from cadsl.model.verify import same_rule
+from cadsl.model.verify import is_same_rule
 from tests.random_rules import FAMILIES, SWEEPS, pick, random_automaton, random_world
 
 
@@ -50,7 +50,7 @@ def of_clauses(*clauses, states=None, dims=2):
 
 
 def assert_same_rule(automaton, again):
-    assert same_rule(automaton.rules[0], again.rules[0], automaton.states, automaton.grid.dims)
+    assert is_same_rule(automaton.rules[0], again.rules[0], automaton.states, automaton.grid.dims)
 
 
 def test_life_prints_as_a_person_would_write_it():

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from cadsl.formats.rules import read_rule
+from cadsl.formats.rules.reader import read_rule
 from cadsl.language.reader import parse_spec
 from cadsl.model.core import to_core
-from cadsl.model.verify import same_rule
+from cadsl.model.verify import is_same_rule
 from tests.language.helpers import stepped
 
 LIVES = [
@@ -37,7 +37,7 @@ LIVES = [
 def test_ways_to_write_life(text):
     automaton = parse_spec(text).automaton
     assert automaton.grid.dims == 2
-    assert same_rule(automaton.rules[0], read_rule("B3/S23").rule, automaton.states, 2)
+    assert is_same_rule(automaton.rules[0], read_rule("B3/S23").rule, automaton.states, 2)
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_codes_follow_the_order_of_the_states():
 def test_a_code_uses_the_declared_states_and_neighborhood():
     automaton = parse_spec("states 3; neighborhood radius 2; rule = totalistic 12345").automaton
     wanted = read_rule("totalistic 12345 states 3 radius 2").rule
-    assert same_rule(automaton.rules[0], wanted, automaton.states, automaton.grid.dims)
+    assert is_same_rule(automaton.rules[0], wanted, automaton.states, automaton.grid.dims)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from cadsl.engine.neighbors import total_over, values_over
-from cadsl.engine.planes import phase_plane
+from cadsl.engine.neighbors import compute_total_over, evaluate_over
+from cadsl.engine.planes import make_phase_plane
 from cadsl.model import decision
 from cadsl.model.program import lower
 from tests.random_rules import FAMILIES, random_automaton, random_world
@@ -17,14 +17,14 @@ def test_a_decision_gives_the_values_of_its_expressions(family, small_table, mon
         automaton = random_automaton(rng, family, dims=1 + seed % 2)
         program, world = lower(automaton), random_world(rng, automaton)
         around = program.edges, program.states
-        phase = phase_plane(program, world.cells.shape[1:], world.step)
+        phase = make_phase_plane(program, world.cells.shape[1:], world.step)
         planes = {"state": world.cells, "previous": world.previous, "phase": phase}
         expressions = program.stages[0].transitions[0].expressions
         decided = decision.decide(expressions, program.states)
         levels = [
-            sum(f * total_over(t, planes[t.plane], *around) for f, t in c.terms) - c.low
+            sum(f * compute_total_over(t, planes[t.plane], *around) for f, t in c.terms) - c.low
             for c in decided.conditions
         ]
         rows = decided.leaves[decided.diagram(*levels)]
-        for column, expected in enumerate(values_over(expressions, planes, *around)):
+        for column, expected in enumerate(evaluate_over(expressions, planes, *around)):
             assert (rows[..., column] == expected).all()

@@ -5,11 +5,11 @@ import pytest
 
 import cadsl
 from cadsl.model.core import to_core
-from cadsl.model.evaluate import bounds, evaluate
+from cadsl.model.evaluate import evaluate, find_bounds
 from cadsl.model.expr import Cell, Const, apply
-from cadsl.model.neighborhood import Neighborhood, images
+from cadsl.model.neighborhood import Neighborhood, list_images
 from cadsl.model.states import States
-from cadsl.model.verify import dead_clauses, same_rule
+from cadsl.model.verify import find_dead_clauses, is_same_rule
 
 
 def automaton(clauses, states="3", grid="8 x 8"):
@@ -53,7 +53,7 @@ def test_guards_and_impossible_counts_make_a_clause_safe(clauses):
 def test_dead_clauses_are_the_shadowed_and_the_impossible():
     made = automaton("0 -> 1 when count(1) > 2\n0 -> 2 when count(1) == 4\n"
                      "1 -> 2 when count(1) + count(2) > 8\n1 -> 0")  # fmt: skip
-    assert dead_clauses(made.rules[0], made.states, 2) == list(made.rules[0].clauses[1:3])
+    assert find_dead_clauses(made.rules[0], made.states, 2) == list(made.rules[0].clauses[1:3])
 
 
 def test_rules_are_compared_by_what_they_do():
@@ -64,7 +64,7 @@ def test_rules_are_compared_by_what_they_do():
             f"1 -> 0 when count(1 in moore 5) not in {survival}",
             states="2",
         )
-        assert same_rule(written.rules[0], bosco.rules[0], bosco.states, 2) == same
+        assert is_same_rule(written.rules[0], bosco.rules[0], bosco.states, 2) == same
 
 
 @pytest.mark.parametrize("op", ["+", "-", "*", "//", "%", "min", "max"])
@@ -75,7 +75,7 @@ def test_bounds_hold_every_value(op):
             op, apply("abs", apply("-", Cell(), 1)), apply("+", Cell((1, 0, 0)), Const(shift))
         )
         (core,) = to_core([apply(op, apply("neg", written), Cell())], states, 1)
-        low, high = bounds([core])[core]
+        low, high = find_bounds([core])[core]
         for pair in itertools.product(range(4), repeat=2):
             (value,) = evaluate(
                 [core], lambda total, p=pair: np.array(p[total.neighborhood.reach[0]])
@@ -108,4 +108,4 @@ def test_shapes_have_their_known_sizes(shape, dims, radius, size):
     ],
 )
 def test_symmetry_groups_have_their_orders(symmetry, dims, order):
-    assert len(images([(1, 2, 3 * (dims == 3))], symmetry, dims)) == order
+    assert len(list_images([(1, 2, 3 * (dims == 3))], symmetry, dims)) == order

@@ -3,12 +3,12 @@
 import numpy as np
 
 from cadsl.engine import reference
-from cadsl.engine.native import lanes
 from cadsl.engine.native.backend import advance_with
-from cadsl.engine.native.circuits import circuit
-from cadsl.engine.native.strategy import choice_of, quickest
-from cadsl.engine.native.target import host
-from cadsl.engine.native.tiling import Tiling
+from cadsl.engine.native.lowering import lanes
+from cadsl.engine.native.lowering.circuits import build_circuit
+from cadsl.engine.native.strategy import choose_quickest, make_choice
+from cadsl.engine.native.target import detect_host
+from cadsl.engine.native.tiles.tiling import Tiling
 from cadsl.model.automaton import Automaton
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.program import lower
@@ -18,7 +18,7 @@ from tests.random_rules import FAMILIES, SWEEPS
 
 EVERY_FAMILY = FAMILIES + SWEEPS
 TORUS = (Edge(), Edge())
-LOWERINGS = (quickest, lanes.evaluated, circuit)
+LOWERINGS = (choose_quickest, lanes.lower_evaluated, build_circuit)
 
 
 def generator(family, seed):
@@ -34,7 +34,7 @@ def use_random_tiling(monkeypatch, rng):
     """Cut even the smallest grids into tiles, and runs into legs."""
     *cuts, samples, steps, threads = rng.integers(1, 4, size=6).tolist()
     tiling = Tiling(tuple(cuts), samples, steps, threads)
-    monkeypatch.setattr("cadsl.engine.native.tiled.choose_tiling", lambda *_: tiling)
+    monkeypatch.setattr("cadsl.engine.native.tiles.stepping.choose_tiling", lambda *_: tiling)
 
 
 def assert_same_world(found, expected):
@@ -46,7 +46,7 @@ def assert_same_world(found, expected):
 def assert_agrees(program, world, steps, lowerings=LOWERINGS, target=None):
     """Check every lowering that applies, of which there must be one, and return their choices."""
     expected, frames = reference.advance(program, world, steps, record=True)
-    choices = [choice_of(program, target or host(), lowering) for lowering in lowerings]
+    choices = [make_choice(program, target or detect_host(), lowering) for lowering in lowerings]
     assert any(choices)
     for choice in filter(None, choices):
         found, recorded = advance_with(choice, program, world, steps, record=True)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from cadsl.engine import reference
-from cadsl.engine.native import lanes
 from cadsl.engine.native.backend import advance
-from cadsl.engine.native.circuits import circuit
-from cadsl.engine.native.strategy import quickest
+from cadsl.engine.native.lowering import lanes
+from cadsl.engine.native.lowering.circuits import build_circuit
+from cadsl.engine.native.strategy import choose_quickest
 from cadsl.engine.world import World
 from cadsl.model.automaton import Automaton, RandomAllocation, Update
 from cadsl.model.diagram import Diagram
@@ -17,7 +17,7 @@ from cadsl.model.errors import LimitError
 from cadsl.model.evaluate import OPERATIONS, REAL_OPERATIONS
 from cadsl.model.expr import SELF, Cell, Const, Count, State, Sum, Table, apply, chain, lookup
 from cadsl.model.grid import Edge, Grid
-from cadsl.model.neighborhood import Neighborhood, offset
+from cadsl.model.neighborhood import Neighborhood, make_offset
 from cadsl.model.program import lower
 from cadsl.model.rule import Chance, Clause, Rule
 from cadsl.model.states import States
@@ -61,7 +61,9 @@ def test_wide_neighborhoods(shape, dims, radius, states, rng, monkeypatch):
     world = soup(rng, 1, *(11, 9, 70)[-dims:], states=states)
     if radius < 100:
         use_random_tiling(monkeypatch, rng)
-    assert_agrees(program_of(modulo(mixed, states), states, edges), world, 2, [lanes.evaluated])
+    assert_agrees(
+        program_of(modulo(mixed, states), states, edges), world, 2, [lanes.lower_evaluated]
+    )
 
 
 @pytest.mark.parametrize("scheme", ["synchronous", "sequential"])
@@ -69,19 +71,19 @@ def test_wide_neighborhoods(shape, dims, radius, states, rng, monkeypatch):
 def test_long_lists_of_weighted_cells(scheme, states, rng):
     places = some_offsets(rng, 2, 120, radius=9)
     mask = Neighborhood.of({place: int(rng.integers(-300, 300)) for place in places})
-    below = apply("-", Cell(offset(1, 2)), 1)
+    below = apply("-", Cell(make_offset(1, 2)), 1)
     counts = [Sum(mask), Count((State(1),), mask), Count((below, SELF), mask)]
     edges = Edge("fixed", 1), Edge("reflect")
     program = program_of(modulo(chain("+", counts), states), states, edges, update=Update(scheme))
-    assert_agrees(program, soup(rng, 2, 4, 5, states=states), 1, [lanes.evaluated])
+    assert_agrees(program, soup(rng, 2, 4, 5, states=states), 1, [lanes.lower_evaluated])
 
 
 @pytest.mark.parametrize("width", [1, 7, 100, 511, 513, 1100])
 @pytest.mark.parametrize("edge", EDGES)
 def test_far_cells_in_packed_planes(width, edge, rng):
-    far = [Cell(offset(dx)) for dx in (-500, -64, -63, 1, 64, 129)]
+    far = [Cell(make_offset(dx)) for dx in (-500, -64, -63, 1, 64, 129)]
     program = program_of(modulo(chain("+", far), 3), 3, (edge,))
-    assert_agrees(program, soup(rng, 3, width, states=3), 3, [circuit])
+    assert_agrees(program, soup(rng, 3, width, states=3), 3, [build_circuit])
 
 
 def test_many_narrow_samples_side_by_side(rng):
@@ -90,7 +92,7 @@ def test_many_narrow_samples_side_by_side(rng):
 
 
 def test_256_rules_allocated_anew_for_each_step_and_sample(rng):
-    code = Sum(Neighborhood.of({offset(-1): 4, offset(0): 2, offset(1): 1}))
+    code = Sum(Neighborhood.of({make_offset(-1): 4, make_offset(0): 2, make_offset(1): 1}))
     tables = [[number >> bit & 1 for bit in range(8)] for number in range(256)]
     rules = tuple(Rule("r", (Clause(None, lookup(table, code)),)) for table in tables)
     allocation = RandomAllocation(tuple(range(256)))
@@ -98,7 +100,7 @@ def test_256_rules_allocated_anew_for_each_step_and_sample(rng):
     for period in (1, 2, 5):
         planes = rng.integers(256, size=(period, 3, 1, 1, 200), dtype=np.uint8)
         world = World(soup(rng, 3, 200).cells, step=3, allocation=planes)
-        assert all(assert_agrees(program, world, 6, [quickest, circuit]))
+        assert all(assert_agrees(program, world, 6, [choose_quickest, build_circuit]))
 
 
 @pytest.mark.parametrize(("states", "nodes"), [(4, 30), (10, 1000), (256, 300)])
@@ -107,7 +109,7 @@ def test_deep_diagrams(states, nodes, rng):
     levels = [rng.integers(widths[i + 1], size=(widths[i], states)) for i in range(9)]
     table = Table(tuple(map(Cell, MOORE.weights)), Diagram(levels))
     program = program_of([Clause(None, table)], states)
-    assert_agrees(program, soup(rng, 1, 20, 70, states=states), 3, [quickest])
+    assert_agrees(program, soup(rng, 1, 20, 70, states=states), 3, [choose_quickest])
 
 
 def test_a_rule_too_large_to_tabulate(rng):
@@ -116,11 +118,11 @@ def test_a_rule_too_large_to_tabulate(rng):
     program = program_of(modulo(apply("//", chain("+", products), 1000), 256), 256)
     with pytest.raises(LimitError):
         _ = program.stages[0].transitions[0].decision
-    assert_agrees(program, soup(rng, 1, 9, 70, states=256), 2, [quickest])
+    assert_agrees(program, soup(rng, 1, 9, 70, states=256), 2, [choose_quickest])
 
 
 def test_real_numbers_too_many_to_tabulate_are_left_to_the_reference(rng):
-    cells = [Cell(offset(dx)) for dx in range(4)]
+    cells = [Cell(make_offset(dx)) for dx in range(4)]
     share = apply("/", chain("*", cells), 256**4)
     program = program_of([Clause(None, Chance(((cells[1], share),)))], 256, (Edge(),))
     world = soup(rng, 2, 70, states=256)
@@ -129,26 +131,26 @@ def test_real_numbers_too_many_to_tabulate_are_left_to_the_reference(rng):
 
 
 def test_whole_number_probabilities_and_indices_past_a_table(rng):
-    stray = lookup([2, 0, 1], apply("-", Cell(offset(1)), 1))
-    certain = Chance(((stray, apply("min", Cell(offset(-1)), 1)),))
+    stray = lookup([2, 0, 1], apply("-", Cell(make_offset(1)), 1))
+    certain = Chance(((stray, apply("min", Cell(make_offset(-1)), 1)),))
     assert_agrees(program_of([Clause(None, certain)], 6, (Edge(),)), soup(rng, 2, 99, states=6), 2)
 
 
 @pytest.mark.parametrize("states", [5, 200])
 def test_long_rules_with_and_without_a_table(states, rng):
-    cells = [Cell(offset(dx)) for dx in range(6)]
+    cells = [Cell(make_offset(dx)) for dx in range(6)]
     clauses = []
     for _ in range(60):
         tests = [apply("<", pick(rng, cells), apply("-", pick(rng, cells), i)) for i in range(4)]
         clauses.append(Clause(None, pick(rng, cells), chain("and", tests)))
     program = program_of(clauses, states, (Edge(),))
-    assert_agrees(program, soup(rng, 1, 300, states=states), 2, [quickest])
+    assert_agrees(program, soup(rng, 1, 300, states=states), 2, [choose_quickest])
 
 
 def some_expression(rng, depth):
     if not depth:
         constant = Const(pick(rng, (-70_000, -300, -3, -1, 0, 1, 2, 7, 256, 1 << 33)))
-        return pick(rng, (constant, SELF, Cell(offset(-1)), Cell(offset(1))))
+        return pick(rng, (constant, SELF, Cell(make_offset(-1)), Cell(make_offset(1))))
     arities = {"neg": 1, "abs": 1, "not": 1, "if": 3}
     op = pick(rng, [*INTEGER_OPERATIONS, "+", "-", "*", "//", "%"])
     args = [some_expression(rng, rng.integers(depth)) for _ in range(arities.get(op, 2))]
@@ -162,13 +164,15 @@ def test_arithmetic_of_every_sign_and_size(seed):
     rng = np.random.default_rng(seed)
     mixed = chain("+", (some_expression(rng, 4) for _ in range(8)))
     program = program_of(modulo(mixed, 251), 251, (Edge(),))
-    assert_agrees(program, soup(rng, 4, 300, states=pick(rng, (3, 251))), 1, [lanes.evaluated])
+    assert_agrees(
+        program, soup(rng, 4, 300, states=pick(rng, (3, 251))), 1, [lanes.lower_evaluated]
+    )
 
 
 @pytest.mark.parametrize("op", ["//", "%"])
 @pytest.mark.parametrize("factor", [1, 32_000, 1 << 24])
 def test_division_by_a_cell_is_exact_for_small_and_large_numbers(op, factor):
-    dividend = apply("+", apply("*", SELF, factor), Cell(offset(-1)))
-    program = program_of(modulo(apply(op, dividend, Cell(offset(1))), 251), 256, (Edge(),))
+    dividend = apply("+", apply("*", SELF, factor), Cell(make_offset(-1)))
+    program = program_of(modulo(apply(op, dividend, Cell(make_offset(1))), 251), 256, (Edge(),))
     cells = soup(np.random.default_rng(factor), 1, 1 << 16, states=256)
-    assert_agrees(program, cells, 1, [lanes.evaluated])
+    assert_agrees(program, cells, 1, [lanes.lower_evaluated])

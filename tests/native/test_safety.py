@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 
 from cadsl.engine import reference
-from cadsl.engine.native import memory, threads
 from cadsl.engine.native.backend import advance, advance_with
-from cadsl.engine.native.strategy import choice_of
-from cadsl.engine.native.target import host
+from cadsl.engine.native.codegen import memory, threads
+from cadsl.engine.native.strategy import make_choice
+from cadsl.engine.native.target import detect_host
 from cadsl.model.errors import CadslError
 from cadsl.model.program import lower
 from tests.native.agreement import (
@@ -54,7 +54,7 @@ def test_kernels_stay_within_their_buffers(family, at_end, monkeypatch):
     for tiled in (False, True):
         if tiled:
             use_random_tiling(monkeypatch, generator(family, at_end))
-        for choice in filter(None, (choice_of(program, host(), way) for way in LOWERINGS)):
+        for choice in filter(None, (make_choice(program, detect_host(), way) for way in LOWERINGS)):
             monkeypatch.setattr(memory, "_kept", threading.local())
             choice = choice._replace(data=guarded_copy(choice.data, at_end))
             found, recorded = advance_with(choice, program, world, 3, record=True)
@@ -95,7 +95,7 @@ def test_results_do_not_depend_on_the_threads(family, monkeypatch):
     world = replace(world, cells=rng.integers(2, size=(3, 1, 301, 257), dtype=np.uint8))
     for count in ("1", "2", "7"):
         monkeypatch.setenv("CADSL_THREADS", count)
-        assert threads.available() == int(count)
+        assert threads.count_threads() == int(count)
         found.append(advance(program, world, 40 if family == "chance" else 1)[0])
     assert_same_world(found[1], found[0])
     assert_same_world(found[2], found[0])
@@ -105,14 +105,14 @@ def test_results_do_not_depend_on_the_threads(family, monkeypatch):
 def test_a_bad_number_of_threads_is_refused(text, monkeypatch):
     monkeypatch.setenv("CADSL_THREADS", text)
     with pytest.raises(CadslError, match="CADSL_THREADS"):
-        threads.available()
+        threads.count_threads()
 
 
 @posix
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_child_compiles_and_uses_threads_of_its_own():
     def meet():
-        threads.together(partial(threading.Barrier(2).wait, 20), 2)
+        threads.run_together(partial(threading.Barrier(2).wait, 20), 2)
 
     def child():
         meet()
@@ -130,8 +130,8 @@ def test_a_forked_child_compiles_and_uses_threads_of_its_own():
 def test_work_is_done_alone_when_no_helper_can_be_started(monkeypatch):
     closed, done = ThreadPoolExecutor(), []
     closed.shutdown()
-    monkeypatch.setattr(threads, "_pool", lambda _: closed)
-    threads.together(lambda: done.append(True), 4)
+    monkeypatch.setattr(threads, "_get_pool", lambda _: closed)
+    threads.run_together(lambda: done.append(True), 4)
     assert done == [True]
 
 
@@ -141,4 +141,4 @@ def test_a_container_gets_no_more_threads_than_its_quota(limit, most, tmp_path, 
     monkeypatch.setattr(threads, "_CPU_LIMIT", tmp_path / "cpu.max")
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
     monkeypatch.delenv("CADSL_THREADS", raising=False)
-    assert threads.available() == most
+    assert threads.count_threads() == most

@@ -9,8 +9,9 @@ import pytest
 
 import cadsl
 from cadsl.engine import reference
-from cadsl.engine.native import memory, sparse
-from cadsl.engine.native.target import host
+from cadsl.engine.native import sparse
+from cadsl.engine.native.codegen import memory
+from cadsl.engine.native.target import detect_host
 from cadsl.engine.simulation import Simulation
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.spec import ArrayStart
@@ -27,7 +28,7 @@ RULES = {
 
 def assert_rounds_agree(rule, stretches):
     automaton = cadsl.parse(f"grid 2d infinite\n{rule}")
-    assert sparse.packed_rounds(automaton.program, host())
+    assert sparse.make_packed_rounds(automaton.program, detect_host())
     states = len(automaton.program.states)
     soup = np.random.default_rng(0).integers(states, size=(2, 1, 50, 60), dtype=np.uint8)
     spec = replace(automaton.spec, start=ArrayStart(FrozenArray(soup)))
@@ -56,7 +57,7 @@ def test_a_pattern_that_outgrows_its_tiles_stays_within_its_buffers(at_end, monk
         return words
 
     monkeypatch.setattr(sparse, "_SPARE_TILES", 0)
-    monkeypatch.setattr(memory, "zeros", zeros)
+    monkeypatch.setattr(memory, "allocate_zeros", zeros)
     monkeypatch.setattr(memory, "allocate", partial(guarded, at_end=at_end))
     monkeypatch.setattr(memory, "_kept", threading.local())
     assert_rounds_agree(RULES["as fast as the margin allows"], (40,))

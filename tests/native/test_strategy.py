@@ -2,8 +2,8 @@ import numpy as np
 
 import cadsl
 from cadsl.engine.native.strategy import Job, Strategy, strategy_for
-from cadsl.engine.native.target import host
-from cadsl.engine.native.tiling import choose_tiling
+from cadsl.engine.native.target import detect_host
+from cadsl.engine.native.tiles.tiling import choose_tiling
 from cadsl.model.expr import SELF, Const, Count, State, apply, lookup
 from cadsl.model.neighborhood import Neighborhood
 from cadsl.model.rule import Chance, Clause
@@ -15,7 +15,7 @@ NEIGHBORS = Count((State(1),), Neighborhood("box", 2, 1))
 def life_like(seed):
     born, survives = np.random.default_rng(seed).integers(2, size=(2, 9)).tolist()
     new = apply("if", SELF, lookup(survives, NEIGHBORS), lookup(born, NEIGHBORS))
-    return Strategy(program_of([Clause(None, new)]), host())
+    return Strategy(program_of([Clause(None, new)]), detect_host())
 
 
 def test_rules_of_a_family_share_a_kernel_for_small_jobs():
@@ -28,7 +28,7 @@ def test_a_swept_probability_needs_no_new_kernel():
     designs = set()
     for p in (0, 0.1, 0.5, 1):
         chance = Chance(((State(1), apply("^", Const(float(p)), NEIGHBORS)),))
-        strategy = Strategy(program_of([Clause((0,), chance)]), host())
+        strategy = Strategy(program_of([Clause((0,), chance)]), detect_host())
         designs.add(strategy.choose(Job(64, 64, 100)).design)
     assert len(designs) == 1
 
@@ -55,7 +55,7 @@ def test_only_large_jobs_get_threads_and_tiles():
 
 def test_a_large_job_on_many_states_leaves_its_table_for_arithmetic():
     aging = apply("if", SELF, apply("%", apply("+", SELF, 1), 250), apply("==", NEIGHBORS, 2))
-    strategy = Strategy(program_of([Clause(None, aging)], states=250), host())
+    strategy = Strategy(program_of([Clause(None, aging)], states=250), detect_host())
     small, large = (strategy.choose(Job(side, side, 1000)).design for side in (8, 4096))
     assert large.step_seconds < small.step_seconds
 
@@ -67,7 +67,7 @@ def test_narrow_rows_count_as_whole_vectors():
 
 def test_a_run_that_changes_kernels_midway_gives_the_same_cells():
     automaton = cadsl.parse('rule r = "B357/S1358"\ngrid 520 x 9\nupdate second_order')
-    native, chooser = automaton.simulation(), strategy_for(automaton.program, host())
+    native, chooser = automaton.simulation(), strategy_for(automaton.program, detect_host())
     for promised, per_byte in ((1, 1), (10**8, 8)):
         chooser.choose(Job(520, 9, promised))
         assert chooser.choose(Job(520, 9, 25)).design.per_byte == per_byte

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from llvmlite import binding as llvm
 
-from cadsl.engine.native import jit
 from cadsl.engine.native.backend import advance_with
-from cadsl.engine.native.circuits import circuit
-from cadsl.engine.native.rounds import run_rounds
-from cadsl.engine.native.strategy import choice_of
-from cadsl.engine.native.target import Target, host
+from cadsl.engine.native.codegen import jit
+from cadsl.engine.native.lowering.circuits import build_circuit
+from cadsl.engine.native.routines.rounds import run_rounds
+from cadsl.engine.native.strategy import make_choice
+from cadsl.engine.native.target import Target, detect_host
 from cadsl.engine.world import World
 from cadsl.model.expr import Cell, Count, State, apply
-from cadsl.model.neighborhood import Neighborhood, offset
+from cadsl.model.neighborhood import Neighborhood, make_offset
 from cadsl.model.program import lower
 from cadsl.model.rule import Clause
 from tests.native.agreement import LOWERINGS, assert_agrees, generator, program_of
@@ -44,9 +44,9 @@ def cases(seed):
 @pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="needs x86-64")
 @pytest.mark.parametrize("name", EXTENSIONS)
 def test_kernels_are_right_with_vector_extensions_switched_off(name):
-    if not all(map(host().has, EXTENSIONS[name])):
+    if not all(map(detect_host().has, EXTENSIONS[name])):
         pytest.skip(f"the host lacks {name}")
-    target = Target(host().triple, "x86-64", ",".join(f"+{e}" for e in EXTENSIONS[name]))
+    target = Target(detect_host().triple, "x86-64", ",".join(f"+{e}" for e in EXTENSIONS[name]))
     for program, world in cases(len(name)):
         assert_agrees(program, world, 3, target=target)
 
@@ -59,12 +59,12 @@ def test_every_routine_compiles_for_aarch64(monkeypatch):
     monkeypatch.setattr(jit, "load", routines.update)
     monkeypatch.setattr(jit.Routine, "call", lambda routine, *_: routines.add(routine))
     for program, world in cases(1):
-        for choice in filter(None, (choice_of(program, target, way) for way in LOWERINGS)):
+        for choice in filter(None, (make_choice(program, target, way) for way in LOWERINGS)):
             advance_with(choice, program, world, 1, record=True)
-    packed = choice_of(program_of([Clause(None, Cell(offset(1, 1)))]), target, circuit)
+    packed = make_choice(program_of([Clause(None, Cell(make_offset(1, 1)))]), target, build_circuit)
     routines.add(jit.routine(target, run_rounds, packed.design))
     assert {routine.write.__name__ for routine in routines} == {
-        *("run_jobs", "run_rounds", "sweep_code", "step_rows", "running_sums"),
+        *("run_jobs", "run_rounds", "write_sweep", "step_rows", "fill_running_sums"),
         *("copy", "pack", "unpack", "patch", "draw"),
     }
     text = "\n".join(r.write(*r.options).text(f"routine{i}") for i, r in enumerate(routines))

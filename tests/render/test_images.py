@@ -9,7 +9,7 @@ from cadsl.formats.frames import read_frames
 from cadsl.model.errors import CadslError, LimitError
 from cadsl.model.states import States
 from cadsl.render.images import write_gif, write_png
-from cadsl.render.palette import state_colors
+from cadsl.render.palette import choose_state_colors
 
 BINARY = States.numbered(2)
 
@@ -25,7 +25,7 @@ def shown(path):
 
 
 def colored(cells, states, scale=1):
-    colors = np.array([list(bytes.fromhex(color[1:])) for color in state_colors(states)])
+    colors = np.array([list(bytes.fromhex(color[1:])) for color in choose_state_colors(states)])
     return colors[cells.repeat(scale, -1).repeat(scale, -2)]
 
 

@@ -4,11 +4,11 @@ from rich.cells import cell_len
 
 from cadsl.model.neighborhood import Neighborhood
 from cadsl.model.states import States
-from cadsl.render.neighborhoods import neighborhood_picture
-from cadsl.render.palette import state_colors, state_palette
-from cadsl.render.pictures import Legend, allocation_picture, frame_picture
-from cadsl.render.scaling import resampled
-from cadsl.render.tree import MOST_BRANCHES, Branch, tree_picture
+from cadsl.render.palette import choose_state_colors, make_state_palette
+from cadsl.render.pictures import Legend, draw_allocation, draw_frame
+from cadsl.render.rules.neighborhoods import draw_neighborhood
+from cadsl.render.rules.tree import MOST_BRANCHES, Branch, draw_tree
+from cadsl.render.terminal.scaling import resample
 from tests.render.terminals import pixels, text_of
 
 BINARY = States.numbered(2)
@@ -43,15 +43,15 @@ def luminance(color):
 def test_every_cell_is_on_screen_in_its_colour(states, height):
     cells = soup(states, height, 61)
     own = ("paper", "ink")
-    colors = [c[1:] if c else own[i] for i, c in enumerate(state_palette(states).colors)]
-    drawn = pixels(frame_picture(cells, states))[2:, 1:62]
+    colors = [c[1:] if c else own[i] for i, c in enumerate(make_state_palette(states).colors)]
+    drawn = pixels(draw_frame(cells, states))[2:, 1:62]
     assert (drawn[:height] == np.array(colors)[cells]).all()
     assert (drawn[height] == "paper").all()
 
 
 def test_braille_has_a_dot_for_each_live_cell():
     cells = soup(BINARY, 70, 151)
-    lines = text_of(frame_picture(cells, BINARY)).splitlines()[1:-1]
+    lines = text_of(draw_frame(cells, BINARY)).splitlines()[1:-1]
     dot_of = {
         0: (0, 0),
         1: (1, 0),
@@ -76,7 +76,7 @@ def test_a_picture_fits_and_says_when_it_is_scaled(plain, count):
     states = States.numbered(count)
     for shape in [(5, 5), (900, 700), (3, 5000), (5000, 3), (1,), (40, 30, 30)]:
         for columns in (30, 80):
-            picture = frame_picture(soup(states, *shape), states)
+            picture = draw_frame(soup(states, *shape), states)
             text = text_of(picture, columns=columns, plain=plain)
             assert max(map(cell_len, text.splitlines())) <= columns
             assert len(text.splitlines()) <= 24
@@ -87,20 +87,20 @@ def test_a_picture_fits_and_says_when_it_is_scaled(plain, count):
 def test_a_lone_cell_survives_scaling_and_a_soup_keeps_its_density():
     cells = np.zeros((1000, 777), np.uint8)
     cells[999, 776] = 1
-    assert np.argwhere(resampled(cells, 12, 12)).tolist() == [[83, 64]]
-    assert resampled(soup(BINARY, 1000, 777), 12, 12).mean() == pytest.approx(0.5, abs=0.05)
+    assert np.argwhere(resample(cells, 12, 12)).tolist() == [[83, 64]]
+    assert resample(soup(BINARY, 1000, 777), 12, 12).mean() == pytest.approx(0.5, abs=0.05)
 
 
 def test_plain_pictures_use_the_glyphs_of_the_spec():
     states = States((0, 1, 2), glyphs=(None, "T", "🔥"), outside=-1)
-    text = text_of(frame_picture(np.array([[0, 1, 2, 3, 1]], np.uint8), states), plain=True)
+    text = text_of(draw_frame(np.array([[0, 1, 2, 3, 1]], np.uint8), states), plain=True)
     assert text == ". T 🔥  T"
-    assert state_palette(states, ascii_only=True).glyphs == (".", "1", "2", " ")
+    assert make_state_palette(states, ascii_only=True).glyphs == (".", "1", "2", " ")
 
 
 @pytest.mark.parametrize("count", [3, 4, 11, 12, 62, 63, 255, 256])
 def test_default_colours_and_glyphs_are_distinct_and_read_on_black_and_white(count):
-    palette = state_palette(States.numbered(count))
+    palette = make_state_palette(States.numbered(count))
     assert len(set(palette.colors)) == len(set(palette.glyphs)) == count
     for color in palette.colors[1:]:
         assert (luminance(color) + 0.05) / 0.05 > 3
@@ -108,15 +108,17 @@ def test_default_colours_and_glyphs_are_distinct_and_read_on_black_and_white(cou
 
 
 def test_colours_in_files():
-    assert state_colors(BINARY) == ["#ffffff", "#000000"]
-    assert state_colors(States((0, 1), colors=(None, "#ffffff"))) == ["#000000", "#ffffff"]
-    assert len(set(state_colors(States(tuple(range(256)), colors=("#ff0000",) * 256)))) == 256
+    assert choose_state_colors(BINARY) == ["#ffffff", "#000000"]
+    assert choose_state_colors(States((0, 1), colors=(None, "#ffffff"))) == ["#000000", "#ffffff"]
+    assert (
+        len(set(choose_state_colors(States(tuple(range(256)), colors=("#ff0000",) * 256)))) == 256
+    )
 
 
 def test_names_stay_text():
     states = States((0, 1), ("[red]", "<b>"))
     assert text_of(Legend(states), plain=True) == ". [red]   # <b>"
-    picture = allocation_picture(np.array([0, 0, 1], np.uint8), ["[red]", ":x:"], "[b]")
+    picture = draw_allocation(np.array([0, 0, 1], np.uint8), ["[red]", ":x:"], "[b]")
     assert text_of(picture, plain=True) == "[b]\n001\n0 [red]   1 :x:"
 
 
@@ -134,20 +136,20 @@ def test_names_stay_text():
     ],
 )
 def test_neighborhoods(cells, dims, expected):
-    assert text_of(neighborhood_picture(cells, dims), plain=True) == expected
+    assert text_of(draw_neighborhood(cells, dims), plain=True) == expected
 
 
 def test_a_huge_neighborhood_is_a_silhouette():
-    assert "scaled" in text_of(neighborhood_picture(Neighborhood("disc", 2, 500), 2))
+    assert "scaled" in text_of(draw_neighborhood(Neighborhood("disc", 2, 500), 2))
 
 
 def test_a_tree_names_its_outcomes_and_is_cut_short():
     states = States((-1, 1), ("down", "up"))
     root = Branch("", -1, children=(Branch("n == 3", 1, "12 cells"), Branch("[red]", "stays")))
-    assert text_of(tree_picture(root, states), plain=True).splitlines() == [
+    assert text_of(draw_tree(root, states), plain=True).splitlines() == [
         "down",
         "├── n == 3 → up   12 cells",
         "└── [red] → stays",
     ]
     wide = Branch("root", children=tuple(Branch(f"test {i}") for i in range(MOST_BRANCHES + 7)))
-    assert text_of(tree_picture(wide, states)).endswith("… 7 more")
+    assert text_of(draw_tree(wide, states)).endswith("… 7 more")

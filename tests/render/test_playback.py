@@ -6,8 +6,8 @@ import numpy as np
 
 import cadsl
 from cadsl.model.states import States
-from cadsl.render.camera import Camera, Scene
-from cadsl.render.playback import play
+from cadsl.render.runs.playback import play
+from cadsl.render.terminal.camera import Camera, Scene
 from tests.render.terminals import console
 
 BINARY = States.numbered(2)

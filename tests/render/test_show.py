@@ -9,15 +9,15 @@ import pytest
 from PIL import Image
 
 import cadsl
-from cadsl.analysis.tracing import visits
+from cadsl.analysis.tracing import trace_visits
 from cadsl.api.automaton import CellularAutomaton
 from cadsl.language.printer import print_clause, print_expr
 from cadsl.model.expr import SELF
-from cadsl.model.neighborhood import offset
-from cadsl.model.rule import block_cells
+from cadsl.model.neighborhood import make_offset
+from cadsl.model.rule import list_block_cells
 from cadsl.model.spec import RandomStart, Spec
-from cadsl.render.explanation import Firing
-from cadsl.render.wording import Wording
+from cadsl.render.rules.firing import Firing
+from cadsl.render.rules.wording import Wording
 from tests.conftest import ROOT
 from tests.random_rules import FAMILIES, SWEEPS, random_automaton
 
@@ -114,13 +114,15 @@ def test_explanations_agree_with_the_engine(family):
         for _ in range(3):
             cell = tuple(int(rng.integers(side)) for side in automaton.grid.size)
             wording = Wording(automaton, print_expr, print_clause)
-            *_, visit = visits(spec, ca.simulation("reference"), cell, step)
+            *_, visit = trace_visits(spec, ca.simulation("reference"), cell, step)
             last = Firing(visit, wording)
             before, own, new = frames[step - 1 :, *cell[::-1]]
             assert visit.result == new
             place = 0
             if family == "margolus":
-                place = block_cells(len(cell)).index(offset(*((c + step) % 2 for c in cell)))
+                place = list_block_cells(len(cell)).index(
+                    make_offset(*((c + step) % 2 for c in cell))
+                )
             [options] = last.patch.options(last.rule)
             possible = {news[place] for news, _ in options}
             if sum(chance for _, chance in options) < 1 or family == "async":

@@ -169,14 +169,14 @@ def test_symbols_are_respelled_without_utf8():
 def test_only_long_work_gets_a_progress_bar_and_it_leaves_no_trace():
     script = """if True:
         import sys
-        from cadsl.render import progress
+        from cadsl.render.terminal import progress
         progress.DELAY = 60
-        with progress.progress("Brief", 10):
+        with progress.show_progress("Brief", 10):
             pass
         assert "rich" not in sys.modules
         progress.DELAY = 0
-        with progress.progress("Outer"), progress.progress("[red]Long", 10) as bar:
-            with progress.progress("Inner", 5):
+        with progress.show_progress("Outer"), progress.progress("[red]Long", 10) as bar:
+            with progress.show_progress("Inner", 5):
                 bar.advance(4)
                 sys.stdin.read(1)
     """

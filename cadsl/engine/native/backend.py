@@ -5,8 +5,8 @@ import numpy as np
 from cadsl.engine import reference
 from cadsl.engine.native.strategy import Choice, Job, strategy_for
 from cadsl.engine.native.sweeps import advance_sweeps
-from cadsl.engine.native.target import host
-from cadsl.engine.native.tiled import advance_tiled
+from cadsl.engine.native.target import detect_host
+from cadsl.engine.native.tiles.stepping import advance_tiled
 from cadsl.engine.world import World
 from cadsl.model.program import Program
 
@@ -21,7 +21,7 @@ def advance(
     return advance_with(choice, program, world, steps, record)
 
 
-def step_seconds(program: Program, world: World, steps: int) -> float | None:
+def estimate_step_seconds(program: Program, world: World, steps: int) -> float | None:
     """An estimate of each of some steps to come, whose kernel is chosen for all of them now."""
     choice = None if program.is_sweep else _choose(program, world, steps, record=False)
     return choice and choice.seconds(Job.of(program, world.cells, steps)) / steps
@@ -30,7 +30,7 @@ def step_seconds(program: Program, world: World, steps: int) -> float | None:
 def _choose(program: Program, world: World, steps: int, record: bool) -> Choice | None:
     if not world.cells.size * steps:
         return None
-    return strategy_for(program, host()).choose(Job.of(program, world.cells, steps, record))
+    return strategy_for(program, detect_host()).choose(Job.of(program, world.cells, steps, record))
 
 
 def advance_with(
@@ -38,24 +38,26 @@ def advance_with(
 ) -> tuple[World, np.ndarray | None]:
     """At least one step with a given choice of kernels."""
     run = advance_sweeps if program.is_sweep else advance_tiled
-    return run(program, choice.design, choice.data, _exact(program, world), steps, record)
+    return run(program, choice.design, choice.data, _conform_world(program, world), steps, record)
 
 
-def _exact(program: Program, world: World) -> World:
+def _conform_world(program: Program, world: World) -> World:
     """The world with arrays of just the shapes and types that generated code takes for granted."""
     shape = world.cells.shape
     previous, allocation, places = world.previous, world.allocation, world.places
     if previous is not None:
-        previous = _filled(previous, shape)
+        previous = _fill_shape(previous, shape)
     if program.is_allocated:
         assert allocation is not None
         period, samples = allocation.shape[:2]
-        allocation = _filled(allocation, (period, shape[0] if samples > 1 else 1, *shape[1:]))
+        allocation = _fill_shape(allocation, (period, shape[0] if samples > 1 else 1, *shape[1:]))
     if places is not None:
-        places = _filled(places, (shape[0], 4), np.int64)
-    return World(_filled(world.cells, shape), world.step, world.seed, previous, allocation, places)
+        places = _fill_shape(places, (shape[0], 4), np.int64)
+    return World(
+        _fill_shape(world.cells, shape), world.step, world.seed, previous, allocation, places
+    )
 
 
-def _filled(array: np.ndarray, shape: tuple[int, ...], dtype: type = np.uint8) -> np.ndarray:
+def _fill_shape(array: np.ndarray, shape: tuple[int, ...], dtype: type = np.uint8) -> np.ndarray:
     whole = array if array.shape == shape else np.broadcast_to(array, shape)
     return np.ascontiguousarray(whole, dtype)

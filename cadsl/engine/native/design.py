@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from cadsl.engine.native.graph import Kernel, RunningSum, in_walk_order
-from cadsl.engine.native.layout import Layout
+from cadsl.engine.native.layout import TileLayout
+from cadsl.engine.native.lowering.graph import Kernel, RunningSum, put_in_walk_order
+from cadsl.engine.native.lowering.totals import RUNNING_SUM_COST
 from cadsl.engine.native.target import Target
-from cadsl.engine.native.totals import RUNNING_SUM_COST
-from cadsl.engine.neighbors import edge_index
+from cadsl.engine.neighbors import find_edge_index
 from cadsl.model.grid import Edge
-from cadsl.model.neighborhood import Offset, offset
+from cadsl.model.neighborhood import Offset, make_offset
 from cadsl.model.program import Program
 
 _INSTRUCTION_SECONDS = 0.1e-9
@@ -66,26 +66,26 @@ class Design:
     @cached_property
     def halo(self) -> Offset:
         """How far any stage looks."""
-        return offset(*map(max, zip(*(stage.reach for stage in self.stages), strict=True)))
+        return make_offset(*map(max, zip(*(stage.reach for stage in self.stages), strict=True)))
 
     @cached_property
     def reach(self) -> Offset:
         """How far an influence travels in one step."""
-        return offset(*map(sum, zip(*(stage.reach for stage in self.stages), strict=True)))
+        return make_offset(*map(sum, zip(*(stage.reach for stage in self.stages), strict=True)))
 
     @cached_property
     def run_up(self) -> int:
         """The most rows by which a kernel starts early."""
         return max(stage.kernel.run_up.rows for stage in self.stages)
 
-    def layout(self, size: Offset, samples: int) -> Layout:
+    def layout(self, size: Offset, samples: int) -> TileLayout:
         """How a tile of this size lies in memory."""
-        return Layout(size, self.halo, samples, self.per_byte, self.target.vector, self.run_up)
+        return TileLayout(size, self.halo, samples, self.per_byte, self.target.vector, self.run_up)
 
     def ghosts(self, steps: int) -> Offset:
         """The cells to compute around a tile so that its own are right after some steps."""
         pairs = zip(self.reach, self.stages[0].reach, strict=True)
-        return offset(*(steps * whole - first for whole, first in pairs))
+        return make_offset(*(steps * whole - first for whole, first in pairs))
 
     @cached_property
     def footprint(self) -> float:
@@ -121,13 +121,13 @@ class Design:
 _shared = lru_cache(maxsize=512)(Design)
 
 
-def design_of(program: Program, stages: list[tuple[Kernel, bytes]]) -> tuple[Design, bytes]:
+def build_design(program: Program, stages: list[tuple[Kernel, bytes]]) -> tuple[Design, bytes]:
     """The design of a program with these kernels and tables, and all the tables together."""
     dims, data, designs = program.dims, b"", []
     for stage, (kernel, tables) in zip(program.stages, stages, strict=True):
-        designs.append(StageDesign(kernel, in_walk_order(stage.reach, dims), len(data)))
+        designs.append(StageDesign(kernel, put_in_walk_order(stage.reach, dims), len(data)))
         data += tables
     given = [*program.edges, Edge(), Edge()]
-    edges = tuple(given[axis] for axis in in_walk_order(range(3), dims))
-    fills = offset(*(edge_index(edge, program.states) for edge in edges))
+    edges = tuple(given[axis] for axis in put_in_walk_order(range(3), dims))
+    fills = make_offset(*(find_edge_index(edge, program.states) for edge in edges))
     return _shared(tuple(designs), dims, edges, fills), data

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cadsl.engine.neighbors import folded_positions
+from cadsl.engine.neighbors import fold_positions
 from cadsl.model.grid import Edge
 from cadsl.model.neighborhood import Offset
 
@@ -23,7 +23,7 @@ def round_up(number: int, unit: int) -> int:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TileLayout:
     """A tile of `size` cells within a `halo`, for several `samples`, measured in cells.
 
     The samples lie side by side on each line, so that a batch of narrow grids fills vectors as a
@@ -91,7 +91,7 @@ class Layout:
         return self.origin + self.size[2] * self.pitch + self._margin
 
 
-class Run(NamedTuple):
+class Stretch(NamedTuple):
     """Local cells from `start` that show others from `source` on, in steps of 1, -1 or 0."""
 
     start: int
@@ -114,9 +114,9 @@ class Piece(NamedTuple):
     """
 
     length: int
-    own: Run
-    loads: tuple[Run, ...]
-    edges: tuple[Run, ...]
+    own: Stretch
+    loads: tuple[Stretch, ...]
+    edges: tuple[Stretch, ...]
 
     @property
     def loaded(self) -> range:
@@ -124,17 +124,19 @@ class Piece(NamedTuple):
         return range(self.loads[0].start, self.loads[-1].cells.stop)
 
     @property
-    def computed(self) -> list[Run]:
+    def computed(self) -> list[Stretch]:
         """The loads without the halo."""
         spans = ((run, max(run.start, 0), min(run.cells.stop, self.length)) for run in self.loads)
-        return [Run(a, b - a, run.source + a - run.start) for run, a, b in spans if a < b]
+        return [Stretch(a, b - a, run.source + a - run.start) for run, a, b in spans if a < b]
 
 
 Shape = tuple[Piece, ...]
 """A tile's piece of each axis."""
 
 
-def pieces(length: int, edge: Edge, count: int, ghosts: int, halo: int) -> list[tuple[int, Piece]]:
+def split_pieces(
+    length: int, edge: Edge, count: int, ghosts: int, halo: int
+) -> list[tuple[int, Piece]]:
     """An axis in about `count` pieces, each with the coordinate of its first computed cell."""
     share = -(-length // count)
     wraps = edge.kind == "periodic" and share < length
@@ -143,46 +145,46 @@ def pieces(length: int, edge: Edge, count: int, ghosts: int, halo: int) -> list[
         stop = min(start + share, length)
         low, high = start - ghosts, stop + ghosts
         if wraps:
-            loads, edges = _wrapped(low - halo, high + halo, low, length), []
+            loads, edges = _wrap(low - halo, high + halo, low, length), []
         else:
             low, high = max(low, 0), min(high, length)
             first, end = max(low - halo, 0), min(high + halo, length)
-            loads = _wrapped(first, end, low, length)
+            loads = _wrap(first, end, low, length)
             past = [*range(low - halo, first), *range(end, high + halo)]
-            edges = _folded(past, low, length, edge) if past else []
-        own = Run(start - low, stop - start, start - low)
+            edges = _fold(past, low, length, edge) if past else []
+        own = Stretch(start - low, stop - start, start - low)
         found.append((low, Piece(high - low, own, tuple(loads), tuple(edges))))
     return found
 
 
-def _wrapped(first: int, end: int, origin: int, length: int) -> list[Run]:
+def _wrap(first: int, end: int, origin: int, length: int) -> list[Stretch]:
     runs = []
     while first < end:
         cells = min(end - first, length - first % length)
-        runs.append(Run(first - origin, cells, first % length - origin))
+        runs.append(Stretch(first - origin, cells, first % length - origin))
         first += cells
     return runs
 
 
-def _folded(positions: list[int], origin: int, length: int, edge: Edge) -> list[Run]:
+def _fold(positions: list[int], origin: int, length: int, edge: Edge) -> list[Stretch]:
     """Runs for positions past the ends of an axis."""
-    runs: list[Run] = []
-    sources = folded_positions(np.array(positions), length, edge).tolist()
+    runs: list[Stretch] = []
+    sources = fold_positions(np.array(positions), length, edge).tolist()
     for position, source in zip(positions, sources, strict=True):
         step = 0 if source < 0 else -1 if edge.kind == "reflect" and position // length % 2 else 1
-        run = Run(position - origin, 1, source - origin, step)
-        if runs and run == _continuation(runs[-1]):
+        run = Stretch(position - origin, 1, source - origin, step)
+        if runs and run == _find_continuation(runs[-1]):
             runs[-1] = runs[-1]._replace(length=runs[-1].length + 1)
         else:
             runs.append(run)
     return runs
 
 
-def _continuation(run: Run) -> Run:
-    return Run(run.start + run.length, 1, run.source + run.length * run.step, run.step)
+def _find_continuation(run: Stretch) -> Stretch:
+    return Stretch(run.start + run.length, 1, run.source + run.length * run.step, run.step)
 
 
-def patches(layout: Layout, along: Piece, lines: range) -> tuple[int, np.ndarray]:
+def build_patches(layout: TileLayout, along: Piece, lines: range) -> tuple[int, np.ndarray]:
     """The size and the table for `primitives.patch` that renew the ends of every line and sample.
 
     Edge cells that share an aligned stretch of a row, and lie equally far from their sources,
@@ -191,7 +193,7 @@ def patches(layout: Layout, along: Piece, lines: range) -> tuple[int, np.ndarray
     per_byte, is_fixed = layout.per_byte, along.edges[0].step == 0
     ends_in_vector = min(layout.vector * per_byte // layout.sample, layout.samples * len(lines))
     size = layout.vector if ends_in_vector >= 3 else NARROW_PATCH
-    places, distances = _edge_cells(layout, along, lines)
+    places, distances = _find_edge_cells(layout, along, lines)
     stretch, lane = np.divmod(places, size * per_byte)
     # This order keeps a patch from reading what the one before it has just written.
     keys = (distances << 32) + np.where(distances < 0, -stretch, stretch)
@@ -209,7 +211,9 @@ def patches(layout: Layout, along: Piece, lines: range) -> tuple[int, np.ndarray
     return size, np.column_stack([to, byte, shift, masks.view(f"<i{min(size, 8)}")])
 
 
-def _edge_cells(layout: Layout, along: Piece, lines: range) -> tuple[np.ndarray, np.ndarray]:
+def _find_edge_cells(
+    layout: TileLayout, along: Piece, lines: range
+) -> tuple[np.ndarray, np.ndarray]:
     """Where in a row the cells past the ends of lines are, and how far their sources are."""
     starts = np.add.outer(np.array(lines) * layout.line, np.arange(layout.samples) * layout.sample)
     xs = [x for run in along.edges for x in run.cells]

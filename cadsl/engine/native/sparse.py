@@ -4,14 +4,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from cadsl.engine.background import background_after
+from cadsl.engine.background import advance_background
 from cadsl.engine.blocks import Blocks
-from cadsl.engine.native import jit, memory
-from cadsl.engine.native.assembler import WORD
-from cadsl.engine.native.circuits import circuit
+from cadsl.engine.native.codegen import jit, memory
+from cadsl.engine.native.codegen.assembler import WORD
 from cadsl.engine.native.design import Design
-from cadsl.engine.native.rounds import AROUND, MARGIN, SIDE, WINDOW, Word, run_rounds
-from cadsl.engine.native.strategy import choice_of
+from cadsl.engine.native.lowering.circuits import build_circuit
+from cadsl.engine.native.routines.rounds import AROUND, MARGIN, SIDE, WINDOW, Word, run_rounds
+from cadsl.engine.native.strategy import make_choice
 from cadsl.engine.native.target import Target
 from cadsl.model.program import Program
 
@@ -48,35 +48,36 @@ class PackedRounds:
         around = np.add.outer(np.arange(-1, 2) * y_stride, np.arange(-1, 2) * x_stride).ravel()
         awake = np.array(sorted(set(np.add.outer(live, around).ravel().tolist())))
         capacity, depth = 2 * len(awake) + AROUND + _SPARE_TILES, self._design.depth("state")
-        keys, pool = memory.zeros(capacity), memory.zeros(capacity, depth, SIDE)
+        keys, pool = memory.allocate_zeros(capacity), memory.allocate_zeros(capacity, depth, SIDE)
         keys[1 : len(awake) + 1] = awake
-        pool[awake.searchsorted(live) + 1] = _packed(blocks.pool[slots, 0, 0], depth)
+        pool[awake.searchsorted(live) + 1] = _pack(blocks.pool[slots, 0, 0], depth)
         rounds = min(rounds, max(256, _TILE_ROUNDS_PER_CALL // len(awake)))
         numbers = {Word.ROUNDS: rounds, Word.STEPS: steps, Word.TILES: len(awake) + 1}
         words = self._call(numbers, {Word.AROUND: around, Word.KEYS: keys, Word.POOL: pool})
         kept = np.flatnonzero(pool[: words[Word.TILES]].any(axis=(1, 2)))
-        blocks.replace(keys[kept], _unpacked(pool[kept])[:, None, None])
+        blocks.replace(keys[kept], _unpack(pool[kept])[:, None, None])
         return rounds - int(words[Word.ROUNDS])
 
     def _call(self, numbers: dict[Word, int], arrays: dict[Word, np.ndarray]) -> np.ndarray:
         """Run the loop with the working memory that it needs, and give its words afterwards."""
         capacity, depth, _ = arrays[Word.POOL].shape
         bits, plane_bytes = (2 * capacity).bit_length(), (capacity + 1) * WINDOW * WORD
-        arrays[Word.TABLE] = memory.zeros(1 << bits)
+        arrays[Word.TABLE] = memory.allocate_zeros(1 << bits)
         arrays |= {
-            word: memory.zeros(capacity) for word in (Word.STAMPS, Word.LIST, Word.OTHER_LIST)
+            word: memory.allocate_zeros(capacity)
+            for word in (Word.STAMPS, Word.LIST, Word.OTHER_LIST)
         }
-        _held, scratch = memory.scratch(2 * depth * plane_bytes)
+        _held, scratch = memory.get_scratch(2 * depth * plane_bytes)
         windows = scratch + MARGIN * WORD
-        numbers |= {word: memory.address(array) for word, array in arrays.items()}
+        numbers |= {word: memory.get_address(array) for word, array in arrays.items()}
         numbers |= {Word.CAPACITY: capacity, Word.TABLE_BITS: bits, Word.PLANE_BYTES: plane_bytes}
         numbers |= {Word.WINDOWS: windows, Word.OTHER_WINDOWS: windows + depth * plane_bytes}
         words = np.array([numbers.get(word, 0) for word in Word], np.int64)
-        self._routine.call(memory.address(words), 0)
+        self._routine.call(memory.get_address(words), 0)
         return words
 
 
-def _packed(cells: np.ndarray, depth: int) -> np.ndarray:
+def _pack(cells: np.ndarray, depth: int) -> np.ndarray:
     """Tiles `[n, y, x]` as words `[n, bit, y]`, each row in the middle of its word."""
     rows = np.zeros((len(cells), depth, SIDE, WORD), np.uint8)
     for bit in range(depth):
@@ -85,7 +86,7 @@ def _packed(cells: np.ndarray, depth: int) -> np.ndarray:
     return rows.view(np.int64)[..., 0]
 
 
-def _unpacked(words: np.ndarray) -> np.ndarray:
+def _unpack(words: np.ndarray) -> np.ndarray:
     bits = np.unpackbits(words[..., None].view(np.uint8)[..., 1:-1], bitorder="little")
     planes = bits.reshape(*words.shape, SIDE)
     for bit in range(1, planes.shape[1]):
@@ -94,12 +95,12 @@ def _unpacked(words: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=256)
-def packed_rounds(program: Program, target: Target) -> PackedRounds | None:
+def make_packed_rounds(program: Program, target: Target) -> PackedRounds | None:
     """The rounds of a 2-D program that has a small circuit and leaves empty space empty."""
     is_plain = program.planes <= {"state"} and not (program.is_allocated or program.is_random)
-    if not is_plain or max(program.reach) > MARGIN or any(background_after(program, (0,), 1)):
+    if not is_plain or max(program.reach) > MARGIN or any(advance_background(program, (0,), 1)):
         return None
-    choice = choice_of(program, target, circuit)
+    choice = make_choice(program, target, build_circuit)
     if choice is None or choice.design.compile_seconds > _LONGEST_COMPILE_SECONDS:
         return None
     return PackedRounds(choice.design)

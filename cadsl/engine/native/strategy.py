@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cadsl.engine.native import lanes
-from cadsl.engine.native.circuits import circuit
-from cadsl.engine.native.design import Design, design_of
-from cadsl.engine.native.graph import Kernel, in_walk_order
+from cadsl.engine.native.design import Design, build_design
 from cadsl.engine.native.layout import round_up
+from cadsl.engine.native.lowering import lanes
+from cadsl.engine.native.lowering.circuits import build_circuit
+from cadsl.engine.native.lowering.graph import Kernel, put_in_walk_order
 from cadsl.engine.native.target import Target
-from cadsl.model.conditions import conditions_of, readings
+from cadsl.model.conditions import find_conditions, find_readings
 from cadsl.model.errors import LimitError
 from cadsl.model.expr import Count, walk
 from cadsl.model.program import Program, Stage
@@ -48,7 +48,7 @@ class Job(NamedTuple):
     @classmethod
     def of(cls, program: Program, cells: np.ndarray, steps: int, record: bool = False) -> "Job":
         """The job of stepping cells `[s, z, y, x]`."""
-        rows = in_walk_order(cells.shape[:0:-1], program.dims)[2]
+        rows = put_in_walk_order(cells.shape[:0:-1], program.dims)[2]
         return cls(cells.size // rows, rows, steps, record)
 
 
@@ -65,7 +65,7 @@ class Choice(NamedTuple):
         return cells * (job.steps * design.step_seconds + packings * design.packing_seconds)
 
 
-def choice_of(program: Program, target: Target, lowering: Lowering) -> Choice | None:
+def make_choice(program: Program, target: Target, lowering: Lowering) -> Choice | None:
     """A program with every stage lowered in one way, if that can be done."""
     stages = []
     for stage in program.stages:
@@ -76,36 +76,38 @@ def choice_of(program: Program, target: Target, lowering: Lowering) -> Choice | 
         if lowered is None:
             return None
         stages.append(lowered)
-    design, data = design_of(program, stages)
+    design, data = build_design(program, stages)
     return Choice(design, np.frombuffer(data, np.uint8))
 
 
 def _has_small_table(stage: Stage) -> bool:
     if any(isinstance(read, Count) for t in stage.transitions for read in t.reads):
         return False
-    conditions = conditions_of(readings(lanes.expressions(stage)))
+    conditions = find_conditions(find_readings(lanes.list_expressions(stage)))
     return len(stage.transitions) * prod(c.size for c in conditions) <= lanes.SMALL_TABLE
 
 
-def quickest(program: Program, stage: Stage, target: Target) -> tuple[Kernel, bytes]:
+def choose_quickest(program: Program, stage: Stage, target: Target) -> tuple[Kernel, bytes]:
     """A table if it is small, for then its code is shared, or if the expressions are long."""
     if _has_small_table(stage):
-        return lanes.tabulated(program, stage, target)
-    terms = len(walk(lanes.expressions(stage)))
+        return lanes.lower_tabulated(program, stage, target)
+    terms = len(walk(lanes.list_expressions(stage)))
     if terms > _LONG_EXPRESSION:
         try:
-            return lanes.tabulated(program, stage, target)
+            return lanes.lower_tabulated(program, stage, target)
         except LimitError:
             if terms > _LONGEST_EXPRESSION:
                 raise
-    return lanes.evaluated(program, stage, target)
+    return lanes.lower_evaluated(program, stage, target)
 
 
-def cheapest_in_lanes(program: Program, stage: Stage, target: Target) -> tuple[Kernel, bytes]:
+def choose_cheapest_in_lanes(
+    program: Program, stage: Stage, target: Target
+) -> tuple[Kernel, bytes]:
     """The byte-lane kernel with the fewest instructions."""
-    options = [quickest(program, stage, target)]
-    if len(walk(lanes.expressions(stage))) <= _LONGEST_EXPRESSION:
-        options.append(lanes.evaluated(program, stage, target))
+    options = [choose_quickest(program, stage, target)]
+    if len(walk(lanes.list_expressions(stage))) <= _LONGEST_EXPRESSION:
+        options.append(lanes.lower_evaluated(program, stage, target))
     return min(options, key=lambda option: option[0].cost)
 
 
@@ -117,14 +119,14 @@ class Strategy:
 
     def __init__(self, program: Program, target: Target) -> None:
         self._target = target
-        self._lowered = cache(partial(choice_of, program, target))
+        self._lowered = cache(partial(make_choice, program, target))
         self._used: list[Choice] = []
         self._spent = 0.0
 
     def choose(self, job: Job) -> Choice | None:
         """The way to do a job, or None for a program that no kernel can hold."""
         if not self._used:
-            if not (first := self._sure_circuit(job) or self._lowered(quickest)):
+            if not (first := self._sure_circuit(job) or self._lowered(choose_quickest)):
                 return None
             self._used = [first]
         best = min(self._used, key=lambda choice: choice.seconds(job))
@@ -136,7 +138,7 @@ class Strategy:
         def gain(choice: Choice) -> float:
             return self._spent * (1 - choice.seconds(job) / seconds) - choice.design.compile_seconds
 
-        rivals = filter(None, map(self._lowered, (circuit, cheapest_in_lanes)))
+        rivals = filter(None, map(self._lowered, (build_circuit, choose_cheapest_in_lanes)))
         rival = self._sure_circuit(job) or max(rivals, key=gain, default=best)
         if gain(rival) <= 0:
             return best
@@ -146,7 +148,7 @@ class Strategy:
     def _sure_circuit(self, job: Job) -> Choice | None:
         """The circuit, if the job is so large that byte lanes are not worth a look."""
         least = job.width * job.rows * job.steps * _LEAST_VECTOR_SECONDS / self._target.vector
-        packed = self._lowered(circuit) if least > _SEARCH_SECONDS else None
+        packed = self._lowered(build_circuit) if least > _SEARCH_SECONDS else None
         return packed if packed and packed.seconds(job) < least else None
 
 

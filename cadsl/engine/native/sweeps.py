@@ -7,13 +7,18 @@ from operator import add
 
 import numpy as np
 
-from cadsl.engine.native import jit, memory, threads
-from cadsl.engine.native.assembler import Function, Value
+from cadsl.engine.native.codegen import jit, memory, threads
+from cadsl.engine.native.codegen.assembler import Function, Value
+from cadsl.engine.native.codegen.instructions import Access, Instructions
 from cadsl.engine.native.design import Design
-from cadsl.engine.native.graph import Kernel, RunningSum, in_walk_order, walk_axes
-from cadsl.engine.native.instructions import Access, Instructions
-from cadsl.engine.neighbors import folded_positions
-from cadsl.engine.planes import random_plane, sweep_order
+from cadsl.engine.native.lowering.graph import (
+    Kernel,
+    RunningSum,
+    order_walk_axes,
+    put_in_walk_order,
+)
+from cadsl.engine.neighbors import fold_positions
+from cadsl.engine.planes import draw_random_plane, draw_sweep_order
 from cadsl.engine.world import World
 from cadsl.model.program import Program
 
@@ -45,44 +50,44 @@ def advance_sweeps(
 class _Sweeper:
     def __init__(self, program: Program, design: Design, data: np.ndarray, world: World) -> None:
         self.program, self.design, self.data, self.world = program, design, data, world
-        self.size = in_walk_order(world.cells.shape[:0:-1], design.dims)
+        self.size = put_in_walk_order(world.cells.shape[:0:-1], design.dims)
         self.folds = list(self._folds())
         self.order: np.ndarray | None = None
         worth = min(len(world.cells), world.cells.size // _CELLS_WORTH_A_THREAD)
-        self.threads = max(1, min(threads.available(), worth))
+        self.threads = max(1, min(threads.count_threads(), worth))
 
     def _folds(self) -> Iterator[np.ndarray]:
         """For each axis, what each coordinate adds to a cell's place in its grid."""
         stride = 1
         for length, edge, halo in zip(self.size, self.design.edges, self.design.halo, strict=True):
-            shown = folded_positions(np.arange(-halo, length + halo, dtype=np.int64), length, edge)
+            shown = fold_positions(np.arange(-halo, length + halo, dtype=np.int64), length, edge)
             yield np.where(shown < 0, _PAST_EDGE, shown * stride)[halo:]
             stride *= length
 
     def sweep(self, stage: int, step: int, cells: np.ndarray, previous: np.ndarray | None) -> None:
         design, world, (kernel, _, offset) = self.design, self.world, self.design.stages[stage]
         if self.order is None or self.program.scheme == "random_order":
-            self.order = sweep_order(self.program, world, stage, step)
+            self.order = draw_sweep_order(self.program, world, stage, step)
         planes = {"state": cells} if previous is None else {"state": cells, "previous": previous}
         if world.allocation is not None:
             planes["allocation"] = world.allocation[step % len(world.allocation)]
         if "random" in kernel.planes:
-            planes["random"] = random_plane(world, stage, step)
+            planes["random"] = draw_random_plane(world, stage, step)
         arrays = [self.order, cells, *(planes[str(plane)] for plane in kernel.planes)]
-        words = [0, len(cells), *self.size, memory.address(self.data) + offset]
-        words += map(memory.address, self.folds)
+        words = [0, len(cells), *self.size, memory.get_address(self.data) + offset]
+        words += map(memory.get_address, self.folds)
         for array in arrays:
-            words += memory.address(array), array.strides[0] * (len(array) > 1)
-        routine = jit.routine(design.target, sweep_code, kernel, design)
+            words += memory.get_address(array), array.strides[0] * (len(array) > 1)
+        routine = jit.routine(design.target, write_sweep, kernel, design)
         work = partial(self._work, routine, np.array(words, np.int64), arrays)
-        threads.together(work, self.threads)
+        threads.run_together(work, self.threads)
 
     def _work(self, routine: jit.Routine, words: np.ndarray, _held: list[np.ndarray]) -> None:
         """Its arguments keep all that the routine touches alive, even if the caller has left."""
-        routine.call(memory.address(words), 0)
+        routine.call(memory.get_address(words), 0)
 
 
-def sweep_code(kernel: Kernel, design: Design) -> Function:
+def write_sweep(kernel: Kernel, design: Design) -> Function:
     """Sweep samples until none is left.
 
     Its words: the next sample and their number; the grid's size; the data; the folds of each axis;
@@ -96,15 +101,15 @@ def sweep_code(kernel: Kernel, design: Design) -> Function:
         order, cells, *planes = (start + sample * stride for start, stride in arrays)
         with code.loop(0, width * lines * rows) as turn:
             place = order.word(turn.index)
-            line = _quotient(place, width)
-            row = _quotient(line, lines) if design.dims == 3 else line
+            line = _divide(place, width)
+            row = _divide(line, lines) if design.dims == 3 else line
             at = place - line * width, line - row * lines, row
             read = partial(_read, design, dict(zip(kernel.planes, planes, strict=True)), folds, at)
             (cells + place).store(*Instructions(code, design.target, 1, data).outputs(kernel, read))
     return code
 
 
-def _quotient(a: Value, b: Value) -> Value:
+def _divide(a: Value, b: Value) -> Value:
     return (a.resize(32) // b.resize(32)).resize(64)
 
 
@@ -118,7 +123,7 @@ def _read(
     """A cell near the one being updated. Coordinates are in walk order."""
     axes = zip(folds, coordinates, (access.dx, access.line, access.row), strict=True)
     parts = [fold.word(coordinate + distance) for fold, coordinate, distance in axes]
-    used = walk_axes(design.dims)[: design.dims]
+    used = order_walk_axes(design.dims)[: design.dims]
     fixed = [axis for axis in used if design.edges[axis].kind in ("fixed", "infinite")]
     place = reduce(add, (parts[axis] for axis in used))
     if fixed:

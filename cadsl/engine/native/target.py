@@ -71,7 +71,7 @@ class Target:
 
 
 @cache
-def host() -> Target:
+def detect_host() -> Target:
     """The processor that this program runs on.
 
     The double shifts of VBMI2 are left out: on AMD's cores they wait for the register that they

@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
-from cadsl.formats.rules import read_rule
-from cadsl.language.printing.counting import by_counts
+from cadsl.formats.rules.reader import read_rule
+from cadsl.language.printing.counting import restate_by_counts
 from cadsl.language.printing.phrases import Phrase, Phrases
-from cadsl.language.printing.sayable import Restater
+from cadsl.language.printing.restating import Restater
 from cadsl.language.printing.spelling import EXPECT_WORDS, Namer
 from cadsl.language.reading.notations import has_cells
 from cadsl.language.reading.regions import DEFAULT
@@ -30,18 +30,18 @@ class Draft(NamedTuple):
     phrases: Phrases
 
 
-def drafted(spec: Spec, expand: bool) -> Draft:
+def make_draft(spec: Spec, expand: bool) -> Draft:
     """The draft of a spec. With `expand`, its own rules lose their notations."""
     automaton = spec.automaton
     restater = Restater(automaton.states, automaton.grid.dims)
-    rules = _restated_rules(spec, expand, restater)
+    rules = _restate_rules(spec, expand, restater)
     allocation, update = automaton.allocation, automaton.update
     if isinstance(allocation, CaseAllocation):
         cases = tuple((rule, guard and restater.guard(guard)) for rule, guard in allocation.cases)
         allocation = replace(allocation, cases=cases)
     update = replace(update, rate=update.rate and restater.chance(update.rate))
     measures = tuple((name, restater.measure(body)) for name, body in spec.measures)
-    expectations = tuple(_restated(e, dict(rules), restater) for e in spec.expectations)
+    expectations = tuple(_restate(e, dict(rules), restater) for e in spec.expectations)
     used = {node.name: node.value for node in walk(restater.roots) if isinstance(node, Param)}
     params = dict(spec.params) | used
 
@@ -72,7 +72,7 @@ def with_default_neighborhood(automaton: Automaton, expand: bool) -> Automaton:
     return replace(automaton, neighborhoods=(default, *automaton.neighborhoods))
 
 
-def _restated_rules(spec: Spec, expand: bool, restater: Restater) -> list[tuple[Rule, Rule]]:
+def _restate_rules(spec: Spec, expand: bool, restater: Restater) -> list[tuple[Rule, Rule]]:
     """Each rule to print, as it is and as it will be: the spec's own, then those it compares."""
     automaton = spec.automaton
     rivals = (e.claim.other for e in spec.expectations if isinstance(e.claim, SameRule))
@@ -83,7 +83,9 @@ def _restated_rules(spec: Spec, expand: bool, restater: Restater) -> list[tuple[
         if not expand and _notation_holds(rule, automaton):
             pairs.append((rule, replace(rule, name=name)))
         else:
-            said = by_counts(rule, automaton.states, automaton.grid.dims) if expand else rule
+            said = (
+                restate_by_counts(rule, automaton.states, automaton.grid.dims) if expand else rule
+            )
             pairs.append((rule, Rule(name, tuple(map(restater.clause, said.clauses)))))
     return pairs
 
@@ -102,7 +104,7 @@ def _notation_holds(rule: Rule, automaton: Automaton) -> bool:
     return alone.rule.clauses == beside.rule.clauses and has_cells(beside, default)
 
 
-def _restated(expectation: Expectation, rules: dict[Rule, Rule], restater: Restater) -> Expectation:
+def _restate(expectation: Expectation, rules: dict[Rule, Rule], restater: Restater) -> Expectation:
     match claim := expectation.claim:
         case Holds(test):
             claim = replace(claim, test=restater.measure(test))

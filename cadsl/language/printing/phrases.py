@@ -6,14 +6,14 @@ from enum import IntEnum
 from textwrap import fill
 from typing import NamedTuple
 
-from cadsl.language.numbers import arrays_text
+from cadsl.language.numbers import format_arrays
 from cadsl.language.printing.spelling import (
     EXPECT_WORDS,
     Namer,
-    box_around,
-    neighborhood_text,
-    picture_text,
-    string_text,
+    find_box_around,
+    format_neighborhood,
+    format_picture,
+    format_string,
 )
 from cadsl.language.reading.regions import DEFAULT, SHAPES
 from cadsl.language.reading.scope import BUILT_IN, usual_neighborhood
@@ -22,7 +22,7 @@ from cadsl.model.automaton import Automaton
 from cadsl.model.diagram import Diagram
 from cadsl.model.expr import Expr, walk
 from cadsl.model.neighborhood import CENTRE, Neighborhood
-from cadsl.model.rule import block_cells
+from cadsl.model.rule import list_block_cells
 
 Level = IntEnum("Level", "IF OR AND NOT COMPARE SUM PRODUCT UNARY POWER ATOM")
 """How tightly each form binds, loosest first."""
@@ -88,7 +88,7 @@ class Phrases:
     def add(self, roots: Sequence[Expr]) -> None:
         """Work out the text of these expressions."""
         nodes = [node for node in walk(roots, self.known) if node not in self.known]
-        uses = Counter([*roots, *(child for node in nodes for child in _distinct(node))])
+        uses = Counter([*roots, *(child for node in nodes for child in _list_distinct(node))])
         wanted = set(roots)
         for node in nodes:
             phrase = self._phrase(node)
@@ -109,13 +109,13 @@ class Phrases:
         """A pattern as a picture: of a block, if it tests one, or else around the cell."""
         entries = {place: "|".join(map(self.state, ok)) for place, ok in pattern.cells}
         if self.is_block(pattern):
-            return picture_text(entries, self.block_box())
+            return format_picture(entries, self.block_box())
         symmetry = "" if pattern.symmetry == "none" else f" {pattern.symmetry}"
-        return picture_text(entries, box_around(entries)) + symmetry
+        return format_picture(entries, find_box_around(entries)) + symmetry
 
     def is_block(self, pattern: ir.Match) -> bool:
         """Whether a pattern tests the cells of a Margolus block."""
-        inside = {place for place, _ in pattern.cells} <= set(block_cells(self.dims))
+        inside = {place for place, _ in pattern.cells} <= set(list_block_cells(self.dims))
         return self.has_blocks and inside and pattern.symmetry == "none"
 
     def block_box(self) -> list[range]:
@@ -174,7 +174,7 @@ class Phrases:
             case ir.Aggregate(op, body):
                 return self._aggregate(op, body), Level.ATOM
         assert isinstance(node, ir.Apply), node
-        return _operation(node.op, parts)
+        return _print_operation(node.op, parts)
 
     def _is_inline(self, node: Expr) -> bool:
         """False for the negation of a membership that has been given a name."""
@@ -206,7 +206,7 @@ class Phrases:
         if cells == self.default:
             return ""
         if cells not in self.regions:
-            text = neighborhood_text(cells, self.dims, one_line=True)
+            text = format_neighborhood(cells, self.dims, one_line=True)
             if self.brief or len(text) <= _WORTH_SHARING:
                 return text
             self.regions[cells] = self._region_namer.fresh("mask")
@@ -217,19 +217,19 @@ class Phrases:
         if self.brief and diagram.entries > _WORTH_SHARING:
             return f'table({inputs}) "… {diagram.entries:,} entries"'
         if len(arities) == 1:
-            entries = fill(arrays_text(diagram.levels), width=90)
+            entries = fill(format_arrays(diagram.levels), width=90)
         elif len(arities) == 2 and 1 < arities[0] <= _SMALL_TABLE // arities[1]:
-            entries = arrays_text([diagram.table()])
+            entries = format_arrays([diagram.table()])
         else:
-            entries = arrays_text(diagram.levels)
+            entries = format_arrays(diagram.levels)
             entries = entries.replace("\n", " / ") if self.brief else entries
-            return f"diagram({inputs}) {string_text(entries)}"
+            return f"diagram({inputs}) {format_string(entries)}"
         if self.brief or len(entries) <= _WORTH_SHARING:
             entries = entries.replace("\n", " / ")
-        return f"table({inputs}) {string_text(entries)}"
+        return f"table({inputs}) {format_string(entries)}"
 
 
-def _distinct(node: Expr) -> Iterable[Expr]:
+def _list_distinct(node: Expr) -> Iterable[Expr]:
     """The children, with a lone item of a list counted once though it is both ends of a range."""
     if not isinstance(node, ir.Member):
         return node.children
@@ -242,7 +242,7 @@ def _is_unwieldy(phrase: Phrase, uses: int, is_root: bool) -> bool:
     return not is_root and (len(phrase.text) > _LONGEST or phrase.depth > _DEEPEST)
 
 
-def _operation(op: str, parts: list[Phrase]) -> tuple[str, Level]:
+def _print_operation(op: str, parts: list[Phrase]) -> tuple[str, Level]:
     first, last = parts[0], parts[-1]
     if level := _INFIX.get(op):
         left = first.within(level + 1 if level == Level.COMPARE else level)

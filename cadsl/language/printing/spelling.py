@@ -8,7 +8,7 @@ from math import prod
 from textwrap import indent
 
 from cadsl.language.syntax.words import RESERVED
-from cadsl.model.neighborhood import Neighborhood, Offset, offset
+from cadsl.model.neighborhood import Neighborhood, Offset, make_offset
 
 EXPECT_WORDS = ("period", "frame", "same")
 """Names that would be taken for keywords after `expect`."""
@@ -35,19 +35,19 @@ class Namer:
         return name
 
 
-def string_text(text: str) -> str:
+def format_string(text: str) -> str:
     """A text in whichever quotes can hold it. One of several lines is indented between them."""
     if "\n" in text:
         return f'"""\n{indent(text, "  ")}\n"""'
     return f"'{text}'" if '"' in text else f'"{text}"'
 
 
-def offset_text(place: Offset, dims: int) -> str:
+def format_offset(place: Offset, dims: int) -> str:
     """`(dx, dy)`, or the bare number in 1-D."""
     return str(place[0]) if dims == 1 else f"({', '.join(map(str, place[:dims]))})"
 
 
-def wrapped(items: Iterable[str]) -> str:
+def wrap_items(items: Iterable[str]) -> str:
     """Items with commas between, on further lines if there are many."""
     lines = [""]
     for item in items:
@@ -57,13 +57,13 @@ def wrapped(items: Iterable[str]) -> str:
     return "\n  ".join(line.rstrip() for line in lines).removesuffix(",")
 
 
-def box_around(places: Iterable[Offset]) -> list[range]:
+def find_box_around(places: Iterable[Offset]) -> list[range]:
     """The offsets along x, y and z of the smallest box with the centre in its middle."""
     reach = [max(map(abs, parts)) for parts in zip((0, 0, 0), *places, strict=True)]
     return [range(-far, far + 1) for far in reach]
 
 
-def picture_text(entries: Mapping[Offset, str], box: list[range], tall: bool = False) -> str:
+def format_picture(entries: Mapping[Offset, str], box: list[range], tall: bool = False) -> str:
     """A picture with `_` where there is no entry: on one line or, if `tall`, a row to a line."""
     width = max(map(len, entries.values())) if tall else 0
     slices = [
@@ -75,21 +75,23 @@ def picture_text(entries: Mapping[Offset, str], box: list[range], tall: bool = F
     return "[" + " ;; ".join("; ".join(rows) for rows in slices) + "]"
 
 
-def neighborhood_text(cells: Neighborhood, dims: int, one_line: bool = False) -> str:
+def format_neighborhood(cells: Neighborhood, dims: int, one_line: bool = False) -> str:
     """A shape by its name, a dense mask as a picture, and other cells as a list."""
     if cells.shape != "cells" and cells.dims == dims:
         word = "radius" if (dims, cells.shape) == (1, "box") else _SHAPE_WORDS[cells.shape]
         radius = f" {cells.radius}" if cells.radius != 1 or dims == 1 else ""
         return word + radius + (" with self" if cells.centre else "")
-    box = box_around([cells.reach])
+    box = find_box_around([cells.reach])
     if dims > 1 and cells.size > 5 and prod(map(len, box)) <= 4 * cells.size <= 4_000:
-        weights = {offset(*p): str(cells.weights.get(offset(*p), 0)) for p in product(*box)}
-        return picture_text(weights, box, tall=len(box[1]) > 3 and not one_line)
-    join = ", ".join if one_line else wrapped
-    return f"{{ {join(_listed_cells(cells, dims))} }}"
+        weights = {
+            make_offset(*p): str(cells.weights.get(make_offset(*p), 0)) for p in product(*box)
+        }
+        return format_picture(weights, box, tall=len(box[1]) > 3 and not one_line)
+    join = ", ".join if one_line else wrap_items
+    return f"{{ {join(_list_cells(cells, dims))} }}"
 
 
-def _listed_cells(cells: Neighborhood, dims: int) -> Iterable[str]:
+def _list_cells(cells: Neighborhood, dims: int) -> Iterable[str]:
     """Offsets with their weights. Three or more alike along x make a range."""
     runs = groupby(
         enumerate(cells.weights.items()),

@@ -3,13 +3,13 @@
 from lark import Token
 
 from cadsl.language.reading.expressions import Expressions
-from cadsl.language.reading.pictures import Move, Picture, moved_match, read_picture
+from cadsl.language.reading.pictures import Move, Picture, move_match, read_picture
 from cadsl.language.reading.scope import Scope
 from cadsl.language.syntax.source import Syntax
-from cadsl.model.errors import CadslError, did_you_mean
+from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import Cell, Expr, Match, apply, chain
 from cadsl.model.neighborhood import Offset
-from cadsl.model.rule import Block, Chance, Clause, Outcome, block_cells
+from cadsl.model.rule import Block, Chance, Clause, Outcome, list_block_cells
 
 
 def read_clauses(body: Syntax, scope: Scope) -> tuple[Clause, ...]:
@@ -24,7 +24,7 @@ def read_clauses(body: Syntax, scope: Scope) -> tuple[Clause, ...]:
     for line in body.children:
         if line.data == "clause":
             with scope.source.blaming(line):
-                clauses += _clause(line, reader)
+                clauses += _read_clause(line, reader)
     return tuple(clauses)
 
 
@@ -34,11 +34,11 @@ def replaces_blocks(body: Syntax) -> bool:
     return any(line.data == "clause" and line.children[1].data == "picture" for line in lines)
 
 
-def _clause(line: Syntax, reader: Expressions) -> list[Clause]:
+def _read_clause(line: Syntax, reader: Expressions) -> list[Clause]:
     """A line's clause or, where a pattern's images have outcomes of their own, one for each."""
     before, after, when = line.children
     if [source.data for source in before.children] == ["picture"]:
-        return _pattern_clauses(line, reader)
+        return _read_pattern_clauses(line, reader)
     if any(source.data in ("comparison", "conjunction", "inside") for source in before.children):
         raise CadslError("states come before `->`, and the condition last: `_ -> OUTCOME when …`")
     sources = None
@@ -46,11 +46,11 @@ def _clause(line: Syntax, reader: Expressions) -> list[Clause]:
         sources = reader.states(before.children)
         if reader.scope.states.outside in sources:
             raise CadslError("outside cells never change, so no clause starts from them")
-    outcome = _outcome(after, reader, None)
+    outcome = _read_outcome(after, reader, None)
     return [Clause(sources, outcome, when and reader.guard(when), reader.source.locate(line))]
 
 
-def _pattern_clauses(line: Syntax, reader: Expressions) -> list[Clause]:
+def _read_pattern_clauses(line: Syntax, reader: Expressions) -> list[Clause]:
     before, after, when = line.children
     picture = read_picture(before.children[0], reader.scope.dims)
     if picture.is_block != (after.data == "picture"):
@@ -58,9 +58,9 @@ def _pattern_clauses(line: Syntax, reader: Expressions) -> list[Clause]:
             "a block before `->` and a block after it go together; "
             "a pattern around one cell has odd sides and one state as its outcome"
         )
-    wanted, variables = _pattern(picture, reader)
+    wanted, variables = _read_pattern(picture, reader)
     if variables or picture.is_block:
-        tests = [(move, moved_match(wanted, move)) for move in picture.moves()]
+        tests = [(move, move_match(wanted, move)) for move in picture.moves()]
     else:
         tests = [({}, Match(tuple(wanted.items()), picture.symmetry))]
     clauses = []
@@ -74,12 +74,12 @@ def _pattern_clauses(line: Syntax, reader: Expressions) -> list[Clause]:
         guards += [bound.guard(when)] if when else []
         guard = chain("and", guards) if guards else None
         clauses.append(
-            Clause(None, _outcome(after, bound, move), guard, reader.source.locate(line))
+            Clause(None, _read_outcome(after, bound, move), guard, reader.source.locate(line))
         )
     return list(dict.fromkeys(clauses))
 
 
-def _pattern(
+def _read_pattern(
     picture: Picture, reader: Expressions
 ) -> tuple[dict[Offset, tuple[int, ...]], dict[Token, list[Offset]]]:
     """The states that a pattern asks for, and the places of each new name that it brings in."""
@@ -96,36 +96,38 @@ def _pattern(
 def _is_variable(name: Token, scope: Scope) -> bool:
     """A new name is a variable, unless it is so near a state's as to be a slip of the pen."""
     return name not in scope.names and (
-        len(name) == 1 or not did_you_mean(name, scope.states.names)
+        len(name) == 1 or not suggest_spelling(name, scope.states.names)
     )
 
 
-def _outcome(tree: Syntax, reader: Expressions, move: Move | None) -> Outcome:
+def _read_outcome(tree: Syntax, reader: Expressions, move: Move | None) -> Outcome:
     with reader.source.blaming(tree):
         if tree.data == "picture":
-            return _block(read_picture(tree, reader.scope.dims), reader, move)
+            return _read_block(read_picture(tree, reader.scope.dims), reader, move)
         if tree.data != "braces":
-            return _new_state(tree, reader)
+            return _read_new_state(tree, reader)
         if not tree.children or any(entry.children[1] is None for entry in tree.children):
             raise CadslError("give each outcome its probability, as in `{fire: 0.3}`")
         pairs = (entry.children for entry in tree.children)
-        return Chance(tuple((_new_state(s, reader), reader.meanings(p).chance) for s, p in pairs))
+        return Chance(
+            tuple((_read_new_state(s, reader), reader.meanings(p).chance) for s, p in pairs)
+        )
 
 
-def _block(picture: Picture, reader: Expressions, move: Move | None) -> Block:
+def _read_block(picture: Picture, reader: Expressions, move: Move | None) -> Block:
     if not picture.is_block:
         raise CadslError("a picture after `->` replaces a block, so each of its sides is 2")
     if picture.symmetry != "none":
         raise CadslError(f"write `{picture.symmetry}` after the pattern, before the `->`")
     new = {
-        move[place] if move else place: _new_state(entry, reader)
+        move[place] if move else place: _read_new_state(entry, reader)
         for place, entry in picture.entries.items()
         if entry.data != "any"
     }
-    return Block(tuple(new.get(place, Cell(place)) for place in block_cells(picture.dims)))
+    return Block(tuple(new.get(place, Cell(place)) for place in list_block_cells(picture.dims)))
 
 
-def _new_state(tree: Syntax, reader: Expressions) -> Expr:
+def _read_new_state(tree: Syntax, reader: Expressions) -> Expr:
     reader.check_state_name(tree)
     meanings = reader.meanings(tree)
     if meanings.is_real:

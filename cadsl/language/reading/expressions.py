@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from lark import Token
 
 from cadsl.language.division import Meanings
-from cadsl.language.reading.forms import listed, literal, operation
-from cadsl.language.reading.functions import FUNCTIONS, call
+from cadsl.language.reading.forms import list_items, read_literal, read_operation
+from cadsl.language.reading.functions import FUNCTIONS, read_call
 from cadsl.language.reading.pictures import read_test
 from cadsl.language.reading.regions import read_region
 from cadsl.language.reading.scope import BUILT_IN, Scope
@@ -30,7 +30,7 @@ from cadsl.model.expr import (
     apply,
     chain,
 )
-from cadsl.model.neighborhood import Offset, offset
+from cadsl.model.neighborhood import Offset, make_offset
 
 _CHAINS = {"disjunction": "or", "conjunction": "and"}
 _MISPLACED = {
@@ -97,7 +97,7 @@ class Expressions:
         """A number for each axis of the grid: `tree` itself, or `parts` of it."""
         if parts is None:
             parts = tree.children if tree.data == "tuple" else [tree]
-        place = offset(*map(self.integer, self.on_axes(tree, parts)))
+        place = make_offset(*map(self.integer, self.on_axes(tree, parts)))
         limits.GRID_SIDE.check(max(map(abs, place)), self.source.locate(tree))
         return place
 
@@ -127,7 +127,7 @@ class Expressions:
         """The values in a list of states and ranges. `_` is all, and `not STATES` the others."""
         values = self.scope.states.values
         found: list[int] = []
-        for item in listed(trees):
+        for item in list_items(trees):
             if item.data == "any":
                 found += values
             elif item.data == "inverse":
@@ -145,7 +145,7 @@ class Expressions:
     def targets(self, trees: Iterable[Syntax]) -> tuple[Expr, ...]:
         """The states to count, which may vary from cell to cell."""
         found: list[Expr] = []
-        for item in listed(trees):
+        for item in list_items(trees):
             if item.data in ("any", "range", "inverse"):
                 found += map(State, self.states([item]))
                 continue
@@ -189,11 +189,11 @@ class Expressions:
             return chain(_CHAINS[kind], [self._tested(part, self.written(part)) for part in parts])
         match kind:
             case "number":
-                return Const(literal(parts[0]))
+                return Const(read_literal(parts[0]))
             case "name":
                 return self._named(tree)
             case "call":
-                return call(tree, self)
+                return read_call(tree, self)
             case "count":
                 return Count(self.targets(parts[:-1]), read_region(parts[-1], self))
             case "sum":
@@ -210,7 +210,9 @@ class Expressions:
                 "a state's name is only its number, so this never varies; "
                 "to count neighbors write `count(STATE)`, and to test the cell `self == STATE`"
             )
-        return operation(kind, operands, [part.value for part in parts if isinstance(part, Token)])
+        return read_operation(
+            kind, operands, [part.value for part in parts if isinstance(part, Token)]
+        )
 
     def _tested(self, tree: Syntax, condition: Expr) -> Expr:
         """A condition, refused if it is a mere value that would always count as true."""
@@ -226,7 +228,7 @@ class Expressions:
 
     def _member(self, value: Syntax, items: list[Syntax]) -> Expr:
         ranges = []
-        for item in listed(items):
+        for item in list_items(items):
             if [getattr(part, "data", part) for part in item.children] == ["number", "-", "number"]:
                 raise self.source.error(item, "write a range with two dots, as in `2..3`")
             ends = [
@@ -243,7 +245,7 @@ class Expressions:
         if isinstance(meaning, Expr):
             return meaning
         if name in ("population", "density"):
-            return call(tree, self)
+            return read_call(tree, self)
         if name in FUNCTIONS:
             raise self.source.error(tree, f"`{name}` is a function; write `{name}(…)`")
         raise self.scope.unknown(name, kind)

@@ -4,24 +4,24 @@ import math
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
-from cadsl.formats.text import quoted
+from cadsl.formats.text import quote
 from cadsl.language.syntax.source import Syntax
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Const, Expr, apply, chain
 
 
-def literal(digits: str) -> int | float:
+def read_literal(digits: str) -> int | float:
     """The value of a number as the grammar spells it."""
     limits.LITERAL_DIGITS.check(len(digits))
     if not set(digits) & set(".eE"):
         return int(digits)
     if math.isinf(value := float(digits)):
-        raise CadslError(f"{quoted(digits)} is too large for a real number")
+        raise CadslError(f"{quote(digits)} is too large for a real number")
     return value
 
 
-def listed(trees: Iterable[Syntax]) -> Iterator[Syntax]:
+def list_items(trees: Iterable[Syntax]) -> Iterator[Syntax]:
     """The items of a list, whichever brackets and separators it was written with."""
     stack = list(trees)[::-1]
     while stack:
@@ -36,7 +36,7 @@ def listed(trees: Iterable[Syntax]) -> Iterator[Syntax]:
             yield tree
 
 
-def operation(kind: str, operands: list[Expr], symbols: list[str]) -> Expr:
+def read_operation(kind: str, operands: list[Expr], symbols: list[str]) -> Expr:
     """The operands joined as a node of this kind joins them, with any symbols between."""
     first = operands[0]
     match kind:

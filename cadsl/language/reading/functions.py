@@ -1,19 +1,15 @@
 """The functions that an expression may call."""
 
-from typing import TYPE_CHECKING
-
 from lark import Token
 
-from cadsl.formats.text import quoted
+from cadsl.formats.text import quote
 from cadsl.language.numbers import read_array, read_diagram, read_list
-from cadsl.language.syntax.source import Syntax, unquoted
+from cadsl.language.reading.operands import OperandReader
+from cadsl.language.syntax.source import Syntax, unquote
 from cadsl.model import limits
 from cadsl.model.diagram import Diagram
-from cadsl.model.errors import CadslError, did_you_mean
+from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import SELF, Aggregate, Cell, Expr, Member, State, Table, apply, chain
-
-if TYPE_CHECKING:
-    from cadsl.language.reading.expressions import Expressions
 
 _OF_ONE = ("abs", "exp", "log", "sqrt", "tanh", "mean", "total")
 _LOOKUPS = ("table", "diagram")
@@ -21,12 +17,12 @@ _OF_THE_GRID = ("cell", "previous", "count", "sum", "population", "density")
 FUNCTIONS = (*_OF_ONE, *_LOOKUPS, *_OF_THE_GRID, "min", "max")
 
 
-def call(tree: Syntax, reader: "Expressions") -> Expr:
+def read_call(tree: Syntax, reader: OperandReader) -> Expr:
     """A call: its name, then its arguments and, for a look-up, the text of its entries."""
     name, *arguments = tree.children
     text = arguments.pop() if arguments and isinstance(arguments[-1], Token) else None
     if name not in FUNCTIONS:
-        raise CadslError(_unknown(name, reader.scope.states.names))
+        raise CadslError(_describe_unknown(name, reader.scope.states.names))
     if text is not None and name not in _LOOKUPS:
         raise reader.source.error(text, "text follows only `table(…)` and `diagram(…)`")
     if name in ("count", "sum"):
@@ -37,25 +33,27 @@ def call(tree: Syntax, reader: "Expressions") -> Expr:
         return Cell(place, "state" if name == "cell" else "previous")
     if name in ("population", "density"):
         return Aggregate("total" if name == "population" else "mean", _is_among(arguments, reader))
-    return _applied(name.value, [reader.written(argument) for argument in arguments], text)
+    return _apply_function(name.value, [reader.written(argument) for argument in arguments], text)
 
 
-def _unknown(name: str, state_names: tuple[str, ...]) -> str:
+def _describe_unknown(name: str, state_names: tuple[str, ...]) -> str:
     if name in state_names:
-        return f"{quoted(name)} is a state, not a function; is `when` missing after it?"
+        return f"{quote(name)} is a state, not a function; is `when` missing after it?"
     if name in ("random", "rand"):
         return "a rule draws no numbers; give a chance as an outcome, `{STATE: 0.3}`"
     if name in ("any", "near", "neighbors", "neighbours"):
-        return f"no function {quoted(name)}; to look at the neighbors write `count(STATE) > 0`"
-    hint = did_you_mean(name, FUNCTIONS) or f"; the functions are {', '.join(sorted(FUNCTIONS))}"
-    return f"no function {quoted(name)}{hint}"
+        return f"no function {quote(name)}; to look at the neighbors write `count(STATE) > 0`"
+    hint = (
+        suggest_spelling(name, FUNCTIONS) or f"; the functions are {', '.join(sorted(FUNCTIONS))}"
+    )
+    return f"no function {quote(name)}{hint}"
 
 
-def _applied(name: str, values: list[Expr], text: Token | None) -> Expr:
+def _apply_function(name: str, values: list[Expr], text: Token | None) -> Expr:
     if name in _LOOKUPS:
         if text is None or not values:
             raise CadslError(f'write the inputs and then the entries: {name}(self) "1 0"')
-        return Table(tuple(values), _diagram(name, unquoted(text), len(values)))
+        return Table(tuple(values), _read_diagram(name, unquote(text), len(values)))
     if name in ("min", "max"):
         if len(values) < 2:
             raise CadslError(f"`{name}` takes two numbers or more")
@@ -67,14 +65,14 @@ def _applied(name: str, values: list[Expr], text: Token | None) -> Expr:
     return apply(name, values[0])
 
 
-def _is_among(states: list[Syntax], reader: "Expressions") -> Expr:
+def _is_among(states: list[Syntax], reader: OperandReader) -> Expr:
     """Whether the cell is in one of the states or, if none is given, in any but the first."""
     if not states:
         return apply("!=", SELF, State(reader.scope.states.values[0]))
     return Member(SELF, tuple((target, target) for target in reader.targets(states)))
 
 
-def _diagram(form: str, text: str, inputs: int) -> Diagram:
+def _read_diagram(form: str, text: str, inputs: int) -> Diagram:
     if form == "diagram":
         return read_diagram(text, inputs)
     if inputs == 1:

@@ -4,7 +4,7 @@ import re
 
 from lark import Token
 
-from cadsl.formats.text import integer
+from cadsl.formats.text import parse_integer
 from cadsl.language.reading.expressions import Expressions
 from cadsl.language.reading.statements import Statements
 from cadsl.language.syntax.source import Syntax
@@ -16,10 +16,10 @@ _TIMES = re.compile("[xX×]")
 
 def read_dims(statements: Statements) -> int | None:
     """The number of axes that the grid states or that the spec's offsets imply, if any."""
-    return statements.one("grid", _stated_dims) or _implied_dims(statements)
+    return statements.one("grid", _find_stated_dims) or _infer_implied_dims(statements)
 
 
-def _stated_dims(statement: Syntax) -> int | None:
+def _find_stated_dims(statement: Syntax) -> int | None:
     extent, edges = statement.children
     if extent is None:
         dims = len(edges.children) if edges and len(edges.children) > 1 else None
@@ -32,7 +32,7 @@ def _stated_dims(statement: Syntax) -> int | None:
     return dims
 
 
-def _implied_dims(statements: Statements) -> int | None:
+def _infer_implied_dims(statements: Statements) -> int | None:
     for call in statements.tree.find("call"):
         if call.children[0] in ("cell", "previous") and 1 < len(call.children) <= 4:
             return len(call.children) - 1
@@ -50,17 +50,17 @@ def read_grid(statement: Syntax, reader: Expressions) -> Grid:
     """The grid. One edge serves for all axes, and a size that is left open is 0."""
     extent, edges = statement.children
     dims = reader.scope.dims
-    size = _size(extent.children, reader) if extent else ()
-    listed = tuple(_edge(edge, reader) for edge in edges.children) if edges else (Edge(),)
+    size = _read_size(extent.children, reader) if extent else ()
+    listed = tuple(_read_edge(edge, reader) for edge in edges.children) if edges else (Edge(),)
     return Grid(size or (0,) * dims, listed * dims if len(listed) == 1 else listed)
 
 
-def _size(parts: list, reader: Expressions) -> tuple[int, ...]:
+def _read_size(parts: list, reader: Expressions) -> tuple[int, ...]:
     sides: list[int | None]
     if not isinstance(parts[0], Token):
         sides = [None if part.data == "any" else reader.integer(part) for part in parts]
     elif parts[0].type == "SIZE":
-        sides = [integer(side) for side in _TIMES.split(parts[0])]
+        sides = [parse_integer(side) for side in _TIMES.split(parts[0])]
     else:
         return ()
     if any(side is not None and side < 1 for side in sides):
@@ -68,7 +68,7 @@ def _size(parts: list, reader: Expressions) -> tuple[int, ...]:
     return tuple(side or 0 for side in sides)
 
 
-def _edge(tree: Syntax, reader: Expressions) -> Edge:
+def _read_edge(tree: Syntax, reader: Expressions) -> Edge:
     kind, *state = tree.children
     if kind != "fixed":
         return Edge(kind.value)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cadsl.formats.codes import FAMILIES
-from cadsl.formats.imported import ImportedRule
-from cadsl.formats.rules import read_rule
-from cadsl.formats.text import quoted
+from cadsl.formats.rules.imported import ImportedRule
+from cadsl.formats.rules.reader import read_rule
+from cadsl.formats.rules.wolfram_codes import FAMILIES
+from cadsl.formats.text import quote
 from cadsl.language.reading.expressions import Expressions
 from cadsl.language.reading.regions import DEFAULT
-from cadsl.language.syntax.source import Syntax, unquoted
-from cadsl.model.errors import CadslError, did_you_mean
+from cadsl.language.syntax.source import Syntax, unquote
+from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.neighborhood import CENTRE, Neighborhood
 from cadsl.model.rule import Rule
 
@@ -63,11 +63,11 @@ class Notations:
     def _text(self, notation: Syntax) -> str:
         first, *arguments = notation.children
         if notation.data != "code":
-            return unquoted(first)
+            return unquote(first)
         if first not in FAMILIES:
-            hint = did_you_mean(first, [*FAMILIES, "import"])
+            hint = suggest_spelling(first, [*FAMILIES, "import"])
             forms = '; write `wolfram 30`, `totalistic 777`, "B3/S23" or `import "FILE.rule"`'
-            raise CadslError(f"{quoted(first)} is no family of codes{hint or forms}")
+            raise CadslError(f"{quote(first)} is no family of codes{hint or forms}")
         words = [first.value]
         for argument in arguments:
             takes_number = words[-1] in (first, "radius", "states")

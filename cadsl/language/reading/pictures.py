@@ -1,15 +1,12 @@
 """Pictures such as `[_ 1 _; 1 0 1; _ 1 _]`: patterns to match, blocks and masks of weights."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from cadsl.language.reading.operands import OperandReader
 from cadsl.language.syntax.source import Syntax
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Expr, Match, chain
-from cadsl.model.neighborhood import Offset, Symmetry, images, offset
-
-if TYPE_CHECKING:
-    from cadsl.language.reading.expressions import Expressions
+from cadsl.model.neighborhood import Offset, Symmetry, list_images, make_offset
 
 Move = dict[Offset, Offset]
 """Where a symmetry carries each place of a picture."""
@@ -27,13 +24,15 @@ class Picture:
     def moves(self) -> list[Move]:
         """Each way that the symmetry turns the picture about its middle, the identity first."""
         shift = int(self.is_block)
-        doubled = [offset(*(2 * part - shift for part in p[: self.dims])) for p in self.entries]
+        doubled = [
+            make_offset(*(2 * part - shift for part in p[: self.dims])) for p in self.entries
+        ]
         return [
             {
-                place: offset(*((part + shift) // 2 for part in moved[: self.dims]))
+                place: make_offset(*((part + shift) // 2 for part in moved[: self.dims]))
                 for place, moved in zip(self.entries, image, strict=True)
             }
-            for image in images(doubled, self.symmetry, self.dims)
+            for image in list_images(doubled, self.symmetry, self.dims)
         ]
 
 
@@ -64,15 +63,15 @@ def read_picture(tree: Syntax, dims: int) -> Picture:
     return Picture(entries, is_block, symmetry.children[0].value if symmetry else "none", dims)
 
 
-def read_test(tree: Syntax, reader: "Expressions") -> Expr:
+def read_test(tree: Syntax, reader: OperandReader) -> Expr:
     """Whether the cells match a pattern of states."""
     picture = read_picture(tree, reader.scope.dims)
     wanted = {p: reader.states([e]) for p, e in picture.entries.items() if e.data != "any"}
     if not picture.is_block:
         return Match(tuple(wanted.items()), picture.symmetry)
-    return chain("or", dict.fromkeys(moved_match(wanted, move) for move in picture.moves()))
+    return chain("or", dict.fromkeys(move_match(wanted, move) for move in picture.moves()))
 
 
-def moved_match(wanted: dict[Offset, tuple[int, ...]], move: Move) -> Match:
+def move_match(wanted: dict[Offset, tuple[int, ...]], move: Move) -> Match:
     """The test that one image of a pattern makes. Images that ask the same are equal."""
     return Match(tuple(sorted((move[place], values) for place, values in wanted.items())))

@@ -3,49 +3,46 @@
 from dataclasses import replace
 from itertools import product
 from math import prod
-from typing import TYPE_CHECKING
 
-from cadsl.formats.codes import SHAPES as _NAMED_IN_CODES
-from cadsl.formats.text import quoted
+from cadsl.formats.rules.wolfram_codes import SHAPES as _NAMED_IN_CODES
+from cadsl.formats.text import quote
+from cadsl.language.reading.operands import OperandReader
 from cadsl.language.reading.pictures import read_picture
 from cadsl.language.syntax.source import Syntax
 from cadsl.model import limits
-from cadsl.model.errors import CadslError, did_you_mean
-from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset, Shape, offset
-
-if TYPE_CHECKING:
-    from cadsl.language.reading.expressions import Expressions
+from cadsl.model.errors import CadslError, suggest_spelling
+from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset, Shape, make_offset
 
 SHAPES: dict[str, Shape] = {**_NAMED_IN_CODES, "disc": "disc", "radius": "box"}
 DEFAULT = ""
 """The name of the neighborhood that `count` and `sum` use unless they are given another."""
 
 
-def read_region(tree: Syntax | None, reader: "Expressions") -> Neighborhood:
+def read_region(tree: Syntax | None, reader: OperandReader) -> Neighborhood:
     """A shape, a name, a list of offsets or a picture of weights; for None, the default."""
     if tree is None:
         return reader.scope.neighborhoods.get(DEFAULT) or reader.scope.usual_neighborhood()
     with reader.source.blaming(tree):
         if tree.data == "shape":
-            return _shape(tree, reader)
-        weights = _listed(tree, reader) if tree.data == "braces" else _drawn(tree, reader)
+            return _read_shape(tree, reader)
+        weights = _read_offsets(tree, reader) if tree.data == "braces" else _read_mask(tree, reader)
         if not any(weights.values()):
             raise CadslError("this neighborhood has no cells")
         limits.MAGNITUDE.check(sum(map(abs, weights.values())))
         return Neighborhood.of(weights)
 
 
-def declare_neighborhood(statement: Syntax, reader: "Expressions") -> None:
+def declare_neighborhood(statement: Syntax, reader: OperandReader) -> None:
     """Make a `neighborhood` statement's cells known by their name, or as the default."""
     name, region = statement.children
     known, key = reader.scope.neighborhoods, str(name or DEFAULT)
     if key in known or key in SHAPES:
-        taken = f"the name {quoted(key)} is taken" if key else "there is a default already"
+        taken = f"the name {quote(key)} is taken" if key else "there is a default already"
         raise CadslError(f"{taken}; write `neighborhood OTHER_NAME = …`")
     known[key] = read_region(region, reader)
 
 
-def _shape(tree: Syntax, reader: "Expressions") -> Neighborhood:
+def _read_shape(tree: Syntax, reader: OperandReader) -> Neighborhood:
     name, radius, added = tree.children
     named, dims = reader.scope.neighborhoods, reader.scope.dims
     if added not in (None, "self"):
@@ -60,14 +57,14 @@ def _shape(tree: Syntax, reader: "Expressions") -> Neighborhood:
             raise CadslError(f"a radius cannot be {reach}")
         shape = Neighborhood(SHAPES[name], dims, reach)
     elif name in named:
-        raise CadslError(f"{quoted(name)} takes no radius")
+        raise CadslError(f"{quote(name)} takes no radius")
     else:
         known = [*SHAPES, *filter(None, named)]
         hint = (
-            did_you_mean("von_neumann" if name.lower() == "von" else name, known)
+            suggest_spelling("von_neumann" if name.lower() == "von" else name, known)
             or f"; use {', '.join(known)} or a list of offsets"
         )
-        raise CadslError(f"no neighborhood {quoted(name)}{hint}")
+        raise CadslError(f"no neighborhood {quote(name)}{hint}")
     if not added:
         return shape
     if shape.shape == "cells":
@@ -75,7 +72,7 @@ def _shape(tree: Syntax, reader: "Expressions") -> Neighborhood:
     return replace(shape, centre=True)
 
 
-def _listed(tree: Syntax, reader: "Expressions") -> dict[Offset, int]:
+def _read_offsets(tree: Syntax, reader: OperandReader) -> dict[Offset, int]:
     weights: dict[Offset, int] = {}
     for entry in tree.children:
         where, weight = entry.children
@@ -83,7 +80,7 @@ def _listed(tree: Syntax, reader: "Expressions") -> dict[Offset, int]:
         ranges = [reader.integers(part) for part in parts]
         limits.RADIUS.check(max(abs(end) for span in ranges for end in (span[0], span[-1])))
         reader.scope.spend_on_neighbors(prod(map(len, ranges)))
-        added = {offset(*place): None for place in product(*ranges)}
+        added = {make_offset(*place): None for place in product(*ranges)}
         if twice := next((place for place in added if place in weights), None):
             shown = ", ".join(map(str, twice[: len(parts)]))
             message = f"({shown}) is listed twice; to count it double, write `({shown}): 2`"
@@ -92,7 +89,7 @@ def _listed(tree: Syntax, reader: "Expressions") -> dict[Offset, int]:
     return weights
 
 
-def _drawn(tree: Syntax, reader: "Expressions") -> dict[Offset, int]:
+def _read_mask(tree: Syntax, reader: OperandReader) -> dict[Offset, int]:
     picture = read_picture(tree, reader.scope.dims)
     if picture.symmetry != "none":
         raise CadslError("a neighborhood takes no symmetry; write out all its weights")

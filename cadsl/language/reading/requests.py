@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from lark import Token
 
-from cadsl.formats.text import quoted
+from cadsl.formats.text import quote
 from cadsl.language.reading.expressions import Expressions
-from cadsl.language.reading.forms import literal
+from cadsl.language.reading.forms import read_literal
 from cadsl.language.reading.notations import Notations
-from cadsl.language.reading.schedules import rule_index
+from cadsl.language.reading.schedules import find_rule_index
 from cadsl.language.reading.starts import read_placed
-from cadsl.language.syntax.source import Source, Syntax, unquoted
+from cadsl.language.syntax.source import Source, Syntax, unquote
 from cadsl.model import limits
 from cadsl.model.evaluate import TESTS
 from cadsl.model.expr import Aggregate, Cell, Coordinate, Count, Expr, Let, Match, Member, Sum, walk
@@ -41,15 +41,15 @@ def read_measure(tree: Syntax, reader: Expressions) -> Expr:
 
 def read_steps(statement: Syntax, reader: Expressions) -> int:
     """The number in a `steps` statement or after `after`."""
-    return _at_least(0, statement.children[0], reader, limits.STEPS)
+    return _read_at_least(0, statement.children[0], reader, limits.STEPS)
 
 
 def read_seed(statement: Syntax, reader: Expressions) -> int:
     """The number in a `seed` statement."""
-    return _at_least(0, statement.children[0], reader, limits.SEED)
+    return _read_at_least(0, statement.children[0], reader, limits.SEED)
 
 
-def _at_least(least: int, tree: Syntax, reader: Expressions, limit: limits.Limit) -> int:
+def _read_at_least(least: int, tree: Syntax, reader: Expressions, limit: limits.Limit) -> int:
     number = reader.integer(tree)
     if number < least:
         raise reader.source.error(tree, f"a whole number from {least} up belongs here")
@@ -66,10 +66,10 @@ def read_expectation(
     place = reader.source.locate(statement)
     match form.data, form.children:
         case "holds", [test]:
-            return Expectation(Holds(_test(test, reader), step), place)
+            return Expectation(Holds(_read_test(test, reader), step), place)
         case "repeats", [period, move]:
             moved = CENTRE if move is None else reader.offset(move)
-            steps = _at_least(1, period, reader, limits.STEPS)
+            steps = _read_at_least(1, period, reader, limits.STEPS)
             return Expectation(Repeats(steps, moved, step or 0), place)
         case "shows", [placed]:
             return Expectation(Shows(read_placed(placed, reader), step), place)
@@ -78,13 +78,13 @@ def read_expectation(
     name, notation = form.children
     names, source = [rule.name for rule in rules], reader.source
     if notation.data == "code" and len(notation.children) == 1:
-        other = rules[rule_index(notation, names, source)]
+        other = rules[find_rule_index(notation, names, source)]
     else:
         other = notations.rule(notation)
-    return Expectation(SameRule(rule_index(name, names, source) if name else 0, other), place)
+    return Expectation(SameRule(find_rule_index(name, names, source) if name else 0, other), place)
 
 
-def _test(tree: Syntax, reader: Expressions) -> Expr:
+def _read_test(tree: Syntax, reader: Expressions) -> Expr:
     test = claim = read_measure(tree, reader)
     while isinstance(claim, Let):
         claim = claim.body
@@ -98,15 +98,15 @@ def read_task(statement: Syntax, source: Source) -> DiscoveryTask:
     *files, listed = statement.children
     options: dict[str, int | float | str | bool] = {}
     for option in listed.children if listed else []:
-        name, value = _option(option.children)
+        name, value = _read_option(option.children)
         if name in options:
-            raise source.error(option, f"the option {quoted(name)} is given twice")
+            raise source.error(option, f"the option {quote(name)} is given twice")
         options[name] = value
-    paths = tuple(unquoted(file.children[0]) for file in files)
+    paths = tuple(unquote(file.children[0]) for file in files)
     return DiscoveryTask(paths, tuple(options.items()), source.locate(statement))
 
 
-def _option(tokens: list[Token]) -> tuple[str, int | float | str | bool]:
+def _read_option(tokens: list[Token]) -> tuple[str, int | float | str | bool]:
     """An option's keyword, with `_` for each hyphen, and its value; a bare flag is true."""
     name, *rest = tokens
     words = [name.value]
@@ -118,7 +118,7 @@ def _option(tokens: list[Token]) -> tuple[str, int | float | str | bool]:
         return keyword, True
     last = rest[-1]
     if last.type == "NUMBER":
-        return keyword, -literal(last) if "-" in rest else literal(last)
+        return keyword, -read_literal(last) if "-" in rest else read_literal(last)
     if last.type == "STRING":
-        return keyword, unquoted(last)
+        return keyword, unquote(last)
     return keyword, {"true": True, "false": False}.get(last.lower(), last.value)

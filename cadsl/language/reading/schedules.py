@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import get_args
 
-from cadsl.formats.text import quoted
-from cadsl.language.arrays import rule_map
+from cadsl.formats.text import quote
+from cadsl.language.arrays import shape_rule_map
 from cadsl.language.numbers import read_array
 from cadsl.language.reading.expressions import Expressions
 from cadsl.language.reading.scope import BUILT_IN
 from cadsl.language.reading.side_files import read_array_file
-from cadsl.language.syntax.source import Source, Syntax, unquoted
+from cadsl.language.syntax.source import Source, Syntax, unquote
 from cadsl.model import limits
 from cadsl.model.automaton import (
     ALLOCATED,
@@ -21,19 +21,19 @@ from cadsl.model.automaton import (
     Update,
 )
 from cadsl.model.core import to_core
-from cadsl.model.errors import CadslError, did_you_mean
+from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import Aggregate, Coordinate, Count, Expr, State, Total, walk
 
 ALLOCATED_WORD = "allocated"
 UNNAMED_RULE = "rule"
 
 
-def rule_index(name: Syntax, rules: Sequence[str], source: Source) -> int:
+def find_rule_index(name: Syntax, rules: Sequence[str], source: Source) -> int:
     """The place of a named rule in the order of declaration."""
     (word,) = name.children
     if word not in rules:
-        hint = did_you_mean(word, rules) or f"; the rules are {', '.join(rules) or 'none'}"
-        raise source.error(name, f"no rule {quoted(word)}{hint}")
+        hint = suggest_spelling(word, rules) or f"; the rules are {', '.join(rules) or 'none'}"
+        raise source.error(name, f"no rule {quote(word)}{hint}")
     return rules.index(word)
 
 
@@ -43,8 +43,8 @@ def read_update(statement: Syntax, reader: Expressions) -> Update:
     schemes = get_args(Scheme)
     if scheme not in schemes:
         guess = "async" if scheme.lower().startswith("async") else scheme
-        hint = did_you_mean(guess, schemes) or f"; the schemes are {', '.join(schemes)}"
-        raise reader.source.error(scheme, f"no update scheme {quoted(scheme)}{hint}")
+        hint = suggest_spelling(guess, schemes) or f"; the schemes are {', '.join(schemes)}"
+        raise reader.source.error(scheme, f"no update scheme {quote(scheme)}{hint}")
     if scheme != "async":
         if rate is not None:
             raise reader.source.error(rate, f"`update {scheme}` takes nothing more")
@@ -62,7 +62,7 @@ def read_phases(
     phases = tuple(
         ALLOCATED
         if name.children[0] == ALLOCATED_WORD and ALLOCATED_WORD not in rules
-        else rule_index(name, rules, source)
+        else find_rule_index(name, rules, source)
         for name in statement.children
     )
     if (ALLOCATED in phases) != is_allocated:
@@ -82,7 +82,10 @@ def read_allocation(statement: Syntax, rules: Sequence[str], reader: Expressions
             )
         reader = _with_coordinates(reader)
         return CaseAllocation(
-            tuple((rule_index(n, rules, source), g and _case_guard(g, reader)) for n, g in cases),
+            tuple(
+                (find_rule_index(n, rules, source), g and _read_case_guard(g, reader))
+                for n, g in cases
+            ),
             place,
         )
     parts = [part for part in form.children if part.data != "per"]
@@ -90,13 +93,15 @@ def read_allocation(statement: Syntax, rules: Sequence[str], reader: Expressions
     if strangers := per - {"sample", "step"}:
         raise source.error(min(strangers), "write `per sample` or `per step`")
     if form.data == "drawn":
-        drawn = tuple(rule_index(name, rules, source) for name in parts)
+        drawn = tuple(find_rule_index(name, rules, source) for name in parts)
         return RandomAllocation(drawn, "sample" in per, "step" in per, place)
     if parts[0].data == "file":
         array = read_array_file(parts[0], source, None)
     else:
-        array = read_array(unquoted(parts[0].children[0]))
-    return MapAllocation(rule_map(array, len(rules), reader.scope.dims, "sample" in per), place)
+        array = read_array(unquote(parts[0].children[0]))
+    return MapAllocation(
+        shape_rule_map(array, len(rules), reader.scope.dims, "sample" in per), place
+    )
 
 
 def _with_coordinates(reader: Expressions) -> Expressions:
@@ -108,7 +113,7 @@ def _with_coordinates(reader: Expressions) -> Expressions:
     return Expressions(scope)
 
 
-def _case_guard(tree: Syntax, reader: Expressions) -> Expr:
+def _read_case_guard(tree: Syntax, reader: Expressions) -> Expr:
     guard, scope = reader.guard(tree), reader.scope
     with reader.source.blaming(tree):
         for node in walk(to_core([guard], scope.states, scope.dims)):

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 
 from lark import Token
 
-from cadsl.formats.text import quoted
+from cadsl.formats.text import quote
 from cadsl.language.division import Division
 from cadsl.language.syntax.source import Source, Syntax
 from cadsl.model import limits
-from cadsl.model.errors import CadslError, did_you_mean
+from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import PREVIOUS, SELF, Coordinate, Expr
 from cadsl.model.neighborhood import Neighborhood
-from cadsl.model.rule import block_cells
+from cadsl.model.rule import list_block_cells
 from cadsl.model.states import States
 
 BUILT_IN: dict[str, Expr] = {
@@ -35,7 +35,7 @@ _GUESSES = {
 
 def usual_neighborhood(dims: int, has_blocks: bool) -> Neighborhood:
     """What `count` and `sum` read where a spec does not say: the block, or Moore's cells."""
-    return Neighborhood.of(block_cells(dims)) if has_blocks else Neighborhood("box", dims, 1)
+    return Neighborhood.of(list_block_cells(dims)) if has_blocks else Neighborhood("box", dims, 1)
 
 
 @dataclass
@@ -77,7 +77,7 @@ class Scope:
         if name == "self":
             raise self.source.error(name, "`self` is the cell's own state; choose another name")
         if name in self.names:
-            raise self.source.error(name, f"{quoted(name)} is defined twice; choose another name")
+            raise self.source.error(name, f"{quote(name)} is defined twice; choose another name")
         self.names[name.value] = meaning
 
     def unknown(self, name: Token, kind: str) -> CadslError:
@@ -87,12 +87,12 @@ class Scope:
             guess = "`//` divides, and a comment begins with `#`"
         if guess:
             hint = f"; {guess}"
-        elif hint := did_you_mean(name, self.states.names):
+        elif hint := suggest_spelling(name, self.states.names):
             kind = "state"
-        elif not (hint := did_you_mean(name, [*self.names, "self", "population"])):
+        elif not (hint := suggest_spelling(name, [*self.names, "self", "population"])):
             states = f"; the states are {self.states.describe()}"
             hint = states if kind == "state" else "; define it with `let`"
-        return CadslError(f"no {kind} {quoted(name)}{hint}", place)
+        return CadslError(f"no {kind} {quote(name)}{hint}", place)
 
     def settle(self, name: str, meaning: Expr) -> None:
         """Replace a definition's syntax by the expression that it came to."""
@@ -108,7 +108,7 @@ class Scope:
                 path.popitem()
                 yield self._definition(current)
             elif used in path:
-                raise self.source.error(used, f"{quoted(used)} is defined in terms of itself")
+                raise self.source.error(used, f"{quote(used)} is defined in terms of itself")
             else:
                 path[used.value] = self._uses(used)
 

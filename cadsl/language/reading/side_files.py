@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from cadsl.language.arrays import map_source, single_array
-from cadsl.language.syntax.source import Source, Syntax, unquoted
+from cadsl.language.arrays import find_map_source, read_single_array
+from cadsl.language.syntax.source import Source, Syntax, unquote
 from cadsl.model.states import States
 
 
-def path_of(file: Syntax, source: Source) -> Path:
+def read_path(file: Syntax, source: Source) -> Path:
     """The path in `from "PATH"`."""
-    written = unquoted(file.children[0])
+    written = unquote(file.children[0])
     if not written.strip() or not written.isprintable():
         raise source.error(file, "a file's name belongs between these quotes")
     return source.folder / written
@@ -19,10 +19,10 @@ def path_of(file: Syntax, source: Source) -> Path:
 
 def read_array_file(file: Syntax, source: Source, states: States | None) -> np.ndarray:
     """The array in `from "PATH"`: cells of `states` or, given none, a map of rules."""
-    from cadsl.formats.frames import source_path
+    from cadsl.formats.frames import parse_source_path
 
-    path = path_of(file, source)
+    path = read_path(file, source)
     with source.opening(file):
-        frames = single_array(path if states else map_source(path), states)
-    source.files.append(source_path(path))
+        frames = read_single_array(path if states else find_map_source(path), states)
+    source.files.append(parse_source_path(path))
     return frames.array

@@ -6,18 +6,18 @@ from textwrap import dedent
 
 import numpy as np
 
-from cadsl.formats.patterns import is_pattern_file, read_pattern
-from cadsl.formats.plaintext import GLYPHS, parse_picture
-from cadsl.formats.rle import parse_rle
-from cadsl.language.arrays import as_volumes, frame_at
+from cadsl.formats.patterns.files import is_pattern_file, read_pattern
+from cadsl.formats.patterns.plaintext import GLYPHS, parse_picture
+from cadsl.formats.patterns.rle import parse_rle
+from cadsl.language.arrays import make_volumes, select_frame
 from cadsl.language.numbers import read_array
 from cadsl.language.reading.expressions import Expressions
-from cadsl.language.reading.side_files import path_of, read_array_file
-from cadsl.language.syntax.source import Syntax, unquoted
+from cadsl.language.reading.side_files import read_array_file, read_path
+from cadsl.language.syntax.source import Syntax, unquote
 from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.errors import CadslError
-from cadsl.model.neighborhood import offset
+from cadsl.model.neighborhood import make_offset
 from cadsl.model.pattern import Pattern
 from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Start
 
@@ -34,7 +34,11 @@ def read_start(statements: list[Syntax], reader: Expressions) -> Start | None:
             if form.data != "placed":
                 if ground:
                     raise CadslError("another `init` fills the whole grid already")
-                ground = _random(form, reader) if form.data == "random" else _uniform(form, reader)
+                ground = (
+                    _read_random(form, reader)
+                    if form.data == "random"
+                    else _read_uniform(form, reader)
+                )
             elif not _is_array(form, reader):
                 patterns.append(read_placed(form, reader))
                 population += patterns[-1].population
@@ -42,7 +46,7 @@ def read_start(statements: list[Syntax], reader: Expressions) -> Start | None:
             elif len(statements) > 1:
                 raise CadslError("this `init` fills the whole grid, so there can be no other")
             else:
-                return ArrayStart(FrozenArray(_array(form, reader)))
+                return ArrayStart(FrozenArray(_read_array(form, reader)))
     laid = PatternStart(tuple(patterns), reader.source.locate(statements[0])) if patterns else None
     return replace(ground, overlay=laid) if ground else laid
 
@@ -51,14 +55,14 @@ def read_placed(placed: Syntax, reader: Expressions) -> Pattern:
     """A pattern, with its corner if the spec gives one."""
     form, suffix = placed.children
     if _is_array(placed, reader):
-        first, *others = _array(placed, reader)
+        first, *others = _read_array(placed, reader)
         if others:
             raise CadslError("one frame belongs here, not a batch")
-        return Pattern.of_array(first, corner=offset())
+        return Pattern.of_array(first, corner=make_offset())
     if suffix is not None and suffix.data != "at":
         raise reader.source.error(suffix, f"`{suffix.data}` suits an array, and this is a pattern")
     with reader.source.opening(form):
-        pattern = _pattern(form, reader)
+        pattern = _read_pattern(form, reader)
     states, dims = reader.scope.states, reader.scope.dims
     if (highest := pattern.indices.array.max(initial=0)) >= len(states.labels):
         raise CadslError(f"this pattern has state {highest}; the states are {states.describe()}")
@@ -70,27 +74,29 @@ def read_placed(placed: Syntax, reader: Expressions) -> Pattern:
 def _is_array(placed: Syntax, reader: Expressions) -> bool:
     form = placed.children[0]
     if form.data == "file":
-        return not is_pattern_file(path_of(form, reader.source))
+        return not is_pattern_file(read_path(form, reader.source))
     return form.data == "cells"
 
 
-def _pattern(form: Syntax, reader: Expressions) -> Pattern:
+def _read_pattern(form: Syntax, reader: Expressions) -> Pattern:
     states = reader.scope.states
     if form.data == "single":
         (state,) = form.children
         index = 1 if state is None else states.index(reader.state(state))
         return Pattern.of_array(np.array([index], np.uint8))
     if form.data == "file":
-        reader.source.files.append(path_of(form, reader.source))
+        reader.source.files.append(read_path(form, reader.source))
         return read_pattern(reader.source.files[-1]).pattern
-    texts = [unquoted(string) for string in form.children]
+    texts = [unquote(string) for string in form.children]
     if form.data == "rle":
-        return _stacked([parse_rle(text.strip(), "the RLE").pattern for text in texts])
+        return _stack_patterns([parse_rle(text.strip(), "the RLE").pattern for text in texts])
     glyphs = {glyph: index for index, glyph in enumerate(states.glyphs) if glyph}
-    return _stacked([parse_picture(_rows(text, glyphs), glyphs, "the picture") for text in texts])
+    return _stack_patterns(
+        [parse_picture(_read_rows(text, glyphs), glyphs, "the picture") for text in texts]
+    )
 
 
-def _rows(picture: str, glyphs: dict[str, int]) -> str:
+def _read_rows(picture: str, glyphs: dict[str, int]) -> str:
     """A picture's rows, a line to each. Spaces are cells only if nothing else draws background."""
     if "/" not in glyphs:
         picture = re.sub(" ?/ ?", "\n", picture)
@@ -100,30 +106,32 @@ def _rows(picture: str, glyphs: dict[str, int]) -> str:
     return dedent("\n".join(row.rstrip() for row in picture.split("\n"))).strip("\n")
 
 
-def _stacked(slices: list[Pattern]) -> Pattern:
+def _stack_patterns(slices: list[Pattern]) -> Pattern:
     """Flat patterns laid one behind another along z."""
     places = [part.places.array + np.array([0, 0, z]) for z, part in enumerate(slices)]
     indices = np.concatenate([part.indices.array for part in slices])
     width, height, _ = np.max([part.size for part in slices], axis=0)
-    return Pattern.of_cells(np.concatenate(places), indices, offset(width, height, len(slices)))
+    return Pattern.of_cells(
+        np.concatenate(places), indices, make_offset(width, height, len(slices))
+    )
 
 
-def _array(placed: Syntax, reader: Expressions) -> np.ndarray:
+def _read_array(placed: Syntax, reader: Expressions) -> np.ndarray:
     """State indices as `[s, z, y, x]`. An extra axis is time or samples, as the spec says."""
     form, suffix = placed.children
     states, dims = reader.scope.states, reader.scope.dims
     if form.data == "file":
         array = read_array_file(form, reader.source, states)
     else:
-        array = read_array(unquoted(form.children[0]))
+        array = read_array(unquote(form.children[0]))
     is_batch = suffix is not None and suffix.data == "per"
     if suffix is not None and suffix.data == "at":
         raise reader.source.error(suffix, "an array fills the grid, so it takes no `at`")
     if is_batch and suffix.children[0] != "sample":
         raise reader.source.error(suffix, "for a batch of starts write `per sample`")
     if suffix is not None and suffix.data == "frame":
-        array = frame_at(array, reader.integer(suffix.children[0]), dims)
-    frames = as_volumes(array, dims)
+        array = select_frame(array, reader.integer(suffix.children[0]), dims)
+    frames = make_volumes(array, dims)
     if frames.ndim > 4 or (frames.ndim == 4 and len(frames) > 1 and not is_batch):
         raise CadslError(
             f"this array has shape {array.shape}, but the grid is {dims}-D; "
@@ -132,31 +140,33 @@ def _array(placed: Syntax, reader: Expressions) -> np.ndarray:
     return states.encode(frames).reshape(-1, *frames.shape[-3:])
 
 
-def _uniform(form: Syntax, reader: Expressions) -> RandomStart:
+def _read_uniform(form: Syntax, reader: Expressions) -> RandomStart:
     chosen = reader.state(form.children[0])
     if chosen == reader.scope.states.outside:
         raise CadslError("a grid cannot be all outside")
     return RandomStart(tuple(float(value == chosen) for value in reader.scope.states.values))
 
 
-def _random(form: Syntax, reader: Expressions) -> RandomStart:
+def _read_random(form: Syntax, reader: Expressions) -> RandomStart:
     density, exact = form.children
     states = reader.scope.states
     if density is None:
         return RandomStart((1 / len(states),) * len(states), exact is not None)
     if density.data == "braces":
-        given = _densities(density, reader)
+        given = _read_densities(density, reader)
     elif len(states) == 2:
         given = {1: density}
     else:
         example = f"{{{states.name(states.values[-1])}: 0.3}}"
         raise CadslError(f"with {len(states)} states, say whose density this is: `{example}`")
     ends = {i: tree.children if tree.data == "range" else [tree] for i, tree in given.items()}
-    low, high = (_shares({i: end[side] for i, end in ends.items()}, reader) for side in (0, -1))
+    low, high = (
+        _complete_shares({i: end[side] for i, end in ends.items()}, reader) for side in (0, -1)
+    )
     return RandomStart(low, exact is not None, None if high == low else high)
 
 
-def _densities(braces: Syntax, reader: Expressions) -> dict[int, Syntax]:
+def _read_densities(braces: Syntax, reader: Expressions) -> dict[int, Syntax]:
     """The syntax of each density, by state index."""
     states, given = reader.scope.states, {}
     for which, density in (entry.children for entry in braces.children):
@@ -169,7 +179,7 @@ def _densities(braces: Syntax, reader: Expressions) -> dict[int, Syntax]:
     return given
 
 
-def _shares(given: dict[int, Syntax], reader: Expressions) -> tuple[float, ...]:
+def _complete_shares(given: dict[int, Syntax], reader: Expressions) -> tuple[float, ...]:
     """A density for every state. The first, unless it is given one, has the rest."""
     shares = [0.0] * len(reader.scope.states)
     for index, tree in given.items():

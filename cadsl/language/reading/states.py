@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from lark import Token
 
-from cadsl.formats.text import quoted
+from cadsl.formats.text import quote
 from cadsl.language.reading.expressions import Expressions
-from cadsl.language.syntax.source import Syntax, unquoted
+from cadsl.language.syntax.source import Syntax, unquote
 from cadsl.model import limits
-from cadsl.model.errors import CadslError, did_you_mean
+from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.states import States
 
 
@@ -32,7 +32,7 @@ def read_states(statement: Syntax, reader: Expressions) -> tuple[States, dict[To
             continue
         name, *given = item.children
         if name in named:
-            raise reader.source.error(name, f"the state {quoted(name)} is listed twice")
+            raise reader.source.error(name, f"the state {quote(name)} is listed twice")
         values.append(reader.integer(given[0]) if given else values[-1] + 1 if values else 0)
         named[name] = values[-1]
     spelled = {value: name.value for name, value in named.items()}
@@ -49,20 +49,20 @@ def _is_number(item: Syntax, reader: Expressions) -> bool:
 def with_colors(statement: Syntax, reader: Expressions) -> States:
     """The states with the colours that a statement gives them."""
     states = reader.scope.states
-    return replace(states, colors=_looks(statement, reader, states.colors, _color))
+    return replace(states, colors=_read_looks(statement, reader, states.colors, _read_color))
 
 
 def with_glyphs(statement: Syntax, reader: Expressions) -> States:
     """The states with the characters that a statement gives them."""
     states = reader.scope.states
-    glyphs = _looks(statement, reader, states.glyphs, _glyph)
+    glyphs = _read_looks(statement, reader, states.glyphs, _read_glyph)
     given = [glyph for glyph in glyphs if glyph]
     if len(set(given)) < len(given):
         raise CadslError("two states have the same glyph")
     return replace(states, glyphs=glyphs)
 
 
-def _looks(
+def _read_looks(
     statement: Syntax,
     reader: Expressions,
     before: tuple[str | None, ...],
@@ -85,11 +85,11 @@ def _looks(
             if value == states.outside or look.data not in ("quoted", "name"):
                 raise CadslError(f"{statement.data} are texts in quotes, for states only")
             (word,) = look.children
-            looks[states.index(value)] = read(unquoted(word) if look.data == "quoted" else word)
+            looks[states.index(value)] = read(unquote(word) if look.data == "quoted" else word)
     return tuple(looks)
 
 
-def _color(text: str) -> str:
+def _read_color(text: str) -> str:
     text = text.strip().lower()
     if re.fullmatch("#[0-9a-f]{6}", text):
         return text
@@ -98,11 +98,11 @@ def _color(text: str) -> str:
     try:
         return "#{:02x}{:02x}{:02x}".format(*(min(255, part) for part in ImageColor.getrgb(text)))
     except ValueError:
-        hint = did_you_mean(text, ImageColor.colormap) or '; use a CSS name or "#rrggbb"'
-        raise CadslError(f"no colour {quoted(text)}{hint}") from None
+        hint = suggest_spelling(text, ImageColor.colormap) or '; use a CSS name or "#rrggbb"'
+        raise CadslError(f"no colour {quote(text)}{hint}") from None
 
 
-def _glyph(text: str) -> str:
+def _read_glyph(text: str) -> str:
     if len(text) != 1 or not text.isprintable():
-        raise CadslError(f"a glyph is one printable character, not {quoted(text)}")
+        raise CadslError(f"a glyph is one printable character, not {quote(text)}")
     return str(text)

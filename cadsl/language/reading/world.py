@@ -27,7 +27,7 @@ def settle_world(statements: Statements, reader: Expressions, notations: Notatio
     scope.dims = dims or scope.dims
     statements.each("neighborhood", declare_neighborhood, reader)
     grid = None
-    if coded := notations_in(statements):
+    if coded := list_notations(statements):
         first = notations.read(coded[0], len(states) if states else None, dims)
         scope.dims, grid = dims or first.dims, first.grid
         if states is None:
@@ -38,7 +38,7 @@ def settle_world(statements: Statements, reader: Expressions, notations: Notatio
     return statements.one("grid", read_grid, reader) or grid or Grid.periodic(*[0] * scope.dims)
 
 
-def notations_in(statements: Statements) -> list[Syntax]:
+def list_notations(statements: Statements) -> list[Syntax]:
     """What follows the `=` of each rule that is not written as clauses."""
     return [rule.children[1] for rule in statements["rule"] if rule.children[1].data != "clauses"]
 

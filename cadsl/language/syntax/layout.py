@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from lark import Token
 
-from cadsl.language.syntax.mistakes import unclosed_bracket
+from cadsl.language.syntax.mistakes import describe_unclosed_bracket
 from cadsl.language.syntax.source import Source
 from cadsl.language.syntax.words import END, RESERVED
 from cadsl.model import limits
@@ -17,12 +17,12 @@ _GOES_ON_AFTER = {*_JOINERS, *_CLOSERS, "-", "not", ",", ":", "="}
 _GOES_ON_BEFORE = {*_JOINERS, *_CLOSERS.values()}
 
 
-def laid_out(lexed: Iterable[Token], source: Source) -> list[Token]:
+def lay_out(lexed: Iterable[Token], source: Source) -> list[Token]:
     """The tokens with one END after each statement and commas between a picture's entries.
 
     A line goes on inside round brackets, after an operator or a comma, and before an operator.
     """
-    tokens = _counted(lexed, source)
+    tokens = _count_tokens(lexed, source)
     kept: list[Token] = []
     opened: list[Token] = []
     for token, following, after in zip(
@@ -44,11 +44,11 @@ def laid_out(lexed: Iterable[Token], source: Source) -> list[Token]:
                 kept.pop()
         kept.append(token)
     if opened:
-        raise _never_closed(opened[-1], source)
+        raise _describe_never_closed(opened[-1], source)
     return kept
 
 
-def _counted(lexed: Iterable[Token], source: Source) -> list[Token]:
+def _count_tokens(lexed: Iterable[Token], source: Source) -> list[Token]:
     tokens = []
     for token in lexed:
         tokens.append(token)
@@ -70,7 +70,7 @@ def _ends_line(
         within == "("
         or (last.value in _GOES_ON_AFTER and (within, last.value) != ("[", ","))
         or following.value in _GOES_ON_BEFORE
-        or (following.value == "-" and _apart(following, after))
+        or (following.value == "-" and _is_apart(following, after))
         or (following.value == "{" and not within)
     )
     return not goes_on
@@ -78,14 +78,14 @@ def _ends_line(
 
 def _starts_entry(last: Token, token: Token, following: Token | None) -> bool:
     """Whether a space parts two entries of a row, as in `[a -1]` but not in `[a - 1]`."""
-    if last.type == END or last.value in _GOES_ON_AFTER or not _apart(last, token):
+    if last.type == END or last.value in _GOES_ON_AFTER or not _is_apart(last, token):
         return False
     if token.value == "-":
-        return not _apart(token, following)
+        return not _is_apart(token, following)
     return token.value not in _GOES_ON_BEFORE and token.type not in ("COMMA", "STRING")
 
 
-def _apart(first: Token, second: Token | None) -> bool:
+def _is_apart(first: Token, second: Token | None) -> bool:
     return second is None or first.end_pos != second.start_pos
 
 
@@ -93,10 +93,10 @@ def _close(opened: list[Token], closer: Token, source: Source) -> None:
     """Take the closer's bracket off the stack. One that closes nothing is left to the parser."""
     if any(_CLOSERS[bracket] == closer for bracket in opened):
         if _CLOSERS[opened[-1]] != closer:
-            raise _never_closed(opened[-1], source)
+            raise _describe_never_closed(opened[-1], source)
         opened.pop()
 
 
-def _never_closed(bracket: Token, source: Source) -> CadslError:
+def _describe_never_closed(bracket: Token, source: Source) -> CadslError:
     place = source.locate(bracket)
-    return CadslError(unclosed_bracket(bracket, _CLOSERS[bracket], place), place)
+    return CadslError(describe_unclosed_bracket(bracket, _CLOSERS[bracket], place), place)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from cadsl.formats.text import line_location, quoted
+from cadsl.formats.text import locate_line, quote
 from cadsl.language.syntax.source import Source
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
@@ -27,20 +27,20 @@ class _Part(NamedTuple):
     tag: str | None
 
 
-def code_of(source: Source, is_statement: Callable[[str], bool]) -> str:
+def extract_code(source: Source, is_statement: Callable[[str], bool]) -> str:
     """The program, with empty lines in place of all else so that line numbers stay true.
 
     A line that is left out but `is_statement` is refused, lest a rule vanish unnoticed.
     """
     text = source.text
     if _MATHEMATICA.match(text):
-        raise _error(
+        raise _make_error(
             source,
             text.index("{"),
             "this is a Mathematica list of cells, like CellPyLib's test data, and no spec; "
             "to use it as frames, give the file the extension .txt",
         )
-    parts = list(_parts(source))
+    parts = list(_split_parts(source))
     if len(parts) == 1:
         return text
     pieces, open_braces = [], 0
@@ -54,13 +54,13 @@ def code_of(source: Source, is_statement: Callable[[str], bool]) -> str:
         for line in _LINE.finditer(text, part.start, part.end) if part.tag != _SHOWN_ONLY else ():
             words = line["text"]
             if _RULE_HEAD.match(words) or is_statement(words) or (holds_clauses and "->" in words):
-                raise _error(source, line.start("text"), _lost_code(part.tag))
+                raise _make_error(source, line.start("text"), _describe_lost_code(part.tag))
     if not any(part.tag in _CODE_TAGS for part in parts):
-        raise _error(source, parts[0].end, "no fence here is tagged `ca`; open one with ```ca")
+        raise _make_error(source, parts[0].end, "no fence here is tagged `ca`; open one with ```ca")
     return "".join(pieces)
 
 
-def _parts(source: Source) -> Iterator[_Part]:
+def _split_parts(source: Source) -> Iterator[_Part]:
     """Prose by turns with fenced blocks and HTML comments. A fence's own lines are prose."""
     text, start, opening = source.text, 0, None
     for number, mark in enumerate(_FENCE_OR_COMMENT.finditer(text)):
@@ -71,7 +71,7 @@ def _parts(source: Source) -> Iterator[_Part]:
             yield _Part(start, mark.start(), None)
             start = text.find("-->", mark.end())
             if start < 0:
-                raise _error(source, mark.start("comment"), "this `<!--` has no `-->`")
+                raise _make_error(source, mark.start("comment"), "this `<!--` has no `-->`")
             yield _Part(mark.start(), start, _SHOWN_ONLY)
         elif opening is None:
             yield _Part(start, mark.end(), None)
@@ -79,25 +79,25 @@ def _parts(source: Source) -> Iterator[_Part]:
         elif (mark["marks"] or "").startswith(opening["marks"]):
             if mark["info"].strip():
                 message = f"this fence opens within another; close that with {opening['marks']}"
-                raise _error(source, mark.start("marks"), message)
-            yield _Part(start, mark.start(), _tag(opening))
+                raise _make_error(source, mark.start("marks"), message)
+            yield _Part(start, mark.start(), _read_tag(opening))
             start, opening = mark.start(), None
-    yield _Part(start, len(text), None if opening is None else _tag(opening))
+    yield _Part(start, len(text), None if opening is None else _read_tag(opening))
 
 
-def _tag(fence: re.Match[str]) -> str:
+def _read_tag(fence: re.Match[str]) -> str:
     """The language that an opening fence names, also in Pandoc's form `{.ca}`."""
     word = re.search(r"[\w-]+", fence["info"])
     return word[0].lower() if word else ""
 
 
-def _lost_code(tag: str | None) -> str:
-    cause = f"its fence is tagged {quoted(tag)}" if tag else "its fence has no tag"
+def _describe_lost_code(tag: str | None) -> str:
+    cause = f"its fence is tagged {quote(tag)}" if tag else "its fence has no tag"
     return (
         f"this looks like code, but {'it stands outside every fence' if tag is None else cause}; "
         f"put it in a ```ca fence to run it, or in a ```{_SHOWN_ONLY} fence only to show it"
     )
 
 
-def _error(source: Source, position: int, message: str) -> CadslError:
-    return CadslError(message, line_location(source.name, source.text, position))
+def _make_error(source: Source, position: int, message: str) -> CadslError:
+    return CadslError(message, locate_line(source.name, source.text, position))

@@ -4,10 +4,10 @@ import re
 import unicodedata
 from collections.abc import Set
 
-from cadsl.formats.text import quoted
+from cadsl.formats.text import quote
 from cadsl.language.syntax import usual_mistakes as usual
 from cadsl.language.syntax.words import END, RESERVED
-from cadsl.model.errors import Location, did_you_mean
+from cadsl.model.errors import Location, suggest_spelling
 
 _CONTEXT = 200
 _KINDS = {
@@ -21,22 +21,22 @@ _OPERATORS = {"+", "-", "*", "/", "//", "%", "^", "COMPARE", "and", "or", "not",
 _OPERANDS = {"NAME", "NUMBER", "STRING", "(", "[", "{", "-", "+", "_", "not", "_COUNT", "_SUM"}
 
 
-def stray_character(place: Location) -> str:
+def describe_stray_character(place: Location) -> str:
     """The message for a character that begins no token."""
     character = place.source_line[place.column - 1]
     described = unicodedata.name(character, f"U+{ord(character):04X}").lower()
     shown = f"`{character}` ({described})" if character.isprintable() else described
-    return _advice(usual.STRAY_CHARACTERS, place, set()) or f"a spec has no use for {shown}"
+    return _find_advice(usual.STRAY_CHARACTERS, place, set()) or f"a spec has no use for {shown}"
 
 
-def unclosed_bracket(bracket: str, closer: str, place: Location) -> str:
+def describe_unclosed_bracket(bracket: str, closer: str, place: Location) -> str:
     """The message for a bracket that has no partner."""
     is_swallowed = re.search(r"(?<!\")#[0-9a-fA-F]{3}", place.source_line[place.column :])
     advice = usual.BARE_COLOR if is_swallowed else f"add `{closer}`"
     return f"this `{bracket}` is never closed; {advice}"
 
 
-def misplaced_token(found: str, expected: Set[str], place: Location) -> str:
+def describe_misplaced_token(found: str, expected: Set[str], place: Location) -> str:
     """The message for a token, or the end of a line if `found` is empty, that fits nowhere.
 
     `expected` holds the keywords and symbols that would fit, and the names of other terminals.
@@ -44,25 +44,27 @@ def misplaced_token(found: str, expected: Set[str], place: Location) -> str:
     keywords = {word for word in expected if len(word) > 1 and word.islower()}
     if found.lower() in keywords:
         return f"keywords are in lower case: write `{found.lower()}`"
-    heading = f"unexpected {quoted(found)}" if found else "the line ends too soon"
+    heading = f"unexpected {quote(found)}" if found else "the line ends too soon"
     is_word, begins_statement = found.isidentifier(), "rule" in expected
-    guess = did_you_mean(found, keywords - _OPERATORS) if is_word else ""
+    guess = suggest_spelling(found, keywords - _OPERATORS) if is_word else ""
     if guess and begins_statement and not re.match(r"\w+\s*(=|->)", place.source_line.lstrip()):
         return heading + guess
-    if advice := _advice(usual.MISPLACED_TOKENS, place, expected):
+    if advice := _find_advice(usual.MISPLACED_TOKENS, place, expected):
         return f"{heading}: {advice}"
     if guess:
         return heading + guess
     if begins_statement:
-        return f"{heading}: a statement begins with {_listed(expected)}; {usual.PROSE}"
+        return f"{heading}: a statement begins with {_list_expected(expected)}; {usual.PROSE}"
     if found in RESERVED and "NAME" in expected:
         return f"{heading}: a name or a value belongs here, and `{found}` is a reserved word"
     if is_word and "when" in expected:
         return f"{heading}: a condition follows the word `when`; {usual.CLAUSE}"
-    return f"{heading}; expected {_listed(expected)}"
+    return f"{heading}; expected {_list_expected(expected)}"
 
 
-def _advice(mistakes: tuple[usual.Mistake, ...], place: Location, expected: Set[str]) -> str | None:
+def _find_advice(
+    mistakes: tuple[usual.Mistake, ...], place: Location, expected: Set[str]
+) -> str | None:
     line, column = place.source_line, place.column - 1
     marked = (
         line[max(0, column - _CONTEXT) : column] + usual.HERE + line[column : column + _CONTEXT]
@@ -73,7 +75,7 @@ def _advice(mistakes: tuple[usual.Mistake, ...], place: Location, expected: Set[
     return None
 
 
-def _listed(expected: Set[str]) -> str:
+def _list_expected(expected: Set[str]) -> str:
     """What would fit, with whole families of tokens under one word."""
     families = []
     for family, word in ((_OPERANDS, "an expression"), (_OPERATORS, "an operator")):

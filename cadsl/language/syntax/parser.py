@@ -12,17 +12,17 @@ import lark
 from lark import Lark, Token, UnexpectedCharacters, UnexpectedToken
 from lark.parsers.lalr_interactive_parser import InteractiveParser
 
-from cadsl.formats.output import replacing
-from cadsl.language.syntax.layout import laid_out
-from cadsl.language.syntax.literate import code_of
-from cadsl.language.syntax.mistakes import misplaced_token, stray_character
+from cadsl.formats.output import replace_atomically
+from cadsl.language.syntax.layout import lay_out
+from cadsl.language.syntax.literate import extract_code
+from cadsl.language.syntax.mistakes import describe_misplaced_token, describe_stray_character
 from cadsl.language.syntax.source import Source, Syntax
 from cadsl.language.syntax.words import END, RESERVED
 from cadsl.model.errors import CadslError
 
 
 @cache
-def grammar() -> Lark:
+def load_grammar() -> Lark:
     """The parser. Building its tables takes longer than most runs, so they are kept.
 
     They lie in the grammar package's own `__pycache__`, as safe as the bytecode beside them, under
@@ -38,22 +38,22 @@ def grammar() -> Lark:
     parser = Lark(text, parser="lalr", lexer="basic", propagate_positions=True, tree_class=Syntax)
     with suppress(OSError, CadslError):
         tables.parent.mkdir(exist_ok=True)
-        with replacing(tables) as scratch, scratch.open("wb") as file:
+        with replace_atomically(tables) as scratch, scratch.open("wb") as file:
             parser.save(file)
     return parser
 
 
 def parse(source: Source) -> Syntax:
     """The syntax tree, whose children are the statements."""
-    parser = grammar().parse_interactive(code_of(source, _is_statement) + "\n")
+    parser = load_grammar().parse_interactive(extract_code(source, _is_statement) + "\n")
     try:
-        tokens = laid_out(parser.lexer_thread.lex(parser.parser_state), source)
+        tokens = lay_out(parser.lexer_thread.lex(parser.parser_state), source)
     except UnexpectedCharacters as error:
         place = source.place(error.line, error.column)
-        raise CadslError(stray_character(place), place) from None
+        raise CadslError(describe_stray_character(place), place) from None
     for position, token in enumerate(tokens):
         if not _takes(parser, token):
-            raise _refusal(parser, tokens, position, source)
+            raise _build_refusal(parser, tokens, position, source)
     return parser.feed_eof()
 
 
@@ -71,9 +71,9 @@ def _takes(parser: InteractiveParser, token: Token) -> bool:
 def _is_statement(line: str) -> bool:
     """Whether a line is a statement, or the start of one up to a brace or a long text."""
     head, *rest = re.split(r'(?<=\{)|(?=""")', line, maxsplit=1)
-    if len(words := head.split()) < 2 or words[0] not in _statement_keywords():
+    if len(words := head.split()) < 2 or words[0] not in _list_statement_keywords():
         return False
-    parser = grammar().parse_interactive(head if rest else head + "\n")
+    parser = load_grammar().parse_interactive(head if rest else head + "\n")
     try:
         return all(_takes(parser, token) for token in parser.lexer_thread.lex(parser.parser_state))
     except UnexpectedCharacters:
@@ -81,11 +81,11 @@ def _is_statement(line: str) -> bool:
 
 
 @cache
-def _statement_keywords() -> frozenset[str]:
-    return frozenset(_expected(grammar().parse_interactive("")))
+def _list_statement_keywords() -> frozenset[str]:
+    return frozenset(_list_expected(load_grammar().parse_interactive("")))
 
 
-def _refusal(
+def _build_refusal(
     parser: InteractiveParser, tokens: list[Token], position: int, source: Source
 ) -> CadslError:
     token = tokens[position]
@@ -93,14 +93,14 @@ def _refusal(
     if token.type == END:
         last = tokens[position - 1]
         found, place = "", source.place(last.end_line or 1, last.end_column or 1)
-    return CadslError(misplaced_token(found, _expected(parser), place), place)
+    return CadslError(describe_misplaced_token(found, _list_expected(parser), place), place)
 
 
-def _expected(parser: InteractiveParser) -> set[str]:
-    return {_spelling(name) for name in parser.accepts() - {"$END"}}
+def _list_expected(parser: InteractiveParser) -> set[str]:
+    return {_spell(name) for name in parser.accepts() - {"$END"}}
 
 
-def _spelling(terminal: str) -> str:
+def _spell(terminal: str) -> str:
     """A keyword's or symbol's own text, and for any other terminal its name."""
-    pattern = grammar().get_terminal(terminal).pattern
+    pattern = load_grammar().get_terminal(terminal).pattern
     return pattern.value if pattern.type == "str" else terminal

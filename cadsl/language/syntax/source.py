@@ -74,7 +74,7 @@ class Source:
             raise error.at(self.locate(node)) from None
 
 
-def unquoted(string: Token) -> str:
+def unquote(string: Token) -> str:
     """What stands between a string's quotes. Strings have no escapes."""
     width = 3 if string.startswith('"""') else 1
     return string[width:-width]

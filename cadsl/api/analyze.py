@@ -1,0 +1,94 @@
+"""`analyze`: the measures of an automaton's run, or of observed frames."""
+
+from dataclasses import replace
+from typing import Any
+
+from cadsl.analysis.cycles import Cycle, find_cycles
+from cadsl.analysis.runs import Observed, Runs, Simulated
+from cadsl.analysis.summary import summarize
+from cadsl.analysis.traits import find_traits
+from cadsl.api.inputs.frames import read_histories
+from cadsl.api.inputs.overrides import check_whole_number
+from cadsl.api.reports.analysis import Analysis
+from cadsl.api.run import DEFAULT_STEPS, check_every, load_backend
+from cadsl.api.subject import is_data, open_subject, select_data_options
+from cadsl.model import limits
+from cadsl.model.errors import CadslError
+from cadsl.render.terminal.progress import show_progress
+
+
+@show_progress("Analyzing")
+def analyze(
+    subject: Any = None,
+    *,
+    skip: int = 0,
+    every: int | None = None,
+    block: int | None = None,
+    backend: str = "auto",
+    **options: Any,
+) -> Analysis:
+    """Measure a run of an automaton, a spec, a pattern or a rule; or frames, or a file of them.
+
+    Measures leave out the first `skip` frames and take each `every`-th after that: by default all,
+    unless a pattern spreads far over an infinite grid. `block` is the side of a block for the block
+    entropy. Frames are read as `axes` says, by default `tx`, `tyx`, `tzyx` or `stzyx`, and NaN,
+    masked cells and the value `missing` are left out. An automaton takes `rules_dir` and the
+    options of `CellularAutomaton.replace`.
+    """
+    block = check_block(block)
+    if is_data(subject):
+        history, *others = read_histories(subject, **select_data_options(options))
+        if others:
+            raise CadslError(f"these are {len(others) + 1} runs; analyze one at a time")
+        history = history.without_holes()
+        times = select_steps(history.cells.shape[1] - 1, skip, every)
+        observed = Observed(history, range(len(history.cells)), times)
+        return _build_analysis(history.name, observed, block, history.notes)
+    automaton = open_subject(subject, **options).solved
+    spec, setup, notes = automaton.spec, automaton.setup, automaton.setup.notes
+    samples, times = range(setup.sample_count), select_steps(spec.steps, skip, every)
+    runs = Simulated(spec, samples, times, load_backend(backend), setup.previous)
+    if spec.automaton.grid.is_infinite:
+        notes += ("the grid is infinite: densities and entropies are of a window around the run",)
+        if every is None and (runs := runs.thinned()).times != times:
+            notes += (f"the window is large, so 1 frame in {runs.times.step:,} is measured; "
+                      "--every 1 takes all",)  # fmt: skip
+    name = automaton.path or setup.bare_rule or ", ".join(r.name for r in spec.automaton.rules)
+    return _build_analysis(str(name), runs, block, notes)
+
+
+def check_block(block: int | None) -> int | None:
+    """The option `block`, which must be positive."""
+    return None if block is None else check_whole_number("block", block, 1, limits.GRID_SIDE)
+
+
+def select_steps(last: int | None, skip: int, every: int | None, final: bool = False) -> range:
+    """The steps whose frames are measured, of a run to step `last` or of the default length."""
+    last = DEFAULT_STEPS if last is None else last
+    if final:
+        return range(last, last + 1)
+    if check_whole_number("skip", skip, 0, limits.STEPS) > last:
+        raise CadslError(f"--skip {skip} leaves no frame, since the last is frame {last}")
+    times = range(skip, last + 1, 1 if every is None else check_every(every))
+    limits.MEASURED_FRAMES.check(len(times))
+    return times
+
+
+def _build_analysis(name: str, runs: Runs, block: int | None, notes: tuple[str, ...]) -> Analysis:
+    with show_progress("Measuring", len(runs.samples) * len(runs.times)) as bar:
+        summary = summarize(runs, block, bar.advance)
+    reached: list[Cycle | None] | None = [None]
+    if runs.times[-1] < limits.MEASURED_FRAMES.most:
+        with show_progress("Seeking a cycle", runs.times[-1] + 1) as bar:
+            reached = find_cycles(replace(runs, samples=range(1)), bar.advance)
+    else:
+        notes += ("the run is too long to seek a cycle in",)
+    rules = runs.spec.automaton.rules if isinstance(runs, Simulated) else ()
+    return Analysis(
+        **vars(summary),
+        name=name,
+        is_stochastic=reached is None,
+        cycle=reached[0] if reached else None,
+        rules=tuple(find_traits(rule, runs.states, len(runs.edges)) for rule in rules),
+        notes=notes,
+    )

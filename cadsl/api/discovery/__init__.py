@@ -1,0 +1,1 @@
+"""From the input of `discover` to its report."""

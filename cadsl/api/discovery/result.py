@@ -1,0 +1,265 @@
+"""The result of `cadsl.discover`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cadsl.api.automaton import CellularAutomaton
+from cadsl.api.discovery.data import ONE_FRAME, AxisReading, DiscoveryInput, build_history
+from cadsl.api.discovery.evidence import Evidence
+from cadsl.discovery.checks.coverage import build_probe_frame
+from cadsl.discovery.checks.verdict import Verdict
+from cadsl.discovery.data.axes import restore_axes
+from cadsl.discovery.forecast import forecast
+from cadsl.engine.allocation import make_allocation_planes
+from cadsl.formats.output import check_output, replace_atomically
+from cadsl.model.errors import CadslError
+from cadsl.model.grid import format_size
+from cadsl.model.spec import Spec
+from cadsl.render.reports.literate_spec import Report, write_literate_spec
+
+_NO_RULE = "nothing that was tried foretells a cell better than its frame's own state frequencies"
+
+
+@dataclass(frozen=True, eq=False)
+class ReplayedRule:
+    """A rule's evidence, its spec as read back from the text, and how many cells that replayed."""
+
+    evidence: Evidence
+    spec: Spec
+    replayed: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Discovery:
+    """What the frames say of the rule behind them.
+
+    `verdict` is `exact`, `noisy`, `stochastic`, `undecided` or `no-rule`, and `complete` is false
+    if the search was cut short. Where there is no rule, asking for one raises a `CadslError`.
+    """
+
+    verdict: Verdict
+    complete: bool
+    _given: DiscoveryInput
+    _reading: AxisReading
+    _finding: ReplayedRule | None = None
+    _doubts: tuple[str, ...] = ()
+
+    @property
+    def has_rule(self) -> bool:
+        """Whether there is an `automaton`, and a `source` for it."""
+        return self._finding is not None
+
+    @property
+    def _found(self) -> ReplayedRule:
+        if self._finding is None:
+            why = _NO_RULE if self.complete else "the search was cut short before it had one"
+            raise CadslError(f"there is no rule for {self._given.name}: {why}")
+        return self._finding
+
+    @cached_property
+    def automaton(self) -> CellularAutomaton:
+        """The automaton that `source` describes."""
+        return CellularAutomaton.of(self._found.spec, self._found.evidence.wording.code)
+
+    @cached_property
+    def source(self) -> str:
+        """The literate spec: a short report that runs."""
+        _ = self._found
+        return write_literate_spec(self.report, self._given.name)
+
+    @property
+    def name(self) -> str | None:
+        """The usual name of a single rule, such as `B36/S23` or `wolfram 110`, if it has one."""
+        names = self._finding.evidence.wording.names if self._finding else []
+        return names[0] if len(names) == 1 else None
+
+    @property
+    def axes(self) -> str:
+        """How the axes of the first array were read, such as `tyx`."""
+        return self._reading.axes[0]
+
+    @property
+    def noise(self) -> float:
+        """The share of cells that were misread."""
+        return float(self._finding.evidence.found.noise) if self._finding else 0.0
+
+    @cached_property
+    def doubts(self) -> list[str]:
+        """Every reason to think that the true rule might be another."""
+        return [*self._doubts, *(self._finding.evidence.doubts() if self._finding else ())]
+
+    @cached_property
+    def rivals(self) -> list[str]:
+        """Other rules that the data does not rule out."""
+        return list(self._finding.evidence.rivals()) if self._finding else []
+
+    @cached_property
+    def cleaned(self) -> np.ndarray | list[np.ndarray]:
+        """The frames with misread cells put right and holes filled; a list if sizes differ."""
+        found = self._found.evidence.found
+        source = found.cleaned() if found.cleaned else found.observations
+        if source.has_holes:
+            raise CadslError(f"the verdict is {self.verdict}, and the holes could not be filled")
+        runs = zip(source.runs, self._reading.axes, strict=True)
+        arrays = [
+            np.array(source.states.decode(restore_axes(run.cells, axes))) for run, axes in runs
+        ]
+        return arrays if arrays[1:] else arrays[0]
+
+    @property
+    def allocation(self) -> np.ndarray:
+        """The index of the rule that each cell follows at the first step, as `[*grid]`."""
+        automaton = self._found.spec.automaton
+        if automaton.allocation is None:
+            return np.zeros(automaton.grid.shape, np.uint8)
+        origin = np.zeros((1, 4), np.int64)
+        planes = make_allocation_planes(automaton, 0, origin, automaton.grid.volume, range(1))
+        return np.array(planes[0, 0]).reshape(automaton.grid.shape)
+
+    @property
+    def undetermined(self) -> np.ndarray:
+        """Which cells `[*grid]` could follow more than one of the rules, for all the data says."""
+        marked = self._found.evidence.found.undetermined
+        shape = self._found.spec.automaton.grid.shape
+        return np.zeros(shape, bool) if marked is None else marked.reshape(shape)
+
+    @cached_property
+    def probe(self) -> np.ndarray | None:
+        """A start frame whose next step would show every unseen case, or None if there is none."""
+        evidence = self._found.evidence
+        frames = [build_probe_frame(cases) for cases in evidence.unseen if len(cases)]
+        if len(evidence.unseen) > 1 and frames:
+            raise CadslError("one start frame cannot settle the cases of several rules")
+        return evidence.wording.states.decode(frames[0]) if frames else None
+
+    def predict_proba(self, frame: Any, previous: Any = None, step: int = 0) -> np.ndarray:
+        """The probability of each state one step after a frame or a batch, as `[*grid, state]`.
+
+        States are in ascending order. Cells outside the world get NaN, as do those next to a NaN.
+        `previous` is the frame before, and `step` the frame's time, for rules that depend on them.
+        """
+        found, automaton = self._found.evidence.found, self._found.spec.automaton
+        history = build_history(frame, previous, automaton.states, automaton.grid.dims, self._given)
+        chances = forecast(found, automaton, history, step)
+        return chances.reshape(*np.shape(frame), len(automaton.states))
+
+    def summary(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        summary: dict[str, Any] = {
+            "verdict": self.verdict,
+            "complete": self.complete,
+            "name": self.name,
+            "rules": 0,
+            "clauses": 0,
+            "neighborhood": [],
+            "noise": self.noise,
+            "unseen_cases": 0,
+            "doubts": self.doubts,
+            "rivals": self.rivals,
+            "axes": self.axes,
+            "states": list(self._reading.observations.states.values),
+        }
+        return summary | self._rule_summary() if self.has_rule else summary
+
+    def _rule_summary(self) -> dict[str, Any]:
+        evidence = self._found.evidence
+        found, dims = evidence.found, max(evidence.wording.dims, 2)
+        return {
+            "rules": len(found.laws),
+            "clauses": sum(len(rule.clauses) for rule in self._found.spec.automaton.rules),
+            "neighborhood": [list(c.offset[:dims]) for c in found.window if c.plane == "state"],
+            "unseen_cases": evidence.unseen_count,
+            "edges": evidence.edges,
+            "update": found.laws[0].update.scheme,
+            "probabilities": evidence.probabilities(),
+            "undetermined_cells": np.argwhere(self.undetermined)[:, ::-1].tolist(),
+            "bits": round(found.bits, 1),
+            "baseline_bits": round(found.observations.census.baseline_bits, 1),
+            "source": self.source,
+        }
+
+    def write(self, output: str | Path) -> None:
+        """Write `source` to a file."""
+        source = self.source
+        check_output(Path(output), self._given.files)
+        with replace_atomically(Path(output)) as scratch:
+            scratch.write_text(source, encoding="utf-8")
+
+    @cached_property
+    def report(self) -> Report:
+        """Everything that is printed or written, for `cadsl.render.reports.discovery`."""
+        observations = self._reading.observations
+        cells = observations.runs[0].cells
+        picture = cells[0, :, 0, 0] if observations.dims == 1 else cells[0, 0]
+        report = Report(
+            self.verdict,
+            self._headline(),
+            [*self._data_facts()],
+            observations.states,
+            observations.dims,
+            doubts=self.doubts,
+            grid=picture if self._given.arrays[0].reduced else None,
+        )
+        if self._finding is None:
+            return report
+        evidence = self._finding.evidence
+        rules = list(evidence.rules())
+        allocation = np.where(self.undetermined, len(rules), self.allocation).astype(np.uint8)
+        return replace(
+            report,
+            facts=[*report.facts, *evidence.facts()],
+            code=evidence.wording.code,
+            neighborhood=evidence.neighborhood(),
+            rules=rules,
+            rivals=self.rivals,
+            allocation=allocation if rules[1:] else None,
+        )
+
+    def _data_facts(self) -> list[str]:
+        observations = self._reading.observations
+        runs = sum(len(run.cells) for run in observations.runs)
+        first = observations.runs[0]
+        what = f"{first.steps + 1:,} frames of {format_size(observations.grid.size)} cells"
+        if runs > 1:
+            what = f"{runs:,} runs, {'the first' if observations.runs[1:] else 'each'} {what}"
+        notes = dict.fromkeys(note for data in self._given.arrays for note in data.notes)
+        return [
+            *notes,
+            f"Read with axes {self.axes}: {what}; states {observations.states.describe()}.",
+        ]
+
+    def _headline(self) -> str:
+        if self._finding is None:
+            if not self.complete:
+                return "The search was cut short before it had a rule."
+            hint = f" If this is a single picture, {ONE_FRAME}." * (self.axes == "tx")
+            return f"{_NO_RULE.capitalize()}.{hint}"
+        count = len(self._finding.evidence.found.laws)
+        scheme = self._finding.evidence.found.laws[0].update.scheme
+        how = "" if scheme == "synchronous" else f" with `update {scheme}`"
+        called = f", {self.name}{how}," if self.name else how
+        subject = f"The mixture of {count} rules" if count > 1 else f"The rule{called}"
+        misread = f", and {100 * self.noise:.3g}% of cells were misread" * bool(self.noise)
+        return {
+            "exact": f"{subject} replays all {self._finding.replayed:,} cells it was tried on.",
+            "noisy": f"{subject} is deterministic{misread}.",
+            "stochastic": f"{subject} draws lots{misread}.",
+            "undecided": f"{subject} is the best so far, but is not settled; see the doubts.",
+        }[self.verdict]
+
+    def __rich__(self) -> Any:
+        from cadsl.render.reports.discovery import draw_report
+
+        return draw_report(self.report)
+
+    def _repr_html_(self) -> str:
+        from cadsl.render.notebook import render_html
+
+        return render_html(self.__rich__())
+
+    def __repr__(self) -> str:
+        return f"<Discovery: {self.verdict}{f', {self.name}' if self.name else ''}>"

@@ -1,0 +1,57 @@
+"""The `discover` task of a spec: its data, its options, and what the spec declares."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from cadsl.api.automaton import CellularAutomaton
+from cadsl.api.loading import load
+from cadsl.model.errors import CadslError, Location, suggest_spelling
+from cadsl.model.states import States
+
+
+@dataclass(frozen=True)
+class SpecTask:
+    """Files of frames, keywords for `discover`, the spec's states, and the files behind it."""
+
+    sources: list[Path]
+    options: dict[str, Any]
+    states: States
+    inputs: tuple[Path, ...]
+
+    def named(self, states: States) -> States:
+        """The data's states with the spec's names, colours and glyphs, if they are the spec's."""
+        declared = (
+            replace(self.states, outside=states.outside)
+            if states.outside not in self.states.values
+            else states
+        )
+        return declared if declared.values == states.values else states
+
+
+def read_task(data: Any, known: Collection[str]) -> SpecTask | None:
+    """The task, if `data` is an automaton or the path of a spec. Its options must be `known`."""
+    first, *others = data if isinstance(data, list | tuple) and data else [data]
+    if isinstance(first, str | Path) and Path(first).suffix.lower() in (".ca", ".md"):
+        if others:
+            raise CadslError("give either data or one spec", Location(str(first)))
+        data = load(first)
+    if not isinstance(data, CellularAutomaton):
+        return None
+    task, states = data.spec.task, data.spec.automaton.states
+    if task is None:
+        raise CadslError(
+            'the spec has no task; add `discover from "frames.npy"`, or give the frames themselves',
+            Location(str(data.path)) if data.path else None,
+        )
+    options: dict[str, Any] = {} if states.outside is None else {"outside": states.outside}
+    for name, value in task.options:
+        if name not in known:
+            hint = suggest_spelling(name, known) or f"; the options are {', '.join(known)}"
+            raise CadslError(f"`discover` has no option `{name}`{hint}", task.location)
+        options[name] = value
+    folder = data.path.parent if data.path else Path()
+    return SpecTask(
+        [folder / source for source in task.sources], options, states, data.setup.inputs
+    )

@@ -1,0 +1,140 @@
+"""An explanation in the words of the language: its spec, and any rule or test of its report."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from string import ascii_lowercase
+
+from cadsl.discovery.explanation import Explanation, FittedRule
+from cadsl.formats.rules.naming import find_usual_name
+from cadsl.formats.rules.reader import read_rule
+from cadsl.language.printer import print_clause, print_expr, print_spec
+from cadsl.model.automaton import Automaton
+from cadsl.model.expr import Cell, Count, Expr, Let, State, Sum, Table, rewrite, walk
+from cadsl.model.neighborhood import Neighborhood
+from cadsl.model.relabel import relabel
+from cadsl.model.rule import Clause, Rule
+from cadsl.model.spec import Spec
+
+_LONG_RULE_TOKENS = 60
+_LONGEST_NAME = 200
+
+
+class SpecWriter:
+    """Carries rules over state indices to the data's labels, with names for their conditions."""
+
+    def __init__(self, found: Explanation) -> None:
+        self.found = found
+        self.states, self.dims = found.observations.states, found.observations.dims
+        self._lets = _name_lets(found.laws)
+
+    @cached_property
+    def names(self) -> list[str | None]:
+        """Each rule's usual name, such as `B3/S23`, where it has one."""
+        return [self.name_of(law.rule) for law in self.found.laws]
+
+    def name_of(self, rule: Rule) -> str | None:
+        """The usual name of a rule over state indices."""
+        name = find_usual_name(relabel(rule, self.states), self.states, self.dims)
+        return name if name and len(name) <= _LONGEST_NAME else None
+
+    @cached_property
+    def automaton(self) -> Automaton:
+        """The automaton to print. A rule that is long or a table goes by its name if it can."""
+        laws = self.found.laws
+        rules = []
+        for number, law in enumerate(laws):
+            rule = replace(self.rule(law.rule), name=f"r{number}" if laws[1:] else "found")
+            if _is_opaque(law) and (name := self.names[number]):
+                notation = read_rule(name, dims=self.dims).rule.notation
+                rule = replace(rule, notation=notation)
+            rules.append(rule)
+        bare = self.found.automaton
+        return replace(bare, rules=tuple(rules), neighborhoods=_choose_default_neighborhood(rules))
+
+    @cached_property
+    def code(self) -> str:
+        """The spec without prose: the automaton, to be run for as many steps as the data."""
+        steps = self.found.observations.runs[0].steps * self.found.gap
+        return print_spec(Spec(self.automaton, steps=steps))
+
+    def rule(self, rule: Rule) -> Rule:
+        """A rule with its conditions named, over the data's labels."""
+
+        def named(expr: Expr) -> Expr:
+            return _with_lets(expr, self._lets)
+
+        clauses = tuple(clause.mapped(named) for clause in rule.clauses)
+        return relabel(replace(rule, clauses=clauses), self.states)
+
+    def clauses(self, clauses: Sequence[Clause]) -> list[str]:
+        """A line for each clause."""
+        rule = self.rule(Rule("", tuple(clauses)))
+        return [print_clause(clause, self.automaton) for clause in rule.clauses]
+
+    def spelled_out(self, rule: Rule) -> str:
+        """Another rule on one line, with no reliance on this one's names."""
+        automaton = replace(self.automaton, rules=(relabel(rule, self.states),))
+        return "; ".join(print_clause(clause, automaton) for clause in automaton.rules[0].clauses)
+
+    def expr(self, expr: Expr) -> str:
+        """A condition or a test."""
+        guard = self.rule(Rule("", (Clause(None, State(0), expr),))).clauses[0].guard
+        assert guard is not None
+        return print_expr(guard, self.automaton)
+
+    def condition(self, condition: Expr) -> str:
+        """A condition spelled out, after its name if it has one."""
+        if isinstance(condition, Table):
+            return "the arrangement of the neighbors, up to symmetry"
+        if isinstance(condition, Cell):
+            return print_expr(condition, self.automaton)
+        if condition not in self._lets:
+            return self.expr(condition)
+        let = self.rule(Rule("", (Clause(None, State(0), condition),))).clauses[0].guard
+        assert isinstance(let, Let)
+        return f"{let.name} = {print_expr(let.body, self.automaton)}"
+
+
+def _is_opaque(law: FittedRule) -> bool:
+    is_table = any(isinstance(clause.outcome, Table) for clause in law.rule.clauses)
+    return is_table or law.tokens > _LONG_RULE_TOKENS
+
+
+def _name_lets(laws: Sequence[FittedRule]) -> dict[Expr, str]:
+    """Names for the conditions that are more than a cell, and that clauses use twice or more."""
+    roots = [expr for law in laws for expr in law.rule.expressions()]
+    uses = Counter(node for root in roots for node in _list_occurrences(root))
+    conditions = {condition for law in laws for condition in law.conditions}
+    repeated = [
+        node
+        for node in walk(roots)
+        if uses[node] > 1
+        and not isinstance(node, Cell)
+        and (node in conditions or isinstance(node, Count | Sum))
+    ]
+    repeated = [node for node in repeated if not any(node in walk(o.children) for o in repeated)]
+    if len(repeated) == 1:
+        return {repeated[0]: "n" if isinstance(repeated[0], Count) else "s"}
+    return dict(zip(repeated, ascii_lowercase[:19], strict=False))
+
+
+def _list_occurrences(expr: Expr) -> Iterator[Expr]:
+    """Every node, once for each place where it is written."""
+    stack = [expr]
+    while stack:
+        yield (node := stack.pop())
+        stack += node.children
+
+
+def _with_lets(expr: Expr, names: dict[Expr, str]) -> Expr:
+    return rewrite([expr], lambda node: Let(names[node], node) if node in names else node)[0]
+
+
+def _choose_default_neighborhood(rules: Sequence[Rule]) -> tuple[tuple[str, Neighborhood], ...]:
+    """The one that most counts and sums use, declared even where it is the language's default."""
+    nodes = walk(expr for rule in rules if not rule.notation for expr in rule.expressions())
+    shapes = Counter(node.neighborhood for node in nodes if isinstance(node, Count | Sum))
+    is_block = any(rule.is_block for rule in rules)
+    return (("", shapes.most_common(1)[0][0]),) if shapes and not is_block else ()

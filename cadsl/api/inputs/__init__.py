@@ -1,0 +1,1 @@
+"""Options, starts and frames as users give them."""

@@ -1,0 +1,243 @@
+"""Options laid over a spec."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Final
+
+from cadsl.api.inputs.setup import Setup
+from cadsl.api.inputs.starts import (
+    StartOptions,
+    find_state,
+    set_allocation,
+    set_previous,
+    set_start,
+)
+from cadsl.engine.start import place_cells
+from cadsl.formats.rules.imported import ImportedRule
+from cadsl.formats.rules.reader import read_rule
+from cadsl.model import limits
+from cadsl.model.automaton import Automaton, Update
+from cadsl.model.errors import CadslError, suggest_spelling
+from cadsl.model.grid import Edge, Grid, format_size
+from cadsl.model.neighborhood import CENTRE
+from cadsl.model.pattern import Pattern
+from cadsl.model.relabel import relabel
+from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Spec, Start
+from cadsl.model.states import States
+
+_EDGE_KINDS: Final = ("periodic", "fixed", "reflect", "infinite")
+
+
+def apply_overrides(
+    setup: Setup, set: Mapping[str, int | float] | None = None, **options: Any
+) -> Setup:
+    """The setup with the options of `CellularAutomaton.replace` applied."""
+    if set:
+        setup = _with_params(setup, set)
+    options = {name: value for name, value in options.items() if value is not None}
+    if not options:
+        return setup
+    if unknown := sorted(options.keys() - _OPTIONS):
+        hint = suggest_spelling(unknown[0], _OPTIONS) or f"; the options are {', '.join(_OPTIONS)}"
+        raise CadslError(f"no option `{unknown[0]}`{hint}")
+    return replace(_apply_options(setup, **options), history=(*setup.history, options))
+
+
+def _with_params(setup: Setup, params: Mapping[str, int | float]) -> Setup:
+    if not isinstance(params, Mapping):
+        raise CadslError(f'`set` takes a dictionary such as {{"T": 2}}, not {params!r}')
+    if setup.reread is None:
+        raise CadslError(f"there is no param `{next(iter(params))}` to set: only a spec has params")
+    merged = dict(setup.params) | dict(params)
+    fresh = replace(
+        setup, spec=setup.reread(params=merged), params=tuple(merged.items()), samples=None
+    )
+    for options in setup.history:
+        fresh = _apply_options(fresh, **options)
+    return fresh
+
+
+def _apply_options(
+    setup: Setup,
+    *,
+    rule: str | None = None,
+    rules_dir: str | Path | None = None,
+    size: str | int | Sequence[int] | None = None,
+    boundary: str | Sequence[str] | None = None,
+    init: Any = None,
+    frame: int | None = None,
+    labels: str | Mapping[Any, Any] | None = None,
+    cell_size: float | None = None,
+    crop: Any = None,
+    previous: Any = None,
+    allocation: Any = None,
+    samples: int | str | None = None,
+    seed: int | None = None,
+    steps: int | None = None,
+) -> Setup:
+    sides = None if size is None else _parse_sides(size)
+    dims = infer_implied_dims(size)
+    if rules_dir is not None:
+        setup = replace(setup, folders=(*setup.folders, Path(rules_dir)))
+    if rule is None and dims and dims > setup.spec.automaton.grid.dims:
+        rule = setup.bare_rule
+    if rule is not None:
+        setup = _with_rule(setup, str(rule), dims)
+    if samples is not None and samples != "all":
+        samples = check_whole_number("samples", samples, 1, limits.CELLS)
+        setup = replace(setup, samples=samples)
+    setup = set_start(setup, init, StartOptions(frame, labels, samples, cell_size, crop))
+    if previous is not None:
+        setup = set_previous(setup, previous)
+    if allocation is not None:
+        setup = set_allocation(setup, allocation)
+    spec = setup.spec
+    if sides or boundary is not None:
+        spec = _with_grid(spec, sides, boundary)
+    if seed is not None:
+        spec = replace(spec, seed=check_whole_number("seed", seed, 0, limits.SEED))
+    if steps is not None:
+        spec = replace(spec, steps=check_whole_number("steps", steps, 0, limits.STEPS))
+    return setup if spec is setup.spec else replace(setup, spec=spec)
+
+
+_OPTIONS: Final = ("set", *(_apply_options.__kwdefaults__ or ()))
+
+
+def check_whole_number(name: str, value: Any, least: int, limit: limits.Limit) -> int:
+    """An option's value, which must be a whole number from `least` to the limit."""
+    if isinstance(value, str) and value.isdecimal() and len(value) < 30:
+        value = int(value)
+    if not isinstance(value, Integral) or int(value) < least:
+        raise CadslError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    limit.check(int(value))
+    return int(value)
+
+
+def _with_rule(setup: Setup, text: str, dims: int | None) -> Setup:
+    """One rule in place of all the spec's. The states, grid and start stay, where they suit it."""
+    spec, old = setup.spec, setup.spec.automaton
+    imported = _read_for(setup, text, dims)
+    same_states = setup.bare_rule is None and len(imported.states) == len(old.states)
+    states = old.states if same_states else imported.states
+    automaton = Automaton(
+        states,
+        imported.grid or _carry_grid_over(old, states, imported.dims),
+        (relabel(imported.rule, states),),
+        update=Update() if old.update.scheme == "margolus" else old.update,
+        neighborhoods=(("", imported.neighborhood),),
+    )
+    start, notes = spec.start, setup.notes
+    if re.fullmatch(r"wolfram\s+\d{1,3}", text) and imported.neighborhood.size > 3:
+        notes += (f"`{text}` is read over the spec's neighborhood, so it is no elementary rule.",)
+    if start is not None and not _suits(start, old, automaton):
+        if any("init" in options for options in setup.history):
+            raise CadslError(f"the start does not suit the rule `{text}`; give both together")
+        start, notes = None, (*notes, f"The spec's start does not suit `{text}`, and is left out.")
+    measures = spec.measures if same_states and imported.dims == old.grid.dims else ()
+    spec = replace(spec, automaton=automaton, start=start, measures=measures, expectations=())
+    inputs = (*setup.inputs, *filter(None, [imported.path]))
+    return replace(setup, spec=spec, bare_rule=setup.bare_rule and text, inputs=inputs, notes=notes)
+
+
+def _read_for(setup: Setup, text: str, dims: int | None) -> ImportedRule:
+    """The rule as it would be read after `rule x =` in the spec, if there is a spec."""
+    old = setup.spec.automaton
+    if setup.bare_rule is not None or not old.rules:
+        return read_rule(text, dims=dims, folders=setup.folders)
+    around = dict(old.neighborhoods).get("")
+    return read_rule(
+        text, states=len(old.states), dims=old.grid.dims, neighborhood=around, folders=setup.folders
+    )
+
+
+def _carry_grid_over(old: Automaton, states: States, dims: int) -> Grid:
+    """The old grid for other states and axes. A fixed edge keeps its place in the states' order."""
+    size, edges = old.grid.size, list(old.grid.edges)
+    for axis, edge in enumerate(edges):
+        if edge.state is not None and states is not old.states:
+            if (index := old.states.index(edge.state)) >= min(len(states), len(old.states)):
+                raise CadslError(f"this rule has no state for the edge `fixed {edge.state}`")
+            edges[axis] = Edge("fixed", states.values[index])
+    if dims != old.grid.dims:
+        size, edges = (0,) * dims, edges[:1] * dims
+    return Grid(size, tuple(edges))
+
+
+def _suits(start: Start, old: Automaton, new: Automaton) -> bool:
+    """Whether a start means the same under another automaton. Patterns are checked when laid."""
+    if isinstance(start, RandomStart):
+        return len(start.densities) == len(new.states)
+    if isinstance(start, PatternStart):
+        return True
+    shared = min(len(old.states), len(new.states))
+    has_states = new.states is old.states or start.cells.array.max() < shared
+    return has_states and new.grid.dims == old.grid.dims
+
+
+def infer_implied_dims(size: str | int | Sequence[int] | None) -> int | None:
+    """The dimensions that a size calls for. One number may be the side of a square, so none."""
+    axes = 0 if size is None else len(_parse_sides(size))
+    return axes if axes > 1 else None
+
+
+def _parse_sides(size: str | int | Sequence[int]) -> tuple[int, ...]:
+    parts: Any = size
+    if isinstance(size, str):
+        parts = re.split(r"\s*[x×,]\s*", size.strip().lower())
+        if not all(part.isdecimal() for part in parts):
+            raise CadslError(f"`{size}` is no size; write it as 64, 64x32 or 16x16x16, width first")
+    elif not isinstance(size, Iterable):
+        parts = [size]
+    return tuple(check_whole_number("a grid's side", part, 1, limits.GRID_SIDE) for part in parts)
+
+
+def _with_grid(
+    spec: Spec, sides: tuple[int, ...] | None, boundary: str | Sequence[str] | None
+) -> Spec:
+    automaton, start = spec.automaton, spec.start
+    old, dims = automaton.grid, automaton.grid.dims
+    size = _split_per_axis(sides, dims, f"the size {format_size(sides)}") if sides else old.size
+    edges = old.edges
+    if boundary is not None:
+        parts = boundary if isinstance(boundary, list | tuple) else str(boundary).split(",")
+        listed = tuple(_parse_edge(str(part), automaton.states) for part in parts)
+        edges = _split_per_axis(listed, dims, f"the boundary `{boundary}`")
+    elif isinstance(start, PatternStart):
+        edges = tuple(Edge() if edge.kind == "infinite" else edge for edge in edges)
+    grid = Grid(size, edges)
+    if sides and isinstance(start, ArrayStart) and start.cells.array.shape[1:] != grid.volume:
+        held = format_size(start.cells.array.shape[::-1][:dims])
+        raise CadslError(
+            f"the start is an array of {held}, which sets the size; "
+            f"for {format_size(size)}, give another --init, such as `random`"
+        )
+    if isinstance(start, PatternStart) and old.is_infinite and not grid.is_infinite:
+        start = _centre_patterns(start, old)
+    return replace(spec, automaton=replace(automaton, grid=grid), start=start)
+
+
+def _centre_patterns(start: PatternStart, infinite: Grid) -> PatternStart:
+    """The patterns of an infinite grid as one, for the middle of a finite grid."""
+    places, indices = place_cells(start, infinite, limits.STATES.most)
+    return replace(start, patterns=(Pattern.of_cells(places, indices, CENTRE).cropped(),))
+
+
+def _split_per_axis(given: tuple, dims: int, what: str) -> tuple:
+    if len(given) not in (1, dims):
+        raise CadslError(f"{what} has {len(given)} axes, but the automaton has {dims}")
+    return given * (dims // len(given))
+
+
+def _parse_edge(text: str, states: States) -> Edge:
+    kind, state = (*re.split(r"[\s:=]+", text.strip(), maxsplit=1), "")[:2]
+    if kind.lower() == "fixed":
+        return Edge("fixed", find_state(state, states) if state else states.values[0])
+    for known in _EDGE_KINDS:
+        if text.strip().lower() == known:
+            return Edge(known)
+    hint = suggest_spelling(kind, _EDGE_KINDS) or "; use periodic, fixed STATE, reflect or infinite"
+    raise CadslError(f"no boundary `{text.strip()}`{hint}")

@@ -1,0 +1,138 @@
+"""A run written to a file, in the format that the extension names."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from cadsl.api.run import StartedRun, check_every
+from cadsl.formats.arrays.writing import Streamed, wrap_whole, write_npy, write_npz
+from cadsl.formats.output import replace_atomically
+from cadsl.model.errors import CadslError, Location
+from cadsl.model.grid import Box
+
+
+@dataclass
+class _Output:
+    """The frames that are wanted of a run."""
+
+    run: StartedRun
+    final: bool
+    every: int
+    scale: int | None
+
+    @cached_property
+    def box(self) -> Box:
+        """The part of the grid that the frames cover. For the last frame alone, this runs."""
+        if self.final:
+            self.run.simulation.advance(self.run.steps)
+            return self.run.simulation.box
+        return self.run.simulation.extent(self.run.steps, self.every)
+
+    def chunks(self) -> Iterator[np.ndarray]:
+        """State indices, `[s, t, z, y, x]`."""
+        return self.run.simulation.chunks(0 if self.final else self.run.steps, self.every, self.box)
+
+    def streamed(self) -> Streamed:
+        """State values, shaped for users."""
+        simulation = self.run.simulation
+        automaton = simulation.automaton
+        samples = [len(simulation.samples)] if self.run.batched else []
+        times = [] if self.final else [self.run.steps // self.every + 1]
+        shape = (*samples, *times, *self.box.size[: automaton.grid.dims][::-1])
+        return shape, automaton.states.dtype, map(automaton.states.decode, self.chunks())
+
+
+def _write_npy(path: Path, output: _Output) -> None:
+    write_npy(path, *output.streamed())
+
+
+def _write_npz(path: Path, output: _Output) -> None:
+    run, simulation = output.run, output.run.simulation
+    start, first = run.values(simulation.cells), simulation.step
+    arrays = {"frames": output.streamed(), "start": wrap_whole(start)}
+    if simulation.automaton.grid.is_infinite:
+        arrays["origin"] = wrap_whole(np.array(output.box.corner[: simulation.automaton.grid.dims]))
+    if (planes := simulation.allocation(output.box)) is not None:
+        period = simulation.allocation_period or max(1, run.steps)
+        samples = [len(planes)] if len(planes) > 1 else []
+        times = [period] if samples or period > 1 else []
+        shape = (*samples, *times, *planes.shape[-simulation.automaton.grid.dims :])
+        each = (simulation.allocation(output.box, t) for t in range(first, first + period))
+        arrays["allocation"] = shape, planes.dtype, (p[:, None] for p in each if p is not None)
+    write_npz(path, arrays)
+
+
+def _write_text(path: Path, output: _Output) -> None:
+    """Rows of values. The frames of a 2-D run have an empty line between them."""
+    automaton = output.run.simulation.automaton
+    _check_flat(output, "a text file")
+    delimiter = "," if path.suffix.lower() == ".csv" else " "
+    with path.open("w", encoding="ascii") as file:
+        for chunk in output.chunks():
+            for frame in automaton.states.decode(chunk[0, :, 0]):
+                file.write("\n" if automaton.grid.dims == 2 and file.tell() else "")
+                np.savetxt(file, frame, "%d", delimiter)
+
+
+def _write_rle(path: Path, output: _Output) -> None:
+    from cadsl.formats.patterns.files import write_rle
+
+    simulation = output.run.simulation
+    _check_flat(output, "RLE")
+    simulation.advance(output.run.steps)
+    write_rle(path, simulation.pattern(), simulation.automaton, output.run.setup.stem)
+
+
+def _check_flat(output: _Output, what: str) -> None:
+    simulation = output.run.simulation
+    if len(simulation.samples) > 1 or simulation.automaton.grid.dims > 2:
+        raise CadslError(f"{what} holds one run of 1 or 2 dimensions; write .npy or .npz instead")
+
+
+def _write_png(path: Path, output: _Output) -> None:
+    from cadsl.render.images import write_png
+
+    automaton = output.run.simulation.automaton
+    output.final = output.final or automaton.grid.dims > 1
+    write_png(path, output.chunks(), automaton.states, automaton.grid.dims, output.scale)
+
+
+def _write_gif(path: Path, output: _Output) -> None:
+    from cadsl.render.images import write_gif
+
+    automaton = output.run.simulation.automaton
+    write_gif(path, output.chunks(), automaton.states, automaton.grid.dims, output.scale)
+
+
+_WRITERS: dict[str, Callable[[Path, _Output], None]] = {
+    ".npy": _write_npy,
+    ".npz": _write_npz,
+    ".csv": _write_text,
+    ".txt": _write_text,
+    ".rle": _write_rle,
+    ".rle.gz": _write_rle,
+    ".png": _write_png,
+    ".gif": _write_gif,
+}
+
+
+def write_run(
+    run: StartedRun,
+    path: Path,
+    final: bool,
+    every: int,
+    scale: int | None,
+    save_state: str | Path | None,
+) -> None:
+    """Run to the end, writing the frames as they come. A failure leaves `path` as it was."""
+    writer = next((w for end, w in _WRITERS.items() if path.name.lower().endswith(end)), None)
+    if writer is None:
+        known = ", ".join(_WRITERS)
+        raise CadslError(f"the extension names no format; use one of {known}", Location(str(path)))
+    run.check_outputs(save_state, path)
+    with replace_atomically(path) as scratch:
+        writer(scratch, _Output(run, final, check_every(every), scale))
+        run.save(save_state)

@@ -1,0 +1,50 @@
+"""Writing a SavedModel over an earlier one, and over no other folder."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatch
+from pathlib import Path
+
+from cadsl.model.errors import CadslError, Location
+
+_PARTS = ("saved_model.pb", "fingerprint.pb", "assets", "variables", "variables/variables.*")
+
+
+@contextmanager
+def replace_saved_model(path: Path) -> Iterator[Path]:
+    """A scratch path, whose folder takes the place of `path` if the block succeeds."""
+    target = path.resolve()
+    try:
+        _check_replaceable(path)
+        with tempfile.TemporaryDirectory(prefix=".cadsl-", dir=target.parent) as folder:
+            new, old = Path(folder, "new"), Path(folder, "old")
+            yield new
+            _check_replaceable(path)
+            try:
+                if target.exists():
+                    target.rename(old)
+                new.rename(target)
+            finally:
+                if old.exists() and not target.exists():
+                    old.rename(target)
+    except OSError as error:
+        raise CadslError(f"cannot write: {error.strerror or error}", Location(str(path))) from error
+
+
+def _check_replaceable(path: Path) -> None:
+    """Only a folder that holds nothing but the parts of a SavedModel may go."""
+    if not path.exists():
+        return
+    if not path.is_dir() or path.samefile("."):
+        raise CadslError(
+            "a SavedModel cannot take this one's place; choose another name", Location(str(path))
+        )
+    for entry in path.rglob("*"):
+        name = entry.relative_to(path).as_posix()
+        if not any(fnmatch(name, part) for part in _PARTS):
+            raise CadslError(
+                f"this folder exists and holds {name}, which is no part of a SavedModel; "
+                "choose another name",
+                Location(str(path)),
+            )

@@ -1,0 +1,175 @@
+"""Pictures of specs, rules and frames, for the terminal and for notebooks."""
+
+import re
+from collections.abc import Iterator, Sequence
+from math import prod
+from operator import index
+from typing import Any
+
+import numpy as np
+from rich.console import RenderableType
+from rich.segment import Segments
+from rich.text import Text
+
+from cadsl.analysis.tracing import trace_visits
+from cadsl.api.automaton import CellularAutomaton
+from cadsl.api.inputs.frames import read_histories
+from cadsl.api.inputs.overrides import check_whole_number
+from cadsl.api.subject import is_data, open_subject, select_data_options
+from cadsl.language.printer import print_clause, print_expr, print_spec
+from cadsl.model import limits
+from cadsl.model.errors import CadslError, Location
+from cadsl.model.grid import format_size
+from cadsl.model.history import History
+from cadsl.model.spec import PatternStart, Spec
+from cadsl.render.document import highlight_code, split_document
+from cadsl.render.page import Heading, Page
+from cadsl.render.pictures import FramePicture, Legend, draw_allocation, draw_frame
+from cadsl.render.rules.firing import Firing
+from cadsl.render.rules.overview import draw_overview
+from cadsl.render.rules.wording import Wording, is_hexagonal
+from cadsl.render.runs.recording import Recording
+from cadsl.render.runs.view import watch_run
+from cadsl.render.terminal.console import get_consoles
+from cadsl.render.terminal.progress import show_progress
+
+Cell = str | int | Sequence[int]
+
+_MOST_CELLS_IN_PASSING = 1 << 24
+"""The largest start or allocation that is worked out just to illustrate an automaton."""
+
+
+def show(
+    subject: Any,
+    automaton: CellularAutomaton | None = None,
+    *,
+    cell: Cell | None = None,
+    step: int | None = None,
+    **options: Any,
+) -> Page | Recording:
+    """Draw frames, an automaton, a file of either, or a rule such as `"B3/S23"`.
+
+    It prints in a terminal. In a notebook the result displays itself.
+
+    Frames are read as `axes` says, by default `x`, `tx`, `tyx`, `tzyx` or `stzyx`, and take the
+    dimensions and colours of `automaton` if one is given. `step` picks one frame of them or of an
+    automaton's run, and `cell` (x first) explains what the rule does to that cell in the step
+    that follows. Other options are those of `analyze`.
+    """
+    step = None if step is None else check_whole_number("step", step, 0, limits.STEPS)
+    if is_data(subject):
+        if cell is not None:
+            raise CadslError(
+                "--cell needs a rule: show a spec or --rule with --init DATA --frame K"
+            )
+        with show_progress("Reading"):
+            found = _read_recordings(subject, automaton, step, options)
+        return _play_or_draw(found)
+    with show_progress("Drawing"):
+        page = _build_page(open_subject(subject, **options), cell, step)
+        console = get_consoles().out
+        drawn = None if console.is_jupyter else Segments(console.render(page))
+    if drawn is not None:
+        console.print(drawn)
+    return page
+
+
+def render_automaton_html(automaton: CellularAutomaton) -> str:
+    """What a notebook shows for an automaton."""
+    return Page(tuple(_describe(automaton)))._repr_html_()
+
+
+def _build_page(automaton: CellularAutomaton, cell: Cell | None, step: int | None) -> Page:
+    if cell is not None:
+        return Page(tuple(_explain_cell(automaton, _parse_coordinates(cell), step or 0)))
+    if step is not None:
+        return Page((*_draw_frame(automaton, step), Legend(automaton.spec.automaton.states)))
+    return Page(tuple(_describe(automaton)))
+
+
+def _read_recordings(
+    data: Any, like: CellularAutomaton | None, step: int | None, options: dict[str, Any]
+) -> list[Recording]:
+    """Each run in the data, or its frame `step`."""
+    reading = select_data_options(options, also=("rule", "rules_dir"))
+    if options.get("rule") is not None:
+        like = open_subject(None, rule=options["rule"], rules_dir=options.get("rules_dir"))
+    found, runs = [], read_histories(data, like.spec.automaton if like else None, **reading)
+    for run in map(History.without_holes, runs):
+        last = run.cells.shape[1] - 1
+        if step is not None and step > last:
+            message = f"there is no frame {step}; the frames are 0 to {last}"
+            raise CadslError(message, Location(run.name))
+        frames = run.cells if step is None else run.cells[:, : step + 1]
+        found.append(Recording(frames, run.states, run.dims, run.name, run.notes, step is not None))
+    return found
+
+
+def _play_or_draw(found: list[Recording]) -> Page | Recording:
+    console = get_consoles().out
+    if not console.is_jupyter:
+        for recording in found:
+            console.print(recording)
+            recording.play()
+    return found[0] if len(found) == 1 else Page(tuple(found))
+
+
+def _build_wording(automaton: CellularAutomaton) -> Wording:
+    return Wording(automaton.spec.automaton, print_expr, print_clause)
+
+
+def _describe(automaton: CellularAutomaton) -> Iterator[RenderableType]:
+    spec = automaton.spec
+    if automaton.text is not None:
+        yield from split_document(automaton.text)
+        if automaton.setup.history or automaton.setup.params:
+            yield Text("Options override parts of this text; what follows obeys them.", "dim")
+    else:
+        yield highlight_code(print_spec(Spec(spec.automaton)), most_lines=24)
+    if not spec.automaton.rules:
+        return
+    yield from draw_overview(_build_wording(automaton))
+    has_patterns = isinstance(spec.start, PatternStart)
+    if not (has_patterns or automaton.program.is_allocated):
+        return
+    run = automaton.simulation(backend="reference")
+    if prod(run.box.size) > _MOST_CELLS_IN_PASSING:
+        return
+    if (allocation := run.allocation()) is not None:
+        yield Heading("Allocation at the start")
+        yield draw_allocation(allocation[0], [rule.name for rule in spec.automaton.rules])
+    if has_patterns and (start := run.pattern().cropped()).population:
+        yield Heading(f"Start: {format_size(start.size[: run.automaton.grid.dims])} cells")
+        yield draw_frame(start.dense(), spec.automaton.states)
+
+
+def _draw_frame(automaton: CellularAutomaton, step: int) -> Iterator[RenderableType]:
+    run = automaton.simulation()
+    with watch_run(run, step):
+        run.advance(step)
+    yield Heading(f"Step {step:,}")
+    yield FramePicture(run.cells[0], run.automaton.states, is_hexagonal=is_hexagonal(run.automaton))
+
+
+def _explain_cell(
+    automaton: CellularAutomaton, cell: tuple[int, ...], step: int
+) -> Iterator[RenderableType]:
+    run = automaton.simulation()
+    with watch_run(run, step):
+        applied = list(trace_visits(automaton.spec, run, cell, step))
+    for visit in applied:
+        by = f", by {visit.rule.name}" if len(run.automaton.rules) > 1 else ""
+        yield Heading(f"Cell {','.join(map(str, cell))} from step {step:,} to {step + 1:,}{by}")
+        yield Firing(visit, _build_wording(automaton))
+
+
+def _parse_coordinates(cell: Cell) -> tuple[int, ...]:
+    try:
+        if isinstance(cell, str):
+            parts = tuple(map(int, re.split(r"\s*,\s*|\s+", cell.strip("()[] "))))
+        else:
+            parts = tuple(map(index, np.atleast_1d(cell)))
+    except (TypeError, ValueError):
+        raise CadslError(f"cannot read the cell `{cell}`; write it as X,Y") from None
+    limits.MAGNITUDE.check(max(map(abs, parts), default=0))
+    return parts

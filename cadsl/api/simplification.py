@@ -1,0 +1,51 @@
+"""A rule that is a bare table, put as a person would write it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cadsl.discovery.budget import Search
+from cadsl.discovery.data.cases import Cases
+from cadsl.discovery.synthesis.selection import fit_best_rule
+from cadsl.formats.rules.naming import find_usual_name
+from cadsl.formats.rules.reader import read_rule
+from cadsl.model.automaton import Automaton
+from cadsl.model.evaluate import evaluate
+from cadsl.model.expr import SELF, Cell, Total
+from cadsl.model.program import lower_transition
+from cadsl.model.relabel import relabel
+from cadsl.model.rule import Rule
+from cadsl.model.verify import is_same_rule
+
+_CASES = 1 << 14
+
+
+def simplify_rule(rule: Rule, automaton: Automaton) -> Rule:
+    """An equal rule: by its usual name, or in the clauses that discovery finds, or as it is."""
+    states, dims = automaton.states, automaton.grid.dims
+    if name := find_usual_name(rule, states, dims):
+        return replace(read_rule(name, dims=dims).fitted(states, dims), name=rule.name)
+    law = fit_best_rule(_draw_cases(rule, automaton), Search(), chance=False)
+    found = replace(relabel(law.rule, states), name=rule.name)
+    return found if is_same_rule(found, rule, states, dims) else rule
+
+
+def _draw_cases(rule: Rule, automaton: Automaton) -> Cases:
+    """What a deterministic rule makes of random neighborhoods of all densities."""
+    count, dims = len(automaton.states), automaton.grid.dims
+    lowered = lower_transition(rule, automaton.states, dims)
+    totals = [read for read in lowered.reads if isinstance(read, Total)]
+    window = [Cell(place, total.plane) for total in totals for place in total.neighborhood.weights]
+    rng = np.random.default_rng(0)
+    cuts = rng.dirichlet(np.ones(count), _CASES).cumsum(axis=1)[:, :-1]
+    columns = {
+        cell: (cuts < rng.random((_CASES, 1))).sum(axis=1, dtype=np.uint8)
+        for cell in dict.fromkeys([SELF, *window])
+    }
+
+    def read(total: Total) -> np.ndarray:
+        weights, scores = total.neighborhood.weights.items(), np.array(total.scores)
+        return np.sum([w * scores[columns[Cell(place, total.plane)]] for place, w in weights], 0)
+
+    (outcomes,) = evaluate(lowered.outcomes, read)
+    return Cases(columns, outcomes.astype(np.uint8), count, dims)

@@ -1,0 +1,232 @@
+"""`sweep`: many runs over parameters, rules, allocations and samples, stored and measured."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from math import prod
+from pathlib import Path
+from typing import Any
+
+from cadsl import __version__
+from cadsl.api.analyze import check_block, select_steps
+from cadsl.api.automaton import CellularAutomaton
+from cadsl.api.inputs.overrides import check_whole_number
+from cadsl.api.reports.sweep import Sweep
+from cadsl.api.subject import open_subject
+from cadsl.api.sweep_axes import (
+    Axis,
+    build_allocation_axis,
+    build_param_axes,
+    build_rule_axes,
+    list_variants,
+)
+from cadsl.formats.output import check_output, replace_atomically
+from cadsl.language.printer import print_spec
+from cadsl.model import limits
+from cadsl.model.errors import CadslError, Location, suggest_spelling
+from cadsl.model.spec import Spec
+from cadsl.render.terminal.progress import show_progress
+from cadsl.sweeps import tables
+from cadsl.sweeps.batches import Batches
+from cadsl.sweeps.chunks import MEASURES
+from cadsl.sweeps.plan import Setting, SweepPlan, SweepTask
+from cadsl.sweeps.scheduling import run_locally, run_on_cluster
+from cadsl.sweeps.store import Store, open_store
+
+_DEFAULT_MEASURES = ("density", "block_entropy")
+_RULE_OF_ANY_DIMS = "totalistic 0"
+
+
+@show_progress("Preparing the sweep")
+def sweep(
+    automaton: CellularAutomaton | str | Path | None = None,
+    *,
+    rules: Any = None,
+    set: Mapping[str, Any] | None = None,
+    allocations: Any = None,
+    output: str | Path | Sequence[str | Path] | None = None,
+    measure: str | Sequence[str] | None = None,
+    skip: int = 0,
+    every: int | None = None,
+    final: bool = False,
+    block: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    **options: Any,
+) -> Sweep:
+    """Run every combination of params, rules and allocations, `samples` times each.
+
+    - `set`: values for params, as `{"T": "1.5..3:0.1"}` or `{"T": [2.0, 2.5]}`.
+    - `rules`: `"0..255"`, `"random 100 life-like"`, a list, or a set for each of several rules
+      by name. With these, there need be no automaton.
+    - `allocations`: how many to draw at random, or a list of maps.
+    - `output`: a `.zarr` store for diagrams and measures, a `.csv` file for measures, or both.
+      If a sweep is interrupted, the same call goes on from where it was.
+    - `measure`: names, or `"all"`. A measure of frames is averaged over those that are kept.
+    - `skip`, `every`, `final`: which frames are kept. `block`: as for `analyze`.
+    - `workers`: local threads. `scheduler`: the address of a Dask cluster to use instead.
+
+    Other options are `rules_dir` and those of `CellularAutomaton.replace`.
+    """
+    store, csv = _choose_outputs(output)
+    if workers is not None:
+        workers = check_whole_number("workers", workers, 1, limits.SWEEP_SETTINGS)
+    if allocations is not None and options.get("allocation") is not None:
+        raise CadslError("give --allocation for one map or --allocations for several, not both")
+    base = _open_base(automaton, rules, options)
+    axes = list(build_param_axes(set or {}))
+    axes += build_rule_axes(base, rules) if rules is not None else []
+    axes += [build_allocation_axis(allocations)] if allocations is not None else []
+
+    def frames_of(spec: Spec) -> range:
+        return select_steps(spec.steps, skip, every, final)
+
+    first, settings = _build_settings(
+        base, axes, frames_of, [path for path in (store, csv) if path]
+    )
+    names = _choose_measure_names(measure, settings, are_needed=csv is not None or store is None)
+    labels = {axis.name: tuple(axis.labels) for axis in axes}
+    plan = SweepPlan(
+        labels, settings, first.setup.sample_count, names, bool(store), check_block(block)
+    )
+    limits.SWEEP_RUNS.check(len(settings) * plan.samples)
+    with tempfile.TemporaryDirectory(prefix="cadsl-") as scratch:
+        path = store or csv or Path(scratch, "sweep")
+        with open_store(
+            path, plan, _describe_provenance(first, plan), is_kept=bool(store)
+        ) as filled:
+            resumed = _fill(filled, plan, workers, scheduler)
+            if csv is not None:
+                with (
+                    replace_atomically(csv) as new,
+                    new.open("w", encoding="utf-8", newline="") as file,
+                ):
+                    tables.write_csv(file, plan, filled)
+            means, errors = tables.summarize_measures(plan, filled)
+            held = {} if store or csv else tables.load_measures(plan, filled)
+    return Sweep(labels, plan.samples, resumed, means, errors, held, store, csv, first.setup.notes)
+
+
+def sweep_dataset(
+    store: str | Path,
+    label: str | None = None,
+    *,
+    samples: slice = slice(None),
+    batch_size: int = 32,
+    shuffle: bool = True,
+    seed: int = 0,
+) -> Any:
+    """A `tf.data.Dataset` of a sweep's diagrams, float32 `(batch, step, *grid, 1)`, with labels.
+
+    `label` names an axis, such as `"rule"`, whose index is the class; or a measure or
+    `"allocations"`, whose value is the target. The default is the first axis. `samples` picks
+    the same samples of every setting, to keep training and testing apart.
+    """
+    size = check_whole_number("batch_size", batch_size, 1, limits.SWEEP_RUNS)
+    batches = Batches(Path(store), label, samples, size, seed if shuffle else None)
+    from cadsl.cnn.tensorflow.dataset import make_dataset
+
+    return make_dataset(batches)
+
+
+def _choose_outputs(output: Any) -> tuple[Path | None, Path | None]:
+    """The store and the CSV file."""
+    paths: dict[str, Path] = {}
+    for path in map(Path, [output] if isinstance(output, str | Path) else output or []):
+        kind = path.suffix.lower()
+        if kind not in (".zarr", ".csv") or kind in paths:
+            message = "a sweep writes one .zarr store, one .csv file or one of each"
+            raise CadslError(message, Location(str(path)))
+        if kind == ".csv" and path.is_dir():
+            raise CadslError("this is a folder; give another name", Location(str(path)))
+        check_output(path)
+        paths[kind] = path
+    return paths.get(".zarr"), paths.get(".csv")
+
+
+def _open_base(given: Any, rules: Any, options: dict[str, Any]) -> CellularAutomaton:
+    """The automaton that the axes change. With only a set of rules, the first one's."""
+    if given is not None or options.get("rule") is not None:
+        return open_subject(given, **options)
+    if rules is None:
+        raise CadslError("give a spec, a pattern file, a rule or --rules")
+    shaping = {name: options.get(name) for name in ("rules_dir", "seed", "size")}
+    blank = open_subject(_RULE_OF_ANY_DIMS, **shaping)
+    return open_subject(next(list_variants(blank, list(build_rule_axes(blank, rules)))), **options)
+
+
+def _build_settings(
+    base: CellularAutomaton,
+    axes: list[Axis],
+    frames_of: Callable[[Spec], range],
+    outputs: list[Path],
+) -> tuple[CellularAutomaton, tuple[Setting, ...]]:
+    """The first variant, and the settings of all. Each is read and verified before any runs."""
+    count = prod(len(axis.labels) for axis in axes)
+    limits.SWEEP_SETTINGS.check(count)
+    if len({axis.name for axis in axes}) < len(axes):
+        raise CadslError("a param has the name of another axis of the sweep; rename it")
+    settings, inputs = [], set[Path]()
+    with show_progress("Reading the rules", count) as bar:
+        for variant in list_variants(base, axes):
+            setup = variant.setup
+            settings.append(Setting(setup.spec, frames_of(setup.spec), setup.previous))
+            inputs.update(setup.inputs)
+            bar.advance()
+    for path in outputs:
+        check_output(path, inputs)
+    return next(list_variants(base, axes)), tuple(settings)
+
+
+def _choose_measure_names(
+    given: str | Sequence[str] | None, settings: Sequence[Setting], are_needed: bool
+) -> tuple[str, ...]:
+    """The measures asked for. The default is the spec's own or, if some are needed, the usual."""
+    everywhere = set.intersection(*(set(dict(setting.spec.measures)) for setting in settings))
+    own = [name for name, _ in settings[0].spec.measures if name in everywhere]
+    known = list(dict.fromkeys([*own, *MEASURES]))
+    names = ",".join([given] if isinstance(given, str) else given or []).replace(",", " ").split()
+    if names == ["all"]:
+        return tuple(known)
+    for name in names:
+        if name not in known:
+            hint = suggest_spelling(name, known) or f"; choose from {', '.join(known)}"
+            raise CadslError(f"no measure `{name}`{hint}")
+    return tuple(dict.fromkeys(names or own or (_DEFAULT_MEASURES if are_needed else ())))
+
+
+def _describe_provenance(first: CellularAutomaton, plan: SweepPlan) -> dict[str, Any]:
+    """What a reader of the store needs to know besides its coordinates."""
+    spec = first.spec
+    code = print_spec(spec, start_file="<array>", map_file="<array>")
+    return {
+        "cadsl_version": __version__,
+        "spec": first.text or code,
+        "first_setting": code,
+        "params": {name: value for name, value in spec.params if name not in plan.axes},
+        "states": list(spec.automaton.states.values),
+        "rules": [rule.name for rule in spec.automaton.rules],
+    }
+
+
+def _fill(store: Store, plan: SweepPlan, workers: int | None, scheduler: str | None) -> int:
+    """Run the tasks that the store lacks, and return how many runs it had already."""
+    resumed = 0
+    with show_progress("Sweeping", len(plan.settings) * plan.samples) as bar:
+
+        def count(task: SweepTask) -> None:
+            bar.advance(len(task.samples))
+
+        def pending() -> Iterator[SweepTask]:
+            nonlocal resumed
+            for task in plan.tasks():
+                if store.has(task):
+                    resumed += len(task.samples)
+                    count(task)
+                else:
+                    yield task
+
+        if scheduler is None:
+            run_locally(pending(), store, workers or (1 if plan.has_light_tasks else None), count)
+        else:
+            run_on_cluster(pending(), store, scheduler, count)
+    return resumed

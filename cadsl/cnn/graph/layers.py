@@ -1,0 +1,243 @@
+"""The kinds of layer that networks are made of: their weights, and what they compute in NumPy.
+
+Every layer maps arrays `[sample, *grid, channel]` to another. All values are whole numbers but
+those of the `random` input. `cadsl.cnn.tensorflow.keras_model` builds the same layers in Keras.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cadsl.cnn.graph.correlation import correlate
+from cadsl.engine.neighbors import pad_cells
+from cadsl.model.evaluate import OPERATIONS
+from cadsl.model.grid import Edge
+from cadsl.model.neighborhood import Offset
+from cadsl.model.states import States
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A node of a network. The network numbers layers that share a name."""
+
+    name: str
+    inputs: tuple["Layer", ...] = field(repr=False)
+
+    @property
+    def channels(self) -> int:
+        """The length of the output's last axis."""
+        return 1
+
+    @property
+    def weights(self) -> dict[str, np.ndarray]:
+        """The parameters, in the order that Keras holds them in."""
+        return {}
+
+    @property
+    def parameters(self) -> int:
+        """The number of weights."""
+        return sum(array.size for array in self.weights.values())
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        """The output, given those of the layer's inputs."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Input(Layer):
+    """Planes that the caller supplies."""
+
+    planes: int = 1
+
+    @property
+    def channels(self) -> int:
+        return self.planes
+
+
+@dataclass(frozen=True, eq=False)
+class Constant(Layer):
+    """An argument of an `Operation` that is the same for every cell."""
+
+    value: int
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return np.array(self.value)
+
+
+@dataclass(frozen=True, eq=False)
+class Operation(Layer):
+    """One of the language's integer operations, cell by cell. No divisor is ever zero."""
+
+    op: str
+
+    @property
+    def channels(self) -> int:
+        return self.inputs[0].channels
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return OPERATIONS[self.op](*inputs)
+
+
+@dataclass(frozen=True, eq=False)
+class Channel(Layer):
+    """One channel of its input."""
+
+    index: int
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return inputs[0][..., self.index, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Join(Layer):
+    """The channels of all its inputs."""
+
+    @property
+    def channels(self) -> int:
+        return sum(layer.channels for layer in self.inputs)
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return np.concatenate(inputs, axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Rank(Layer):
+    """How many of the ascending `cutoffs` are at most the input."""
+
+    cutoffs: np.ndarray
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.cutoffs, inputs[0], side="right")
+
+
+@dataclass(frozen=True, eq=False)
+class Boundary(Layer):
+    """A plane of indices with `reach` more cells past both edges of each axis, x first."""
+
+    reach: Offset
+    edges: tuple[Edge, ...]
+    states: States
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return pad_cells(inputs[0][..., 0], self.reach, self.edges, self.states)[..., None]
+
+
+@dataclass(frozen=True, eq=False)
+class Weighted(Layer):
+    """A layer with a kernel, whose last axis runs over the output's channels."""
+
+    kernel: np.ndarray
+
+    @property
+    def channels(self) -> int:
+        return self.kernel.shape[-1]
+
+    @property
+    def weights(self) -> dict[str, np.ndarray]:
+        return {"kernel": self.kernel}
+
+
+@dataclass(frozen=True, eq=False)
+class Convolution(Weighted):
+    """A kernel `[*window, input, output]` slid over a padded grid. Sums stay within `bounds`."""
+
+    bias: np.ndarray
+    bounds: tuple[int, int]
+    relu: bool = False
+
+    @property
+    def weights(self) -> dict[str, np.ndarray]:
+        return {"kernel": self.kernel, "bias": self.bias}
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        planes = list(np.moveaxis(inputs[0].astype(np.int64), -1, 0))
+        sums = [correlate(planes, self.kernel[..., i], np) for i in range(self.channels)]
+        output = np.stack(sums, axis=-1) + self.bias.astype(np.int64)
+        return np.maximum(output, 0) if self.relu else output
+
+
+@dataclass(frozen=True, eq=False)
+class OneHot(Layer):
+    """A channel for each of `size` values, which is 1 where the input has that value."""
+
+    size: int
+
+    @property
+    def channels(self) -> int:
+        return self.size
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return (inputs[0] == np.arange(self.size)).view(np.uint8)
+
+
+@dataclass(frozen=True, eq=False)
+class Pointwise(Weighted):
+    """A kernel `[input, output]` applied to each cell's channels: a convolution of width 1."""
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return (inputs[0].astype(np.float32) @ self.kernel).astype(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class RowLookup(Weighted):
+    """The row of the kernel whose number is the sum of the inputs."""
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return self.kernel[sum(plane[..., 0].astype(np.int64) for plane in inputs)].astype(np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class LocalSelector(Weighted):
+    """Each cell's own weights `[*grid, rule, 1]` on the rules' outcomes at that cell."""
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return (inputs[0] * self.kernel[..., 0].astype(np.int64)).sum(axis=-1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class DenseSelector(Weighted):
+    """Weights `[cell * rule, cell]` from every outcome at every cell to each cell."""
+
+    @property
+    def channels(self) -> int:
+        return 1
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        chosen = inputs[0].reshape(len(inputs[0]), -1).astype(np.float32) @ self.kernel
+        return chosen.astype(np.int64).reshape(*inputs[0].shape[:-1], 1)
+
+
+@dataclass(frozen=True, eq=False)
+class InputSelector(Layer):
+    """The channel of the first input whose number the second holds."""
+
+    def forward(self, *inputs: np.ndarray) -> np.ndarray:
+        return np.take_along_axis(inputs[0], inputs[1].astype(np.int64), axis=-1)
+
+
+def make_constant(value: int) -> Layer:
+    """A plain number."""
+    return Constant("constant", (), value)
+
+
+def make_operation(op: str, *args: Layer | int) -> Layer:
+    """An operation on layers or plain numbers."""
+    inputs = (arg if isinstance(arg, Layer) else make_constant(arg) for arg in args)
+    return Operation("operation", tuple(inputs), op)
+
+
+def select_channel(layer: Layer, index: int) -> Layer:
+    """One channel of a layer."""
+    if isinstance(layer, Join) and len(layer.inputs) == layer.channels:
+        return layer.inputs[index]
+    return layer if layer.channels == 1 else Channel("channel", (layer,), index)
+
+
+def join(layers: list[Layer]) -> Layer:
+    """The channels of one or more layers."""
+    return layers[0] if len(layers) == 1 else Join("join", tuple(layers))
+
+
+def make_lookup(name: str, table: np.ndarray, *index: Layer) -> Layer:
+    """A look-up in a list of numbers, or of rows."""
+    return RowLookup(name, index, np.asarray(table, np.float32).reshape(len(table), -1))

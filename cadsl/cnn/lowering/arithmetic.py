@@ -1,0 +1,91 @@
+"""Rules too large for one table: the encoder, then the rule's own operations and diagrams.
+
+A diagram takes one look-up a level, and each cell carries a single node number between them, so
+neither weights nor activations grow with the number of neighborhoods.
+"""
+
+import numpy as np
+
+from cadsl.cnn.graph.layers import Layer, make_constant, make_lookup, make_operation, select_channel
+from cadsl.cnn.lowering.encoder import SUM_BITS, LinearForm, StageInputs, build_encoder
+from cadsl.cnn.lowering.expressions import guard_operations, remove_counts, remove_reals, tabulate
+from cadsl.model import limits
+from cadsl.model.conditions import ConditionRead, find_readings
+from cadsl.model.diagram import Diagram
+from cadsl.model.errors import LimitError
+from cadsl.model.evaluate import find_bounds
+from cadsl.model.expr import Apply, Const, Expr, Table, Total, walk
+from cadsl.model.neighborhood import CENTRE, Neighborhood
+
+_FEW_OPERATIONS = 150
+_OWN_CELL = Neighborhood.of([CENTRE])
+
+
+def build_arithmetic_layers(
+    root: Expr, scene: StageInputs, last_level: str = "rule_table"
+) -> Layer:
+    """Layers that compute a core expression: as written if it is short, or else as a diagram.
+
+    `last_level` is the name for the look-up that ends a diagram.
+    """
+    root = remove_reals(root, scene.states)
+    operations = sum(isinstance(node, Apply) for node in walk([root], find_readings([root])))
+    root = remove_counts(root, scene.states, len(scene.edges))
+    magnitude = max(max(-low, high) for low, high in find_bounds([root]).values())
+    if operations > _FEW_OPERATIONS or magnitude > limits.NETWORK_VALUE.most:
+        try:
+            root = tabulate(root, scene.states)
+        except LimitError:
+            limits.NETWORK_VALUE.check(magnitude)
+    return _compute(guard_operations(root), scene, last_level)
+
+
+def _compute(root: Expr, scene: StageInputs, last_level: str) -> Layer:
+    found = find_readings([root])
+    layers = _read(found, scene)
+
+    def whole(node: Expr) -> Layer:
+        """A node's layer, with a constant spread over the grid."""
+        if isinstance(node, Const):
+            return make_operation("+", make_operation("*", scene.planes["state"], 0), layers[node])
+        return layers[node]
+
+    for node in walk([root], found):
+        if isinstance(node, Const):
+            layers[node] = make_constant(int(node.value))
+        elif isinstance(node, Table):
+            layers[node] = _descend_diagram(node.diagram, [*map(whole, node.inputs)], last_level)
+        elif isinstance(node, Apply) and node not in found:
+            layers[node] = make_operation(node.op, *(layers[arg] for arg in node.args))
+    return whole(root)
+
+
+def _read(found: dict[Expr, ConditionRead], scene: StageInputs) -> dict[Expr, Layer]:
+    """The nodes that read the grid. Those that read just the cell itself need no convolution."""
+    layers: dict[Expr, Layer] = {}
+    forms = {}
+    for node, (condition, factor, plus) in found.items():
+        if isinstance(node, Total) and _is_own_index(node):
+            layers[node] = scene.planes[node.plane]
+        else:
+            forms[node] = LinearForm(tuple((factor * f, t) for f, t in condition.terms), plus)
+    if forms:
+        sums = build_encoder(list(forms.values()), scene)
+        layers |= {node: select_channel(sums, i) for i, node in enumerate(forms)}
+    return layers
+
+
+def _is_own_index(total: Total) -> bool:
+    return total.neighborhood == _OWN_CELL and total.scores == tuple(range(len(total.scores)))
+
+
+def _descend_diagram(diagram: Diagram, inputs: list[Layer], last_level: str) -> Layer:
+    """A diagram's result. Each look-up gives the first row of the next node's branches."""
+    node: list[Layer] = []
+    for level, below, value in zip(diagram.levels, diagram.arities[1:], inputs, strict=False):
+        node = [make_lookup("level", level.ravel() * below, *node, value)]
+    results, index = diagram.levels[-1].ravel(), (*node, inputs[-1])
+    if np.abs(results).max() <= 1 << SUM_BITS:
+        return make_lookup(last_level, results, *index)
+    high, low = (make_lookup(last_level, part, *index) for part in np.divmod(results, 1 << 16))
+    return make_operation("+", make_operation("*", high, 1 << 16), low)

@@ -1,0 +1,192 @@
+"""A program as a network: its input planes, its stages one after another, and its selector."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from cadsl.cnn.graph.layers import (
+    DenseSelector,
+    Input,
+    InputSelector,
+    Layer,
+    LocalSelector,
+    Rank,
+    join,
+    make_lookup,
+    select_channel,
+)
+from cadsl.cnn.graph.network import Network
+from cadsl.cnn.lowering.arithmetic import build_arithmetic_layers
+from cadsl.cnn.lowering.chance import Thresholds, remove_chance
+from cadsl.cnn.lowering.design import NetworkDesign, Selector
+from cadsl.cnn.lowering.encoder import StageInputs, survives_rounding
+from cadsl.cnn.lowering.table import build_table_layers
+from cadsl.cnn.lowering.tabulation import RuleTable, build_block_table, build_rule_table
+from cadsl.model import limits
+from cadsl.model.core import read_cell_index
+from cadsl.model.errors import CadslError, LimitError
+from cadsl.model.expr import Expr, Total, apply, walk
+from cadsl.model.neighborhood import CENTRE
+from cadsl.model.program import Program
+from cadsl.model.states import States
+
+
+@dataclass(frozen=True, eq=False)
+class StagePlan:
+    """A stage as an expression for each rule and, if it is small, as one table for all."""
+
+    roots: tuple[Expr, ...]
+    table: RuleTable | None
+    lottery: Thresholds | None
+
+
+class Blueprint(NamedTuple):
+    """A network, with the program and the choices that it was made from."""
+
+    program: Program
+    design: NetworkDesign
+    network: Network
+
+
+def check_convolutional(program: Program) -> None:
+    """Refuse a program whose step is not the same local function of the frame everywhere."""
+    if program.is_sweep:
+        raise CadslError(
+            f"under `update {program.scheme}` each cell waits for the one before, so a step is not "
+            "one convolution; use `update checkerboard` or `update async P`, "
+            "or run it with `--backend native`"
+        )
+    if any(edge.kind == "infinite" for edge in program.edges):
+        raise CadslError(
+            "an infinite grid grows, so a step is not one convolution; use `--boundary periodic` "
+            "or `--boundary fixed` on a grid with room to spare, or run it with `--backend native`"
+        )
+
+
+@lru_cache(maxsize=32)
+def plan_stages(program: Program) -> tuple[StagePlan, ...]:
+    """A plan for each stage."""
+    check_convolutional(program)
+    states, dims, found = program.states, program.dims, []
+    for stage in program.stages:
+        roots, lottery = remove_chance(stage)
+        roots = [_force_state_read(root, states) for root in roots]
+        blocks = build_block_table(roots, states, dims) if program.scheme == "margolus" else None
+        found.append(
+            StagePlan(tuple(roots), blocks or build_rule_table(roots, states, dims), lottery)
+        )
+    return tuple(found)
+
+
+def list_thresholds(program: Program) -> dict[int, Thresholds]:
+    """The lotteries by the number of their stage, in the order of the `random` input's channels."""
+    return {
+        number: plan.lottery for number, plan in enumerate(plan_stages(program)) if plan.lottery
+    }
+
+
+def build_value_network(program: Program, design: NetworkDesign) -> Network:
+    """The network that users get: state values in and out, and random numbers from 0 to 1."""
+    states = program.states
+    limits.NETWORK_STATE.check(max(map(abs, states.labels)))
+    planes = {name: _build_indices(Input(name, ()), states) for name in ("state", "previous")}
+    random = Input("random", (), len(list_thresholds(program)))
+    ranks: dict[int, Layer] = {
+        stage: Rank("draw", (select_channel(random, i),), lottery.cutoffs())
+        for i, (stage, lottery) in enumerate(list_thresholds(program).items())
+    }
+    labels = np.array(states.labels)
+    in_table = plan_stages(program)[-1].table and (design.trainable or survives_rounding(labels))
+    output = _build_stages(program, design, planes, ranks, labels if in_table else None)
+    if not in_table and not states.are_indices:
+        output = make_lookup("values", labels, output)
+    shape = (None,) * program.dims if design.allocation is None else design.allocation.shape
+    return Network(output, shape)
+
+
+def build_index_network(program: Program) -> Network:
+    """The same weights for the engine: state indices in and out, and the ranks of its draws."""
+    planes: dict[str, Layer] = {name: Input(name, ()) for name in ("state", "previous")}
+    random = Input("random", (), len(list_thresholds(program)))
+    ranks = {stage: select_channel(random, i) for i, stage in enumerate(list_thresholds(program))}
+    return Network(
+        _build_stages(program, NetworkDesign(), planes, ranks, None), (None,) * program.dims
+    )
+
+
+def check_selector(selector: Selector, cells: int, rules: int) -> None:
+    """Refuse a selector that would be too large, before its allocation is worked out."""
+    try:
+        limits.NETWORK_WEIGHTS.check(rules * cells * (cells if selector == "dense" else 1))
+    except LimitError as error:
+        raise LimitError(f"{error.message}; `--selector input` needs none for any grid") from None
+
+
+def _force_state_read(root: Expr, states: States) -> Expr:
+    """An equal expression that reads the frame, since a model must use its `state` input."""
+    if any(isinstance(node, Total) and node.plane == "state" for node in walk([root])):
+        return root
+    return apply("if", read_cell_index(CENTRE, len(states.labels)), root, root)
+
+
+def _build_indices(values: Layer, states: States) -> Layer:
+    if states.are_indices:
+        return values
+    order, ascending = np.argsort(states.labels), np.sort(states.labels)
+    midpoints = ((ascending[:-1] + ascending[1:]) / 2).astype(np.float32)
+    ranks = Rank("rank", (values,), midpoints)
+    return ranks if (np.diff(order) == 1).all() else make_lookup("index", order, ranks)
+
+
+def _build_stages(
+    program: Program,
+    design: NetworkDesign,
+    planes: dict[str, Layer],
+    ranks: dict[int, Layer],
+    labels: np.ndarray | None,
+) -> Layer:
+    """The last stage's output: indices or, if `labels` are given for its table, those."""
+    planes = planes | {name: Input(name, ()) for name in ("phase", "allocation")}
+    for number, plan in enumerate(plan_stages(program)):
+        drawn = {"random": ranks[number]} if plan.lottery else {}
+        scene = StageInputs(planes | drawn, program.edges, program.states)
+        last = number == len(program.stages) - 1
+        options = _build_outcomes(plan, scene, design, labels if last else None)
+        chosen = _select_outcome(options, design, scene) if len(plan.roots) > 1 else options
+        planes = planes | {"state": chosen}
+    return planes["state"]
+
+
+def _build_outcomes(
+    plan: StagePlan, scene: StageInputs, design: NetworkDesign, labels: np.ndarray | None
+) -> Layer:
+    """A layer with each rule's outcome at every cell."""
+    if plan.table:
+        entries = plan.table.outcomes if labels is None else labels[plan.table.outcomes]
+        return build_table_layers(plan.table, entries, scene, design)
+    layers = []
+    for root in plan.roots:
+        own = (
+            build_rule_table([root], scene.states, len(scene.edges))
+            if len(plan.roots) > 1
+            else None
+        )
+        if own:
+            layers.append(build_table_layers(own, own.outcomes, scene, design))
+        else:
+            layers.append(build_arithmetic_layers(root, scene))
+    return join(layers)
+
+
+def _select_outcome(options: Layer, design: NetworkDesign, scene: StageInputs) -> Layer:
+    if design.allocation is None:
+        return InputSelector("selector", (options, scene.planes["allocation"]))
+    picks = np.eye(options.channels, dtype=np.float32)[design.allocation]
+    if design.selector == "local":
+        return LocalSelector("selector", (options,), picks[..., None])
+    cells = np.arange(design.allocation.size)
+    kernel = np.zeros((picks.size, len(cells)), np.float32)
+    kernel[np.flatnonzero(picks), cells] = 1
+    return DenseSelector("selector", (options,), kernel)

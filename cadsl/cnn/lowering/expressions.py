@@ -1,0 +1,137 @@
+"""Core expressions rewritten into the kinds that layers can compute."""
+
+from math import prod
+
+import numpy as np
+
+from cadsl.model.conditions import Condition, find_conditions, find_readings
+from cadsl.model.core import (
+    expand_counts,
+    fold,
+    fold_node,
+    read_cell_index,
+    scale,
+    select_value,
+    test_all,
+    test_any,
+    to_core,
+)
+from cadsl.model.decision import SMALL_TABLE, decide
+from cadsl.model.diagram import Diagram
+from cadsl.model.evaluate import REAL, Bounds, evaluate, find_bounds
+from cadsl.model.expr import TRUE, Apply, Const, Count, Expr, Table, chain, rewrite, walk
+from cadsl.model.neighborhood import Offset
+from cadsl.model.states import States
+
+_MOST_COMPARED = 512
+
+
+def express_level(condition: Condition) -> Expr:
+    """A condition's level as an expression."""
+    return scale(chain("+", (scale(t, factor) for factor, t in condition.terms)), 1, -condition.low)
+
+
+def tabulate(root: Expr, states: States) -> Table:
+    """An integer expression as one look-up on its conditions."""
+    decision = decide([root], states)
+    inputs = tuple(map(express_level, decision.conditions))
+    return Table(inputs, decision.diagram.reduced(decision.leaves[:, 0]))
+
+
+def tabulate_real(root: Expr, states: States) -> Table:
+    """A whole number that comes from real arithmetic, as a look-up.
+
+    Its inputs are the conditions or the integers that enter the arithmetic, whichever take fewer
+    values together.
+    """
+    ranges = find_bounds([root])
+    integers = {node for node in ranges if ranges[node] != REAL and node is not root}
+    inputs = [n for n in walk([root], integers) if n in integers and not isinstance(n, Const)]
+    size = prod(ranges[node][1] - ranges[node][0] + 1 for node in inputs)
+    conditions = find_conditions(find_readings(expand_counts([root], states)))
+    if size >= min(SMALL_TABLE, prod(condition.size for condition in conditions)):
+        return tabulate(root, states)
+    levels, values = tabulate_over_terms(root, {node: ranges[node] for node in inputs})
+    return Table(levels, Diagram.of_table(values))
+
+
+def tabulate_over_terms(
+    root: Expr, terms: dict[Expr, Bounds]
+) -> tuple[tuple[Expr, ...], np.ndarray]:
+    """Terms that determine an expression, counted from 0, and its values with an axis for each."""
+    shape = [high - low + 1 for low, high in terms.values()]
+    axes = dict(zip(terms, np.indices(shape, sparse=True), strict=True))
+    (values,) = evaluate([root], lambda node: axes[node] + terms[node][0], axes)
+    levels = tuple(scale(node, 1, -low) for node, (low, _) in terms.items())
+    return levels, np.broadcast_to(values, shape)
+
+
+def remove_reals(root: Expr, states: States) -> Expr:
+    """An expression with its real arithmetic tabulated, since libraries round it differently."""
+    ranges = find_bounds([root])
+    new: dict[Expr, Expr] = {}
+    for node in ranges:
+        new[node] = node.with_children([new[child] for child in node.children])
+        if ranges[node] != REAL and any(ranges[child] == REAL for child in node.children):
+            new[node] = tabulate_real(new[node], states)
+    return new[root]
+
+
+def guard_operations(root: Expr) -> Expr:
+    """An expression that never divides by zero or looks outside a table.
+
+    Layers compute both sides of an `if`, and these faults may lurk in the side not taken.
+    """
+    ranges = find_bounds([root])
+    new: dict[Expr, Expr] = {}
+    for node in ranges:
+        args = [new[child] for child in node.children]
+        if isinstance(node, Table):
+            for i, arity in enumerate(node.diagram.arities):
+                low, high = ranges[node.inputs[i]]
+                if low < 0 or high >= arity:
+                    args[i] = fold("min", fold("max", args[i], 0), arity - 1)
+        new[node] = fold_node(node.with_children(args))
+        if isinstance(node, Apply) and node.op in ("//", "%"):
+            (dividend, divisor), (low, high) = args, ranges[node.args[1]]
+            if low <= 0 <= high:
+                safe = fold(node.op, dividend, fold("if", divisor, divisor, 1))
+                new[node] = fold("if", divisor, safe, 0)
+    return new[root]
+
+
+def remove_counts(root: Expr, states: States, dims: int) -> Expr:
+    """An expression without counts of a varying state.
+
+    Comparing each cell takes cells² weights, and counting each state takes cells × states².
+    """
+
+    def expand(node: Expr) -> Expr:
+        if not isinstance(node, Count):
+            return node
+        cells = node.neighborhood
+        if cells.size <= min(len(states) ** 2, _MOST_COMPARED):
+            terms = [
+                scale(_expand_count(node, place, states), w) for place, w in cells.weights.items()
+            ]
+        else:
+            values = [Const(value) for value in states.values]
+            totals = to_core([Count((value,), cells) for value in values], states, dims)
+            wanted = [_is_target(node, value) for value in values]
+            terms = [fold("if", test, n, 0) for test, n in zip(wanted, totals, strict=True)]
+        # Added in pairs, since a network may be wide but not very deep.
+        while len(terms) > 1:
+            terms = [chain("+", terms[i : i + 2]) for i in range(0, len(terms), 2)]
+        return chain("+", terms)
+
+    return rewrite([root], expand)[0]
+
+
+def _is_target(count: Count, value: Expr) -> Expr:
+    return test_any([fold("==", value, target) for target in count.states])
+
+
+def _expand_count(count: Count, place: Offset, states: States) -> Expr:
+    index = read_cell_index(place, len(states.labels))
+    in_world = TRUE if states.outside is None else fold("<", index, len(states))
+    return test_all([_is_target(count, select_value(index, states.labels)), in_world])

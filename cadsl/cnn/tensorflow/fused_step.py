@@ -1,0 +1,101 @@
+"""A network's step as integer TensorFlow operations that XLA compiles into a few tight loops.
+
+The weights are the network's own. Convolutions become shifted additions, mostly of bytes, and a
+one-hot layer, a table and a selector together become one gather. A tensor here is a list of
+channels, each `[sample, *grid]`.
+"""
+
+from collections.abc import Mapping
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from cadsl.cnn.graph import layers as kinds
+from cadsl.cnn.graph.correlation import RUNNING_SUM_COST, correlate
+from cadsl.cnn.graph.network import Network
+from cadsl.cnn.graph.operations import operate
+from cadsl.cnn.tensorflow.quiet import tf
+from cadsl.engine.neighbors import find_edge_index, fold_positions
+
+Channels = list[Any]
+
+_integers = partial(tf.cast, dtype=tf.int32)
+
+
+def step_fused(network: Network, inputs: Mapping[str, Channels]) -> Any:
+    """The next frame of indices, as uint8, for an `index_network`."""
+    tensors: dict[kinds.Layer, Channels] = {}
+    absorbed = {layer.inputs[0] for layer in network.layers if _selects_from_table(layer)}
+    for layer in network.layers:
+        if isinstance(layer, kinds.Input):
+            tensors[layer] = inputs[layer.name]
+        elif layer in absorbed or isinstance(layer, kinds.OneHot):
+            tensors[layer] = [x for source in layer.inputs for x in tensors[source]]
+        else:
+            tensors[layer] = _compute(layer, *(tensors[source] for source in layer.inputs))
+    return tf.cast(tensors[network.output][0], tf.uint8)
+
+
+def _selects_from_table(layer: kinds.Layer) -> bool:
+    return isinstance(layer, kinds.InputSelector) and isinstance(layer.inputs[0], kinds.Weighted)
+
+
+def _compute(layer: kinds.Layer, *inputs: Channels) -> Channels:
+    flat = [x for channels in inputs for x in channels]
+    match layer:
+        case kinds.Constant():
+            return [tf.constant(layer.value, tf.int32)]
+        case kinds.Operation():
+            return [operate(tf.experimental.numpy, _integers, layer.op, [*map(_integers, flat)])]
+        case kinds.Channel():
+            return [flat[layer.index]]
+        case kinds.Join():
+            return flat
+        case kinds.Boundary():
+            return [_pad(layer, flat[0])]
+        case kinds.Convolution():
+            return _convolve(layer, flat)
+        case kinds.Pointwise() | kinds.RowLookup():
+            index = reduce(tf.add, map(_integers, flat))
+            return [_gather(column, index) for column in layer.kernel.T]
+        case kinds.InputSelector(_, (kinds.Weighted(kernel=table), _)):
+            code, allocation = map(_integers, flat)
+            return [_gather(table.T.ravel(), allocation * len(table) + code)]
+    assert isinstance(layer, kinds.InputSelector)
+    *outcomes, allocation = map(_integers, flat)
+    return [reduce(tf.add, (tf.where(allocation == i, x, 0) for i, x in enumerate(outcomes)))]
+
+
+def _gather(table: np.ndarray, index: Any) -> Any:
+    fits_byte = 0 <= table.min() <= table.max() <= 255
+    return tf.gather(table.astype(np.uint8 if fits_byte else np.int32), index)
+
+
+def _convolve(layer: kinds.Convolution, planes: Channels) -> Channels:
+    # XLA has no running sum of bytes, so these serve only kernels too small to need one.
+    small = np.count_nonzero(layer.kernel) <= RUNNING_SUM_COST
+    dtype = tf.uint8 if small and 0 <= layer.bounds[0] <= layer.bounds[1] <= 255 else tf.int32
+    planes = [tf.cast(plane, dtype) for plane in planes]
+    return [
+        correlate(planes, layer.kernel[..., i], tf) + tf.cast(int(bias), dtype)
+        for i, bias in enumerate(layer.bias)
+    ]
+
+
+def _pad(layer: kinds.Boundary, plane: Any) -> Any:
+    for axis, (edge, margin) in enumerate(zip(layer.edges, layer.reach, strict=False), start=1):
+        if not margin:
+            continue
+        length = plane.shape[-axis]
+        if edge.kind == "fixed":
+            widths = np.zeros((len(plane.shape), 2), int)
+            widths[-axis] = margin
+            plane = tf.pad(plane, widths, constant_values=find_edge_index(edge, layer.states))
+        else:
+            sources = fold_positions(np.arange(-margin, length + margin), length, edge)
+            before, after = (
+                tf.gather(plane, ends, axis=-axis) for ends in (sources[:margin], sources[-margin:])
+            )
+            plane = tf.concat([before, plane, after], -axis)
+    return plane

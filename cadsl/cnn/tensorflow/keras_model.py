@@ -1,0 +1,132 @@
+"""A network as a Keras model of stock layers, which loads where cadsl is not installed."""
+
+from collections.abc import Collection
+from typing import Any
+
+from cadsl.cnn.graph import layers as kinds
+from cadsl.cnn.graph.network import Network
+from cadsl.cnn.graph.operations import operate
+from cadsl.cnn.tensorflow.quiet import keras
+from cadsl.engine.neighbors import find_edge_index
+from cadsl.model.grid import Edge
+
+ops = keras.ops
+Tensor = Any
+
+
+def build_keras_model(network: Network, free: Collection[str] = ()) -> Any:
+    """The model. Only the layers named in `free` are trainable."""
+    tensors: dict[kinds.Layer, Tensor] = {}
+    for layer in network.layers:
+        name = network.names[layer]
+        options = {"name": name, "dtype": "float32", "trainable": name in free}
+        tensors[layer] = _build_layer(
+            layer, [tensors[i] for i in layer.inputs], options, network.shape
+        )
+    inputs = {name: tensors[layer] for name, layer in network.inputs.items()}
+    output = _cast_to_floats(tensors[network.output])
+    model = keras.Model(inputs if len(inputs) > 1 else inputs["state"], output, name="automaton")
+    for layer in network.layers:
+        if layer.weights:
+            built = model.get_layer(network.names[layer])
+            pairs = zip(built.weights, layer.weights.values(), strict=True)
+            built.set_weights([array.reshape(weight.shape) for weight, array in pairs])
+    return model
+
+
+def _build_layer(
+    layer: kinds.Layer, inputs: list[Tensor], options: dict[str, Any], shape: tuple[int | None, ...]
+) -> Tensor:
+    match layer:
+        case kinds.Input():
+            return keras.Input((*shape, layer.channels), name=options["name"], dtype="float32")
+        case kinds.Constant():
+            return layer.value
+        case kinds.Operation():
+            return operate(ops, _cast_to_integers, layer.op, [_cast_to_integers(x) for x in inputs])
+        case kinds.Channel():
+            return inputs[0][..., layer.index : layer.index + 1]
+        case kinds.Join():
+            return ops.concatenate([_cast_to_floats(x) for x in inputs], axis=-1)
+        case kinds.Rank():
+            cutoffs = layer.cutoffs.tolist()
+            return keras.layers.Discretization(cutoffs, name=options["name"])(inputs[0])
+        case kinds.Boundary():
+            return _build_boundary(layer, options["name"], shape)(_cast_to_floats(inputs[0]))
+        case kinds.OneHot():
+            return _build_one_hot(inputs[0], layer.size, options)
+        case kinds.InputSelector():
+            outcomes, allocation = inputs
+            picks = _build_one_hot(allocation, outcomes.shape[-1], options | {"name": None})
+            picked = keras.layers.Multiply(**options)([_cast_to_floats(outcomes), picks])
+            return ops.sum(picked, axis=-1, keepdims=True)
+    return _build_weighted(layer, inputs, options | {"kernel_initializer": "zeros"}, shape)
+
+
+def _build_weighted(
+    layer: kinds.Layer, inputs: list[Tensor], options: dict[str, Any], shape: tuple[int | None, ...]
+) -> Tensor:
+    x = _cast_to_floats(inputs[0])
+    convolution = getattr(keras.layers, f"Conv{len(shape)}D")
+    match layer:
+        case kinds.Convolution():
+            options |= {"activation": "relu" if layer.relu else None}
+            window = layer.kernel.shape[:-2]
+            sums = convolution(layer.channels, window, data_format="channels_last", **options)(x)
+            # Fast convolution algorithms, such as Winograd's, come close to whole numbers only.
+            return ops.round(sums)
+        case kinds.Pointwise():
+            return keras.layers.Dense(layer.channels, use_bias=False, **options)(x)
+        case kinds.RowLookup():
+            options["embeddings_initializer"] = options.pop("kernel_initializer")
+            index = ops.add(x, _cast_to_floats(inputs[1])) if len(inputs) > 1 else x
+            return keras.layers.Embedding(*layer.kernel.shape, **options)(ops.squeeze(index, -1))
+        case kinds.LocalSelector():
+            grid = "zyx"[-len(shape) :]
+            equation = f"b{grid}r,{grid}ro->b{grid}o"
+            return keras.layers.EinsumDense(equation, (*shape, 1), **options)(x)
+    assert isinstance(layer, kinds.DenseSelector)
+    entries, cells = layer.kernel.shape
+    chosen = keras.layers.Dense(cells, use_bias=False, **options)(ops.reshape(x, (-1, entries)))
+    return ops.reshape(chosen, (-1, *shape, 1))
+
+
+def _cast_to_floats(x: Tensor) -> Tensor:
+    return x if x.dtype == "float32" else ops.cast(x, "float32")
+
+
+def _cast_to_integers(x: Tensor) -> Tensor:
+    return x if isinstance(x, int) or x.dtype == "int32" else ops.cast(x, "int32")
+
+
+def _build_one_hot(x: Tensor, size: int, options: dict[str, Any]) -> Tensor:
+    return keras.layers.CategoryEncoding(size, "one_hot", **options)(_cast_to_integers(x))
+
+
+def _build_boundary(layer: kinds.Boundary, name: str, shape: tuple[int | None, ...]) -> Any:
+    """The padding as a model of its own, which keeps its many slices out of the summary."""
+    x = frame = keras.Input((*shape, 1), name=f"{name}_frame", dtype="float32")
+    for axis, (edge, margin) in enumerate(zip(layer.edges, layer.reach, strict=False)):
+        if margin:
+            x = _extend_axis(
+                x, len(shape) - axis, margin, edge, find_edge_index(edge, layer.states)
+            )
+    return keras.Model(frame, x, name=name)
+
+
+def _extend_axis(x: Tensor, axis: int, margin: int, edge: Edge, fill: int) -> Tensor:
+    """More cells at both ends of one axis, whose length may be unknown and less than the margin."""
+    if edge.kind == "fixed":
+        widths = [(margin, margin) if i == axis else (0, 0) for i in range(len(x.shape))]
+        return ops.pad(x, widths, constant_values=float(fill))
+    head, tail = ((slice(None),) * axis + (part,) for part in (slice(margin), slice(-margin, None)))
+    if edge.kind == "periodic":
+        before, after = x[tail], x[head]
+    else:
+        before = ops.concatenate([x[head], ops.flip(x[head], axis)], axis)[tail]
+        after = ops.concatenate([ops.flip(x[tail], axis), x[tail]], axis)[head]
+    # A margin that came out short holds one whole period, so doubling it continues the pattern.
+    for _ in range((margin - 1).bit_length()):
+        before = ops.concatenate([before, before], axis)[tail]
+        after = ops.concatenate([after, after], axis)[head]
+    return ops.concatenate([before, x, after], axis)

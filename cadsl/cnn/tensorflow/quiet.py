@@ -1,0 +1,33 @@
+"""TensorFlow and Keras, imported without their log lines. Import them from here."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+__all__ = ["keras", "tf"]
+
+_STDERR = 2
+
+
+@contextmanager
+def _mute_stderr() -> Iterator[None]:
+    """Drop what compiled code writes to standard error, which no Python setting can reach."""
+    sys.stderr.flush()
+    original = os.dup(_STDERR)
+    try:
+        with Path(os.devnull).open("w") as sink:
+            os.dup2(sink.fileno(), _STDERR)
+            yield
+    finally:
+        os.dup2(original, _STDERR)
+        os.close(original)
+
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+with _mute_stderr():
+    import keras
+    import tensorflow as tf
+
+    tf.config.list_logical_devices()

@@ -1,0 +1,1 @@
+"""From trained weights back to rules."""

@@ -1,0 +1,1 @@
+"""Testing an explanation against the data, and the verdict."""

@@ -1,0 +1,1 @@
+"""Proposing the conditions that a rule may test."""

@@ -1,0 +1,1 @@
+"""Observed frames, and the cases and counts that are read from them."""

@@ -1,0 +1,132 @@
+"""The ways to read the axes of arrays as samples, time and space."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cadsl.discovery.data.contingency import ContingencyTable, tabulate
+from cadsl.discovery.data.observations import Observations, ObservedRun
+from cadsl.discovery.mdl import count_entropy_bits, count_table_bits
+from cadsl.model.errors import CadslError
+from cadsl.model.expr import Cell, Expr
+from cadsl.model.neighborhood import make_offset
+
+ORDER = "stzyx"
+_THIN = 3
+_FRAMES_TESTED = 24
+_SAMPLES_TESTED = 64
+_CLEAR_BITS = 50
+_PICTURE_SIDE = 512
+
+
+def list_possible_axes(shapes: Sequence[tuple[int, ...]]) -> list[tuple[str, ...]]:
+    """For each usual reading that gives every array two frames, the axes of each array.
+
+    Two dimensions come first, unless the frames would be implausibly thin.
+    """
+    readings = []
+    for dims in (2, 3, 1):
+        if all(len(shape) - dims in (1, 2) and shape[-dims - 1] > 1 for shape in shapes):
+            readings.append(tuple("st"[dims + 2 - len(s) :] + ORDER[-dims:] for s in shapes))
+    return sorted(readings, key=lambda axes: min(shapes[0][axes[0].index("t") + 1 :]) <= _THIN)
+
+
+def check_axes(axes: str, shape: tuple[int, ...]) -> str:
+    """The user's axes in lower case, if they are a reading of an array of this shape."""
+    letters = "".join(letter for letter in axes.lower() if letter not in ", []")
+    if "".join(sorted(letters.replace("s", "", 1))) not in ("tx", "txy", "txyz"):
+        raise CadslError(
+            f"cannot read the axes `{axes}`; use t and x, with y, z and s (samples) as needed, "
+            "each once and in the array's order, as in tyx or stx"
+        )
+    if len(letters) != len(shape):
+        raise CadslError(f"the axes {letters} are {len(letters)}, but the array has shape {shape}")
+    return letters
+
+
+def arrange_axes(array: np.ndarray, axes: str) -> np.ndarray:
+    """An array with these axes as a C-ordered `[s, t, z, y, x]`."""
+    moved = array.transpose([axes.index(axis) for axis in ORDER if axis in axes])
+    lacking = tuple(i for i, axis in enumerate(ORDER) if axis not in axes)
+    return np.ascontiguousarray(np.expand_dims(moved, lacking))
+
+
+def restore_axes(array: np.ndarray, axes: str) -> np.ndarray:
+    """The inverse of `arrange_axes`."""
+    present = [axis for axis in ORDER if axis in axes]
+    squeezed = array.squeeze(tuple(i for i, axis in enumerate(ORDER) if axis not in axes))
+    return squeezed.transpose([present.index(axis) for axis in axes])
+
+
+class Timing(NamedTuple):
+    """The signs that what a reading takes for time is time.
+
+    `bits` is how much more, for each cell, some conditions say of the next frame than of one that
+    is slid sideways. It `is_ordered` if they also say more of it than of a later one; samples of
+    one automaton are alike in any order, but so are the frames of a run that has settled.
+    """
+
+    bits: float
+    is_ordered: bool
+
+
+def measure_timing(observations: Observations, conditions: Sequence[Expr]) -> Timing:
+    """The signs of time in the first frames of the first samples."""
+    run = observations.runs[0]
+    box = slice(_SAMPLES_TESTED), slice(_FRAMES_TESTED)
+    times = np.arange(min(run.steps + 1, _FRAMES_TESTED))
+
+    def counted(change: Callable[[np.ndarray], np.ndarray]) -> ContingencyTable | None:
+        changed = ObservedRun(
+            change(run.cells[box]), None if run.seen is None else change(run.seen[box])
+        )
+        return tabulate(observations.with_runs([changed]), conditions)
+
+    def slid(frames: np.ndarray) -> np.ndarray:
+        return np.stack([np.roll(frames[:, t], t * (frames.shape[-1] // 2), -1) for t in times], 1)
+
+    def shuffled(frames: np.ndarray) -> np.ndarray:
+        return frames[:, np.random.default_rng(0).permutation(times)]
+
+    def lead(control: Callable[[np.ndarray], np.ndarray]) -> float:
+        return max(
+            0,
+            _measure_saving(given) - 1.1 * max(0, _measure_saving(counted(control))) - _CLEAR_BITS,
+        )
+
+    given = counted(np.asarray)
+    return Timing(lead(slid) / given.cases if given else 0, len(times) <= 4 or lead(shuffled) > 0)
+
+
+def is_picture(observations: Observations) -> bool:
+    """Whether what was read as the diagram of a 1-D run is rather one frame of a 2-D run.
+
+    A rule draws the cells of a row independently, given the row before. In a picture the cell
+    alongside tells more, and the columns foretell one another about as well as the rows do.
+    """
+    run, box = observations.runs[0], np.s_[0, :_PICTURE_SIDE, 0, 0, :_PICTURE_SIDE]
+    cells, seen = (
+        a if a is None else arrange_axes(np.stack([a[box]] * 2), "tyx")
+        for a in (run.cells, run.seen)
+    )
+    assert cells is not None
+    picture = Observations(observations.states, (ObservedRun(cells, seen),), (None, None))
+
+    def saving(*places: tuple[int, int]) -> float:
+        return _measure_saving(tabulate(picture, [Cell(make_offset(*place)) for place in places]))
+
+    above, beside = [(i, -1) for i in (-1, 0, 1)], [(-1, i) for i in (-1, 0, 1)]
+    rows, columns = saving(*above), saving(*beside)
+    telling = min(rows, picture.census.baseline_bits - rows) / 10 + _CLEAR_BITS / 10
+    is_even = min(rows, columns) > 0.7 * max(rows, columns) - _CLEAR_BITS / 2
+    return is_even and saving(*above, (-1, 0)) > rows + telling
+
+
+def _measure_saving(counted: ContingencyTable | None) -> float:
+    """The bits that a table over a tally's conditions saves."""
+    return (
+        count_entropy_bits(counted.counts.sum(axis=0)) - count_table_bits(counted.counts)
+        if counted
+        else 0
+    )

@@ -1,0 +1,127 @@
+"""What was observed: runs of frames of state indices, some of whose cells were not seen."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from cadsl.discovery.mdl import count_entropy_bits
+from cadsl.model.automaton import Scheme
+from cadsl.model.grid import Edge, Grid
+from cadsl.model.states import States
+
+Edges = tuple[Edge | None, ...]
+"""An edge for each axis, x first. None says that what lies past it is unknown, as in a crop."""
+
+_LARGE_FRAME = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class ObservedRun:
+    """A batch of runs on grids of one size. Arrays are `[s, t, z, y, x]` and never written to.
+
+    - `cells`: uint8 state indices. An outside cell has the index after the last state's.
+    - `seen`: false where a cell exists but was not observed; its index is then meaningless.
+    - `chosen`: the cells whose arrival is to be explained, if not all. The others still serve as
+      neighbors. It need only broadcast against `cells`.
+    """
+
+    cells: np.ndarray
+    seen: np.ndarray | None = None
+    chosen: np.ndarray | None = None
+
+    @property
+    def steps(self) -> int:
+        """The number of frames after the first."""
+        return self.cells.shape[1] - 1
+
+    def known(self, sample: int | slice, time: int | slice, states: int) -> np.ndarray:
+        """Which cells of some frames are seen, chosen and in the world."""
+        known = self.cells[sample, time] <= states - 1
+        for mask in (self.seen, self.chosen):
+            if mask is not None:
+                known &= np.broadcast_to(mask, self.cells.shape)[sample, time]
+        return known
+
+    @cached_property
+    def frequencies(self) -> np.ndarray:
+        """How many of the seen and chosen cells hold each index, as `[s, t, index]`."""
+        samples, frames = self.cells.shape[:2]
+        kinds = int(self.cells.max()) + 1
+        counts = np.zeros((samples, frames, kinds), np.int64)
+        if self.cells[0, 0].size >= _LARGE_FRAME:
+            for s, t in np.ndindex(samples, frames):
+                cells, whole = self.cells[s, t], self.seen is None and self.chosen is None
+                counts[s, t] = _count_histogram(
+                    cells if whole else cells[self.known(s, t, kinds)], kinds
+                )
+            return counts
+        starts = np.arange(frames).reshape(-1, 1, 1, 1) * kinds
+        for s in range(samples):
+            codes = (self.cells[s] + starts)[self.known(s, slice(None), kinds)]
+            counts[s].flat = np.bincount(codes, minlength=frames * kinds)
+        return counts
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """Runs of one automaton, and the edges and update scheme under which they are being read."""
+
+    states: States
+    runs: tuple[ObservedRun, ...]
+    edges: Edges
+    scheme: Scheme = "synchronous"
+
+    @property
+    def dims(self) -> int:
+        """The number of axes of a frame."""
+        return len(self.edges)
+
+    @property
+    def grid(self) -> Grid:
+        """The first run's grid. An unknown edge is taken to be periodic."""
+        size = self.runs[0].cells.shape[::-1][: self.dims]
+        return Grid(size, tuple(edge or Edge() for edge in self.edges))
+
+    @property
+    def has_holes(self) -> bool:
+        """Whether any cell was not seen."""
+        return any(run.seen is not None for run in self.runs)
+
+    def with_runs(self, runs: Iterable[ObservedRun]) -> "Observations":
+        """Other runs, read in the same way."""
+        return replace(self, runs=tuple(runs))
+
+    def with_edges(self, edges: Iterable[Edge | None]) -> "Observations":
+        """The same runs, read with other edges."""
+        return replace(self, edges=tuple(edges))
+
+    @cached_property
+    def census(self) -> "Census":
+        """How many cells there are, and what they cost without any rule."""
+        counts = [run.frequencies[..., : len(self.states)] for run in self.runs]
+        return Census(
+            targets=sum(int(c[:, 1:].sum()) for c in counts),
+            baseline_bits=sum(count_entropy_bits(c[:, 1:]) for c in counts),
+            first_frame_bits=sum(count_entropy_bits(c[:, 0]) for c in counts),
+        )
+
+
+@dataclass(frozen=True)
+class Census:
+    """The known cells after each run's first frame, which are what a rule has to explain.
+
+    `baseline_bits` codes them by each frame's own state frequencies, given free. An explanation
+    that takes more is no explanation. `first_frame_bits` codes the first frames likewise.
+    """
+
+    targets: int
+    baseline_bits: float
+    first_frame_bits: float
+
+
+def _count_histogram(cells: np.ndarray, kinds: int) -> np.ndarray:
+    if kinds <= 8:
+        return np.array([np.count_nonzero(cells == index) for index in range(kinds)])
+    return np.bincount(cells.ravel(), minlength=kinds)

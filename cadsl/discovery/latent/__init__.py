@@ -1,0 +1,1 @@
+"""Inferring what was not observed: belief propagation and EM."""

@@ -1,0 +1,151 @@
+"""Sorting sites into groups that each follow one table, by EM on a mixture that grows.
+
+A site is whatever keeps one rule: a cell, say, or a step. Sites lie on a lattice, and each leans
+toward the tables of those around it, so a region shows even if none of its cells proves it alone.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import log2
+
+import numpy as np
+
+from cadsl.discovery.budget import Search
+from cadsl.discovery.mdl import count_table_bits
+
+_MOST_RULES = 16
+_STEPS = 25
+_PATIENCE = 2
+_RULE_BITS = 12.0
+_REACH = 3
+_PSEUDOCOUNT = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Mixture:
+    """`counts` is `[*site, case, outcome]`, and `shares[rule, *site]` says which table applies."""
+
+    counts: np.ndarray
+    shares: np.ndarray
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """The likeliest rule of each site."""
+        return self.shares.argmax(axis=0)
+
+    @cached_property
+    def tallies(self) -> np.ndarray:
+        """`[rule, case, outcome]`, with each site counted for its likeliest rule."""
+        return _pool_counts(self.counts, np.equal.outer(range(len(self.shares)), self.labels))
+
+    @cached_property
+    def conflicts(self) -> float:
+        """The observations that go against the commonest outcome under their rule."""
+        return float(self.tallies.sum() - self.tallies.max(axis=-1).sum())
+
+    @cached_property
+    def bits(self) -> float:
+        """The tables, the allocation and the outcomes.
+
+        Either the allocation is spelled out, or each site is coded by all tables at once, which
+        charges nothing for sites that any rule would suit.
+        """
+        used = [tally for tally in self.tallies if tally.any()]
+        tables = sum(map(count_table_bits, used)) + _RULE_BITS * (len(self.shares) - 1)
+        costs = compute_site_costs(self.counts, self.tallies)
+        own = np.take_along_axis(costs, self.labels[None], axis=0)
+        weights = np.bincount(self.labels.ravel(), minlength=len(costs)) / self.labels.size
+        mixed = np.tensordot(weights, np.exp2((own - costs).clip(max=60)), 1)
+        return tables + min(count_map_bits(self.labels), -float(np.log2(mixed).sum()))
+
+
+def cluster(counts: np.ndarray, search: Search) -> Mixture:
+    """The mixture of fewest bits that splitting and then dropping tables comes upon."""
+    best = grown = Mixture(counts, np.ones((1, *counts.shape[:-2]), np.float32))
+    while grown.conflicts and len(grown.shares) < min(_MOST_RULES, len(best.shares) + _PATIENCE):
+        search.tick()
+        grown = min((_split(grown, reach) for reach in (0, _REACH)), key=lambda it: it.bits)
+        best = min(best, grown, key=lambda it: it.bits)
+    for rule in reversed(range(len(best.shares))):
+        if len(best.shares) > 1:
+            search.tick()
+            fewer = _fit_mixture(counts, np.delete(best.tallies, rule, axis=0))
+            best = min(fewer, best, key=lambda it: it.bits)
+    return best
+
+
+def _split(mixture: Mixture, reach: int) -> Mixture:
+    """One more table, begun from the sites around the one where the others fit worst."""
+    counts, tallies = mixture.counts, mixture.tallies
+    misfit = np.take_along_axis(compute_site_costs(counts, tallies), mixture.labels[None], axis=0)
+    worst = np.unravel_index(sum_boxes(misfit, reach).argmax(), mixture.labels.shape)
+    near = counts[tuple(slice(max(0, at - reach), at + reach + 1) for at in worst)]
+    seed = (
+        near.sum(axis=tuple(range(len(worst))))
+        + _compute_chances(tallies[mixture.labels[worst]]) / 2
+    )
+    return _fit_mixture(counts, np.concatenate([tallies, seed[None]]))
+
+
+def _fit_mixture(counts: np.ndarray, tallies: np.ndarray) -> Mixture:
+    shares = np.ones((len(tallies), *counts.shape[:-2]), np.float32)
+    for _ in range(_STEPS):
+        before, shares = (
+            shares,
+            compute_responsibilities(compute_site_costs(counts, tallies), shares),
+        )
+        tallies = _pool_counts(counts, shares)
+        if np.abs(shares - before).max() < 0.01:
+            break
+    return Mixture(counts, shares)
+
+
+def compute_responsibilities(costs: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Each site's shares, from its own bits under each rule and the shares of those around."""
+    around = sum_boxes(shares, _REACH)
+    weights = np.exp2(costs.min(axis=0) - costs) * ((around / around.sum(axis=0)) ** 2 + 0.01)
+    return weights / weights.sum(axis=0)
+
+
+def compute_site_costs(counts: np.ndarray, tallies: np.ndarray) -> np.ndarray:
+    """`[rule, *site]`: the bits of a site's outcomes under each rule."""
+    return np.tensordot(count_outcome_bits(tallies), counts, ((1, 2), (-2, -1)))
+
+
+def count_outcome_bits(tallies: np.ndarray) -> np.ndarray:
+    """What one more observation would cost, for each entry of `[rule, case, outcome]`."""
+    return -np.log2(_compute_chances(tallies)).astype(np.float32)
+
+
+def _compute_chances(tallies: np.ndarray) -> np.ndarray:
+    return (tallies + _PSEUDOCOUNT) / (tallies + _PSEUDOCOUNT).sum(axis=-1, keepdims=True)
+
+
+def _pool_counts(counts: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return np.tensordot(shares.astype(np.float32), counts, shares.ndim - 1)
+
+
+def sum_boxes(values: np.ndarray, reach: int) -> np.ndarray:
+    """Sums over the box within `reach` of each site of `[rule, *site]`."""
+    for axis in (axis for axis in range(1, values.ndim) if values.shape[axis] > 1):
+        along, values = np.moveaxis(values, axis, 0), values.copy()
+        sums = np.moveaxis(values, axis, 0)
+        for distance in range(1, reach + 1):
+            sums[distance:] += along[:-distance]
+            sums[:-distance] += along[distance:]
+    return values
+
+
+def count_map_bits(labels: np.ndarray) -> float:
+    """A map of rules, with each site coded alone or else by those before it along each axis."""
+    rules = int(labels.max()) + 1
+    contexts = np.zeros_like(labels)
+    for axis in [axis for axis in range(labels.ndim) if labels.shape[axis] > 1][-2:]:
+        contexts = contexts * rules + np.roll(labels, 1, axis)
+    counts = np.bincount((contexts * rules + labels).ravel(), minlength=rules**3)
+    by_context = counts.reshape(-1, rules)
+    return min(
+        count_table_bits(by_context),
+        count_table_bits(by_context.sum(0)[None]),
+        labels.size * log2(rules),
+    )

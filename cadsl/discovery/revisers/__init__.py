@@ -1,0 +1,1 @@
+"""Ways to improve an explanation that fails a check."""

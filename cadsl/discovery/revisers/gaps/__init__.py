@@ -1,0 +1,1 @@
+"""Frames that lie several steps apart."""

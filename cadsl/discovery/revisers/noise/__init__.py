@@ -1,0 +1,1 @@
+"""Misread and unseen cells."""

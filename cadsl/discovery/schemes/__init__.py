@@ -1,0 +1,1 @@
+"""Update schemes: which cells an update reads and writes."""

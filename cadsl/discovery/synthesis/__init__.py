@@ -1,0 +1,1 @@
+"""From a contingency table to a decision tree and its clauses."""

@@ -1,0 +1,140 @@
+"""The shortest list of clauses that gives each row of a tally its outcome."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from cadsl.discovery.synthesis.features import Feature, Rows, cover_with_ranges
+from cadsl.discovery.synthesis.guards import Guard, Guards
+from cadsl.discovery.synthesis.outcomes import Result
+from cadsl.model.expr import SELF
+from cadsl.model.rule import Clause
+
+_CLAUSE_TOKENS = 4
+"""The arrow, and a charge for the line: fewer clauses are worth a few tokens."""
+
+_ANY_STATE_TOKENS = 4
+"""A charge on guarded clauses from any state: births and deaths read better apart."""
+
+_DEPTH = 6
+_BEAM = 3
+_STATES_TRIED = 8
+
+
+class _PartialClause(NamedTuple):
+    """A clause in the making, and the rows that it decides."""
+
+    sources: tuple[int, ...] | None
+    result: Result
+    guard: Guard
+    rows: Rows
+    tokens: float
+
+
+class _PartialRule(NamedTuple):
+    """The first lines of a rule, and the rows that fall through them."""
+
+    lines: tuple[_PartialClause, ...]
+    left: Rows
+    tokens: float
+
+    def plus(self, line: _PartialClause) -> "_PartialRule":
+        return _PartialRule((*self.lines, line), self.left & ~line.rows, self.tokens + line.tokens)
+
+
+class ClauseWriter:
+    """A beam search over first lines, each draft judged by a plain way to finish it.
+
+    `plain` results share out the rows among them; `clever` ones may overlap. Rows that are
+    `kept` need no clause, since a cell that no clause matches keeps its state.
+    """
+
+    def __init__(
+        self, guards: Guards, plain: Sequence[Result], clever: Sequence[Result], kept: Rows
+    ) -> None:
+        self.guards, self.plain, self.clever, self.kept = guards, plain, clever, kept
+        own: Feature | None = next((f for f in guards.features if f.expr is SELF), None)
+        self.by_state = own.levels if own else {}
+
+    def shortest(self) -> tuple[tuple[Clause, ...], float]:
+        """The clauses and their length, which is infinite if every guard tried was too long."""
+        beam = [_PartialRule((), self.guards.every, 0)]
+        best = self._finished(beam[0])
+        for depth in range(_DEPTH):
+            drafts: dict[Rows, _PartialRule] = {}
+            for draft in (d.plus(line) for d in beam for line in self._next_lines(d.left)):
+                if draft.tokens < min(best.tokens, drafts.get(draft.left, best).tokens):
+                    drafts[draft.left] = draft
+            judged = sorted(
+                ((self._finished(d), d) for d in drafts.values()), key=_estimate_promise
+            )
+            if judged and judged[0][0].tokens < best.tokens:
+                best = judged[0][0]
+            elif depth:
+                break
+            beam = [draft for _, draft in judged[:_BEAM]]
+        clauses = [Clause(n.sources, n.result.outcome, n.guard.expr()) for n in best.lines]
+        return tuple(clauses), best.tokens
+
+    def _finished(self, draft: _PartialRule) -> _PartialRule:
+        """The draft with a line for each plain result: from each state in turn, or from any."""
+        endings = []
+        for states in ([*self.by_state], [None]):
+            ending = draft
+            for state in states:
+                rows = self.by_state[state] if state is not None else self.guards.every
+                for result in self._rarest_first(ending.left & rows):
+                    if wanted := result.right & ending.left & rows & ~self.kept:
+                        ending = ending.plus(self._line(state, result, wanted, ending.left))
+            endings += [ending] if states else []
+        return min(endings, key=lambda ending: ending.tokens)
+
+    def _rarest_first(self, rows: Rows) -> list[Result]:
+        """The commonest result comes last, where it may need no guard."""
+        if not rows & ~self.kept:
+            return []
+        needed = [result for result in self.plain if result.right & rows]
+        return sorted(needed, key=lambda result: (result.right & rows).bit_count())
+
+    def _next_lines(self, left: Rows) -> Iterator[_PartialClause]:
+        changing = left & ~self.kept
+        plain = sorted(self.plain, key=lambda result: -(result.right & changing).bit_count())
+        states = [s for s, rows in self.by_state.items() if rows & changing][:_STATES_TRIED]
+        for result in [*plain[:_STATES_TRIED], *self.clever] if changing else ():
+            yield from self._unguarded(result, left)
+            for state in [None, *states] if not result.bare else ():
+                right = result.right & left & (left if state is None else self.by_state[state])
+                for wanted in dict.fromkeys([right & changing, right]):
+                    if wanted:
+                        yield self._line(state, result, wanted, left)
+
+    def _unguarded(self, result: Result, left: Rows) -> Iterator[_PartialClause]:
+        """The line from all the states for which a result is always right."""
+        always = Guard((), self.guards.every, 0)
+        wrong = left & ~result.right
+        barred = [s for s, rows in self.by_state.items() if rows & wrong]
+        sources = [s for s, rows in self.by_state.items() if rows & left & ~self.kept]
+        if not wrong:
+            yield _PartialClause(None, result, always, left, _CLAUSE_TOKENS + 1 + result.tokens)
+        elif sources := [state for state in sources if state not in barred]:
+            ranges = cover_with_ranges(sources, barred)
+            listed = tuple(state for low, high in ranges for state in range(low, high + 1))
+            rows = sum(self.by_state.get(state, 0) for state in listed)
+            tokens = sum(2 if low == high else 4 for low, high in ranges) - 1
+            yield _PartialClause(
+                listed, result, always, rows, _CLAUSE_TOKENS + tokens + result.tokens
+            )
+
+    def _line(self, state: int | None, result: Result, wanted: Rows, left: Rows) -> _PartialClause:
+        rows = left if state is None else left & self.by_state[state]
+        guard = self.guards.separating(wanted, rows & ~result.right)
+        tokens = _CLAUSE_TOKENS + 1 + result.tokens + guard.tokens
+        if state is None and self.by_state and guard.terms:
+            tokens += _ANY_STATE_TOKENS * sum(map(len, guard.terms))
+        return _PartialClause(
+            None if state is None else (state,), result, guard, rows & guard.rows, tokens
+        )
+
+
+def _estimate_promise(judged: tuple[_PartialRule, _PartialRule]) -> tuple[float, int]:
+    finished, draft = judged
+    return finished.tokens, draft.left.bit_count()

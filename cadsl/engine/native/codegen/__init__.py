@@ -1,0 +1,1 @@
+"""Writing LLVM functions, loading them and calling them."""

@@ -1,0 +1,1 @@
+"""From a stage of a program to a dataflow graph."""

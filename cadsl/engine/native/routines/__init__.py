@@ -1,0 +1,1 @@
+"""The generated functions: kernels, primitives and the loops that call them."""

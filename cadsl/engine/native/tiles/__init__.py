@@ -1,0 +1,1 @@
+"""Dividing a job into tiles, and stepping them."""

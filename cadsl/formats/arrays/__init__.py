@@ -1,0 +1,1 @@
+"""Arrays of numbers, in NumPy files and as text."""

@@ -1,0 +1,1 @@
+"""Rule strings, codes and Golly's rule files."""

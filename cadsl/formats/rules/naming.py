@@ -1,0 +1,183 @@
+"""A rule's usual name, found from what it does rather than from how it is written.
+
+Each notation is tried in turn, the plainest first. A few probes of the rule give the one name that
+it could have in that notation. That name is then read back and proved equal to the rule.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from math import log10
+
+import numpy as np
+
+from cadsl.formats.rules import hensel, larger_than_life, wolfram_codes
+from cadsl.formats.rules.birth_survival import with_centre
+from cadsl.formats.rules.lifelike import MOORE, SUFFIXES, format_birth_and_survival, format_map
+from cadsl.formats.rules.reader import read_rule
+from cadsl.model.core import expand_counts, find_ranges
+from cadsl.model.errors import LimitError
+from cadsl.model.evaluate import evaluate
+from cadsl.model.expr import Total
+from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset
+from cadsl.model.program import Transition, lower_transition
+from cadsl.model.rule import Rule
+from cadsl.model.states import States
+from cadsl.model.verify import is_same_transition
+
+_LONGEST_CODE = 80
+"""A code of more digits than this helps nobody."""
+
+_WIDEST = 100
+"""Probes go cell by cell, which is too slow past this radius."""
+
+_SPOT_CHECKS = 1 << 18
+"""How many random cells a name must survive before the proof is tried."""
+
+
+def find_usual_name(rule: Rule, states: States, dims: int) -> str | None:
+    """The rule as a string or code, such as `B36/S23` or `wolfram 110`, if it has one."""
+    return _find_name(rule, states, dims, _list_usual_names, named_dims=dims)
+
+
+def find_golly_name(rule: Rule, states: States, dims: int) -> str | None:
+    """The rule as one of Golly's strings, MAP included. A 1-D rule acts on each row by itself."""
+    return _find_name(rule, states, dims, _list_golly_names, named_dims=2)
+
+
+class _Probe:
+    """Asks a transition for its outcome on chosen neighborhoods. Other cells are in state 0."""
+
+    def __init__(self, step: Transition, dims: int) -> None:
+        self.step, self.dims, self.k = step, dims, len(step.states)
+        self.roots = expand_counts(step.outcomes, step.states)
+
+    def _outcomes(self, gains: Callable[[Total], np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+        def read(total: Total) -> np.ndarray:
+            return gains(total) + total.scores[0] * sum(total.neighborhood.weight_range)
+
+        return np.broadcast_to(evaluate(self.roots, read)[0], shape)
+
+    def on(self, places: Sequence[Offset], cells: np.ndarray) -> np.ndarray:
+        """The outcome for each column of `cells`, which has a row for each of `places`."""
+        rows = {place: row for row, place in enumerate(places)}
+
+        def gains(total: Total) -> np.ndarray:
+            weights = {rows[p]: w for p, w in total.neighborhood.weights.items() if p in rows}
+            scores = np.subtract(total.scores, total.scores[0])
+            return np.array(list(weights.values()), np.int64) @ scores[cells[list(weights)]]
+
+        return self._outcomes(gains, cells.shape[1:])
+
+    def table(self, places: Sequence[Offset], k: int) -> np.ndarray:
+        """The outcome for each way to fill `places` with the first k states, in Wolfram order."""
+        return self.on(places, np.indices((k,) * len(places)).reshape(len(places), -1))
+
+    def by_sum(self, around: Neighborhood, k: int, centre: int = 0) -> np.ndarray:
+        """The outcomes as the cells `around` rise, one by one, through the first k states."""
+
+        def gains(total: Total) -> np.ndarray:
+            weights = total.neighborhood.weights
+            rises = np.outer([weights.get(p, 0) for p in around.weights], np.diff(total.scores[:k]))
+            own = weights.get(CENTRE, 0) * (total.scores[centre] - total.scores[0])
+            return np.cumsum(np.append(own, rises))
+
+        return self._outcomes(gains, (around.size * (k - 1) + 1,))
+
+    def live_counts(self, around: Neighborhood) -> list[list[int]]:
+        """The numbers of live neighbors that give birth, and those that let a cell survive."""
+        return [np.flatnonzero(self.by_sum(around, 2, own) == 1).tolist() for own in (0, 1)]
+
+
+def _find_name(
+    rule: Rule, states: States, dims: int, names: Callable[[_Probe], Iterator[str]], named_dims: int
+) -> str | None:
+    if rule.is_block or len(states) < 2:
+        return None
+    states = replace(states, outside=None)
+    step = lower_transition(rule, states, dims)
+    if step.thresholds or any(getattr(read, "plane", "state") != "state" for read in step.reads):
+        return None
+    if max(step.reach) > _WIDEST:
+        return rule.notation.strip('"') if rule.notation and dims == named_dims else None
+    probe = _Probe(step, named_dims)
+    for name in names(probe):
+        try:
+            if _is_named(probe, name):
+                return name
+        except LimitError:
+            continue
+    return None
+
+
+def _is_named(probe: _Probe, name: str) -> bool:
+    states, dims = probe.step.states, probe.dims
+    other = lower_transition(read_rule(name, dims=dims).fitted(states, dims), states, dims)
+    reads = (*probe.step.reads, *other.reads)
+    places = list(dict.fromkeys(place for read in reads for place in read.neighborhood.weights))
+    rng, trials = np.random.default_rng(0), min(2048, _SPOT_CHECKS // max(1, len(places)))
+    cells = rng.integers(probe.k, size=(len(places), trials))
+    cells[rng.random(cells.shape) < rng.random(trials)] = 0
+    cells[rng.random(cells.shape) < rng.random(trials) ** 2] = 1
+    if not np.array_equal(probe.on(places, cells), _Probe(other, dims).on(places, cells)):
+        return False
+    return is_same_transition(probe.step, other)
+
+
+def _list_usual_names(probe: _Probe) -> Iterator[str]:
+    if probe.dims == 2:
+        yield from _list_rule_strings(probe)
+    for radius in _list_radii(probe):
+        yield from _list_codes(probe, radius)
+
+
+def _list_golly_names(probe: _Probe) -> Iterator[str]:
+    yield from _list_rule_strings(probe)
+    yield format_map(probe.table(with_centre(MOORE), 2) == 1, probe.k)
+
+
+def _list_radii(probe: _Probe) -> list[int]:
+    """A rule may read further than it needs to, so small radii are worth a try as well."""
+    reach = max(1, *probe.step.reach)
+    return [*range(1, min(reach, 4)), reach]
+
+
+def _list_rule_strings(probe: _Probe) -> Iterator[str]:
+    for suffix, around in reversed(SUFFIXES.items()):
+        births, survivals = ("".join(map(str, counts)) for counts in probe.live_counts(around))
+        yield format_birth_and_survival(births, survivals, probe.k, suffix)
+    arrangements = hensel.find_arrangements(probe.table(with_centre(MOORE), 2) == 1)
+    births, survivals = map(hensel.format_arrangements, arrangements)
+    yield format_birth_and_survival(births, survivals, probe.k)
+    for radius in _list_radii(probe)[1:]:
+        for letter, shape in larger_than_life.SHAPES.items():
+            born, surviving = map(find_ranges, probe.live_counts(Neighborhood(shape, 2, radius)))
+            yield larger_than_life.format_larger_than_life(born, surviving, probe.k, radius, letter)
+
+
+def _list_codes(probe: _Probe, radius: int) -> Iterator[str]:
+    k, dims = probe.k, probe.dims
+    most_cases = _LONGEST_CODE / log10(k)
+    if (2 * radius + 1) ** min(dims, 2) > most_cases:
+        return
+
+    def code(family: str, outcomes: np.ndarray, shape: str = "") -> str:
+        options = [shape, f"radius {radius}" * (radius > 1), f"states {k}" * (k > 2)]
+        number = wolfram_codes.compute_code(outcomes.ravel().tolist(), k)
+        return " ".join(filter(None, [family, str(number), *options]))
+
+    if dims == 1:
+        line = Neighborhood("box", 1, radius, centre=True)
+        if (k, radius) != (2, 1) and line.size * (k - 1) < most_cases:
+            yield code("totalistic", probe.by_sum(line, k))
+        if k**line.size <= most_cases:
+            yield code("wolfram", probe.table(list(line.weights), k))
+        return
+    for word, shape in wolfram_codes.SHAPES.items():
+        around = Neighborhood(shape, dims, radius)
+        if shape == "hex" and dims != 2:
+            continue
+        if (around.size + 1) * (k - 1) < most_cases:
+            yield code("totalistic", probe.by_sum(replace(around, centre=True), k), word)
+        if around.size * (k - 1) * k < most_cases:
+            outcomes = np.column_stack([probe.by_sum(around, k, own) for own in range(k)])
+            yield code("outer_totalistic", outcomes, word)

@@ -1,0 +1,77 @@
+"""A discovery's report, drawn with Rich."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from cadsl.render.document import highlight_code
+from cadsl.render.pictures import draw_allocation, draw_frame
+from cadsl.render.reports.literate_spec import Report, RuleReport, shorten
+from cadsl.render.rules.neighborhoods import draw_neighborhood
+from cadsl.render.rules.tree import draw_tree
+
+_VERDICT_STYLES = {"undecided": "bold yellow", "no-rule": "bold red"}
+
+
+def draw_report(report: Report) -> Group:
+    """The verdict and the spec first, then the evidence, then what remains in doubt."""
+    return Group(*_draw_parts(report))
+
+
+def _draw_parts(report: Report) -> Iterator[RenderableType]:
+    style = _VERDICT_STYLES.get(report.verdict, "bold green")
+    yield Text.assemble((report.verdict, style), "  ", report.headline)
+    yield _draw_bullets(report.facts)
+    if report.grid is not None:
+        yield from _draw_section(
+            "Cells read from the picture", draw_frame(report.grid, report.states)
+        )
+    if report.code:
+        yield from _draw_section("Spec", highlight_code(report.code))
+    if report.neighborhood is not None:
+        yield from _draw_section(
+            "Neighborhood", draw_neighborhood(report.neighborhood, report.dims)
+        )
+    if report.allocation is not None:
+        names = [rule.title for rule in report.rules]
+        names += ["undetermined"] * int(report.allocation.max() == len(names))
+        yield from _draw_section("Allocation", draw_allocation(report.allocation, names))
+    for rule in report.rules:
+        yield from _draw_rule_parts(report, rule)
+    for heading, items in (("Doubts", report.doubts), ("Rivals", report.rivals)):
+        if items:
+            yield from _draw_section(heading, _draw_bullets(items))
+
+
+def _draw_rule_parts(report: Report, rule: RuleReport) -> Iterator[RenderableType]:
+    suffix = f" of {rule.title}" * (len(report.rules) > 1)
+    if rule.tree is not None and not suffix:
+        layers = [f"{i}. {condition}" for i, condition in enumerate(rule.conditions, start=1)]
+        yield from _draw_section("Conditions", Text("\n".join(layers)))
+        yield from _draw_section("Decision tree", draw_tree(rule.tree, report.states))
+    if not suffix or len(rule.support) > 1:
+        support = Table.grid(padding=(0, 2))
+        support.add_column(justify="right", no_wrap=True)
+        for line in rule.support:
+            clause = Text.assemble(
+                highlight_code(line.clause), (f"  {line.estimates}".rstrip(), "dim")
+            )
+            support.add_row(f"{line.cells:,} cells", clause)
+        yield from _draw_section(f"Support{suffix}", support)
+    if rule.unseen:
+        assumed = highlight_code("\n".join(shorten(rule.unseen)))
+        yield from _draw_section(f"Unseen cases{suffix}, and what is assumed", assumed)
+
+
+def _draw_section(heading: str, body: RenderableType) -> Iterator[RenderableType]:
+    yield Text(f"\n{heading}", "bold")
+    yield body
+
+
+def _draw_bullets(items: Sequence[str]) -> Table:
+    bullets = Table.grid(padding=(0, 1))
+    for item in items:
+        bullets.add_row("-", Text(item))
+    return bullets

@@ -1,0 +1,115 @@
+"""What a discovery has to say, and its form as a literate spec."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cadsl.model.neighborhood import Neighborhood
+from cadsl.model.states import States
+from cadsl.render.rules.tree import MOST_BRANCHES, Branch
+
+MOST_LINES = 24
+
+
+@dataclass(frozen=True)
+class Support:
+    """A clause, the observed cells that it decides, and the numbers fitted for it."""
+
+    clause: str
+    cells: int
+    estimates: str = ""
+
+
+@dataclass(frozen=True)
+class RuleReport:
+    """One rule. `unseen` has the cases never shown as clauses, which say what was assumed."""
+
+    title: str
+    conditions: Sequence[str]
+    tree: Branch | None
+    support: Sequence[Support]
+    unseen: Sequence[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """A discovery in words. `grid` is what a picture was reduced to, and `allocation` has rule
+    indices, with one index more for cells that the data leaves open.
+    """
+
+    verdict: str
+    headline: str
+    facts: Sequence[str]
+    states: States
+    dims: int
+    code: str = ""
+    neighborhood: Neighborhood | None = None
+    rules: Sequence[RuleReport] = ()
+    doubts: Sequence[str] = ()
+    rivals: Sequence[str] = ()
+    grid: np.ndarray | None = None
+    allocation: np.ndarray | None = None
+
+
+def shorten(lines: Sequence[str]) -> list[str]:
+    """The first lines of a long list, and how many more there are."""
+    more = [f"… and {len(lines) - MOST_LINES:,} more"] * (len(lines) > MOST_LINES)
+    return [*lines[:MOST_LINES], *more]
+
+
+def write_literate_spec(report: Report, title: str) -> str:
+    """The report as Markdown around its code, which is the only `ca` block."""
+    parts = [
+        f"# The rule behind {_escape_prose(title)}",
+        _wrap(f"Verdict: **{report.verdict}**. {report.headline}"),
+        f"```ca\n{report.code.strip()}\n```",
+        _write_bullets(report.facts),
+    ]
+    for heading, items in (("Doubts", report.doubts), ("Rivals", report.rivals)):
+        parts += [f"## {heading}", _write_bullets(items)] if items else []
+    for rule in report.rules:
+        parts += _write_rule_sections(rule, f" of {rule.title}" * (len(report.rules) > 1))
+    return "\n\n".join(parts) + "\n"
+
+
+def _write_rule_sections(rule: RuleReport, suffix: str) -> Iterator[str]:
+    yield f"## Support{suffix}"
+    rows = [f"{s.cells:>12,}  {s.clause}   {s.estimates}".rstrip() for s in rule.support]
+    yield _write_listing([f"{'cells':>12}  clause", *shorten(rows)])
+    if rule.tree is not None:
+        yield f"## Decision tree{suffix}"
+        yield _wrap(
+            f"Each layer tests one condition: {'; '.join(f'`{c}`' for c in rule.conditions)}. "
+            "A cell takes the state of the deepest node that it reaches."
+        )
+        lines = list(_write_tree_lines(rule.tree, ""))
+        yield _write_listing(lines if len(lines) <= MOST_BRANCHES else shorten(lines))
+    if rule.unseen:
+        yield f"## Unseen cases{suffix}"
+        yield "The data never showed these cases. The rule assumes:"
+        yield _write_listing(shorten(rule.unseen))
+
+
+def _write_tree_lines(branch: Branch, indent: str) -> Iterator[str]:
+    yield f"{indent}{branch.test} → {branch.outcome}   ({branch.note})"
+    for child in branch.children:
+        yield from _write_tree_lines(child, indent + "    ")
+
+
+def _write_listing(lines: Sequence[str]) -> str:
+    return "\n".join(["```text", *lines, "```"])
+
+
+def _write_bullets(items: Sequence[str]) -> str:
+    return "\n".join(f"- {' '.join(item.split())}" for item in items)
+
+
+def _wrap(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _escape_prose(text: str) -> str:
+    """A file's name, which stays text on one line whatever it holds."""
+    return re.sub(r"([\\`*\[\]<>])", r"\\\1", " ".join(text.split()))

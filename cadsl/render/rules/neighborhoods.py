@@ -1,0 +1,74 @@
+"""Pictures of a neighborhood: which cells it has, and with what weights."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from rich.console import Console, ConsoleOptions, RenderResult
+from rich.measure import Measurement
+from rich.segment import Segment
+
+from cadsl.model.neighborhood import Neighborhood
+from cadsl.model.states import States
+from cadsl.render.palette import BLUE, GREY, ORANGE
+from cadsl.render.pictures import FramePicture
+from cadsl.render.terminal.console import is_plain
+from cadsl.render.terminal.layout import draw_lattice
+from cadsl.render.terminal.lines import Line, make_ink, make_printable, measure_width
+
+_MOST_ROWS = 21
+_MEMBERSHIP = States((0, 1), colors=(None, BLUE))
+
+
+@dataclass(frozen=True)
+class NeighborhoodPicture:
+    """Members as squares or as their weights, with the centre in brackets.
+
+    A neighborhood too large for that is drawn as a silhouette.
+    """
+
+    neighborhood: Neighborhood
+    dims: int
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        picture = self._picture(console, options)
+        yield picture if isinstance(picture, FramePicture) else make_printable(picture)
+
+    def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
+        picture = self._picture(console, options)
+        if isinstance(picture, FramePicture):
+            return Measurement.get(console, options, picture)
+        width = measure_width(picture)
+        return Measurement(width, width)
+
+    def _picture(self, console: Console, options: ConsoleOptions) -> list[Line] | FramePicture:
+        weights = self._weights()
+        if max(weights.shape[1:]) <= _MOST_ROWS:
+            lines = _mark(weights, is_plain(console), self.neighborhood.shape == "hex")
+            if measure_width(lines) <= options.max_width:
+                return lines
+        return FramePicture((weights != 0).astype(np.uint8), _MEMBERSHIP)
+
+    def _weights(self) -> np.ndarray:
+        """The weight of each cell of a box `[z, y, x]` around the centre."""
+        reach = self.neighborhood.reach
+        rx, ry, rz = (max(reach[axis], int(axis < min(self.dims, 2))) for axis in range(3))
+        weights = np.zeros((2 * rz + 1, 2 * ry + 1, 2 * rx + 1), np.int64)
+        for first, last, dy, dz, weight in self.neighborhood.spans:
+            weights[rz + dz, ry + dy, rx + first : rx + last + 1] = weight
+        return weights
+
+
+def draw_neighborhood(neighborhood: Neighborhood, dims: int) -> NeighborhoodPicture:
+    """A picture of a neighborhood on a grid of `dims` axes."""
+    return NeighborhoodPicture(neighborhood, dims)
+
+
+def _mark(weights: np.ndarray, plain: bool, is_hexagonal: bool) -> list[Line]:
+    present = [weight for weight in np.unique(weights).tolist() if weight]
+    marks = {0: Segment("." if plain else "·", make_ink(GREY))}
+    for weight in present:
+        text = f"{weight:2}" if present != [1] else "#" if plain else "■"
+        marks[weight] = Segment(text, make_ink(BLUE if weight > 0 else ORANGE))
+    if is_hexagonal:
+        marks[0] = Segment(" ")
+    return draw_lattice(weights, marks, tuple(side // 2 for side in weights.shape), is_hexagonal)

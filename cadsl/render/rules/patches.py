@@ -1,0 +1,149 @@
+"""Single neighborhoods, and what a rule makes of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cadsl.model import limits
+from cadsl.model.core import expand_counts, to_core
+from cadsl.model.evaluate import evaluate
+from cadsl.model.expr import SELF, TRUE, Cell, Count, Expr, Plane, Total, walk
+from cadsl.model.neighborhood import CENTRE, Neighborhood
+from cadsl.model.program import lower_core_clauses
+from cadsl.model.rule import Block, Chance, Rule, list_block_cells
+from cadsl.model.states import States
+
+PLANES: tuple[Plane, ...] = ("previous", "state")
+UNREAD = -1
+
+_SIDE = 2 * limits.RADIUS.most + 1
+_CODE_SPACE = (len(PLANES), _SIDE, _SIDE, _SIDE)
+
+Option = tuple[tuple[int, ...], float]
+"""The new value of the cell, or of each cell of the block, and its probability."""
+
+
+def list_reads(rule: Rule, states: States, dims: int) -> list[Total | Count]:
+    """Every reading of the grid that a rule makes, the cell's own state included."""
+    core = to_core([SELF, *rule.expressions()], states, dims)
+    return [node for node in walk(core) if isinstance(node, Total | Count)]
+
+
+@dataclass(frozen=True, eq=False)
+class ReadCells:
+    """The cells that a rule reads or replaces, plane by plane in reading order.
+
+    Each is one number, since there may be a million.
+    """
+
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, rule: Rule, states: States, dims: int) -> "ReadCells":
+        """The sites of a rule."""
+        parts = [
+            _encode_cells(
+                "state", Neighborhood.of(list_block_cells(dims) if rule.is_block else [CENTRE])
+            )
+        ]
+        for read in list_reads(rule, states, dims):
+            parts.append(
+                _encode_cells(read.plane if isinstance(read, Total) else "state", read.neighborhood)
+            )
+        codes = np.sort(np.concatenate([codes for codes, _ in parts]))
+        return cls(codes[np.diff(codes, prepend=-1) > 0])
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def columns(self, plane: Plane) -> np.ndarray:
+        """The numbers of the sites in one plane."""
+        return np.flatnonzero(self.codes // _SIDE**3 == PLANES.index(plane))
+
+    def places(self, plane: Plane) -> np.ndarray:
+        """The offset (x, y, z) of each of those."""
+        _, z, y, x = np.unravel_index(self.codes[self.columns(plane)], _CODE_SPACE)
+        return np.column_stack([x, y, z]) - _SIDE // 2
+
+
+def _encode_cells(plane: Plane, neighborhood: Neighborhood) -> tuple[np.ndarray, np.ndarray]:
+    """The code and the weight of each cell of a neighborhood."""
+    first, last, dy, dz, weight = np.array(neighborhood.spans, np.int64).reshape(-1, 5).T
+    starts = np.ravel_multi_index(
+        (PLANES.index(plane), *np.add([dz, dy, first], _SIDE // 2)), _CODE_SPACE
+    )
+    lengths = last - first + 1
+    codes = np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
+    return codes, np.repeat(weight, lengths)
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """Neighborhoods of one shape: `indices[patch, i]` is the state index at site i."""
+
+    sites: ReadCells
+    indices: np.ndarray
+    states: States
+    dims: int
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def picked(self, rows: np.ndarray) -> "Patches":
+        """Some of the patches."""
+        return replace(self, indices=self.indices[rows])
+
+    def values(self, exprs: Sequence[Expr]) -> list[np.ndarray]:
+        """The value of each expression on each patch."""
+        core = expand_counts(to_core(exprs, self.states, self.dims), self.states)
+        return [np.broadcast_to(value, len(self)) for value in evaluate(core, self._total)]
+
+    def fired(self, rule: Rule) -> np.ndarray:
+        """The number of the first clause that matches each patch, or the number of clauses."""
+        guards = [
+            clause.guard or TRUE for clause in lower_core_clauses(rule, self.states, self.dims)
+        ]
+        return np.argmax(self.values([*guards, TRUE]), axis=0)
+
+    def options(self, rule: Rule) -> list[tuple[Option, ...]]:
+        """What the rule may put in each patch's place."""
+        fired = self.fired(rule)
+        options: list[tuple[Option, ...]] = [()] * len(self)
+        for number in np.unique(fired).tolist():
+            rows = np.flatnonzero(fired == number)
+            listed = _list_outcomes(rule, number, self.dims)
+            exprs = [expr for news, chance in listed for expr in (*news, chance)]
+            columns = [column.tolist() for column in self.picked(rows).values(exprs)]
+            width = len(exprs) // len(listed)
+            for row, values in zip(rows.tolist(), zip(*columns, strict=True), strict=True):
+                each = (values[i : i + width] for i in range(0, len(values), width))
+                options[row] = tuple((tuple(news), p) for *news, p in each if p > 0)
+        return options
+
+    def box(self, row: int, plane: Plane) -> tuple[np.ndarray, tuple[int, ...]]:
+        """One plane of one patch as indices `[z, y, x]` or `UNREAD`, and where its centre is."""
+        places = np.vstack([CENTRE, self.sites.places(plane)])[:, ::-1]
+        places -= places.min(axis=0)
+        box = np.full(places.max(axis=0) + 1, UNREAD, np.int16)
+        box[tuple(places[1:].T)] = self.indices[row, self.sites.columns(plane)]
+        return box, tuple(places[0].tolist())
+
+    def _total(self, total: Total) -> np.ndarray:
+        codes, weights = _encode_cells(total.plane, total.neighborhood)
+        return (
+            np.array(total.scores)[self.indices[:, self.sites.codes.searchsorted(codes)]] @ weights
+        )
+
+
+def _list_outcomes(rule: Rule, number: int, dims: int) -> list[tuple[tuple[Expr, ...], Expr]]:
+    """The outcomes of a clause, or of none matching, as new values with a probability."""
+    if number == len(rule.clauses):
+        return [(tuple(map(Cell, list_block_cells(dims))) if rule.is_block else (SELF,), TRUE)]
+    match outcome := rule.clauses[number].outcome:
+        case Chance(options):
+            return [((new,), chance) for new, chance in options]
+        case Block(cells):
+            return [(cells, TRUE)]
+        case _:
+            return [((outcome,), TRUE)]

@@ -1,0 +1,1 @@
+"""Runs, animated or streamed."""

@@ -1,0 +1,138 @@
+"""A 2-D or 3-D run played in place, under the viewer's keys."""
+
+from dataclasses import replace
+from time import monotonic
+
+from rich.cells import cell_len
+from rich.segment import Segment
+
+from cadsl.render.pictures import Legend
+from cadsl.render.runs.view import RunView
+from cadsl.render.terminal.camera import Camera
+from cadsl.render.terminal.layout import BOLD, DIM
+from cadsl.render.terminal.lines import Line, make_printable
+from cadsl.render.terminal.screen import Screen, borrow_screen
+
+FRAME_SECONDS = 0.03
+
+_PAUSED_SECONDS = 0.2
+_SLOWEST = 32
+_PANS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
+
+
+def animate(screening: RunView, every: int) -> None:
+    """Play the run to its end or until the viewer quits, and leave the last frame on screen."""
+    player, console = _Player(screening, every), screening.console
+    try:
+        with borrow_screen(console) as screen:
+            player.play(screen)
+    finally:
+        console.print(make_printable(player.last_lines), crop=False)
+    if player.showing_rules:
+        console.print(Legend(screening.rules))
+
+
+class _Player:
+    """The state of the playing: its speed, its camera and whether it is paused."""
+
+    def __init__(self, screening: RunView, every: int) -> None:
+        self.screening, self.run = screening, screening.run
+        self.camera = Camera(screening.console)
+        self.is_allocated = self.run.allocation() is not None
+        self.stride, self.slowness = every, 1
+        self.paused = self.quitting = self.showing_rules = False
+        self.last_lines: list[Line] = []
+
+    def play(self, screen: Screen) -> None:
+        due = monotonic() + FRAME_SECONDS
+        self._paint(screen)
+        while self.run.step < self.screening.end and not self.quitting:
+            keys = screen.keys(_PAUSED_SECONDS if self.paused else due - monotonic())
+            for key in keys:
+                self._obey(key)
+            if not (self.paused or self.quitting) and monotonic() >= due:
+                self._advance(self.stride)
+                due = max(due + FRAME_SECONDS * self.slowness, monotonic())
+            self._paint(screen)
+
+    def _advance(self, steps: int) -> None:
+        self.run.advance(min(steps, self.screening.end - self.run.step))
+
+    def _obey(self, key: str) -> None:
+        match key:
+            case "q":
+                self.quitting = True
+            case " ":
+                self.paused = not self.paused
+            case "n":
+                self.paused = True
+                self._advance(1)
+            case ">" if self.slowness > 1:
+                self.slowness //= 2
+            case ">":
+                self.stride *= 2
+            case "<" if self.stride > 1:
+                self.stride //= 2
+            case "<":
+                self.slowness = min(2 * self.slowness, _SLOWEST)
+            case "+" | "=" | "-":
+                self.camera.zoom(-1 if key == "-" else 1)
+            case "[" | "]":
+                self.camera.turn(-1 if key == "[" else 1)
+            case "f":
+                self.camera.reset()
+            case "a":
+                self.showing_rules = self.is_allocated and not self.showing_rules
+            case _ if key in _PANS:
+                self.camera.pan(*_PANS[key])
+
+    def _paint(self, screen: Screen) -> None:
+        columns, rows = self.screening.console.size
+        scene = self.screening.scene(with_surroundings=True)
+        population = self.screening.population(scene)
+        if self.showing_rules and (allocation := self.run.allocation()) is not None:
+            layers = allocation[0] if scene.layer_name == "z" else allocation[:, 0]
+            scene = replace(
+                scene, cells=layers, states=self.screening.rules, unbounded=(False, False)
+            )
+            population = "allocation"
+        # The last row is left for the prompt that follows the run; until then the keys have it.
+        picture, notes = self.camera.shoot(scene, max(1, rows - 2), columns)
+        lines = [*picture, self._status(population, notes, columns)]
+        keys = [self._keys(len(scene.cells) > 1, columns)] if screen.has_keys else []
+        screen.paint([*lines, *keys][:rows])
+        self.last_lines = lines
+
+    def _status(self, population: str, notes: list[str], columns: int) -> Line:
+        """The fullest wording that fits."""
+        step, title = self.run.step, self.screening.title
+        asides = [*notes, *self._pace()]
+        full = "   ".join([f"step {step:,} of {self.screening.end:,}", population, *asides])
+        if title and cell_len(f"{title}   {full}") <= columns:
+            return [Segment(title, BOLD), Segment(f"   {full}")]
+        brief = " ".join([f"step {step}", population.replace("population", "pop"), *asides])
+        terse = " ".join([f"t{step}", *notes[:1]]).replace("scaled ", "")
+        fitting = (text for text in (full, brief) if len(text) <= columns)
+        return [Segment(next(fitting, terse[:columns]))]
+
+    def _pace(self) -> list[str]:
+        """A word on the speed, unless it is the usual."""
+        if self.paused:
+            return ["paused"]
+        if self.slowness > 1:
+            return [f"speed 1/{self.slowness}"]
+        return [f"speed ×{self.stride:,}"] if self.stride > 1 else []
+
+    def _keys(self, has_layers: bool, columns: int) -> Line:
+        """As many of the keys as fit, the most needed first."""
+        keys = [("q", "quit"), ("space", "pause"), ("n", "step")]
+        keys += [("[ ]", "slices")] * has_layers + [("a", "allocation")] * self.is_allocated
+        keys += [("arrows", "pan"), ("+ -", "zoom"), ("f", "fit"), ("< >", "speed")]
+        line: Line = []
+        for key, action in keys:
+            columns -= len(f"{key} {action}")
+            if columns < 0:
+                break
+            line += [Segment("  " * bool(line) + key), Segment(f" {action}", DIM)]
+            columns -= 2
+        return line

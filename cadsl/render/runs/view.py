@@ -1,0 +1,104 @@
+"""A run as the renderer sees it, and the words that go with its frames."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from rich.console import Console
+
+from cadsl.model.automaton import Automaton
+from cadsl.model.grid import Box
+from cadsl.model.states import States
+from cadsl.render.palette import make_rule_states
+from cadsl.render.rules.wording import is_hexagonal
+from cadsl.render.terminal.camera import Scene
+from cadsl.render.terminal.progress import show_progress
+
+PAGE_ROWS, PAGE_COLUMNS = 512, 1024
+"""The most that a frame takes in a pipe or a file, where there is no window to fit."""
+
+
+class Steppable(Protocol):
+    """What is needed of the engine's `Simulation`, which documents these."""
+
+    on_step: Callable[[int], object] | None
+
+    @property
+    def step(self) -> int: ...
+    @property
+    def box(self) -> Box: ...
+    @property
+    def cells(self) -> np.ndarray: ...
+    @property
+    def background(self) -> int: ...
+    @property
+    def allocation_period(self) -> int | None: ...
+    def advance(self, steps: int) -> None: ...
+    def extent(self, steps: int, every: int) -> Box: ...
+    def chunks(self, steps: int, every: int, box: Box) -> Iterator[np.ndarray]: ...
+    def allocation(self, box: Box | None = None, step: int | None = None) -> np.ndarray | None: ...
+
+
+@contextmanager
+def watch_run(run: Steppable, end: int) -> Iterator[None]:
+    """A progress bar for whatever takes a run on to the step `end`, unless it has one."""
+    start, told = run.step, run.on_step
+    with show_progress(f"Running to step {end:,}", end - start) as bar:
+        run.on_step = told or (lambda step: setattr(bar, "done", step - start))
+        try:
+            yield
+        finally:
+            run.on_step = told
+
+
+@dataclass(frozen=True)
+class RunView:
+    """A run to be shown up to the step `end`."""
+
+    run: Steppable
+    automaton: Automaton
+    end: int
+    title: str
+    console: Console
+
+    @property
+    def states(self) -> States:
+        """The automaton's states."""
+        return self.automaton.states
+
+    @property
+    def rules(self) -> States:
+        """The rules, as the states in which the allocation is drawn."""
+        return make_rule_states(tuple(rule.name for rule in self.automaton.rules))
+
+    def scene(self, with_surroundings: bool = False) -> Scene:
+        """The current frame in layers: the slices of a 3-D grid, or else the samples.
+
+        `with_surroundings` lets a single plane of an infinite grid fill the window.
+        """
+        cells, (x, y, z), grid = self.run.cells, self.run.box.corner, self.automaton.grid
+        if grid.dims == 3:
+            return Scene(cells[0], self.states, (x, y, z))
+        infinite = [edge.kind == "infinite" for edge in grid.edges]
+        is_open = with_surroundings and len(cells) == 1
+        unbounded = (is_open and any(infinite[1:]), is_open and infinite[0])
+        background, hexagonal = self.run.background, is_hexagonal(self.automaton)
+        return Scene(
+            cells[:, 0], self.states, (x, y, 0), "sample", unbounded, background, hexagonal
+        )
+
+    def population(self, scene: Scene) -> str:
+        """The number of cells that are neither background nor outside, in words."""
+        cells = scene.cells if scene.layer_name == "z" else scene.cells[0]
+        count = np.count_nonzero(cells != scene.background if scene.background else cells)
+        if self.states.outside is not None:
+            count -= np.count_nonzero(cells == len(self.states))
+        whose = " in sample 0" if len(scene.cells) > 1 and scene.layer_name != "z" else ""
+        return f"population {count:,}{whose}"
+
+    def skip_to(self, step: int) -> None:
+        """Advance without drawing, behind a progress bar if that takes long."""
+        with watch_run(self.run, step):
+            self.run.advance(step - self.run.step)

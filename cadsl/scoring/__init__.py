@@ -1,0 +1,1 @@
+"""How well an automaton predicts observed frames."""

@@ -1,0 +1,200 @@
+"""Scoring an automaton on observed frames: each is predicted from the one before it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from math import sqrt
+
+import numpy as np
+
+from cadsl.engine.allocation import make_allocation_planes
+from cadsl.engine.world import Backend, World, make_sample_places
+from cadsl.model.errors import CadslError, Location
+from cadsl.model.grid import Edge, Grid
+from cadsl.model.history import History
+from cadsl.model.program import lower
+from cadsl.model.spec import Spec
+from cadsl.scoring.holes import Holes
+from cadsl.scoring.probabilities import TRIALS, needs_trials, predict_probabilities
+
+MISMATCHES_KEPT = 10
+_PIECE_CELLS = 1 << 20
+_SIGMAS = 6
+"""How far a count may stray by chance. The margin is wide because neighbors' draws are linked."""
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    """A cell at `place` (x first) of frame `step`, in a state that the rule does not give there.
+
+    States are values. `predicted` is the rule's outcome, or its likeliest.
+    """
+
+    source: str
+    step: int
+    sample: int
+    place: tuple[int, ...]
+    before: int
+    observed: int
+    predicted: int
+
+
+@dataclass
+class Score:
+    """How well an automaton explains the `scored` cells: those whose outcome no hole leaves open.
+
+    Under a stochastic rule, a mismatch is an outcome that has no chance, `bits` is the cost of
+    the other cells, and the number of cells that changed is compared with what the rule expects.
+    If `is_estimated`, chances come from trials, which miss about `missed_by_trials` outcomes.
+    """
+
+    is_stochastic: bool
+    is_estimated: bool
+    scored: int = 0
+    skipped: int = 0
+    mismatches: int = 0
+    first_mismatches: list[Mismatch] = field(default_factory=list)
+    bits: float = 0.0
+    changes: int = 0
+    expected_changes: float = 0.0
+    variance_of_changes: float = 0.0
+    missed_by_trials: float = 0.0
+
+    @property
+    def accuracy(self) -> float:
+        """The share of scored cells that are no mismatch."""
+        return 1 - self.mismatches / self.scored
+
+    @property
+    def bits_per_cell(self) -> float:
+        """The mean of -log2 of the chance of what was seen, over the cells that had one."""
+        return self.bits / max(1, self.scored - self.mismatches)
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether about as many cells changed as a stochastic rule expects."""
+        margin = _SIGMAS * (sqrt(self.variance_of_changes) + 1)
+        return abs(self.changes - self.expected_changes) <= margin
+
+    @property
+    def passed(self) -> bool:
+        """Whether the automaton could well have made the data."""
+        allowed = self.missed_by_trials + _SIGMAS * sqrt(self.missed_by_trials)
+        return self.mismatches <= allowed and self.is_calibrated
+
+
+def score(
+    spec: Spec, histories: Sequence[History], backend: Backend, on_cells: Callable[[int], object]
+) -> Score:
+    """Score the spec's automaton on runs whose first frames are step 0."""
+    scorer = _ScoreAccumulator(spec, backend)
+    for history in histories:
+        try:
+            for samples, times in scorer.pieces(history.cells):
+                on_cells(scorer.add(history, samples, times))
+        except CadslError as error:
+            raise error.at(Location(history.name)) from None
+    if not scorer.score.scored:
+        dims = scorer.program.dims
+        raise CadslError(
+            "no cell can be scored: that takes consecutive frames that show the cell and enough "
+            f"of its neighbors, and a {dims}-D run is [t, {', '.join('zyx'[-dims:])}]",
+            Location(histories[0].name),
+        )
+    return scorer.score
+
+
+class _ScoreAccumulator:
+    """Adds up a score piece by piece. A piece's frames are stepped at once, as one batch."""
+
+    def __init__(self, spec: Spec, backend: Backend) -> None:
+        grid = spec.automaton.grid
+        closed = tuple(Edge() if edge.kind == "infinite" else edge for edge in grid.edges)
+        self.automaton = replace(spec.automaton, grid=Grid(grid.size, closed))
+        self.program, self.edges = lower(self.automaton), grid.edges
+        self.seed, self.backend = spec.seed, backend
+        self.holes = Holes(self.program, self.edges, backend)
+        self.first_step = 1 if "previous" in self.program.planes else 0
+        self.score = Score(self.program.is_random, needs_trials(self.program))
+        self._sources: dict[str, int] = {}
+
+    def pieces(self, cells: np.ndarray) -> Iterator[tuple[range, range]]:
+        """Samples and steps to leave from. The steps of a piece share their phase plane."""
+        samples, frames = cells.shape[:2]
+        depth = len(self.program.states) if self.program.is_random else 1
+        height = max(1, _PIECE_CELLS // (cells[0, 0].size * depth))
+        length = max(1, height // samples)
+        stride = 2 if "phase" in self.program.planes else 1
+        for first in range(self.first_step, frames - 1, stride * length):
+            steps = range(first, frames - 1)[: stride * length]
+            for times in filter(None, (steps[phase::stride] for phase in range(stride))):
+                for sample in range(0, samples, height):
+                    yield range(samples)[sample : sample + height], times
+
+    def add(self, history: History, samples: range, times: range) -> int:
+        """Score one piece, and return the number of its cells."""
+        world, after = self._world(history.cells, samples, times)
+        scored = inside = world.cells < len(self.program.states)
+        if history.hidden is not None or any(edge.kind == "infinite" for edge in self.edges):
+            holes = history.hidden
+            holes = np.broadcast_to(False, history.cells.shape) if holes is None else holes
+            hidden, hidden_after = self._world(holes.view(np.uint8), samples, times)
+            unknown = self.holes.undetermined(world, hidden)
+            scored = inside & ~unknown & (hidden_after == 0)
+        if self.program.is_random:
+            predicted, wrong = self._weigh(world, after, scored)
+        else:
+            predicted = self.backend(self.program, world, 1)[0].cells
+            wrong = scored & (predicted != after)
+        self.score.scored += int(np.count_nonzero(scored))
+        self.score.skipped += int(np.count_nonzero(inside != scored))
+        self.score.mismatches += int(np.count_nonzero(wrong))
+        for flat in np.flatnonzero(wrong)[:MISMATCHES_KEPT].tolist():
+            row, *place = map(int, np.unravel_index(flat, wrong.shape))
+            time, sample = divmod(row, len(samples))
+            labels = self.program.states.labels
+            states = (labels[cells.flat[flat]] for cells in (world.cells, after, predicted))
+            where = tuple(place[::-1][: self.program.dims])
+            self._keep(Mismatch(history.name, times[time] + 1, samples[sample], where, *states))
+        return after.size
+
+    def _world(self, cells: np.ndarray, samples: range, times: range) -> tuple[World, np.ndarray]:
+        """The frames at `times` as one batch, earliest first, and the frames that follow them."""
+        volume = cells.shape[2:]
+
+        def batch(later: int) -> np.ndarray:
+            frames = cells[samples.start : samples.stop, np.add(times, later)]
+            return np.ascontiguousarray(frames.swapaxes(0, 1)).reshape(-1, *volume)
+
+        allocation = None
+        if self.program.is_allocated:
+            places = make_sample_places(len(samples), samples.start)
+            planes = make_allocation_planes(self.automaton, self.seed, places, volume, times)
+            planes = np.broadcast_to(planes, (len(times), len(samples), *volume))
+            allocation = np.ascontiguousarray(planes).reshape(1, -1, *volume)
+        previous = batch(-1) if self.first_step else None
+        return World(batch(0), times.start, self.seed, previous, allocation), batch(1)
+
+    def _weigh(
+        self, world: World, after: np.ndarray, scored: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Add a stochastic rule's figures. Return its likeliest outcomes and the mismatches."""
+        chances = predict_probabilities(self.program, world, self.backend)
+        cell, before = np.arange(after.size), world.cells.ravel()
+        seen, staying = chances[cell, after.ravel()], chances[cell, before]
+        possible = scored.ravel() & (seen > 0)
+        changing = np.clip(1 - staying[possible], 0, 1)
+        self.score.bits -= float(np.log2(seen[possible]).sum())
+        self.score.changes += int(np.count_nonzero(possible & (before != after.ravel())))
+        self.score.expected_changes += float(changing.sum())
+        self.score.variance_of_changes += float((changing * (1 - changing)).sum())
+        if self.score.is_estimated:
+            # Good and Turing: outcomes never drawn weigh about as much as those drawn once.
+            drawn_once = np.count_nonzero(chances[scored.ravel()] == 1 / TRIALS)
+            self.score.missed_by_trials += int(drawn_once) / TRIALS
+        return chances.argmax(axis=1), scored & (seen == 0).reshape(scored.shape)
+
+    def _keep(self, mismatch: Mismatch) -> None:
+        self._sources.setdefault(mismatch.source, len(self._sources))
+        kept = [*self.score.first_mismatches, mismatch]
+        kept.sort(key=lambda m: (self._sources[m.source], m.step, m.sample, m.place[::-1]))
+        self.score.first_mismatches = kept[:MISMATCHES_KEPT]

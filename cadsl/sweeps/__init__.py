@@ -1,0 +1,1 @@
+"""Sweeps: many runs planned, scheduled on Dask and kept in a Zarr store."""

@@ -1,0 +1,184 @@
+"""The Zarr store that a sweep fills.
+
+Zarr lays out the arrays; chunks are written here, whole or not at all, so the files that exist
+are the record of what is done. The store takes its name only when it is complete.
+"""
+
+import json
+import os
+import tempfile
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cadsl.model.errors import CadslError, Location
+from cadsl.sweeps.chunks import CODEC
+from cadsl.sweeps.fingerprint import compute_fingerprint
+from cadsl.sweeps.plan import SAMPLE, STEP, SweepPlan, SweepTask, Variable
+
+FORMAT = 1
+"""The version of the layout, which the attribute `cadsl_sweep` holds."""
+
+_UNFINISHED = ".partial"
+_HALF_WRITTEN = ".writing-"
+_COORDINATE_CHUNK = 1 << 16
+
+
+@dataclass(frozen=True)
+class Store:
+    """The folder of a plan's results."""
+
+    path: Path
+
+    def has(self, task: SweepTask) -> bool:
+        """Whether all of a task's chunks are stored."""
+        return all((self.path / key).exists() for key in task.keys())  # noqa: SIM118
+
+    def write(self, key: str, chunk: bytes) -> None:
+        """Store a chunk. Several threads may."""
+        scratch = self.path / f"{_HALF_WRITTEN}{os.getpid()}-{threading.get_ident()}"
+        scratch.write_bytes(chunk)
+        scratch.replace(self.path / key)
+
+    def read(self, task: SweepTask, measure: Variable) -> np.ndarray:
+        """A measure for each of a task's samples."""
+        try:
+            values = CODEC.decode((self.path / task.key(measure)).read_bytes())
+        except RuntimeError:
+            place = Location(str(self.path / task.key(measure)))
+            raise CadslError("this chunk is damaged; delete it and sweep again", place) from None
+        return np.frombuffer(values, measure.dtype)[: len(task.samples)]
+
+
+@contextmanager
+def open_store(
+    path: Path, plan: SweepPlan, notes: dict[str, Any], is_kept: bool
+) -> Iterator[Store]:
+    """The plan's store, new or as an earlier sweep left it. `notes` join its attributes.
+
+    It lies beside `path` until the block ends well. It then moves there if `is_kept`, or else goes.
+    """
+    attributes = {"cadsl_sweep": FORMAT, **_describe_identity(plan)}
+    unfinished = path.with_name(path.name + _UNFINISHED)
+    folder = path if is_kept and os.path.lexists(path) else unfinished
+    try:
+        if os.path.lexists(folder):
+            _check_same(folder, attributes)
+        else:
+            _create(folder, plan, notes | attributes)
+        try:
+            yield Store(folder)
+        except BaseException:
+            if folder == unfinished and not _has_results(folder, plan):
+                _discard(folder)
+            raise
+        for leftover in folder.glob(f"{_HALF_WRITTEN}*"):
+            leftover.unlink()
+        if is_kept:
+            folder.rename(path)
+        else:
+            _discard(folder)
+    except OSError as error:
+        raise CadslError(f"cannot write: {error.strerror or error}", Location(str(path))) from error
+
+
+def read_attributes(path: Path) -> dict[str, Any]:
+    """The attributes of a store that this version can read."""
+    place = Location(str(path))
+    try:
+        attributes = json.loads((path / "zarr.json").read_bytes())["attributes"]
+        version = attributes["cadsl_sweep"]
+    except (OSError, ValueError, KeyError, TypeError):
+        what = "this exists, but is" if os.path.lexists(path) else "there is"
+        raise CadslError(f"{what} no store of a sweep; give another name", place) from None
+    if version != FORMAT:
+        raise CadslError(f"this store has format {version}, and cadsl reads {FORMAT}", place)
+    return attributes
+
+
+def _describe_identity(plan: SweepPlan) -> dict[str, Any]:
+    """All that results depend on. The fingerprint covers it; the rest names a difference."""
+    runs = tuple(
+        replace(s, spec=replace(s.spec, expectations=(), task=None)) for s in plan.settings
+    )
+    variables = tuple((v.name, str(v.dtype), v.chunk) for v in plan.variables)
+    return {
+        "seed": plan.settings[0].spec.seed,
+        "samples": plan.samples,
+        "steps": plan.settings[0].times[-1],
+        "axes": list(plan.axes),
+        "measures": list(plan.measures),
+        "fingerprint": compute_fingerprint(
+            (tuple(plan.axes.items()), runs, plan.batch, variables, plan.block)
+        ),
+    }
+
+
+def _check_same(path: Path, wanted: dict[str, Any]) -> None:
+    held = read_attributes(path)
+    for name, value in wanted.items():
+        if held.get(name) != value:
+            has = (
+                "other settings"
+                if name == "fingerprint"
+                else f"{name} {held.get(name)}, not {value}"
+            )
+            message = f"this holds a sweep with {has}; give another name, or delete it"
+            raise CadslError(message, Location(str(path)))
+
+
+def _has_results(path: Path, plan: SweepPlan) -> bool:
+    return any(any((path / variable.name).glob("c.*")) for variable in plan.variables)
+
+
+def _discard(path: Path) -> None:
+    """Delete a store, so that its name never holds a part of it."""
+    with tempfile.TemporaryDirectory(prefix=".cadsl-", dir=path.parent) as scratch:
+        path.rename(Path(scratch, "store"))
+
+
+def _create(path: Path, plan: SweepPlan, attributes: dict[str, Any]) -> None:
+    import zarr
+    from zarr.codecs import BloscCodec
+
+    with tempfile.TemporaryDirectory(prefix=".cadsl-", dir=path.parent) as scratch:
+        folder = Path(scratch, "store")
+        group = zarr.create_group(folder, zarr_format=3, attributes=attributes)
+        for name, labels in plan.axes.items():
+            kind = np.dtypes.StringDType() if isinstance(labels[0], str) else None
+            group.create_array(name, data=np.array(labels, kind), dimension_names=[name])
+        _add_numbers(group, SAMPLE, range(plan.samples))
+        if plan.has_diagrams:
+            _add_numbers(group, STEP, plan.settings[0].times)
+        for variable in plan.variables:
+            group.create_array(
+                variable.name,
+                shape=(*plan.shape, plan.samples, *variable.shape),
+                chunks=(*[1] * len(plan.axes), plan.batch, *variable.chunk),
+                dtype=variable.dtype,
+                dimension_names=(*plan.axes, SAMPLE, *variable.axes),
+                chunk_key_encoding={"name": "default", "separator": "."},
+                compressors=BloscCodec(
+                    cname=CODEC.cname, clevel=CODEC.clevel, shuffle="bitshuffle"
+                ),
+            )
+        with warnings.catch_warnings():  # xarray expects what Zarr's standard still lacks.
+            warnings.filterwarnings("ignore", "Consolidated metadata")
+            zarr.consolidate_metadata(group.store)
+        folder.rename(path)
+
+
+def _add_numbers(group: Any, name: str, numbers: range) -> None:
+    """A coordinate that may be too long to hold at once."""
+    chunk = min(len(numbers), _COORDINATE_CHUNK)
+    array = group.create_array(
+        name, shape=len(numbers), chunks=(chunk,), dtype=np.int64, dimension_names=[name]
+    )
+    for first in range(0, len(numbers), chunk):
+        array[first : first + chunk] = np.array(numbers[first : first + chunk])
