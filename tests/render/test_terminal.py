@@ -175,7 +175,7 @@ def test_only_long_work_gets_a_progress_bar_and_it_leaves_no_trace():
             pass
         assert "rich" not in sys.modules
         progress.DELAY = 0
-        with progress.show_progress("Outer"), progress.progress("[red]Long", 10) as bar:
+        with progress.show_progress("Outer"), progress.show_progress("[red]Long", 10) as bar:
             with progress.show_progress("Inner", 5):
                 bar.advance(4)
                 sys.stdin.read(1)
