@@ -1,7 +1,8 @@
 """The Zarr store that a sweep fills.
 
-Zarr lays out the arrays; chunks are written here, whole or not at all, so the files that exist
-are the record of what is done. The store takes its name only when it is complete.
+Zarr lays out the arrays; chunks are written here, which is two to five times as quick and lets a
+cluster send them compressed. The whole chunks that exist are the record of what is done. The store
+takes its name only when it is complete.
 """
 
 import json
@@ -10,12 +11,13 @@ import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from locket import LockError, lock_file
 
 from cadsl.model.errors import CadslError, Location
 from cadsl.sweeps.chunks import CODEC
@@ -28,6 +30,8 @@ FORMAT = 1
 _UNFINISHED = ".partial"
 _HALF_WRITTEN = ".writing-"
 _COORDINATE_CHUNK = 1 << 16
+_STATED_LENGTH = slice(12, 16)
+"""The bytes in which a Blosc chunk states its own length."""
 
 
 @dataclass(frozen=True)
@@ -37,8 +41,8 @@ class Store:
     path: Path
 
     def has(self, task: SweepTask) -> bool:
-        """Whether all of a task's chunks are stored."""
-        return all((self.path / key).exists() for key in task.keys())  # noqa: SIM118
+        """Whether all of a task's chunks are stored whole."""
+        return all(_is_whole(self.path / key) for key in task.keys())  # noqa: SIM118
 
     def write(self, key: str, chunk: bytes) -> None:
         """Store a chunk. Several threads may."""
@@ -56,6 +60,16 @@ class Store:
         return np.frombuffer(values, measure.dtype)[: len(task.samples)]
 
 
+def _is_whole(chunk: Path) -> bool:
+    """A power cut, or a copy that broke off, may leave a file empty, cut short or full of zeros."""
+    try:
+        with chunk.open("rb", buffering=0) as file:
+            stated = int.from_bytes(file.read(_STATED_LENGTH.stop)[_STATED_LENGTH], "little")
+            return _STATED_LENGTH.stop <= stated == file.seek(0, os.SEEK_END)
+    except FileNotFoundError:
+        return False
+
+
 @contextmanager
 def open_store(
     path: Path, plan: SweepPlan, notes: dict[str, Any], is_kept: bool
@@ -66,26 +80,47 @@ def open_store(
     """
     attributes = {"cadsl_sweep": FORMAT, **_describe_identity(plan)}
     unfinished = path.with_name(path.name + _UNFINISHED)
-    folder = path if is_kept and os.path.lexists(path) else unfinished
     try:
-        if os.path.lexists(folder):
-            _check_same(folder, attributes)
-        else:
-            _create(folder, plan, notes | attributes)
-        try:
-            yield Store(folder)
-        except BaseException:
-            if folder == unfinished and not _has_results(folder, plan):
+        with _lock(path):
+            folder = path if is_kept and os.path.lexists(path) else unfinished
+            if os.path.lexists(folder):
+                _check_same(folder, attributes)
+            else:
+                _create(folder, plan, notes | attributes)
+            try:
+                yield Store(folder)
+            except BaseException:
+                if folder == unfinished and not _has_results(folder, plan):
+                    _discard(folder)
+                raise
+            for leftover in folder.glob(f"{_HALF_WRITTEN}*"):
+                leftover.unlink()
+            if is_kept:
+                folder.rename(path)
+            else:
                 _discard(folder)
-            raise
-        for leftover in folder.glob(f"{_HALF_WRITTEN}*"):
-            leftover.unlink()
-        if is_kept:
-            folder.rename(path)
-        else:
-            _discard(folder)
     except OSError as error:
         raise CadslError(f"cannot write: {error.strerror or error}", Location(str(path))) from error
+
+
+@contextmanager
+def _lock(path: Path) -> Iterator[None]:
+    """Keep other sweeps off a store. The system drops the lock if this process is killed."""
+    target = path.resolve()
+    if not os.access(target.parent, os.W_OK):  # A finished store may still be read there.
+        yield
+        return
+    file = target.with_name(f".{target.name}.lock")
+    try:
+        with lock_file(str(file), timeout=0):
+            try:
+                yield
+            finally:
+                with suppress(OSError):  # Windows deletes no open file.
+                    file.unlink()
+    except LockError:
+        message = "this is in use by another sweep; wait for that to end, or give another name"
+        raise CadslError(message, Location(str(path))) from None
 
 
 def read_attributes(path: Path) -> dict[str, Any]:

@@ -2,17 +2,21 @@
 
 import json
 import os
+import signal
 import socket
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import field, make_dataclass
 
 import pytest
 
 import cadsl
+from cadsl.model.automaton import Update
 from cadsl.sweeps import scheduling
+from cadsl.sweeps.fingerprint import compute_fingerprint
 from cadsl.sweeps.store import Store
 
 SPEC = """states 2
@@ -68,8 +72,11 @@ def test_a_killed_sweep_resumes_to_the_same_bytes_on_more_workers(tmp_path, undi
     (tmp_path / "s.ca").write_text(SPEC)
     store, unfinished = tmp_path / "s.zarr", tmp_path / "s.zarr.partial"
     command = ["sweep", tmp_path / "s.ca", "--set=p=0.01..1:0.01", "--samples=20", "-o", store]
-    with started("cadsl", *command):
+    with started("cadsl", *command) as first:
         wait_for(lambda: chunks(unfinished) > 5)
+        first.send_signal(signal.SIGSTOP)
+        with pytest.raises(cadsl.CadslError, match="in use by another sweep"):
+            cadsl.parse(SPEC).sweep(output=store, **OPTIONS)
     assert not store.exists()
 
     with pytest.raises(cadsl.CadslError, match="seed 0, not 1"):
@@ -77,7 +84,29 @@ def test_a_killed_sweep_resumes_to_the_same_bytes_on_more_workers(tmp_path, undi
     done = cadsl.parse(SPEC).sweep(output=store, workers=3, **OPTIONS)
     assert 0 < done.resumed < done.runs
     assert contents(store) == undisturbed
-    assert not unfinished.exists()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["s.ca", "s.zarr"]
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda b: b"", lambda b: b[:9], lambda b: b[:-1], lambda b: bytes(len(b))]
+)
+def test_a_damaged_chunk_is_made_again(tmp_path, damage):
+    store, options = tmp_path / "s.zarr", {"set": {"p": "0.1,0.2,0.3"}}
+    cadsl.parse(SPEC).sweep(output=store, **options)
+    whole = contents(store)
+    for key in ("diagrams/c.0.0.0.0", "m/c.2.0"):
+        (store / key).write_bytes(damage(whole[key]))
+    assert cadsl.parse(SPEC).sweep(output=store, **options).resumed == 1
+    assert contents(store) == whole
+
+
+def test_a_new_field_counts_only_away_from_its_default():
+    listed = ("names", tuple, field(default_factory=tuple))
+    fields = [("scheme", str), ("more", int, 0), ("rate", object, None), ("other", int, 0), listed]
+    later = make_dataclass("Update", fields)
+    assert compute_fingerprint(later("async")) == compute_fingerprint(Update("async"))
+    changes = [{}, {"more": 1}, {"other": 1}, {"more": 2}, {"names": ("a",)}]
+    assert len({compute_fingerprint(later("async", **change)) for change in changes}) == 5
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(tmp_path, undisturbed):
