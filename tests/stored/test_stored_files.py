@@ -1,0 +1,45 @@
+"""What users stored with release 0.1.0 still opens, and gives the cells that it gave then."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray
+
+import cadsl
+from tests.stored.make_files import STATES, SWEEPS
+
+STORED = Path(__file__).parent / "release_0_1_0"
+
+
+@pytest.fixture
+def expected(tmp_path, monkeypatch):
+    """The frames that the release gave, in a current folder that holds a copy of its files."""
+    monkeypatch.chdir(shutil.copytree(STORED, tmp_path / "files"))
+    return dict(np.load("expected.npz"))
+
+
+@pytest.mark.parametrize("name", STATES)
+def test_saved_state_resumes_to_the_same_cells(name, expected):
+    frames = cadsl.load(STATES[name][0]).run(steps=6, resume=f"{name}.state.npz")
+    np.testing.assert_array_equal(frames, expected[f"resumed_{name}"], strict=True)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in STORED.glob("found_*.ca")))
+def test_discovered_spec_runs_to_the_same_cells(name, expected):
+    frames = cadsl.load(f"{name}.ca").run(steps=6, seed=3)
+    np.testing.assert_array_equal(frames, expected[name], strict=True)
+
+
+@pytest.mark.parametrize("name", SWEEPS)
+def test_partly_filled_sweep_is_completed_with_the_same_cells(name, expected):
+    spec, options = SWEEPS[name]
+    for folder in ("whole.zarr", "resumed.zarr.partial"):
+        shutil.unpack_archive(f"{name}.zarr.zip", folder)
+    for chunk in Path("resumed.zarr.partial").glob("*/c.1.*"):
+        chunk.unlink()
+    done = cadsl.sweep(spec, output="resumed.zarr", **options)
+    whole, resumed = xarray.open_zarr("whole.zarr"), xarray.open_zarr("resumed.zarr")
+    assert done.resumed == 2 * (whole.sizes[next(iter(done.axes))] - 1)
+    xarray.testing.assert_equal(resumed, whole)
