@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cadsl.formats.rules.hensel import list_letters
+from cadsl.formats.rules.strings.hensel import list_letters
 
 Rng = np.random.Generator
 

@@ -20,7 +20,7 @@ import numpy as np
 import cadsl
 from benchmarks import engine_peers as peers
 from benchmarks.engine_peers import timed
-from cadsl.formats.rules.hensel import list_letters
+from cadsl.formats.rules.strings.hensel import list_letters
 
 GUN = "24bo$22bobo$12b2o6b2o12b2o$11bo3bo4b2o12b2o$2o8bo5bo3b2o$2o8bo3bob2o4bobo$10bo5bo7bo$11bo3bo$12b2o!"  # noqa: E501
 FOREST = """states empty, tree, fire

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cadsl.formats.rules.golly_export import format_rule_file, format_rule_string
+from cadsl.formats.rules.golly.export import format_rule_file, format_rule_string
 from cadsl.formats.rules.reader import read_rule
 from cadsl.model.automaton import RandomAllocation, Update
 from cadsl.model.errors import CadslError, LimitError

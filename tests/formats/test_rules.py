@@ -4,8 +4,8 @@ import re
 import numpy as np
 import pytest
 
-from cadsl.formats.rules import hensel
 from cadsl.formats.rules.reader import read_rule
+from cadsl.formats.rules.strings import hensel
 from cadsl.model.errors import CadslError
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.neighborhood import Neighborhood, make_offset

@@ -9,7 +9,7 @@ from cadsl.formats.patterns.macrocell import parse_macrocell
 from cadsl.formats.patterns.pattern_file import PatternFile
 from cadsl.formats.patterns.plaintext import parse_cells, parse_life_105, parse_life_106
 from cadsl.formats.patterns.rle import format_rle, parse_rle
-from cadsl.formats.rules.golly_export import format_rule_string
+from cadsl.formats.rules.golly.export import format_rule_string
 from cadsl.formats.text import read_text
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton

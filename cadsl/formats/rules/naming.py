@@ -10,10 +10,16 @@ from math import log10
 
 import numpy as np
 
-from cadsl.formats.rules import hensel, larger_than_life, wolfram_codes
-from cadsl.formats.rules.birth_survival import with_centre
-from cadsl.formats.rules.lifelike import MOORE, SUFFIXES, format_birth_and_survival, format_map
+from cadsl.formats.rules import wolfram_codes
 from cadsl.formats.rules.reader import read_rule
+from cadsl.formats.rules.strings import hensel, larger_than_life
+from cadsl.formats.rules.strings.birth_survival import with_centre
+from cadsl.formats.rules.strings.lifelike import (
+    MOORE,
+    SUFFIXES,
+    format_birth_and_survival,
+    format_map,
+)
 from cadsl.model.core import expand_counts, find_ranges
 from cadsl.model.errors import LimitError
 from cadsl.model.evaluate import evaluate

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cadsl.formats.rules.golly_rule import read_rule_file
+from cadsl.formats.rules.golly.rule_file import read_rule_file
 from cadsl.formats.rules.imported import ImportedRule
-from cadsl.formats.rules.larger_than_life import read_larger_than_life
-from cadsl.formats.rules.lifelike import read_birth_and_survival, read_drawing_rule, read_map
+from cadsl.formats.rules.strings.larger_than_life import read_larger_than_life
+from cadsl.formats.rules.strings.lifelike import (
+    read_birth_and_survival,
+    read_drawing_rule,
+    read_map,
+)
 from cadsl.formats.rules.topology import read_topology, split_suffix
 from cadsl.formats.rules.wolfram_codes import FAMILIES, read_code
 from cadsl.formats.text import quote

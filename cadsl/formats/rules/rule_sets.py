@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cadsl.formats.number_ranges import limit_items, list_numbers
-from cadsl.formats.rules.hensel import format_arrangements, list_letters
+from cadsl.formats.rules.strings.hensel import format_arrangements, list_letters
 from cadsl.formats.rules.wolfram_codes import FAMILIES
 from cadsl.formats.text import quote, read_text
 from cadsl.model import limits

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cadsl.formats.rules.birth_survival import test_within
+from cadsl.formats.rules.strings.birth_survival import test_within
 from cadsl.model.arrays import find_unique_rows
 from cadsl.model.core import find_ranges
 from cadsl.model.errors import LimitError

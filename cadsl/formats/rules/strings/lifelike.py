@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cadsl.formats.rules import hensel
-from cadsl.formats.rules.birth_survival import make_counting_rule, make_positional_rule
 from cadsl.formats.rules.imported import ImportedRule
+from cadsl.formats.rules.strings import hensel
+from cadsl.formats.rules.strings.birth_survival import make_counting_rule, make_positional_rule
 from cadsl.formats.text import parse_integer
 from cadsl.model.core import find_ranges
 from cadsl.model.errors import CadslError

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 
-from cadsl.formats.rules.birth_survival import Range, make_counting_rule
 from cadsl.formats.rules.imported import ImportedRule
+from cadsl.formats.rules.strings.birth_survival import Range, make_counting_rule
 from cadsl.formats.text import parse_integer, quote
 from cadsl.model import limits
 from cadsl.model.errors import CadslError

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import product
 from math import prod
 
+from cadsl.formats.rules.golly.row_diagram import Row, build_diagram_of_rows
 from cadsl.formats.rules.imported import check_state_count
-from cadsl.formats.rules.row_diagram import Row, build_diagram_of_rows
 from cadsl.formats.text import parse_integer, quote
 from cadsl.model import limits
 from cadsl.model.diagram import Diagram

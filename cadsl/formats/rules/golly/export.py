@@ -2,7 +2,7 @@
 
 import re
 
-from cadsl.formats.rules.golly_table import TREE_ORDERS
+from cadsl.formats.rules.golly.table import TREE_ORDERS
 from cadsl.formats.rules.naming import find_golly_name
 from cadsl.formats.rules.topology import format_topology_suffix
 from cadsl.formats.text import quote

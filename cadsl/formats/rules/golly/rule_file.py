@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cadsl.formats.rules.golly_table import TREE_ORDERS, TableReader
+from cadsl.formats.rules.golly.table import TREE_ORDERS, TableReader
 from cadsl.formats.rules.imported import ImportedRule, check_state_count
-from cadsl.formats.rules.lifelike import SUFFIXES
+from cadsl.formats.rules.strings.lifelike import SUFFIXES
 from cadsl.formats.text import (
     Line,
     blame_file,
