@@ -10,7 +10,7 @@ import numpy as np
 
 import cadsl
 from cadsl.api.automaton import CellularAutomaton
-from cadsl.api.discovery.result import Discovery
+from cadsl.api.discover import Discovery
 from cadsl.language.printer import print_spec
 
 _TOKEN = re.compile(r"\w+|->|\.\.|[<>=!]=|//|\S")

@@ -19,7 +19,7 @@ from benchmarks import imperfect_cases as cases
 from benchmarks.discovery_harness import clause_count, markdown_table, random_frames
 from benchmarks.imperfect_cases import Case, Chances, Rng, gapped, spoiled
 from benchmarks.imperfect_peers import Tree, Vote
-from cadsl.api.discovery.result import Discovery
+from cadsl.api.discover import Discovery
 
 Row = list[object]
 Rows = dict[str, Callable[[Rng], Case]]

@@ -6,20 +6,20 @@ Names are imported on first use, so that the command line starts quickly.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from cadsl.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from cadsl.api.analyze import analyze as analyze
     from cadsl.api.automaton import CellularAutomaton as CellularAutomaton
+    from cadsl.api.automaton import load as load
+    from cadsl.api.automaton import parse as parse
+    from cadsl.api.automaton import rule as rule
     from cadsl.api.discover import Discovery as Discovery
     from cadsl.api.discover import discover as discover
-    from cadsl.api.loading import load as load
-    from cadsl.api.loading import parse as parse
-    from cadsl.api.loading import rule as rule
     from cadsl.api.show import show as show
     from cadsl.api.sweep import sweep as sweep
     from cadsl.api.sweep import sweep_dataset as sweep_dataset
     from cadsl.model.errors import CadslError as CadslError
-
-__version__ = "0.1.0"
 
 _HOMES = {
     "CadslError": "model.errors",
@@ -27,9 +27,9 @@ _HOMES = {
     "Discovery": "api.discover",
     "analyze": "api.analyze",
     "discover": "api.discover",
-    "load": "api.loading",
-    "parse": "api.loading",
-    "rule": "api.loading",
+    "load": "api.automaton",
+    "parse": "api.automaton",
+    "rule": "api.automaton",
     "show": "api.show",
     "sweep": "api.sweep",
     "sweep_dataset": "api.sweep",

@@ -1,31 +1,39 @@
 """`analyze`: the measures of an automaton's run, or of observed frames."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 from cadsl.analysis.cycles import Cycle, find_cycles
 from cadsl.analysis.runs import Observed, Runs, Simulated
 from cadsl.analysis.summary import summarize
 from cadsl.analysis.traits import find_traits
 from cadsl.api.inputs.frames import read_histories
-from cadsl.api.inputs.overrides import check_whole_number
+from cadsl.api.inputs.options import (
+    FrameSource,
+    Overrides,
+    check_block,
+    check_keywords,
+    select_steps,
+)
+from cadsl.api.inputs.subject import Subject, is_data, open_subject, select_data_options
 from cadsl.api.reports.analysis import Analysis
-from cadsl.api.run import DEFAULT_STEPS, check_every, load_backend
-from cadsl.api.subject import is_data, open_subject, select_data_options
+from cadsl.api.run import load_backend
+from cadsl.api.solving import solve_task
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
 from cadsl.render.terminal.progress import show_progress
 
 
+@check_keywords
 @show_progress("Analyzing")
 def analyze(
-    subject: Any = None,
+    subject: Subject | FrameSource = None,
     *,
     skip: int = 0,
     every: int | None = None,
     block: int | None = None,
     backend: str = "auto",
-    **options: Any,
+    **options: Unpack[Overrides],
 ) -> Analysis:
     """Measure a run of an automaton, a spec, a pattern or a rule; or frames, or a file of them.
 
@@ -44,8 +52,8 @@ def analyze(
         times = select_steps(history.cells.shape[1] - 1, skip, every)
         observed = Observed(history, range(len(history.cells)), times)
         return _build_analysis(history.name, observed, block, history.notes)
-    automaton = open_subject(subject, **options).solved
-    spec, setup, notes = automaton.spec, automaton.setup, automaton.setup.notes
+    setup = solve_task(open_subject(subject, **options))
+    spec, notes = setup.spec, setup.notes
     samples, times = range(setup.sample_count), select_steps(spec.steps, skip, every)
     runs = Simulated(spec, samples, times, load_backend(backend), setup.previous)
     if spec.automaton.grid.is_infinite:
@@ -53,25 +61,8 @@ def analyze(
         if every is None and (runs := runs.thinned()).times != times:
             notes += (f"the window is large, so 1 frame in {runs.times.step:,} is measured; "
                       "--every 1 takes all",)  # fmt: skip
-    name = automaton.path or setup.bare_rule or ", ".join(r.name for r in spec.automaton.rules)
+    name = setup.path or setup.bare_rule or ", ".join(r.name for r in spec.automaton.rules)
     return _build_analysis(str(name), runs, block, notes)
-
-
-def check_block(block: int | None) -> int | None:
-    """The option `block`, which must be positive."""
-    return None if block is None else check_whole_number("block", block, 1, limits.GRID_SIDE)
-
-
-def select_steps(last: int | None, skip: int, every: int | None, final: bool = False) -> range:
-    """The steps whose frames are measured, of a run to step `last` or of the default length."""
-    last = DEFAULT_STEPS if last is None else last
-    if final:
-        return range(last, last + 1)
-    if check_whole_number("skip", skip, 0, limits.STEPS) > last:
-        raise CadslError(f"--skip {skip} leaves no frame, since the last is frame {last}")
-    times = range(skip, last + 1, 1 if every is None else check_every(every))
-    limits.MEASURED_FRAMES.check(len(times))
-    return times
 
 
 def _build_analysis(name: str, runs: Runs, block: int | None, notes: tuple[str, ...]) -> Analysis:

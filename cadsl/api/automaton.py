@@ -1,43 +1,68 @@
 """The object that users hold: a spec, with everything that can be done to it."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Unpack, cast
 
 import numpy as np
 
-from cadsl.api import run as running
+from cadsl.api.inputs.loading import open_setup, parse_setup
+from cadsl.api.inputs.options import (
+    Allocations,
+    ArraySource,
+    FrameSource,
+    Overrides,
+    Params,
+    ParamValues,
+    RuleSets,
+    RunOptions,
+    SweepOverrides,
+    check_every,
+    check_keywords,
+)
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
+from cadsl.api.outputs.started_run import StartedRun
+from cadsl.api.run import begin_run, record_run
+from cadsl.api.solving import solve_task
 from cadsl.engine.simulation import Simulation
 from cadsl.model.grid import format_size
 from cadsl.model.program import Program, lower
 from cadsl.model.spec import Spec
 
-Params = Mapping[str, int | float]
+if TYPE_CHECKING:
+    from cadsl.api.compile import Compiled
+    from cadsl.api.networks import KerasModel
+    from cadsl.api.reports.analysis import Analysis
+    from cadsl.api.reports.check import Checked
+    from cadsl.api.reports.sweep import Sweep
 
 
 @dataclass(frozen=True, repr=False)
 class CellularAutomaton:
     """An automaton with its start, seed and tasks. It never changes; `replace` makes variants.
 
-    `text` is the source as written, where there is one.
+    Each method hands `setup` to the module of its command, which is imported on first use.
     """
 
     setup: Setup
-    text: str | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, spec: Spec, text: str | None = None) -> "CellularAutomaton":
         """The automaton of a verified spec."""
-        return cls(Setup(spec), text)
+        return cls(Setup(spec, text=text))
 
     @property
     def spec(self) -> Spec:
         """The intermediate form."""
         return self.setup.spec
+
+    @property
+    def text(self) -> str | None:
+        """The source as written, where there is one."""
+        return self.setup.text
 
     @property
     def path(self) -> Path | None:
@@ -61,7 +86,8 @@ class CellularAutomaton:
 
         return print_spec(self.spec)
 
-    def replace(self, **options: Any) -> "CellularAutomaton":
+    @check_keywords
+    def replace(self, **options: Unpack[Overrides]) -> "CellularAutomaton":
         """This automaton with parts of its spec overridden. Options that are None are ignored.
 
         - `set`: new values for `param`s, by name. `rule`: what may follow `rule x =`.
@@ -69,18 +95,16 @@ class CellularAutomaton:
         - `size`: `"64x32"` or `(64, 32)`, width first. `boundary`: `"periodic"`, `"fixed"`,
           `"fixed STATE"`, `"reflect"` or `"infinite"`, or one for each axis with commas between.
         - `init`: an array, a file, `"single"`, `"random"` or `"random DENSITY"`. `frame` picks one
-          frame of it, and `labels` maps its values to states. `cell_size` and `crop` say how to
-          read a picture. `previous`: the frame before.
+          frame of it, and `axes`, `labels`, `missing`, `outside`, `cell_size` and `crop` say how
+          to read it. `previous`: the frame before.
         - `allocation`: rule indices, as an array or a file. `samples`, `seed`, `steps`: numbers.
         """
-        setup = apply_overrides(
-            self.setup, **{name: _copy_option(value) for name, value in options.items()}
-        )
-        return CellularAutomaton(setup, self.text)
+        return CellularAutomaton(apply_overrides(self.setup, **_copy_arrays(options)))
 
+    @check_keywords
     def run(
         self,
-        start: Any = None,
+        start: ArraySource | None = None,
         steps: int | None = None,
         *,
         final: bool = False,
@@ -90,7 +114,7 @@ class CellularAutomaton:
         save_state: str | Path | None = None,
         output: str | Path | None = None,
         scale: int | None = None,
-        **options: Any,
+        **options: Unpack[RunOptions],
     ) -> np.ndarray:
         """The start and the frame after each of `steps` steps, as `[t, *grid]` or `[s, t, *grid]`.
 
@@ -105,26 +129,29 @@ class CellularAutomaton:
             run.check_outputs(save_state, output)
             twin = self._begin(start, steps, backend, resume, options)
             write_run(twin, Path(output), final, every, scale, None)
-        return run.array(final, every, save_state)
+        return record_run(run, final, every, save_state)
 
+    @check_keywords
     def frames(
         self,
-        start: Any = None,
+        start: ArraySource | None = None,
         steps: int | None = None,
         *,
         every: int = 1,
         backend: str = "auto",
         resume: str | Path | None = None,
-        **options: Any,
+        **options: Unpack[RunOptions],
     ) -> Iterator[np.ndarray]:
         """The frames of `run`, one at a time, without holding them all."""
-        run = self._begin(_copy_option(start), steps, backend, resume, options)
-        return run.frames(running.check_every(every))
+        start = start.copy() if isinstance(start, np.ndarray) else start
+        run = self._begin(start, steps, backend, resume, options)
+        return run.frames(check_every(every))
 
+    @check_keywords
     def write(
         self,
         output: str | Path,
-        start: Any = None,
+        start: ArraySource | None = None,
         steps: int | None = None,
         *,
         final: bool = False,
@@ -133,7 +160,7 @@ class CellularAutomaton:
         backend: str = "auto",
         resume: str | Path | None = None,
         save_state: str | Path | None = None,
-        **options: Any,
+        **options: Unpack[RunOptions],
     ) -> None:
         """Stream the frames of `run` to a file, in the format that its extension names."""
         from cadsl.api.outputs.frames import write_run
@@ -141,91 +168,165 @@ class CellularAutomaton:
         run = self._begin(start, steps, backend, resume, options)
         write_run(run, Path(output), final, every, scale, save_state)
 
-    def simulation(self, backend: str = "auto", **options: Any) -> Simulation:
+    @check_keywords
+    def simulation(self, backend: str = "auto", **options: Unpack[Overrides]) -> Simulation:
         """A run to step by hand, which works in state indices `[s, z, y, x]`."""
         return self.replace(**options)._begin(None, None, backend, None, {}).simulation
 
     def _begin(
-        self, start: Any, steps: int | None, backend: str, resume: Any, options: dict[str, Any]
-    ) -> running.StartedRun:
+        self,
+        start: ArraySource | None,
+        steps: int | None,
+        backend: str,
+        resume: str | Path | None,
+        options: RunOptions,
+    ) -> StartedRun:
         setup = self.setup if options.get("rule") else self.solved.setup
-        given = options if start is None else options | {"init": start}
-        return running.begin_run(setup, backend, resume, steps=steps, **given)
+        if start is not None:
+            options = options | {"init": start}
+        return begin_run(setup, backend, resume, steps=steps, **options)
 
     @cached_property
     def solved(self) -> "CellularAutomaton":
         """This automaton or, if it has a task and no rule, the one that the task discovers."""
-        if self.spec.automaton.rules:
-            return self
-        from cadsl.api.discover import discover
+        return self if self.spec.automaton.rules else CellularAutomaton(solve_task(self.setup))
 
-        return self.with_rules_of(discover(self).automaton)
-
-    def with_rules_of(self, found: "CellularAutomaton") -> "CellularAutomaton":
-        """What was `found` for this spec's task, with the spec's own start, size and requests."""
-        spec, own = self.spec, self.spec.automaton.grid
-        automaton = found.spec.automaton
-        if all(own.size) and own.dims == automaton.grid.dims:
-            automaton = replace(automaton, grid=replace(automaton.grid, size=own.size))
-        steps = found.spec.steps if spec.steps is None else spec.steps
-        spec = replace(spec, automaton=automaton, start=spec.start or found.spec.start, steps=steps)
-        setup = replace(self.setup, spec=spec, reread=None, history=())
-        for options in self.setup.history:
-            setup = apply_overrides(setup, **options)
-        return CellularAutomaton(setup, self.text)
-
-    def to_keras(self, *args: Any, **options: Any) -> Any:
+    @check_keywords
+    def to_keras(
+        self,
+        *,
+        layout: str | None = None,
+        selector: str | None = None,
+        trainable: str | bool = False,
+        weights: str = "exact",
+        **options: Unpack[Overrides],
+    ) -> "KerasModel":
         """One step as an exact Keras model. See `cadsl.api.networks.to_keras`."""
         from cadsl.api.networks import to_keras
 
-        return to_keras(self, *args, **options)
+        return to_keras(
+            self.setup,
+            layout=layout,
+            selector=selector,
+            trainable=trainable,
+            weights=weights,
+            **options,
+        )
 
-    def compile(self, *args: Any, **options: Any) -> Any:
+    @check_keywords
+    def compile(
+        self,
+        output: str | Path | None = None,
+        *,
+        emit: str | None = None,
+        layout: str | None = None,
+        selector: str | None = None,
+        show_step: bool = False,
+        **options: Unpack[Overrides],
+    ) -> "Compiled":
         """Write the rules in another form. See `cadsl.api.compile.compile_to`."""
         from cadsl.api.compile import compile_to
 
-        return compile_to(self, *args, **options)
+        return compile_to(
+            self.setup,
+            output,
+            emit=emit,
+            layout=layout,
+            selector=selector,
+            show_step=show_step,
+            **options,
+        )
 
-    def random_planes(self, *args: Any, **options: Any) -> Any:
+    @check_keywords
+    def random_planes(
+        self,
+        steps: int | None = None,
+        *,
+        selector: str | None = None,
+        **options: Unpack[RunOptions],
+    ) -> np.ndarray:
         """A model's `random` input for a seeded run. See `cadsl.api.networks.random_planes`."""
         from cadsl.api.networks import random_planes
 
-        return random_planes(self, *args, **options)
+        return random_planes(self.setup, steps, selector=selector, **options)
 
-    def input_planes(self, *args: Any, **options: Any) -> Any:
+    @check_keywords
+    def input_planes(
+        self,
+        steps: int | None = None,
+        *,
+        selector: str | None = None,
+        **options: Unpack[RunOptions],
+    ) -> dict[str, np.ndarray]:
         """A model's other inputs, step by step. See `cadsl.api.networks.input_planes`."""
         from cadsl.api.networks import input_planes
 
-        return input_planes(self, *args, **options)
+        return input_planes(self.setup, steps, selector=selector, **options)
 
-    def from_keras(self, model: Any) -> "CellularAutomaton":
+    def from_keras(self, model: "KerasModel") -> "CellularAutomaton":
         """The automaton that a trained model of this one has become."""
         from cadsl.api.networks import from_keras
 
-        return from_keras(self, model)
+        return CellularAutomaton(from_keras(self.setup, model))
 
-    def check(self, *args: Any, **options: Any) -> Any:
+    @check_keywords
+    def check(
+        self,
+        against: FrameSource | None = None,
+        *,
+        backend: str = "auto",
+        **options: Unpack[Overrides],
+    ) -> "Checked":
         """Test the spec's expectations, or score it on data. See `cadsl.api.check.check`."""
         from cadsl.api.check import check
 
-        return check(self, *args, **options)
+        return check(self.setup, against, backend=backend, **options)
 
-    def analyze(self, *args: Any, **options: Any) -> Any:
-        """Measure a run. See `cadsl.api.analyze.analyze`."""
+    @check_keywords
+    def analyze(
+        self,
+        *,
+        skip: int = 0,
+        every: int | None = None,
+        block: int | None = None,
+        backend: str = "auto",
+        **options: Unpack[Overrides],
+    ) -> "Analysis":
+        """Measure a run. See `cadsl.analyze`."""
         from cadsl.api.analyze import analyze
 
-        return analyze(self, *args, **options)
+        return analyze(self.setup, skip=skip, every=every, block=block, backend=backend, **options)
 
-    def sweep(self, *args: Any, **options: Any) -> Any:
-        """Run many variants. See `cadsl.api.sweep.sweep`."""
+    @check_keywords
+    def sweep(
+        self,
+        *,
+        rules: RuleSets | None = None,
+        set: Mapping[str, ParamValues] | None = None,
+        allocations: Allocations | None = None,
+        output: str | Path | Sequence[str | Path] | None = None,
+        measure: str | Sequence[str] | None = None,
+        skip: int = 0,
+        every: int | None = None,
+        final: bool = False,
+        block: int | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        **options: Unpack[SweepOverrides],
+    ) -> "Sweep":
+        """Run many variants. See `cadsl.sweep`."""
         from cadsl.api.sweep import sweep
 
-        return sweep(self, *args, **options)
+        return sweep(
+            self.setup, rules=rules, set=set, allocations=allocations, output=output,
+            measure=measure, skip=skip, every=every, final=final, block=block, workers=workers,
+            scheduler=scheduler, **options,
+        )  # fmt: skip
 
     def _repr_html_(self) -> str:
         from cadsl.api.show import render_automaton_html
 
-        return render_automaton_html(self)
+        return render_automaton_html(self.setup)
 
     def __repr__(self) -> str:
         automaton = self.spec.automaton
@@ -238,6 +339,30 @@ class CellularAutomaton:
         return f"<CellularAutomaton: {rules}; {len(automaton.states)} states; {grid}>"
 
 
-def _copy_option(option: Any) -> Any:
-    """An option that outlives the call, safe from what the caller does to an array later."""
-    return option.copy() if isinstance(option, np.ndarray) else option
+def load(
+    path: str | Path, params: Params | None = None, rules_dir: str | Path | None = None
+) -> CellularAutomaton:
+    """The automaton in a `.ca` spec, a Golly `.rule` file or a pattern file.
+
+    `params` overrides the spec's `param`s. `.rule` files are sought beside the file that names
+    them, then in `rules_dir`.
+    """
+    return CellularAutomaton(open_setup(Path(path), params=params, rules_dir=rules_dir))
+
+
+def parse(
+    text: str, params: Params | None = None, rules_dir: str | Path | None = None
+) -> CellularAutomaton:
+    """The automaton in the text of a spec, whose paths start from the current folder."""
+    return CellularAutomaton(parse_setup(text, None, params, rules_dir))
+
+
+def rule(text: str | int, rules_dir: str | Path | None = None) -> CellularAutomaton:
+    """The automaton of a bare rule, such as `B3/S23`, `wolfram 110` or `WireWorld.rule`."""
+    return CellularAutomaton(open_setup(None, rule=str(text), rules_dir=rules_dir))
+
+
+def _copy_arrays(options: Overrides) -> Overrides:
+    """Options that outlive the call, safe from what the caller does to an array later."""
+    copies = {n: v.copy() if isinstance(v, np.ndarray) else v for n, v in options.items()}
+    return cast(Overrides, copies)

@@ -1,13 +1,23 @@
 """`check`: a spec's expectations and dead clauses, or its score on observed frames."""
 
 from contextlib import suppress
-from typing import Any
+from typing import Unpack
 
 from cadsl.analysis.expectations import run_expectations
 from cadsl.api.inputs.frames import read_histories
+from cadsl.api.inputs.options import (
+    DEFAULT_STEPS,
+    FrameOptions,
+    FrameSource,
+    Overrides,
+    check_keywords,
+    drop_frame_options,
+    select_options,
+)
+from cadsl.api.inputs.subject import Subject, open_subject
 from cadsl.api.reports.check import Checked
-from cadsl.api.run import DEFAULT_STEPS, load_backend
-from cadsl.api.subject import DATA_OPTIONS, open_subject
+from cadsl.api.run import load_backend
+from cadsl.api.solving import solve_task
 from cadsl.engine.native.backend import advance
 from cadsl.language.printer import print_expr
 from cadsl.model.automaton import Automaton
@@ -18,8 +28,15 @@ from cadsl.render.terminal.progress import show_progress
 from cadsl.scoring.score import score
 
 
+@check_keywords
 @show_progress("Checking")
-def check(subject: Any, against: Any = None, *, backend: str = "auto", **options: Any) -> Checked:
+def check(
+    subject: Subject,
+    against: FrameSource | None = None,
+    *,
+    backend: str = "auto",
+    **options: Unpack[Overrides],
+) -> Checked:
     """Run the `expect` lines of an automaton or its file, and look for clauses that never fire.
 
     With `against`, an array or files of frames, score the automaton on those instead. `axes` names
@@ -27,13 +44,12 @@ def check(subject: Any, against: Any = None, *, backend: str = "auto", **options
     states; and `cell_size` and `crop` say how to read pictures. Other options are `rules_dir` and
     those of `CellularAutomaton.replace`.
     """
-    reading = {} if against is None else {name: options.pop(name, None) for name in DATA_OPTIONS}
-    automaton = open_subject(subject, **options)
-    name = str(automaton.path or automaton.setup.bare_rule or "the spec")
-    spec = automaton.solved.spec
+    setup = open_subject(subject, **(options if against is None else drop_frame_options(options)))
+    name = str(setup.path or setup.bare_rule or "the spec")
+    spec = solve_task(setup).spec
     states, stepper = spec.automaton.states, load_backend(backend)
     if against is not None:
-        runs = read_histories(against, spec.automaton, **reading)
+        runs = read_histories(against, spec.automaton, **select_options(options, FrameOptions))
         with show_progress("Scoring", sum(run.cells[:, 1:].size for run in runs)) as bar:
             found = score(spec, runs, stepper or advance, bar.advance)
         return Checked(name, states, score=found, notes=tuple(n for r in runs for n in r.notes))

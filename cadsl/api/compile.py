@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
-from cadsl.api.automaton import CellularAutomaton
-from cadsl.api.networks import build_blueprint, check_choice
+from cadsl.api.inputs.options import Overrides, check_choice
+from cadsl.api.inputs.overrides import apply_overrides
+from cadsl.api.inputs.setup import Setup
+from cadsl.api.networks import build_blueprint
 from cadsl.api.outputs.saved_model import replace_saved_model
 from cadsl.cnn.lowering.blueprint import Blueprint
 from cadsl.cnn.summary import LayerSummary, summarize_layers, trace_one_step
@@ -40,14 +42,14 @@ class Compiled:
 
 
 def compile_to(
-    automaton: CellularAutomaton,
+    setup: Setup,
     output: str | Path | None = None,
     *,
     emit: str | None = None,
     layout: str | None = None,
     selector: str | None = None,
     show_step: bool = False,
-    **options: Any,
+    **options: Unpack[Overrides],
 ) -> Compiled:
     """Write the rules as `emit` says: by default as the output's extension suggests, or as `tf`.
 
@@ -58,24 +60,24 @@ def compile_to(
     The output defaults to the spec's name in the current folder. `layout` and `selector` are those
     of `to_keras`, and other options are those of `CellularAutomaton.replace`.
     """
-    automaton = automaton.replace(**options)
+    setup = apply_overrides(setup, **options)
     path = None if output is None else Path(output)
     emit = _choose_format(emit, path)
     if emit in ("golly", "ca") and (layout or selector or show_step):
         raise CadslError(f"`--emit {emit}` writes no network, so it takes no options for one")
     if emit == "ca" and path is None:
-        return Compiled(None, _write_text(automaton, emit, ""))
-    path = path or Path(automaton.setup.stem + SUFFIXES[emit])
-    check_output(path, automaton.setup.inputs)
+        return Compiled(None, _write_text(setup, emit, ""))
+    path = path or Path(setup.stem + SUFFIXES[emit])
+    check_output(path, setup.inputs)
     if emit in ("golly", "ca"):
-        text = _write_text(automaton, emit, path.stem)
+        text = _write_text(setup, emit, path.stem)
         with replace_atomically(path) as scratch:
             scratch.write_text(text, encoding="utf-8")
         return Compiled(path, text)
-    plan = build_blueprint(automaton, layout, selector)
+    plan = build_blueprint(setup, layout, selector)
     with (replace_saved_model if emit == "savedmodel" else replace_atomically)(path) as scratch:
         verified = verify(_save_network(plan, emit, scratch), plan)
-    step = trace_one_step(plan, automaton.spec.seed) if show_step else {}
+    step = trace_one_step(plan, setup.spec.seed) if show_step else {}
     return Compiled(path, None, tuple(summarize_layers(plan.network)), verified, step)
 
 
@@ -108,10 +110,10 @@ def _save_network(plan: Blueprint, emit: str, path: Path) -> Model:
     return (save_keras if emit == "tf" else save_saved_model)(plan.network, path)
 
 
-def _write_text(automaton: CellularAutomaton, emit: str, name: str) -> str:
+def _write_text(setup: Setup, emit: str, name: str) -> str:
     from cadsl.formats.rules.golly.export import format_rule_file
     from cadsl.language.printer import print_spec
 
     if emit == "golly":
-        return format_rule_file(automaton.spec.automaton, name)
-    return print_spec(automaton.spec, expand=True)
+        return format_rule_file(setup.spec.automaton, name)
+    return print_spec(setup.spec, expand=True)

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from math import prod
-from typing import Any, get_args
+from typing import Any, Unpack, get_args
 
 import numpy as np
 
-from cadsl.api.automaton import CellularAutomaton
-from cadsl.api.run import DEFAULT_STEPS
+from cadsl.api.inputs.options import DEFAULT_STEPS, Overrides, RunOptions, check_choice
+from cadsl.api.inputs.overrides import apply_overrides
+from cadsl.api.inputs.setup import Setup
+from cadsl.api.run import begin_run
 from cadsl.cnn.lowering import blueprint as lowering
 from cadsl.cnn.lowering.blueprint import Blueprint
 from cadsl.cnn.lowering.design import Layout, NetworkDesign, Selector
@@ -18,24 +20,20 @@ from cadsl.engine.start import size_grid
 from cadsl.engine.world import World, make_sample_places
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton, MapAllocation, RandomAllocation
-from cadsl.model.errors import CadslError, suggest_spelling
+from cadsl.model.errors import CadslError
 from cadsl.model.expr import Table
+from cadsl.model.program import lower
 from cadsl.model.rule import Rule
 
-
-def check_choice(option: str, value: Any, choices: tuple[str, ...]) -> Any:
-    """The value of an option, if it is one of the choices."""
-    if value not in choices:
-        hint = suggest_spelling(str(value), choices) or f"; choose from {', '.join(choices)}"
-        raise CadslError(f"no {option} `{value}`{hint}")
-    return value
+KerasModel = Any
+"""A `keras.Model`. Only `cadsl.cnn` imports Keras, and only when a model is built."""
 
 
 def build_blueprint(
-    automaton: CellularAutomaton, layout: str | None, selector: str | None, trainable: bool = False
+    setup: Setup, layout: str | None, selector: str | None, trainable: bool = False
 ) -> Blueprint:
     """The network of an automaton. By default, a fixed allocation goes into a local selector."""
-    program, spec = automaton.program, automaton.spec
+    program, spec = lower(setup.spec.automaton), setup.spec
     lowering.check_convolutional(program)
     fixed = program.is_allocated and _is_fixed(spec.automaton)
     design = NetworkDesign(
@@ -69,14 +67,14 @@ def _is_fixed(automaton: Automaton) -> bool:
 
 
 def to_keras(
-    automaton: CellularAutomaton,
+    setup: Setup,
     *,
     layout: str | None = None,
     selector: str | None = None,
     trainable: str | bool = False,
     weights: str = "exact",
-    **options: Any,
-) -> Any:
+    **options: Unpack[Overrides],
+) -> KerasModel:
     """One step as a Keras model: float32 state values `[sample, *grid, 1]` in and out.
 
     - `layout`: `"staged"`, or `"fused"` to merge the encoder and the one-hot layer.
@@ -90,8 +88,8 @@ def to_keras(
     seed = None
     if check_choice("kind of weights", weights, ("exact", "random")) == "random":
         trainable = trainable or True
-        seed = automaton.replace(seed=options.pop("seed", None)).spec.seed
-    plan = build_blueprint(automaton.replace(**options), layout, selector, bool(trainable))
+        seed = apply_overrides(setup, seed=options.pop("seed", None)).spec.seed
+    plan = build_blueprint(apply_overrides(setup, **options), layout, selector, bool(trainable))
     free = _list_free_layers(plan, trainable) if trainable else ()
     from cadsl.cnn.tensorflow.keras_model import build_keras_model
 
@@ -117,20 +115,18 @@ def _list_free_layers(plan: Blueprint, trainable: str | bool) -> tuple[str, ...]
     return free
 
 
-def from_keras(automaton: CellularAutomaton, model: Any) -> CellularAutomaton:
+def from_keras(setup: Setup, model: KerasModel) -> Setup:
     """The automaton that a model from `automaton.to_keras(trainable=...)` has been trained into."""
     from cadsl.api.simplification import simplify_rule
 
-    known = automaton.spec.automaton
-    learned = training.read_back(
-        known, build_blueprint(automaton, None, None).design.allocation, model
-    )
+    known = setup.spec.automaton
+    learned = training.read_back(known, build_blueprint(setup, None, None).design.allocation, model)
     rules = (
         simplify_rule(rule, learned) if _is_table(rule) and rule not in known.rules else rule
         for rule in learned.rules
     )
     learned = replace(learned, rules=tuple(rules))
-    return CellularAutomaton.of(replace(automaton.spec, automaton=learned, expectations=()))
+    return Setup(replace(setup.spec, automaton=learned, expectations=()))
 
 
 def _is_table(rule: Rule) -> bool:
@@ -138,11 +134,11 @@ def _is_table(rule: Rule) -> bool:
 
 
 def input_planes(
-    automaton: CellularAutomaton,
+    setup: Setup,
     steps: int | None = None,
     *,
     selector: str | None = None,
-    **options: Any,
+    **options: Unpack[RunOptions],
 ) -> dict[str, np.ndarray]:
     """The `random`, `phase` and `allocation` inputs with which a model repeats `automaton.run`.
 
@@ -150,10 +146,10 @@ def input_planes(
     `to_keras` builds it with the same `selector`. Other options, such as `seed`, `samples`, `size`
     and `init`, are those of the run.
     """
-    automaton = automaton.replace(steps=steps, **options)
-    plan = build_blueprint(automaton, None, selector)
-    simulation = automaton.simulation("reference")
-    times = range(DEFAULT_STEPS if automaton.spec.steps is None else automaton.spec.steps)
+    setup = apply_overrides(setup, steps=steps, **options)
+    plan = build_blueprint(setup, None, selector)
+    simulation = begin_run(setup, "reference", None).simulation
+    times = range(DEFAULT_STEPS if setup.spec.steps is None else setup.spec.steps)
     names = [name for name in plan.network.inputs if name in TIMED]
     limits.HISTORY_BYTES.check(4 * len(names) * len(times) * simulation.cells.size)
     world = World(simulation.cells, seed=simulation.seed)
@@ -165,10 +161,14 @@ def input_planes(
 
 
 def random_planes(
-    automaton: CellularAutomaton, steps: int | None = None, **options: Any
+    setup: Setup,
+    steps: int | None = None,
+    *,
+    selector: str | None = None,
+    **options: Unpack[RunOptions],
 ) -> np.ndarray:
     """The `random` input of `input_planes`: float32 `[step, sample, *grid, channel]`."""
-    planes = input_planes(automaton, steps, **options)
+    planes = input_planes(setup, steps, selector=selector, **options)
     if "random" not in planes:
         raise CadslError("this automaton leaves nothing to chance, so it has no `random` input")
     return planes["random"]

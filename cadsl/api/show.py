@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from math import prod
 from operator import index
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from rich.console import RenderableType
@@ -12,15 +12,19 @@ from rich.segment import Segments
 from rich.text import Text
 
 from cadsl.analysis.tracing import trace_visits
-from cadsl.api.automaton import CellularAutomaton
 from cadsl.api.inputs.frames import read_histories
-from cadsl.api.inputs.overrides import check_whole_number
-from cadsl.api.subject import is_data, open_subject, select_data_options
+from cadsl.api.inputs.options import FrameSource, Overrides, check_keywords, check_whole_number
+from cadsl.api.inputs.setup import HasSetup, Setup
+from cadsl.api.inputs.subject import Subject, is_data, open_subject, select_data_options
+from cadsl.api.run import begin_run
+from cadsl.api.solving import solve_task
+from cadsl.engine.simulation import Simulation
 from cadsl.language.printer import print_clause, print_expr, print_spec
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.grid import format_size
 from cadsl.model.history import History
+from cadsl.model.program import lower
 from cadsl.model.spec import PatternStart, Spec
 from cadsl.render.document import highlight_code, split_document
 from cadsl.render.page import Heading, Page
@@ -39,13 +43,14 @@ _MOST_CELLS_IN_PASSING = 1 << 24
 """The largest start or allocation that is worked out just to illustrate an automaton."""
 
 
+@check_keywords
 def show(
-    subject: Any,
-    automaton: CellularAutomaton | None = None,
+    subject: Subject | FrameSource,
+    automaton: HasSetup | None = None,
     *,
     cell: Cell | None = None,
     step: int | None = None,
-    **options: Any,
+    **options: Unpack[Overrides],
 ) -> Page | Recording:
     """Draw frames, an automaton, a file of either, or a rule such as `"B3/S23"`.
 
@@ -63,7 +68,7 @@ def show(
                 "--cell needs a rule: show a spec or --rule with --init DATA --frame K"
             )
         with show_progress("Reading"):
-            found = _read_recordings(subject, automaton, step, options)
+            found = _read_recordings(subject, automaton.setup if automaton else None, step, options)
         return _play_or_draw(found)
     with show_progress("Drawing"):
         page = _build_page(open_subject(subject, **options), cell, step)
@@ -74,21 +79,21 @@ def show(
     return page
 
 
-def render_automaton_html(automaton: CellularAutomaton) -> str:
+def render_automaton_html(setup: Setup) -> str:
     """What a notebook shows for an automaton."""
-    return Page(tuple(_describe(automaton)))._repr_html_()
+    return Page(tuple(_describe(setup)))._repr_html_()
 
 
-def _build_page(automaton: CellularAutomaton, cell: Cell | None, step: int | None) -> Page:
+def _build_page(setup: Setup, cell: Cell | None, step: int | None) -> Page:
     if cell is not None:
-        return Page(tuple(_explain_cell(automaton, _parse_coordinates(cell), step or 0)))
+        return Page(tuple(_explain_cell(setup, _parse_coordinates(cell), step or 0)))
     if step is not None:
-        return Page((*_draw_frame(automaton, step), Legend(automaton.spec.automaton.states)))
-    return Page(tuple(_describe(automaton)))
+        return Page((*_draw_frame(setup, step), Legend(setup.spec.automaton.states)))
+    return Page(tuple(_describe(setup)))
 
 
 def _read_recordings(
-    data: Any, like: CellularAutomaton | None, step: int | None, options: dict[str, Any]
+    data: FrameSource, like: Setup | None, step: int | None, options: Overrides
 ) -> list[Recording]:
     """Each run in the data, or its frame `step`."""
     reading = select_data_options(options, also=("rule", "rules_dir"))
@@ -114,25 +119,25 @@ def _play_or_draw(found: list[Recording]) -> Page | Recording:
     return found[0] if len(found) == 1 else Page(tuple(found))
 
 
-def _build_wording(automaton: CellularAutomaton) -> Wording:
-    return Wording(automaton.spec.automaton, print_expr, print_clause)
+def _build_wording(setup: Setup) -> Wording:
+    return Wording(setup.spec.automaton, print_expr, print_clause)
 
 
-def _describe(automaton: CellularAutomaton) -> Iterator[RenderableType]:
-    spec = automaton.spec
-    if automaton.text is not None:
-        yield from split_document(automaton.text)
-        if automaton.setup.history or automaton.setup.params:
+def _describe(setup: Setup) -> Iterator[RenderableType]:
+    spec = setup.spec
+    if setup.text is not None:
+        yield from split_document(setup.text)
+        if setup.history or setup.params:
             yield Text("Options override parts of this text; what follows obeys them.", "dim")
     else:
         yield highlight_code(print_spec(Spec(spec.automaton)), most_lines=24)
     if not spec.automaton.rules:
         return
-    yield from draw_overview(_build_wording(automaton))
+    yield from draw_overview(_build_wording(setup))
     has_patterns = isinstance(spec.start, PatternStart)
-    if not (has_patterns or automaton.program.is_allocated):
+    if not (has_patterns or lower(spec.automaton).is_allocated):
         return
-    run = automaton.simulation(backend="reference")
+    run = begin_run(setup, "reference", None).simulation
     if prod(run.box.size) > _MOST_CELLS_IN_PASSING:
         return
     if (allocation := run.allocation()) is not None:
@@ -143,24 +148,26 @@ def _describe(automaton: CellularAutomaton) -> Iterator[RenderableType]:
         yield draw_frame(start.dense(), spec.automaton.states)
 
 
-def _draw_frame(automaton: CellularAutomaton, step: int) -> Iterator[RenderableType]:
-    run = automaton.simulation()
+def _start_simulation(setup: Setup) -> Simulation:
+    return begin_run(solve_task(setup), "auto", None).simulation
+
+
+def _draw_frame(setup: Setup, step: int) -> Iterator[RenderableType]:
+    run = _start_simulation(setup)
     with watch_run(run, step):
         run.advance(step)
     yield Heading(f"Step {step:,}")
     yield FramePicture(run.cells[0], run.automaton.states, is_hexagonal=is_hexagonal(run.automaton))
 
 
-def _explain_cell(
-    automaton: CellularAutomaton, cell: tuple[int, ...], step: int
-) -> Iterator[RenderableType]:
-    run = automaton.simulation()
+def _explain_cell(setup: Setup, cell: tuple[int, ...], step: int) -> Iterator[RenderableType]:
+    run = _start_simulation(setup)
     with watch_run(run, step):
-        applied = list(trace_visits(automaton.spec, run, cell, step))
+        applied = list(trace_visits(setup.spec, run, cell, step))
     for visit in applied:
         by = f", by {visit.rule.name}" if len(run.automaton.rules) > 1 else ""
         yield Heading(f"Cell {','.join(map(str, cell))} from step {step:,} to {step + 1:,}{by}")
-        yield Firing(visit, _build_wording(automaton))
+        yield Firing(visit, _build_wording(setup))
 
 
 def _parse_coordinates(cell: Cell) -> tuple[int, ...]:

@@ -4,21 +4,28 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from cadsl import __version__
-from cadsl.api.analyze import check_block, select_steps
-from cadsl.api.automaton import CellularAutomaton
-from cadsl.api.inputs.overrides import check_whole_number
-from cadsl.api.reports.sweep import Sweep
-from cadsl.api.subject import open_subject
-from cadsl.api.sweep_axes import (
+from cadsl.api.inputs.options import (
+    Allocations,
+    ParamValues,
+    RuleSets,
+    SweepOverrides,
+    check_block,
+    check_keywords,
+    check_whole_number,
+    select_steps,
+)
+from cadsl.api.inputs.setup import Setup
+from cadsl.api.inputs.subject import Subject, open_subject
+from cadsl.api.inputs.sweep_axes import (
     Axis,
     build_allocation_axis,
     build_param_axes,
     build_rule_axes,
     list_variants,
 )
+from cadsl.api.reports.sweep import Sweep
 from cadsl.formats.output import check_output, replace_atomically
 from cadsl.language.printer import print_spec
 from cadsl.model import limits
@@ -31,18 +38,20 @@ from cadsl.sweeps.chunks import MEASURES
 from cadsl.sweeps.plan import Setting, SweepPlan, SweepTask
 from cadsl.sweeps.scheduling import run_locally, run_on_cluster
 from cadsl.sweeps.store import Store, open_store
+from cadsl.version import __version__
 
 _DEFAULT_MEASURES = ("density", "block_entropy")
 _RULE_OF_ANY_DIMS = "totalistic 0"
 
 
+@check_keywords
 @show_progress("Preparing the sweep")
 def sweep(
-    automaton: CellularAutomaton | str | Path | None = None,
+    automaton: Subject = None,
     *,
-    rules: Any = None,
-    set: Mapping[str, Any] | None = None,
-    allocations: Any = None,
+    rules: RuleSets | None = None,
+    set: Mapping[str, ParamValues] | None = None,
+    allocations: Allocations | None = None,
     output: str | Path | Sequence[str | Path] | None = None,
     measure: str | Sequence[str] | None = None,
     skip: int = 0,
@@ -51,7 +60,7 @@ def sweep(
     block: int | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
-    **options: Any,
+    **options: Unpack[SweepOverrides],
 ) -> Sweep:
     """Run every combination of params, rules and allocations, `samples` times each.
 
@@ -85,9 +94,7 @@ def sweep(
     )
     names = _choose_measure_names(measure, settings, are_needed=csv is not None or store is None)
     labels = {axis.name: tuple(axis.labels) for axis in axes}
-    plan = SweepPlan(
-        labels, settings, first.setup.sample_count, names, bool(store), check_block(block)
-    )
+    plan = SweepPlan(labels, settings, first.sample_count, names, bool(store), check_block(block))
     limits.SWEEP_RUNS.check(len(settings) * plan.samples)
     with tempfile.TemporaryDirectory(prefix="cadsl-") as scratch:
         path = store or csv or Path(scratch, "sweep")
@@ -103,7 +110,7 @@ def sweep(
                     tables.write_csv(file, plan, filled)
             means, errors = tables.summarize_measures(plan, filled)
             held = {} if store or csv else tables.load_measures(plan, filled)
-    return Sweep(labels, plan.samples, resumed, means, errors, held, store, csv, first.setup.notes)
+    return Sweep(labels, plan.samples, resumed, means, errors, held, store, csv, first.notes)
 
 
 def sweep_dataset(
@@ -143,23 +150,27 @@ def _choose_outputs(output: Any) -> tuple[Path | None, Path | None]:
     return paths.get(".zarr"), paths.get(".csv")
 
 
-def _open_base(given: Any, rules: Any, options: dict[str, Any]) -> CellularAutomaton:
+def _open_base(given: Subject, rules: RuleSets | None, options: SweepOverrides) -> Setup:
     """The automaton that the axes change. With only a set of rules, the first one's."""
     if given is not None or options.get("rule") is not None:
         return open_subject(given, **options)
     if rules is None:
         raise CadslError("give a spec, a pattern file, a rule or --rules")
-    shaping = {name: options.get(name) for name in ("rules_dir", "seed", "size")}
-    blank = open_subject(_RULE_OF_ANY_DIMS, **shaping)
+    blank = open_subject(
+        _RULE_OF_ANY_DIMS,
+        rules_dir=options.get("rules_dir"),
+        seed=options.get("seed"),
+        size=options.get("size"),
+    )
     return open_subject(next(list_variants(blank, list(build_rule_axes(blank, rules)))), **options)
 
 
 def _build_settings(
-    base: CellularAutomaton,
+    base: Setup,
     axes: list[Axis],
     frames_of: Callable[[Spec], range],
     outputs: list[Path],
-) -> tuple[CellularAutomaton, tuple[Setting, ...]]:
+) -> tuple[Setup, tuple[Setting, ...]]:
     """The first variant, and the settings of all. Each is read and verified before any runs."""
     count = prod(len(axis.labels) for axis in axes)
     limits.SWEEP_SETTINGS.check(count)
@@ -167,8 +178,7 @@ def _build_settings(
         raise CadslError("a param has the name of another axis of the sweep; rename it")
     settings, inputs = [], set[Path]()
     with show_progress("Reading the rules", count) as bar:
-        for variant in list_variants(base, axes):
-            setup = variant.setup
+        for setup in list_variants(base, axes):
             settings.append(Setting(setup.spec, frames_of(setup.spec), setup.previous))
             inputs.update(setup.inputs)
             bar.advance()
@@ -194,7 +204,7 @@ def _choose_measure_names(
     return tuple(dict.fromkeys(names or own or (_DEFAULT_MEASURES if are_needed else ())))
 
 
-def _describe_provenance(first: CellularAutomaton, plan: SweepPlan) -> dict[str, Any]:
+def _describe_provenance(first: Setup, plan: SweepPlan) -> dict[str, Any]:
     """What a reader of the store needs to know besides its coordinates."""
     spec = first.spec
     code = print_spec(spec, start_file="<array>", map_file="<array>")

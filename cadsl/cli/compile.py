@@ -48,13 +48,14 @@ def compile_(
 
     Example: cadsl compile specs/life.ca --emit tf -o life.keras
     """
-    from cadsl.api.loading import open_automaton
+    from cadsl.api.compile import compile_to
+    from cadsl.api.inputs.loading import open_setup
     from cadsl.render.terminal.progress import show_progress
 
-    automaton = open_automaton(spec, rule, options.parse_params(assignments), rules_dir, size)
+    setup = open_setup(spec, rule, options.parse_params(assignments), rules_dir, size)
     with show_progress("Compiling", total=None):
-        compiled = automaton.compile(
-            output, emit=emit, layout=layout, selector=selector, show_step=show_step,
+        compiled = compile_to(
+            setup, output, emit=emit, layout=layout, selector=selector, show_step=show_step,
             size=size, boundary=boundary, allocation=allocation, seed=seed,
         )  # fmt: skip
     if compiled.path is None:

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option, echo
 from cadsl.cli import options
 
 if TYPE_CHECKING:
-    from cadsl.api.automaton import CellularAutomaton
+    from cadsl.api.inputs.setup import Setup
 
 
 def discover(
@@ -66,9 +66,9 @@ def discover(
     )  # fmt: skip
 
 
-def run_task(automaton: "CellularAutomaton", output: Path | None, seed: int | None) -> None:
+def run_task(setup: "Setup", output: Path | None, seed: int | None) -> None:
     """What `cadsl run` does with a spec that has a task and no rule."""
-    _discover_and_report(automaton, False, output=output, seed=seed)
+    _discover_and_report(setup, False, output=output, seed=seed)
 
 
 def _discover_and_report(data: Any, as_json: bool, **keywords: Any) -> None:

@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from cadsl import __version__
 from cadsl.cli.analyze import analyze
 from cadsl.cli.check import check
 from cadsl.cli.compile import compile_
@@ -17,6 +16,7 @@ from cadsl.cli.run import RunCommand, run
 from cadsl.cli.show import show
 from cadsl.cli.sweep import sweep
 from cadsl.model.errors import CadslError
+from cadsl.version import __version__
 
 BAD_INPUT = 2
 

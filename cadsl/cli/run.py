@@ -9,8 +9,9 @@ from typer.core import TyperCommand
 from cadsl.cli import options
 
 if TYPE_CHECKING:
-    from cadsl.api.automaton import CellularAutomaton
-    from cadsl.api.run import StartedRun
+    from cadsl.api.inputs.options import Overrides
+    from cadsl.api.inputs.setup import Setup
+    from cadsl.api.outputs.started_run import StartedRun
 
 
 class RunCommand(TyperCommand):
@@ -73,27 +74,27 @@ def run(
 
     Example: cadsl run specs/life.ca --size 100x100 --steps 20 -o data.npy
     """
-    from cadsl.api.loading import open_automaton
+    from cadsl.api.inputs.loading import open_setup
     from cadsl.api.run import begin_run
     from cadsl.render.terminal.progress import show_progress
 
     with show_progress("Reading"):
-        automaton = open_automaton(spec, rule, options.parse_params(assignments), rules_dir, size)
-    given = {
+        setup = open_setup(spec, rule, options.parse_params(assignments), rules_dir, size)
+    given: Overrides = {
         "init": init, "size": size, "boundary": boundary, "steps": steps, "samples": samples,
         "frame": frame, "labels": labels, "cell_size": cell_size, "crop": crop,
         "previous": previous, "allocation": allocation,
     }  # fmt: skip
-    if not automaton.spec.automaton.rules:
+    if not setup.spec.automaton.rules:
         asked = [*given.values(), final or None, every, save_state, resume]
         wants_spec = output is None or output.suffix.lower() in (".ca", ".md")
         if wants_spec and all(option is None for option in asked):
             from cadsl.cli.discover import run_task
 
-            return run_task(automaton, output=output, seed=seed)
-        automaton = _solve_task(automaton)
+            return run_task(setup, output=output, seed=seed)
+        setup = _solve_task(setup)
     with show_progress("Starting"):
-        begun = begin_run(automaton.setup, backend, resume, seed=seed, **given)
+        begun = begin_run(setup, backend, resume, **(given | {"seed": seed}))
     options.tell(begun.setup.notes)
     if output is not None:
         return _write(begun, output, final, every or 1, scale, save_state)
@@ -112,17 +113,18 @@ def run(
     return begun.save(save_state)
 
 
-def _solve_task(automaton: "CellularAutomaton") -> "CellularAutomaton":
+def _solve_task(setup: "Setup") -> "Setup":
     """The spec with the rule that its discovery task finds. Any lesser verdict ends the run."""
-    from cadsl.api.discover import discover
+    from cadsl.api.discovery.search import prepare_search, run_search
+    from cadsl.api.solving import adopt_rules
     from cadsl.render.terminal.progress import show_progress
 
     with show_progress("Discovering"):
-        found = discover(automaton)
+        found = run_search(prepare_search(setup, {}))
     options.tell([f"The verdict of the spec's discovery task is `{found.verdict}`."])
     if found.verdict in ("no-rule", "undecided"):
         raise Exit(1)
-    return automaton.with_rules_of(found.automaton)
+    return adopt_rules(setup, found.setup_of_rule.spec)
 
 
 def _write(

@@ -107,7 +107,7 @@ def test_global_keras_settings_do_not_reach_the_model():
     finally:
         keras.config.set_dtype_policy("float32")
         keras.config.set_image_data_format("channels_last")
-    plan = build_blueprint(automaton, None, None)
+    plan = build_blueprint(automaton.setup, None, None)
     assert verify(lambda inputs: model(inputs["state"]), plan)
 
 

@@ -54,7 +54,7 @@ def at_reduced_precision(network):
 
 
 def network_of(automaton, layout=None, selector=None):
-    return build_blueprint(automaton, layout, selector).network
+    return build_blueprint(automaton.setup, layout, selector).network
 
 
 @pytest.mark.parametrize(
@@ -83,14 +83,14 @@ def test_random_rules_are_exact_at_reduced_precision(family, shrunk, monkeypatch
 @pytest.mark.parametrize("layout", ["staged", "fused"])
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_rules_are_exact_at_reduced_precision(name, layout):
-    plan = build_blueprint(cadsl.parse(AWKWARD[name]), layout, None)
+    plan = build_blueprint(cadsl.parse(AWKWARD[name]).setup, layout, None)
     assert verify(at_reduced_precision(plan.network), plan)
     assert plan.network.width <= 512
 
 
 def test_reduced_precision_would_spoil_a_code_that_was_not_split(monkeypatch):
     monkeypatch.setattr("cadsl.cnn.lowering.encoder.FACTOR_BITS", 24)
-    plan = build_blueprint(cadsl.parse(AWKWARD["long code"]), None, None)
+    plan = build_blueprint(cadsl.parse(AWKWARD["long code"]).setup, None, None)
     verify(plan.network, plan)
     with pytest.raises(CadslError, match="differs from the reference"):
         verify(at_reduced_precision(plan.network), plan)
@@ -133,7 +133,7 @@ def test_the_gallery_has_the_papers_layers(name):
     ],
 )
 def test_a_table_is_over_whichever_terms_keep_it_short(source, codes):
-    plan = build_blueprint(cadsl.parse(source), None, None)
+    plan = build_blueprint(cadsl.parse(source).setup, None, None)
     widths = {name: layer.channels for layer, name in plan.network.names.items()}
     assert widths["one_hot"] == codes
     assert verify(at_reduced_precision(plan.network), plan)
@@ -141,7 +141,7 @@ def test_a_table_is_over_whichever_terms_keep_it_short(source, codes):
 
 def test_golly_rules_are_exact_and_narrow(golly):
     for name in ("WireWorld", "Langtons-Loops", "Tempesti"):
-        plan = build_blueprint(cadsl.rule(f"{golly}/Rules/{name}.rule"), None, None)
+        plan = build_blueprint(cadsl.rule(f"{golly}/Rules/{name}.rule").setup, None, None)
         assert verify(plan.network, plan)
         assert plan.network.parameters < 100_000
         assert plan.network.width <= 9

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from rich.console import RenderableType
 
-from cadsl.api.automaton import CellularAutomaton
 from cadsl.api.discovery.data import ONE_FRAME, AxisReading, DiscoveryInput, build_history
 from cadsl.api.discovery.evidence import Evidence
+from cadsl.api.inputs.setup import Setup
 from cadsl.discovery.checks.coverage import build_probe_frame
 from cadsl.discovery.checks.verdict import Verdict
 from cadsl.discovery.data.axes import restore_axes
@@ -34,12 +36,8 @@ class ReplayedRule:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Discovery:
-    """What the frames say of the rule behind them.
-
-    `verdict` is `exact`, `noisy`, `stochastic`, `undecided` or `no-rule`, and `complete` is false
-    if the search was cut short. Where there is no rule, asking for one raises a `CadslError`.
-    """
+class Findings:
+    """All of a `Discovery` but its `automaton`, which the commands that solve tasks lie beneath."""
 
     verdict: Verdict
     complete: bool
@@ -60,10 +58,10 @@ class Discovery:
             raise CadslError(f"there is no rule for {self._given.name}: {why}")
         return self._finding
 
-    @cached_property
-    def automaton(self) -> CellularAutomaton:
-        """The automaton that `source` describes."""
-        return CellularAutomaton.of(self._found.spec, self._found.evidence.wording.code)
+    @property
+    def setup_of_rule(self) -> Setup:
+        """The setup that `source` describes."""
+        return Setup(self._found.spec, text=self._found.evidence.wording.code)
 
     @cached_property
     def source(self) -> str:
@@ -136,7 +134,9 @@ class Discovery:
             raise CadslError("one start frame cannot settle the cases of several rules")
         return evidence.wording.states.decode(frames[0]) if frames else None
 
-    def predict_proba(self, frame: Any, previous: Any = None, step: int = 0) -> np.ndarray:
+    def predict_proba(
+        self, frame: ArrayLike, previous: ArrayLike | None = None, step: int = 0
+    ) -> np.ndarray:
         """The probability of each state one step after a frame or a batch, as `[*grid, state]`.
 
         States are in ascending order. Cells outside the world get NaN, as do those next to a NaN.
@@ -251,7 +251,7 @@ class Discovery:
             "undecided": f"{subject} is the best so far, but is not settled; see the doubts.",
         }[self.verdict]
 
-    def __rich__(self) -> Any:
+    def __rich__(self) -> RenderableType:
         from cadsl.render.reports.discovery import draw_report
 
         return draw_report(self.report)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cadsl.api.automaton import CellularAutomaton
-from cadsl.api.loading import load
+from cadsl.api.inputs.loading import open_setup
+from cadsl.api.inputs.setup import HasSetup, Setup
 from cadsl.model.errors import CadslError, Location, suggest_spelling
 from cadsl.model.states import States
 
@@ -36,8 +36,10 @@ def read_task(data: Any, known: Collection[str]) -> SpecTask | None:
     if isinstance(first, str | Path) and Path(first).suffix.lower() in (".ca", ".md"):
         if others:
             raise CadslError("give either data or one spec", Location(str(first)))
-        data = load(first)
-    if not isinstance(data, CellularAutomaton):
+        data = open_setup(Path(first))
+    if isinstance(data, HasSetup):
+        data = data.setup
+    if not isinstance(data, Setup):
         return None
     task, states = data.spec.task, data.spec.automaton.states
     if task is None:
@@ -52,6 +54,4 @@ def read_task(data: Any, known: Collection[str]) -> SpecTask | None:
             raise CadslError(f"`discover` has no option `{name}`{hint}", task.location)
         options[name] = value
     folder = data.path.parent if data.path else Path()
-    return SpecTask(
-        [folder / source for source in task.sources], options, states, data.setup.inputs
-    )
+    return SpecTask([folder / source for source in task.sources], options, states, data.inputs)

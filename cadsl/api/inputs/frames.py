@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cadsl.api.inputs.starts import Labels, encode_states
+from cadsl.api.inputs.options import Labels
+from cadsl.api.inputs.starts import encode_states
 from cadsl.discovery.data.axes import ORDER, arrange_axes, check_axes
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton
@@ -108,6 +109,7 @@ def read_histories(
     *,
     axes: str | None = None,
     missing: float | None = None,
+    outside: float | None = None,
     labels: Labels | None = None,
     **picture: Any,
 ) -> list[History]:

@@ -3,10 +3,16 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral
 from pathlib import Path
-from typing import Any, Final
+from typing import Any, Final, Unpack
 
+from cadsl.api.inputs.options import (
+    FrameOptions,
+    Overrides,
+    check_whole_number,
+    drop_unset,
+    select_options,
+)
 from cadsl.api.inputs.setup import Setup
 from cadsl.api.inputs.starts import (
     StartOptions,
@@ -31,19 +37,13 @@ from cadsl.model.states import States
 _EDGE_KINDS: Final = ("periodic", "fixed", "reflect", "infinite")
 
 
-def apply_overrides(
-    setup: Setup, set: Mapping[str, int | float] | None = None, **options: Any
-) -> Setup:
+def apply_overrides(setup: Setup, **options: Unpack[Overrides]) -> Setup:
     """The setup with the options of `CellularAutomaton.replace` applied."""
-    if set:
-        setup = _with_params(setup, set)
-    options = {name: value for name, value in options.items() if value is not None}
-    if not options:
+    if params := options.pop("set", None):
+        setup = _with_params(setup, params)
+    if not (given := drop_unset(options)):
         return setup
-    if unknown := sorted(options.keys() - _OPTIONS):
-        hint = suggest_spelling(unknown[0], _OPTIONS) or f"; the options are {', '.join(_OPTIONS)}"
-        raise CadslError(f"no option `{unknown[0]}`{hint}")
-    return replace(_apply_options(setup, **options), history=(*setup.history, options))
+    return replace(_apply_options(setup, given), history=(*setup.history, given))
 
 
 def _with_params(setup: Setup, params: Mapping[str, int | float]) -> Setup:
@@ -56,65 +56,38 @@ def _with_params(setup: Setup, params: Mapping[str, int | float]) -> Setup:
         setup, spec=setup.reread(params=merged), params=tuple(merged.items()), samples=None
     )
     for options in setup.history:
-        fresh = _apply_options(fresh, **options)
+        fresh = _apply_options(fresh, options)
     return fresh
 
 
-def _apply_options(
-    setup: Setup,
-    *,
-    rule: str | None = None,
-    rules_dir: str | Path | None = None,
-    size: str | int | Sequence[int] | None = None,
-    boundary: str | Sequence[str] | None = None,
-    init: Any = None,
-    frame: int | None = None,
-    labels: str | Mapping[Any, Any] | None = None,
-    cell_size: float | None = None,
-    crop: Any = None,
-    previous: Any = None,
-    allocation: Any = None,
-    samples: int | str | None = None,
-    seed: int | None = None,
-    steps: int | None = None,
-) -> Setup:
+def _apply_options(setup: Setup, options: Overrides) -> Setup:
+    rule, size, boundary = options.get("rule"), options.get("size"), options.get("boundary")
     sides = None if size is None else _parse_sides(size)
     dims = infer_implied_dims(size)
-    if rules_dir is not None:
+    if (rules_dir := options.get("rules_dir")) is not None:
         setup = replace(setup, folders=(*setup.folders, Path(rules_dir)))
     if rule is None and dims and dims > setup.spec.automaton.grid.dims:
         rule = setup.bare_rule
     if rule is not None:
         setup = _with_rule(setup, str(rule), dims)
+    samples = options.get("samples")
     if samples is not None and samples != "all":
         samples = check_whole_number("samples", samples, 1, limits.CELLS)
         setup = replace(setup, samples=samples)
-    setup = set_start(setup, init, StartOptions(frame, labels, samples, cell_size, crop))
-    if previous is not None:
+    reading = StartOptions(options.get("frame"), samples, select_options(options, FrameOptions))
+    setup = set_start(setup, options.get("init"), reading)
+    if (previous := options.get("previous")) is not None:
         setup = set_previous(setup, previous)
-    if allocation is not None:
+    if (allocation := options.get("allocation")) is not None:
         setup = set_allocation(setup, allocation)
     spec = setup.spec
     if sides or boundary is not None:
         spec = _with_grid(spec, sides, boundary)
-    if seed is not None:
+    if (seed := options.get("seed")) is not None:
         spec = replace(spec, seed=check_whole_number("seed", seed, 0, limits.SEED))
-    if steps is not None:
+    if (steps := options.get("steps")) is not None:
         spec = replace(spec, steps=check_whole_number("steps", steps, 0, limits.STEPS))
     return setup if spec is setup.spec else replace(setup, spec=spec)
-
-
-_OPTIONS: Final = ("set", *(_apply_options.__kwdefaults__ or ()))
-
-
-def check_whole_number(name: str, value: Any, least: int, limit: limits.Limit) -> int:
-    """An option's value, which must be a whole number from `least` to the limit."""
-    if isinstance(value, str) and value.isdecimal() and len(value) < 30:
-        value = int(value)
-    if not isinstance(value, Integral) or int(value) < least:
-        raise CadslError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    limit.check(int(value))
-    return int(value)
 
 
 def _with_rule(setup: Setup, text: str, dims: int | None) -> Setup:

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Protocol, runtime_checkable
 
+from cadsl.api.inputs.options import Overrides
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.spec import Spec
 
@@ -18,7 +19,7 @@ class Setup:
     - `previous`: the frame before the start, as state indices `[s, z, y, x]`.
     - `reread`, `params`, `history`: how to parse the spec again, the values already given for its
       `param`s, and the options to apply again afterwards.
-    - `path`: the file of the spec or pattern.
+    - `path`: the file of the spec or pattern. `text`: the spec as written, where there is one.
     - `bare_rule`: the rule's text if there is no spec, so that a size may set its dimensions.
     - `folders`: where `.rule` files are sought. `inputs`: the files that were read.
     - `notes`: what the user should be told of how those files were read.
@@ -29,8 +30,9 @@ class Setup:
     previous: FrozenArray | None = None
     reread: Callable[..., Spec] | None = field(default=None, compare=False)
     params: tuple[tuple[str, int | float], ...] = field(default=(), compare=False)
-    history: tuple[dict[str, Any], ...] = field(default=(), compare=False)
+    history: tuple[Overrides, ...] = field(default=(), compare=False)
     path: Path | None = field(default=None, compare=False)
+    text: str | None = field(default=None, compare=False)
     bare_rule: str | None = field(default=None, compare=False)
     folders: tuple[Path, ...] = field(default=(Path(),), compare=False)
     inputs: tuple[Path, ...] = field(default=(), compare=False)
@@ -45,6 +47,23 @@ class Setup:
         return Path(text).stem if text.endswith(".rule") else re.sub(r"[^\w-]+", "_", text)[:60]
 
     @property
+    def given(self) -> Overrides:
+        """The latest value of each option that has been applied."""
+        latest: Overrides = {}
+        for options in self.history:
+            latest |= options
+        return latest
+
+    @property
     def sample_count(self) -> int:
         """How many samples a run has: as many as were asked for, or as the start holds."""
         return self.samples or self.spec.samples
+
+
+@runtime_checkable
+class HasSetup(Protocol):
+    """A `CellularAutomaton`, as the commands beneath it know it."""
+
+    @property
+    def setup(self) -> Setup:
+        """What its runs start from."""

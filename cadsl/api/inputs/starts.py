@@ -1,13 +1,13 @@
 """Arrays and files that users give as a start, a previous frame or an allocation."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cadsl.api.inputs.options import FrameOptions, Labels, format_flag
 from cadsl.api.inputs.setup import Setup
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
 from cadsl.language.arrays import (
@@ -25,8 +25,6 @@ from cadsl.model.pattern import Pattern
 from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Start
 from cadsl.model.states import States
 
-Labels = str | Mapping[Any, Any]
-
 _NAMED_START = re.compile(r"(single)|random(?:[\s:=]+(\d*\.?\d+))?", re.IGNORECASE)
 _AXES = ("[x]", "[y, x]", "[z, y, x]")
 
@@ -35,10 +33,8 @@ class StartOptions(NamedTuple):
     """The options that say how to read an array or a picture as a start."""
 
     frame: int | None
-    labels: Labels | None
     samples: int | str | None
-    cell_size: float | None
-    crop: Any
+    file: FrameOptions
 
 
 def set_start(setup: Setup, init: Any, reading: StartOptions) -> Setup:
@@ -47,9 +43,9 @@ def set_start(setup: Setup, init: Any, reading: StartOptions) -> Setup:
     named = _NAMED_START.fullmatch(str(init).strip()) if is_named else None
     if not (init is None or named or (is_named and is_pattern_file(Path(init)))):
         return _start_from_array(setup, init, reading)
-    for name, value in reading._asdict().items():
+    for name, value in {"frame": reading.frame, "samples": reading.samples, **reading.file}.items():
         if value is not None and (name != "samples" or value == "all"):
-            option = "a bare --samples" if name == "samples" else f"--{name.replace('_', '-')}"
+            option = "a bare --samples" if name == "samples" else format_flag(name)
             raise CadslError(f"{option} describes an array or a picture; give one with --init")
     if init is None:
         return setup
@@ -68,7 +64,8 @@ def _start_from_array(setup: Setup, init: Any, reading: StartOptions) -> Setup:
     In a file, that axis could as well be time, so there `frame` or `samples` must say which.
     """
     automaton, place, before = setup.spec.automaton, None, None
-    frame, labels, samples, cell_size, crop = reading
+    frame, samples, file = reading
+    labels, cell_size, crop = file.get("labels"), file.get("cell_size"), file.get("crop")
     if isinstance(init, str | Path):
         place, states = Location(str(init)), automaton.states if labels is None else None
         setup, init = _read(setup, init, states, cell_size=cell_size, crop=crop)

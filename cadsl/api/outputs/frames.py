@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from cadsl.api.run import StartedRun, check_every
+from cadsl.api.inputs.options import check_every
+from cadsl.api.outputs.started_run import StartedRun
 from cadsl.formats.arrays.writing import Streamed, wrap_whole, write_npy, write_npz
 from cadsl.formats.output import replace_atomically
 from cadsl.model.errors import CadslError, Location

@@ -47,9 +47,7 @@ def write_state(path: Path, setup: Setup, simulation: Simulation, batched: bool)
     else:
         arrays = {"frames": states.decode(np.stack(cells))}
     automaton = simulation.automaton
-    if "allocation" in _collect_given_arrays(setup) and isinstance(
-        automaton.allocation, MapAllocation
-    ):
+    if "allocation" in setup.given and isinstance(automaton.allocation, MapAllocation):
         by_sample = automaton.allocation.cells.array.swapaxes(0, 1)
         arrays["allocation"] = by_sample.reshape(*by_sample.shape[:2], *automaton.grid.shape)
     with replace_atomically(path) as scratch, scratch.open("wb") as file:
@@ -68,12 +66,8 @@ def write_state(path: Path, setup: Setup, simulation: Simulation, batched: bool)
         )
 
 
-def _collect_given_arrays(setup: Setup) -> dict[str, Any]:
-    return {name: value for options in setup.history for name, value in options.items()}
-
-
 def _collect_lasting_options(setup: Setup) -> dict[str, Any]:
-    given, params = _collect_given_arrays(setup), dict(setup.spec.params)
+    given, params = setup.given, dict(setup.spec.params)
     lasting: dict[str, Any] = {"set": {name: params[name] for name, _ in setup.params}}
     if "rule" in given:
         lasting["rule"] = str(given["rule"])
@@ -119,12 +113,12 @@ def _check_version(saved: dict[str, np.ndarray]) -> None:
 
 def _restore_setup(setup: Setup, saved: dict[str, np.ndarray], size: tuple[int, ...]) -> Setup:
     """The setup on the saved grid, with the saved options but for those that it was given anew."""
-    options, anew = dict(json.loads(saved["options"].item())), _collect_given_arrays(setup)
+    options, anew = dict(json.loads(saved["options"].item())), setup.given
     if setup.bare_rule and setup.path is None:
         anew["rule"] = setup.bare_rule
     unset = dict(setup.spec.params).keys() - dict(setup.params)
     params = {name: value for name, value in dict(options["set"]).items() if name in unset}
-    setup = apply_overrides(setup, params, rule=None if "rule" in anew else options.get("rule"))
+    setup = apply_overrides(setup, set=params, rule=None if "rule" in anew else options.get("rule"))
     if isinstance(setup.spec.start, ArrayStart):
         setup = replace(setup, spec=replace(setup.spec, start=None))
     boundary = anew.get("boundary") or options.get("boundary") or _format_boundary(setup)

@@ -1,7 +1,7 @@
 """A sweep's options as axes, and the automaton at each of their combinations."""
 
 import re
-from collections import ChainMap, Counter
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,8 +9,9 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from cadsl.api.automaton import CellularAutomaton
-from cadsl.api.inputs.overrides import check_whole_number
+from cadsl.api.inputs.options import check_whole_number
+from cadsl.api.inputs.overrides import apply_overrides
+from cadsl.api.inputs.setup import Setup
 from cadsl.engine.allocation import make_allocation_planes
 from cadsl.engine.start import size_grid
 from cadsl.engine.world import make_sample_places
@@ -29,7 +30,7 @@ RULE, ALLOCATION = "rule", "allocation"
 _NAMED_SET = re.compile(r"\s*([^\W\d]\w*)\s*=\s*([^=\s].*)")
 _LONGEST_NUMBER = 1 << 63
 
-Change = Callable[[CellularAutomaton, Any], CellularAutomaton]
+Change = Callable[[Setup, Any], Setup]
 
 
 @dataclass(frozen=True)
@@ -49,17 +50,15 @@ class Axis:
             raise CadslError(f"the sweep has {self.name} {label} twice")
 
 
-def list_variants(
-    automaton: CellularAutomaton, axes: Sequence[Axis]
-) -> Iterator[CellularAutomaton]:
+def list_variants(setup: Setup, axes: Sequence[Axis]) -> Iterator[Setup]:
     """The automaton at each combination, the last axis varying fastest."""
     if not axes:
-        yield automaton
+        yield setup
         return
     axis, *others = axes
     for label, value in zip(axis.labels, axis.values, strict=True):
         try:
-            changed = axis.change(automaton, value)
+            changed = axis.change(setup, value)
         except CadslError as error:
             error.message = f"with {axis.name} {str(label)[:60]}: {error.message}"
             raise
@@ -73,13 +72,13 @@ def build_param_axes(params: Mapping[str, Any]) -> Iterator[Axis]:
         yield Axis(name, values, values, partial(_with_param, name))
 
 
-def _with_param(name: str, automaton: CellularAutomaton, value: float) -> CellularAutomaton:
-    return automaton.replace(set={name: value})
+def _with_param(name: str, setup: Setup, value: float) -> Setup:
+    return apply_overrides(setup, set={name: value})
 
 
-def build_rule_axes(automaton: CellularAutomaton, rules: Any) -> Iterator[Axis]:
+def build_rule_axes(setup: Setup, rules: Any) -> Iterator[Axis]:
     """An axis for the automaton's only rule, or for each rule that `rules` names."""
-    names = [rule.name for rule in automaton.spec.automaton.rules]
+    names = [rule.name for rule in setup.spec.automaton.rules]
     for name, given in _group_by_name(rules).items():
         if len(names) > 1 and name == RULE:
             raise CadslError(f"the spec has several rules; say which, as in --rules {names[0]}=SET")
@@ -87,8 +86,8 @@ def build_rule_axes(automaton: CellularAutomaton, rules: Any) -> Iterator[Axis]:
             raise CadslError(f"the spec has no rule `{name}`{suggest_spelling(name, names)}")
         number = 0 if name == RULE else names.index(name)
         change: Change = partial(_with_rule, number) if len(names) > 1 else _with_only_rule
-        code_size = partial(_find_code_size, automaton, change, number)
-        listed = read_rule_set(given, automaton.spec.seed, code_size)
+        code_size = partial(_find_code_size, setup, change, number)
+        listed = read_rule_set(given, setup.spec.seed, code_size)
         texts = [f"wolfram {rule}" if isinstance(rule, int) else rule for rule in listed]
         are_numbers = all(isinstance(rule, int) and rule < _LONGEST_NUMBER for rule in listed)
         yield Axis(name, listed if are_numbers else texts, texts, change)
@@ -107,28 +106,26 @@ def _group_by_name(rules: Any) -> Mapping[str, Any]:
     return sets or {RULE: []}
 
 
-def _with_only_rule(automaton: CellularAutomaton, text: str) -> CellularAutomaton:
+def _with_only_rule(setup: Setup, text: str) -> Setup:
     """A rule may bring its own grid, so the options that override that are given again."""
-    given = ChainMap(*reversed(automaton.setup.history))
-    return automaton.replace(rule=text, size=given.get("size"), boundary=given.get("boundary"))
+    given = setup.given
+    return apply_overrides(setup, rule=text, size=given.get("size"), boundary=given.get("boundary"))
 
 
-def _with_rule(number: int, automaton: CellularAutomaton, text: str) -> CellularAutomaton:
-    setup, old = automaton.setup, automaton.spec.automaton
+def _with_rule(number: int, setup: Setup, text: str) -> Setup:
+    old = setup.spec.automaton
     states, dims, around = old.states, old.grid.dims, dict(old.neighborhoods).get("")
     new = read_rule(text, states=len(states), dims=dims, neighborhood=around, folders=setup.folders)
     rules = list(old.rules)
     rules[number] = replace(new.fitted(states, dims), name=rules[number].name)
     spec = replace(setup.spec, automaton=replace(old, rules=tuple(rules)))
     verify(spec.automaton)
-    return replace(automaton, setup=replace(setup, spec=spec))
+    return replace(setup, spec=spec)
 
 
-def _find_code_size(
-    automaton: CellularAutomaton, change: Change, number: int, code: str
-) -> tuple[int, int]:
+def _find_code_size(setup: Setup, change: Change, number: int, code: str) -> tuple[int, int]:
     """A code is one table, with an entry for each digit."""
-    changed = change(automaton, code).spec.automaton
+    changed = change(setup, code).spec.automaton
     nodes = walk(changed.rules[number].expressions())
     return len(changed.states), max(n.diagram.arities[0] for n in nodes if isinstance(n, Table))
 
@@ -141,12 +138,12 @@ def build_allocation_axis(given: Any) -> Axis:
     maps = [given] if isinstance(given, str | Path) or not isinstance(given, Iterable) else [*given]
     are_files = all(isinstance(source, str | Path) for source in maps)
     labels = list(map(str, maps)) if are_files else range(len(maps))
-    return Axis(ALLOCATION, labels, maps, lambda automaton, m: automaton.replace(allocation=m))
+    return Axis(ALLOCATION, labels, maps, lambda setup, m: apply_overrides(setup, allocation=m))
 
 
-def _with_random_allocation(automaton: CellularAutomaton, number: int) -> CellularAutomaton:
+def _with_random_allocation(setup: Setup, number: int) -> Setup:
     """Allocation n is the one that sample n would draw for itself, so 0 is the spec's own."""
-    spec, old = automaton.spec, automaton.spec.automaton
+    spec, old = setup.spec, setup.spec.automaton
     if len(old.rules) < 2:
         raise CadslError("an allocation needs a spec with several rules")
     rules = tuple(range(len(old.rules)))
@@ -159,4 +156,4 @@ def _with_random_allocation(automaton: CellularAutomaton, number: int) -> Cellul
     planes = make_allocation_planes(
         drawn, spec.seed, make_sample_places(1, number), grid.volume, range(1)
     )
-    return automaton.replace(allocation=planes.reshape(grid.shape))
+    return apply_overrides(setup, allocation=planes.reshape(grid.shape))

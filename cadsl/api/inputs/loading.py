@@ -1,11 +1,11 @@
-"""Automata from specs, pattern files and bare rules."""
+"""Setups from specs, pattern files and bare rules."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from cadsl.api.automaton import CellularAutomaton, Params
+from cadsl.api.inputs.options import Params
 from cadsl.api.inputs.overrides import apply_overrides, infer_implied_dims
 from cadsl.api.inputs.setup import Setup
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
@@ -18,36 +18,13 @@ from cadsl.model.grid import Edge, Grid
 from cadsl.model.spec import PatternStart, Spec
 
 
-def load(
-    path: str | Path, params: Params | None = None, rules_dir: str | Path | None = None
-) -> CellularAutomaton:
-    """The automaton in a `.ca` spec, a Golly `.rule` file or a pattern file.
-
-    `params` overrides the spec's `param`s. `.rule` files are sought beside the file that names
-    them, then in `rules_dir`.
-    """
-    return open_automaton(Path(path), params=params, rules_dir=rules_dir)
-
-
-def parse(
-    text: str, params: Params | None = None, rules_dir: str | Path | None = None
-) -> CellularAutomaton:
-    """The automaton in the text of a spec, whose paths start from the current folder."""
-    return CellularAutomaton(_parse_text(text, None, params, rules_dir), text)
-
-
-def rule(text: str | int, rules_dir: str | Path | None = None) -> CellularAutomaton:
-    """The automaton of a bare rule, such as `B3/S23`, `wolfram 110` or `WireWorld.rule`."""
-    return open_automaton(None, rule=str(text), rules_dir=rules_dir)
-
-
-def open_automaton(
+def open_setup(
     path: Path | None,
     rule: str | None = None,
     params: Params | None = None,
     rules_dir: str | Path | None = None,
-    size: str | None = None,
-) -> CellularAutomaton:
+    size: str | int | Sequence[int] | None = None,
+) -> Setup:
     """What a command's SPEC, `--rule`, `--set` and `--rules-dir` stand for together.
 
     `size` is not applied. Its axes tell the dimensions of a code that does not say.
@@ -67,10 +44,8 @@ def open_automaton(
     elif not path.suffix and not path.exists():
         raise CadslError("there is no such file; a rule goes after --rule", Location(str(path)))
     else:
-        text = read_text(path)
-        setup = apply_overrides(_parse_text(text, path, params, rules_dir), rule=rule)
-        return CellularAutomaton(setup, text)
-    return CellularAutomaton(apply_overrides(replace(setup, path=path), set=params))
+        return apply_overrides(parse_setup(read_text(path), path, params, rules_dir), rule=rule)
+    return apply_overrides(replace(setup, path=path), set=params)
 
 
 def _list_folders(path: Path | None, rules_dir: str | Path | None) -> tuple[Path, ...]:
@@ -78,9 +53,10 @@ def _list_folders(path: Path | None, rules_dir: str | Path | None) -> tuple[Path
     return (*beside, Path(), *([Path(rules_dir)] if rules_dir else []))
 
 
-def _parse_text(
+def parse_setup(
     text: str, path: Path | None, params: Params | None, rules_dir: str | Path | None
 ) -> Setup:
+    """The setup in the text of a spec. With no `path`, its files are in the current folder."""
     from cadsl.language.reader import parse_spec
 
     name, folder = (str(path), path.parent) if path else ("<text>", Path())
@@ -91,6 +67,7 @@ def _parse_text(
     return Setup(
         spec,
         path=path,
+        text=text,
         reread=reread,
         params=tuple((params or {}).items()),
         folders=_list_folders(path, rules_dir),

@@ -1,0 +1,59 @@
+"""A run as users see it: state values, with only the axes that they asked for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from cadsl.api.inputs.setup import Setup
+from cadsl.engine.simulation import Simulation
+from cadsl.formats.output import check_output
+from cadsl.model.errors import CadslError
+
+
+@dataclass(frozen=True)
+class StartedRun:
+    """A simulation that has `steps` to go. `batched` frames have a sample axis."""
+
+    setup: Setup
+    simulation: Simulation
+    steps: int
+    batched: bool
+    resumed_from: Path | None
+
+    def shaped(self, cells: np.ndarray) -> np.ndarray:
+        """An array `[s, ..., z, y, x]` without the axes that this run lacks."""
+        dims = self.simulation.automaton.grid.dims
+        return cells.reshape(cells.shape[0 if self.batched else 1 : -3] + cells.shape[-dims:])
+
+    def values(self, cells: np.ndarray) -> np.ndarray:
+        """State values for indices `[s, ..., z, y, x]`, shaped for users."""
+        return self.simulation.automaton.states.decode(self.shaped(cells))
+
+    def frames(self, every: int) -> Iterator[np.ndarray]:
+        """The frames one at a time, each the caller's to keep or change."""
+        for chunk in self.simulation.chunks(self.steps, every):
+            for t in range(chunk.shape[1]):
+                yield self.values(chunk[:, t].copy())
+
+    def check_outputs(
+        self, save_state: str | Path | None, output: str | Path | None = None
+    ) -> None:
+        """Refuse, before the run, outputs that cannot be written or would destroy an input.
+
+        A new state may take the place of the one that the run resumed.
+        """
+        if save_state is not None:
+            check_output(Path(save_state), self.setup.inputs)
+        if output is not None:
+            check_output(Path(output), [*self.setup.inputs, *filter(None, [self.resumed_from])])
+            if save_state is not None and Path(output).resolve() == Path(save_state).resolve():
+                raise CadslError("the output and the saved state need different names")
+
+    def save(self, save_state: str | Path | None) -> None:
+        """Write the state that the run has reached, if there is a path for it."""
+        if save_state is not None:
+            from cadsl.api.outputs.saved_state import write_state
+
+            write_state(Path(save_state), self.setup, self.simulation, self.batched)
