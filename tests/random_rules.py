@@ -134,7 +134,7 @@ def random_automaton(rng, family, dims=None):
     size = tuple(
         pick(rng, SIDES[dims][:4] if family in SWEEPS else SIDES[dims]) for _ in range(dims)
     )
-    if family == "margolus":
+    if family in ("margolus", "checkerboard"):
         size = tuple(side + side % 2 for side in size)
     edges = tuple(
         pick(rng, (Edge(), Edge("reflect"), Edge("fixed", pick(rng, states.labels)))) for _ in size

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from math import lcm, prod
+from typing import Literal
 
 import numpy as np
 
@@ -9,11 +10,13 @@ from cadsl.engine import randomness
 from cadsl.engine.start import select_for_samples
 from cadsl.engine.world import make_sample_places
 from cadsl.model.automaton import Automaton, CaseAllocation, MapAllocation, RandomAllocation
-from cadsl.model.core import fold, to_core
+from cadsl.model.core import fold
 from cadsl.model.errors import CadslError
 from cadsl.model.evaluate import evaluate
 from cadsl.model.expr import TRUE, Apply, Const, Coordinate, Count, Expr, Total, walk
 from cadsl.model.grid import format_size
+from cadsl.model.neighborhood import make_offset
+from cadsl.model.ratios import to_exact_core
 
 _LONGEST_CYCLE = 64
 _NO_RULE = -1
@@ -22,6 +25,12 @@ _SMALL_GRID = 1 << 12
 
 def find_allocation_period(automaton: Automaton) -> int | None:
     """The steps after which the allocation repeats, or None if it has no short cycle."""
+    period = _find_cell_period(automaton)
+    moves_with_blocks = automaton.allocation is not None and automaton.update.scheme == "margolus"
+    return lcm(period, 2) if period and moves_with_blocks else period
+
+
+def _find_cell_period(automaton: Automaton) -> int | None:
     match automaton.allocation:
         case MapAllocation(cells):
             return len(cells.array)
@@ -36,7 +45,29 @@ def find_allocation_period(automaton: Automaton) -> int | None:
 def make_allocation_planes(
     automaton: Automaton, seed: int, places: np.ndarray, shape: tuple[int, ...], times: range
 ) -> np.ndarray:
-    """Rule indices `[t, s or 1, z, y, x]` at `times`, for grids of `shape` at `World.places`."""
+    """Rule indices `[t, s or 1, z, y, x]` at `times`, for grids of `shape` at `World.places`.
+
+    All cells of a Margolus block take the rule of its first cell.
+    """
+    if automaton.update.scheme != "margolus":
+        return _allocate_cells(automaton, seed, places, shape, times)
+    edges = automaton.grid.edges
+    margin = make_offset(*(edge.kind == "infinite" for edge in edges))
+    wider = tuple(side + more for side, more in zip(shape, margin[::-1], strict=True))
+    planes = _allocate_cells(automaton, seed, places - (0, *margin), wider, times)
+    is_odd = (np.array(times) % 2).reshape(-1, 1, 1, 1, 1)
+    for axis, edge in enumerate(edges):
+        along = np.arange(shape[2 - axis])
+        firsts = [along - (along + places[0, 1 + axis] + t) % 2 + margin[axis] for t in (0, 1)]
+        mode: Literal["wrap", "clip"] = "wrap" if edge.kind == "periodic" else "clip"
+        even, odd = (planes.take(first, axis=4 - axis, mode=mode) for first in firsts)
+        planes = np.where(is_odd, odd, even)
+    return np.ascontiguousarray(planes)
+
+
+def _allocate_cells(
+    automaton: Automaton, seed: int, places: np.ndarray, shape: tuple[int, ...], times: range
+) -> np.ndarray:
     allocation = automaton.allocation
     assert allocation is not None
     try:
@@ -119,7 +150,7 @@ def _lower_choice(automaton: Automaton) -> Expr:
     assert isinstance(automaton.allocation, CaseAllocation)
     chosen: Expr = Const(_NO_RULE)
     for rule, guard in reversed(automaton.allocation.cases):
-        (test,) = to_core([guard or TRUE], automaton.states, automaton.grid.dims)
+        (test,) = to_exact_core([guard or TRUE], automaton.states, automaton.grid.dims)
         chosen = fold("if", test, rule, chosen)
     if any(isinstance(node, Total | Count) for node in walk([chosen])):
         raise CadslError("an allocation reads only x, y, z and t", automaton.allocation.location)

@@ -59,7 +59,7 @@ class Simulation:
         elif isinstance(resume.cells, tuple):
             grid = Grid(resume.cells[0].shape[::-1][: grid.dims], grid.edges)
         self.automaton = automaton if grid is automaton.grid else replace(automaton, grid=grid)
-        check_blocks_fit(self.automaton.update.scheme, grid)
+        check_scheme_fits(self.automaton.update.scheme, grid)
         self.seed, self.samples = resume.seed, resume.samples
         self.on_step: Callable[[int], object] | None = None
         self._start, self._backend = spec.start, backend or _load_native()
@@ -205,11 +205,11 @@ class Simulation:
         return Box(CENTRE, make_offset(*self.automaton.grid.volume[::-1])).joined(box)
 
 
-def check_blocks_fit(scheme: str, grid: Grid) -> None:
-    """Refuse Margolus blocks on a ring or torus with an odd side."""
+def check_scheme_fits(scheme: str, grid: Grid) -> None:
+    """Refuse blocks or a checkerboard on a ring or torus with an odd side."""
+    tiles = {"margolus": "Margolus blocks", "checkerboard": "a checkerboard"}.get(scheme)
     wrapped = [side for side, e in zip(grid.size, grid.edges, strict=True) if e.kind == "periodic"]
-    if scheme == "margolus" and any(side % 2 for side in wrapped):
+    if tiles and any(side % 2 for side in wrapped):
         raise CadslError(
-            f"Margolus blocks cannot tile a periodic grid of {format_size(grid.size)}; "
-            "make its sides even"
+            f"{tiles} cannot tile a periodic grid of {format_size(grid.size)}; make its sides even"
         )

@@ -11,7 +11,7 @@ from math import gcd
 import numpy as np
 
 from cadsl.model import limits
-from cadsl.model.evaluate import operate
+from cadsl.model.evaluate import REAL, ROUNDINGS, find_bounds, operate
 from cadsl.model.expr import (
     FALSE,
     TRUE,
@@ -42,29 +42,28 @@ _DENSE_LOOKUP = 1 << 12
 
 def to_core(roots: Sequence[Expr], states: States, dims: int) -> list[Expr]:
     """The core form of each expression. Expressions in core form already pass through."""
+    return rewrite(roots, lambda node: reduce_node(node, states, dims))
 
-    def reduce(node: Expr) -> Expr:
-        match node:
-            case State(value) | Param(_, value):
-                return Const(value)
-            case Let(_, body):
-                return body
-            case Cell(place, plane):
-                return select_value(
-                    read_cell_index(place, len(states.labels), plane), states.labels
-                )
-            case Sum(neighborhood):
-                return _make_total(neighborhood, states.values, states)
-            case Count(targets, neighborhood) if all(isinstance(t, Const) for t in targets):
-                wanted = {t.value for t in targets if isinstance(t, Const)}
-                return _make_total(neighborhood, [int(v in wanted) for v in states.values], states)
-            case Member(value, ranges):
-                return test_any([_test_within(value, low, high) for low, high in ranges])
-            case Match():
-                return _lower_match(node, states, dims)
-        return fold_node(node)
 
-    return rewrite(roots, reduce)
+def reduce_node(node: Expr, states: States, dims: int) -> Expr:
+    """The core form of a node whose children are in core form."""
+    match node:
+        case State(value) | Param(_, value):
+            return Const(value)
+        case Let(_, body):
+            return body
+        case Cell(place, plane):
+            return select_value(read_cell_index(place, len(states.labels), plane), states.labels)
+        case Sum(neighborhood):
+            return _make_total(neighborhood, states.values, states)
+        case Count(targets, neighborhood) if all(isinstance(t, Const) for t in targets):
+            wanted = {t.value for t in targets if isinstance(t, Const)}
+            return _make_total(neighborhood, [int(v in wanted) for v in states.values], states)
+        case Member(value, ranges):
+            return test_any([_test_within(value, low, high) for low, high in ranges])
+        case Match():
+            return _lower_match(node, states, dims)
+    return fold_node(node)
 
 
 def read_cell_index(place: Offset, arity: int, plane: Plane = "state") -> Total:
@@ -122,6 +121,8 @@ def fold_node(node: Expr) -> Expr:
             limits.MAGNITUDE.check(abs(constants[0].item() * constants[1].item()))
         return Const(operate(node, constants).item())
     match node:
+        case Apply(op, (value,)) if op in ROUNDINGS and find_bounds([value])[value] != REAL:
+            return value
         case Apply("if", (Const(condition), then, otherwise)):
             return then if condition else otherwise
         case Apply("if", (_, then, otherwise)) if then is otherwise:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cadsl.model import limits
-from cadsl.model.expr import Apply, Const, Coordinate, Count, Expr, Table, Total, walk
+from cadsl.model.expr import Aggregate, Apply, Const, Coordinate, Count, Expr, Table, Total, walk
 
 DRAWS = 1 << 32
 """Random numbers are integers below this."""
@@ -23,17 +23,32 @@ def _compute_threshold(probability: np.ndarray) -> np.ndarray:
     return np.rint(np.clip(np.nan_to_num(probability), 0, 1) * float(DRAWS)).astype(np.int64)
 
 
-TESTS = {
+def _wrap_rounding(rounding: Callable[..., Any]) -> Callable[..., Any]:
+    def round_to_whole(value: np.ndarray) -> np.ndarray:
+        if value.dtype.kind != "f":
+            return value
+        return np.clip(np.nan_to_num(rounding(value)), -ROUNDED, ROUNDED).astype(np.int64)
+
+    return round_to_whole
+
+
+ROUNDED = (1 << 31) - 1
+"""Rounding a real number gives no more than this, either way."""
+
+ROUNDINGS: dict[str, Callable[..., Any]] = {
+    "floor": np.floor,
+    "ceil": np.ceil,
+    "round": lambda value: np.floor(value + 0.5),
+}
+COMPARISONS = {
     "==": np.equal,
     "!=": np.not_equal,
     "<": np.less,
     "<=": np.less_equal,
     ">": np.greater,
     ">=": np.greater_equal,
-    "and": np.logical_and,
-    "or": np.logical_or,
-    "not": np.logical_not,
 }
+TESTS = {**COMPARISONS, "and": np.logical_and, "or": np.logical_or, "not": np.logical_not}
 REAL_OPERATIONS: dict[str, Callable[..., Any]] = {
     "/": np.true_divide,
     "^": np.float_power,
@@ -55,6 +70,7 @@ OPERATIONS: dict[str, Callable[..., Any]] = {
     "if": np.where,
     "threshold": _compute_threshold,
     **{op: _wrap_truth(test) for op, test in TESTS.items()},
+    **{op: _wrap_rounding(rounding) for op, rounding in ROUNDINGS.items()},
     **REAL_OPERATIONS,
 }
 """Both sides of an `if` are computed, so nothing here fails: an integer `// 0` or `% 0` is 0."""
@@ -96,6 +112,7 @@ def evaluate(
 
 Bounds = tuple[Any, Any]
 REAL: Bounds = (-inf, inf)
+_RISING = ("exp", "log", "sqrt", "tanh")
 
 
 def find_bounds(roots: Sequence[Expr]) -> dict[Expr, Bounds]:
@@ -125,7 +142,11 @@ def _find_bounds(node: Expr, args: list[Bounds]) -> Bounds:
             return neighborhood.weight_range
         case Table(_, diagram):
             return int(diagram.levels[-1].min()), int(diagram.levels[-1].max())
-        case Coordinate():
+        case Coordinate(axis):
+            return 0, DRAWS if axis == "t" else limits.GRID_SIDE.most
+        case Apply(op, (value,)) if op in ROUNDINGS:
+            return args[0] if args[0] != REAL else _find_rounded_bounds(op, value)
+        case Aggregate():
             return REAL
     assert isinstance(node, Apply), node
     if node.op in TESTS:
@@ -137,6 +158,41 @@ def _find_bounds(node: Expr, args: list[Bounds]) -> Bounds:
         return REAL
     ends = _find_extremes(node.op, *operands[0], *operands[-1])
     return min(ends), max(ends)
+
+
+def _find_rounded_bounds(op: str, value: Expr) -> Bounds:
+    """Interval arithmetic through the real numbers beneath a rounding."""
+    found: dict[Expr, Bounds] = {}
+    for node in walk([value]):
+        args = [found[child] for child in node.children]
+        found[node] = find_interval(node, args)
+    low, high = OPERATIONS[op](np.array(found[value], float)).tolist()
+    return low, high
+
+
+def find_interval(node: Expr, args: list[Bounds]) -> Bounds:
+    """Bounds on a node, whole or real, given such bounds on its children."""
+    if isinstance(node, Const):
+        return node.value, node.value
+    if not isinstance(node, Apply) or node.op in TESTS or node.op == "threshold":
+        return _find_bounds(node, args)
+    op, operands = node.op, args[1:] if node.op == "if" else args
+    (a, b), (c, d) = operands[0], operands[-1]
+    is_whole = all(isinstance(end, int) for end in (a, b, c, d))
+    if is_whole and op in ROUNDINGS:
+        return a, b
+    is_monotone = (op == "/" and not c <= 0 <= d) or (op == "^" and a >= 0)
+    if op in _RISING or op in ROUNDINGS:
+        ends = operate(node, [np.array([a, b], float)]).tolist()
+    elif is_monotone:
+        ends = operate(
+            node, [np.array([a, a, b, b], float), np.array([c, d, c, d], float)]
+        ).tolist()
+    elif op in REAL_OPERATIONS or (op in ("//", "%") and not is_whole):
+        return REAL
+    else:
+        ends = _find_extremes(op, a, b, c, d)
+    return REAL if any(end != end for end in ends) else (min(ends), max(ends))
 
 
 def _find_extremes(op: str, a: int, b: int, c: int, d: int) -> list[int]:

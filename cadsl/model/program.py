@@ -14,6 +14,7 @@ from cadsl.model.evaluate import DRAWS, TESTS
 from cadsl.model.expr import FALSE, SELF, TRUE, Count, Expr, Plane, Total, apply, rewrite, walk
 from cadsl.model.grid import Edge
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset
+from cadsl.model.ratios import to_exact_core
 from cadsl.model.rule import Block, Chance, Clause, Rule, list_block_cells
 from cadsl.model.states import States
 
@@ -164,10 +165,16 @@ def _build_program(
 
 
 @lru_cache(maxsize=256)
-def lower_core_clauses(rule: Rule, states: States, dims: int) -> tuple[Clause, ...]:
-    """The clauses in core form, each with its sources folded into a guard that is 0 or 1."""
+def lower_core_clauses(
+    rule: Rule, states: States, dims: int, keep_divisions: bool = False
+) -> tuple[Clause, ...]:
+    """The clauses in core form, each with its sources folded into a guard that is 0 or 1.
+
+    `keep_divisions` leaves every `/` as it stands, for the verifier to see its divisor.
+    """
     written = [SELF, *rule.expressions()]
-    core = dict(zip(written, to_core(written, states, dims), strict=True))
+    reduce = to_core if keep_divisions else to_exact_core
+    core = dict(zip(written, reduce(written, states, dims), strict=True))
     clauses = []
     for clause in rule.clauses:
         reduced = clause.mapped(core.__getitem__)

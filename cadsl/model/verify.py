@@ -76,17 +76,23 @@ def _verify_update(automaton: Automaton) -> None:
     for clause in (clause for rule in automaton.rules for clause in rule.clauses):
         if isinstance(clause.outcome, Block) != (update.scheme == "margolus"):
             raise CadslError(
-                "`update margolus` and clauses that replace blocks go together", clause.location
+                f"this clause replaces a block, which `update {update.scheme}` cannot do"
+                if isinstance(clause.outcome, Block)
+                else "this clause changes one cell, but the automaton is updated in blocks",
+                clause.location,
             )
 
 
 @lru_cache(maxsize=512)
 def _verify_rule(rule: Rule, states: States, dims: int) -> None:
     unmatched = _test_in_world(states)
-    for written, clause in zip(rule.clauses, lower_core_clauses(rule, states, dims), strict=True):
+    exact = dividing = lower_core_clauses(rule, states, dims)
+    if any(isinstance(node, Apply) and node.op == "/" for node in walk(rule.expressions())):
+        dividing = lower_core_clauses(rule, states, dims, keep_divisions=True)
+    for written, clause, divided in zip(rule.clauses, exact, dividing, strict=True):
         try:
             _verify_reads(clause, dims)
-            for message, fault, shown in _list_faults(clause, states):
+            for message, fault, shown in [*_list_undefined(divided), *_list_faults(clause, states)]:
                 if fault is not FALSE and not _is_plainly_false(fault, states):
                     _rule_out(test_all([unmatched, fault]), message, shown, states)
         except CadslError as error:
@@ -141,8 +147,8 @@ def _verify_reads(clause: Clause, dims: int) -> None:
             raise CadslError(f"this reads along an axis that a {dims}-D grid lacks")
 
 
-def _list_faults(clause: Clause, states: States) -> Iterator[tuple[str, Expr, Expr]]:
-    """Ways for a core clause to go wrong: a message, when it does, and a value to show."""
+def _list_undefined(clause: Clause) -> Iterator[tuple[str, Expr, Expr]]:
+    """Ways for a core clause to have no value: a message, when it has none, and a value to show."""
     guard, *parts = clause.expressions()
     ranges = find_bounds([guard, *parts])
     for message, broken in (
@@ -157,7 +163,12 @@ def _list_faults(clause: Clause, states: States) -> Iterator[tuple[str, Expr, Ex
             test_any([when[guard], test_all([guard, test_any([when[p] for p in parts])])]),
             FALSE,
         )
-    outcomes = parts
+
+
+def _list_faults(clause: Clause, states: States) -> Iterator[tuple[str, Expr, Expr]]:
+    """Ways for a core clause to have a wrong value, in the same form."""
+    guard, *parts = clause.expressions()
+    ranges, outcomes = find_bounds([guard, *parts]), parts
     if isinstance(clause.outcome, Chance):
         outcomes, chances = parts[::2], parts[1::2]
         sound = test_all([fold(">=", p, -_ROUNDING) for p in chances])

@@ -56,7 +56,7 @@ SLIPS = [
     ("{tree: p}", "{‸p: tree}", "after its state"),
     ("{tree: p}", "‸{tree, fire}", "probability"),
     ("fire -> empty", "‸fire -> self + 1", "can be 3"),
-    ("fire -> empty", "‸fire -> 2 / n", "divisor can be zero"),
+    ("fire -> empty", "‸fire -> 2 // n", "divisor can be zero"),
     ("fire -> empty", "‸fire -> {empty: n / 2}", "more than 1"),
     ("fire -> empty", "fire -> ‸cell(1)", "two numbers"),
     ("fire -> empty", "fire -> ‸cell(1, 0) ^ cell(0, 1)", "exclusive or"),

@@ -43,14 +43,14 @@ def test_ways_to_write_life(text):
 @pytest.mark.parametrize(
     "expression",
     [
-        "1 + 2 * 3 - 4", "10 - 3 - 2", "-7 / 2", "7 / -2", "-7 % 3", "7 % -3", "20 / 3 / 2",
-        "2 * 7 / 4", "-2 ^ 2", "3 ^ 5", "1 < 2 < 2", "not 1 == 2", "(3 > 2) + (2 > 1)",
+        "1 + 2 * 3 - 4", "10 - 3 - 2", "-7 // 2", "7 // -2", "-7 % 3", "7 % -3", "20 / 3 // 2",
+        "2 * 7 // 4", "-2 ^ 2", "3 ^ 5", "1 < 2 < 2", "not 1 == 2", "(3 > 2) + (2 > 1)",
         "4 if 1 > 2 else 5 if 2 > 1 else 6", "min(4, 2, 3) + max(1, 5) + abs(-3)", "- - 3", "+3",
         "1 < 2 or 2 < 1 and 2 < 1", "1_000 // 7",
     ],
 )  # fmt: skip
 def test_whole_arithmetic_is_pythons(expression):
-    wanted = eval(expression.replace(" / ", " // ").replace("^", "**"))
+    wanted = eval(expression.replace("^", "**"))
     assert stepped(f"states -9..243; grid 1; rule {{ _ -> {expression} }}", [0]) == [wanted]
 
 
@@ -60,10 +60,10 @@ def probability(text, **params):
     return to_core([chance], automaton.states, 2)[0].value
 
 
-def test_division_is_true_in_probabilities_but_not_in_their_conditions():
+def test_division_is_true_in_probabilities_and_in_their_conditions():
     assert probability("rule { _ -> {1: 1/3} }") == pytest.approx(1 / 3)
-    assert probability("let p = 1/4; rule { _ -> {1: p} when p == 0 }") == 0.25
-    assert probability("rule { _ -> {1: 1/2 if 3/2 == 1 else 0} }") == 0.5
+    assert probability("let p = 1/4; rule { _ -> {1: p} when p > 0 }") == 0.25
+    assert probability("rule { _ -> {1: 1/2 if 3/2 > 1 else 0} }") == 0.5
     assert probability("rule { _ -> {1: 3//2 / 4} }") == 0.25
     assert probability("param p = 1/8; rule { _ -> {1: p} }") == 0.125
 

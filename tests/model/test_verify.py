@@ -20,7 +20,7 @@ def automaton(clauses, states="3", grid="8 x 8"):
     ("clauses", "cause"),
     [
         ("_ -> self + 1", "can be 3"),
-        ("_ -> 2 / count(1)", "divisor"),
+        ("_ -> 2 // count(1)", "divisor"),
         ("_ -> 1 when 5 % self == 0", "divisor"),
         ("_ -> {1: count(1) / 4}", "more than 1"),
         ("_ -> {1: 0.6, 2: 0.6}", "more than 1"),
@@ -38,10 +38,10 @@ def test_a_clause_that_can_go_wrong_is_refused_at_its_line(clauses, cause):
     [
         "_ -> self + 1 when self < 2",
         "2 -> 0\n_ -> self + 1",
-        "_ -> 2 / count(1) when count(1) > 0",
-        "_ -> 2 / count(1) if count(1) > 0 else 0",
+        "_ -> 2 // count(1) when count(1) > 0",
+        "_ -> 2 // count(1) if count(1) > 0 else 0",
         "_ -> 1 when self != 0 and 5 % self == 0",
-        "_ -> (count(1) + count(2)) / 4",
+        "_ -> (count(1) + count(2)) // 4",
         "_ -> {1: count(1) / 8, 2: count(2) / 8}",
     ],
 )

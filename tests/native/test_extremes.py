@@ -14,7 +14,7 @@ from cadsl.engine.world import World
 from cadsl.model.automaton import Automaton, RandomAllocation, Update
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import LimitError
-from cadsl.model.evaluate import OPERATIONS, REAL_OPERATIONS
+from cadsl.model.evaluate import OPERATIONS, REAL_OPERATIONS, ROUNDINGS
 from cadsl.model.expr import SELF, Cell, Const, Count, State, Sum, Table, apply, chain, lookup
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.neighborhood import Neighborhood, make_offset
@@ -25,7 +25,7 @@ from tests.native.agreement import assert_agrees, program_of, use_random_tiling
 from tests.random_rules import pick, some_offsets
 
 EDGES = (Edge(), Edge("reflect"), Edge("fixed", 1))
-INTEGER_OPERATIONS = sorted(OPERATIONS.keys() - REAL_OPERATIONS.keys() - {"threshold"})
+INTEGER_OPERATIONS = sorted(OPERATIONS.keys() - REAL_OPERATIONS.keys() - {"threshold", *ROUNDINGS})
 MOORE = Neighborhood("box", 2, 1, centre=True)
 
 

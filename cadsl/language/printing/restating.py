@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import prod
 
-from cadsl.language.division import Division
+from cadsl.language.arithmetic import Arithmetic
 from cadsl.language.printing.spelling import find_box_around
 from cadsl.model.core import find_index, fold, scale, select_value
 from cadsl.model.expr import (
@@ -34,14 +34,14 @@ _LARGEST_PICTURE = 125
 class Restater:
     """Gives expressions that equal those it is shown and can be written; `roots` lists them.
 
-    They have no `Total`, no empty list, no pattern too large to draw, and no `/` that a reader
-    would take to floor.
+    They have no `Total`, no empty list, no pattern too large to draw, and no quotient that a
+    reader would refuse.
     """
 
     def __init__(self, states: States, dims: int) -> None:
         self.roots: list[Expr] = []
         self._states, self._dims = states, dims
-        self._division = Division()
+        self._arithmetic = Arithmetic()
         self._restated: dict[Expr, Expr] = {}
 
     def whole(self, expr: Expr) -> Expr:
@@ -76,7 +76,7 @@ class Restater:
             if node not in known:
                 known[node] = self._node(node.with_children([known[c] for c in node.children]))
         said = known[expr]
-        if getattr(self._division.meanings(said), setting) is said:
+        if setting == "measure" or not self._arithmetic.interpret(said).misuse:
             return said
         return rewrite([said], lambda node: self._node(_divide_truly(node)))[0]
 
@@ -100,7 +100,7 @@ class Restater:
         return node
 
     def _as_test(self, expr: Expr) -> Expr:
-        return apply("!=", expr, 0) if self._division.meanings(expr).is_mere_value else expr
+        return apply("!=", expr, 0) if self._arithmetic.interpret(expr).is_mere_value else expr
 
 
 def _divide_truly(node: Expr) -> Expr:

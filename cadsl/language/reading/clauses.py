@@ -2,12 +2,13 @@
 
 from lark import Token
 
+from cadsl.language.arithmetic import describe_quotient
 from cadsl.language.reading.expressions import Expressions
 from cadsl.language.reading.pictures import Move, Picture, move_match, read_picture
 from cadsl.language.reading.scope import Scope
 from cadsl.language.syntax.source import Syntax
 from cadsl.model.errors import CadslError, suggest_spelling
-from cadsl.model.expr import Cell, Expr, Match, apply, chain
+from cadsl.model.expr import Cell, Const, Expr, Match, Param, apply, chain
 from cadsl.model.neighborhood import Offset
 from cadsl.model.rule import Block, Chance, Clause, Outcome, list_block_cells
 
@@ -110,7 +111,7 @@ def _read_outcome(tree: Syntax, reader: Expressions, move: Move | None) -> Outco
             raise CadslError("give each outcome its probability, as in `{fire: 0.3}`")
         pairs = (entry.children for entry in tree.children)
         return Chance(
-            tuple((_read_new_state(s, reader), reader.meanings(p).chance) for s, p in pairs)
+            tuple((_read_new_state(s, reader), reader.read_in_rule(p).chance) for s, p in pairs)
         )
 
 
@@ -129,10 +130,14 @@ def _read_block(picture: Picture, reader: Expressions, move: Move | None) -> Blo
 
 def _read_new_state(tree: Syntax, reader: Expressions) -> Expr:
     reader.check_state_name(tree)
-    meanings = reader.meanings(tree)
+    meanings = reader.read_in_rule(tree)
+    if meanings.has_quotient and not meanings.has_reals:
+        raise reader.source.error(tree, describe_quotient("an outcome"))
     if meanings.is_real:
-        hint = "a chance goes after its state, as in `{STATE: 0.3}`"
-        if any(tree.find("power")):
+        hint = "round it with `floor`, `ceil` or `round`"
+        if isinstance(meanings.whole, Const | Param) and 0 < meanings.whole.value < 1:
+            hint = "a chance goes after its state, as in `{STATE: 0.3}`"
+        elif any(tree.find("power")):
             hint = "`^` is a power, and exclusive or is `(A + B) % 2`"
         raise reader.source.error(tree, f"an outcome is a whole number, and this is real; {hint}")
     return meanings.whole

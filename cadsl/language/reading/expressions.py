@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from lark import Token
 
-from cadsl.language.division import Meanings
+from cadsl.language.arithmetic import Meanings, describe_quotient
 from cadsl.language.reading.forms import list_items, read_literal, read_operation
 from cadsl.language.reading.functions import FUNCTIONS, read_call
 from cadsl.language.reading.pictures import read_test
@@ -13,7 +13,6 @@ from cadsl.language.reading.regions import read_region
 from cadsl.language.reading.scope import BUILT_IN, Scope
 from cadsl.language.syntax.source import Syntax
 from cadsl.model import limits
-from cadsl.model.core import to_core
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import (
     FALSE,
@@ -31,6 +30,7 @@ from cadsl.model.expr import (
     chain,
 )
 from cadsl.model.neighborhood import Offset, make_offset
+from cadsl.model.ratios import to_exact_core
 
 _CHAINS = {"disjunction": "or", "conjunction": "and"}
 _MISPLACED = {
@@ -57,11 +57,18 @@ class Expressions:
             if not self._depth:
                 for use in tree.find("name"):
                     self.settle(use.children[0])
-            return self.scope.division.meanings(self.written(tree))
+            return self.scope.arithmetic.interpret(self.written(tree))
+
+    def read_in_rule(self, tree: Syntax) -> Meanings:
+        """The same for a rule or a constant, where some operations take no fraction."""
+        meanings = self.meanings(tree)
+        if meanings.misuse:
+            raise self.source.error(tree, describe_quotient(meanings.misuse))
+        return meanings
 
     def whole(self, tree: Syntax) -> Expr:
         """The expression as a guard or an outcome."""
-        return self.meanings(tree).whole
+        return self.read_in_rule(tree).whole
 
     def guard(self, tree: Syntax) -> Expr:
         """The condition after `when`."""
@@ -69,18 +76,21 @@ class Expressions:
         return guard if guard in (FALSE, TRUE) else self._tested(tree, guard)
 
     def number(self, tree: Syntax) -> int | float:
-        """A constant, in which `/` divides truly. It is an `int` if whole numbers give the same."""
-        meanings = self.meanings(tree)
+        """A constant. It is an `int` if it comes out whole and no real number takes part."""
+        meanings = self.read_in_rule(tree)
         real = self._constant(meanings.chance, tree)
         if isinstance(real, float) and not math.isfinite(real):
             raise self.source.error(tree, f"this comes to {real}, which is no number")
-        whole = self._constant(meanings.whole, tree)
-        return whole if whole == real else real
+        if meanings.has_reals or real != int(real):
+            return real
+        return int(self._constant(meanings.whole, tree))
 
     def integer(self, tree: Syntax) -> int:
         """A constant whole number."""
         value = self._constant(self.whole(tree), tree)
         if isinstance(value, float) and not value.is_integer():
+            if self.meanings(tree).has_quotient:
+                raise self.source.error(tree, describe_quotient("this"))
             raise self.source.error(tree, f"a whole number belongs here, not {value}")
         return int(value)
 
@@ -171,7 +181,7 @@ class Expressions:
                 self.scope.settle(token, Let(token.value, self.written(body)))
 
     def written(self, tree: Syntax) -> Expr:
-        """The expression with every `/` still undecided. Its names must have been settled."""
+        """The expression just as it stands. Its names must have been settled."""
         self._depth += 1
         try:
             limits.NESTING.check(self._depth)
@@ -216,7 +226,9 @@ class Expressions:
 
     def _tested(self, tree: Syntax, condition: Expr) -> Expr:
         """A condition, refused if it is a mere value that would always count as true."""
-        meanings = self.scope.division.meanings(condition)
+        meanings = self.scope.arithmetic.interpret(condition)
+        if meanings.has_quotient:
+            raise self.source.error(tree, describe_quotient("a condition with no comparison"))
         if meanings.is_real:
             message = "this is a real number, not a condition; give a chance as `{STATE: 0.3}`"
             raise self.source.error(tree, message)
@@ -254,14 +266,17 @@ class Expressions:
         known = self.scope.constants
         if expr not in known:
             with self.source.blaming(tree):
-                (known[expr],) = to_core([expr], self.scope.states, self.scope.dims)
+                (known[expr],) = to_exact_core([expr], self.scope.states, self.scope.dims)
         value = known[expr]
         if not isinstance(value, Const):
             raise self.source.error(tree, "a constant belongs here, but this varies")
         return value.value
 
     def _param_value(self, name: Token, body: Syntax) -> int | float:
-        """The value that `--set` gives, or else the spec's. A real param stays real."""
+        """The value that `--set` gives, or else the spec's. A real param stays real.
+
+        A whole one takes 2.0 as 2, which computes the same and can also serve as a state.
+        """
         declared = self.number(body)
         value = self.scope.overrides.get(name, declared)
         if isinstance(declared, float):

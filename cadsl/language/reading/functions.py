@@ -11,7 +11,7 @@ from cadsl.model.diagram import Diagram
 from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import SELF, Aggregate, Cell, Expr, Member, State, Table, apply, chain
 
-_OF_ONE = ("abs", "exp", "log", "sqrt", "tanh", "mean", "total")
+_OF_ONE = ("abs", "exp", "log", "sqrt", "tanh", "floor", "ceil", "round", "mean", "total")
 _LOOKUPS = ("table", "diagram")
 _OF_THE_GRID = ("cell", "previous", "count", "sum", "population", "density")
 FUNCTIONS = (*_OF_ONE, *_LOOKUPS, *_OF_THE_GRID, "min", "max")

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from lark import Token
 
 from cadsl.formats.text import quote
-from cadsl.language.division import Division
+from cadsl.language.arithmetic import Arithmetic
 from cadsl.language.syntax.source import Source, Syntax
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, suggest_spelling
@@ -43,7 +43,7 @@ class Scope:
     """The names in force, and what is known so far of the world that expressions read.
 
     A name stands for an expression or, until it is first needed, for the syntax of its `let`,
-    `param` or `measure` line: so statements may come in any order. `division`, `constants` and
+    `param` or `measure` line: so statements may come in any order. `arithmetic`, `constants` and
     `per_cell` remember what has been worked out for each node, so that no `let` is visited twice.
     """
 
@@ -54,7 +54,7 @@ class Scope:
     has_blocks: bool = False
     names: ChainMap[str, Expr | Syntax] = field(default_factory=ChainMap)
     neighborhoods: dict[str, Neighborhood] = field(default_factory=dict)
-    division: Division = field(default_factory=Division)
+    arithmetic: Arithmetic = field(default_factory=Arithmetic)
     constants: dict[Expr, Expr] = field(default_factory=dict)
     per_cell: dict[Expr, bool] = field(default_factory=dict)
     spent: Counter[str] = field(default_factory=Counter)

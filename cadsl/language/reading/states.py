@@ -17,6 +17,10 @@ from cadsl.model.states import States
 def read_states(statement: Syntax, reader: Expressions) -> tuple[States, dict[Token, int]]:
     """The states, and the value of each name. A state with no value follows the one before."""
     items = statement.children
+    for number in statement.find("number"):
+        if isinstance(reader.number(number), float):
+            message = "states are whole numbers; for a real quantity write `layer NAME real`"
+            raise reader.source.error(number, message)
     if len(items) == 1 and _is_number(items[0], reader):
         count = reader.integer(items[0])
         if count < 1:
