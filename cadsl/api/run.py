@@ -10,6 +10,7 @@ from cadsl.api.inputs.options import DEFAULT_STEPS, Overrides, check_every
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
 from cadsl.api.outputs.started_run import StartedRun
+from cadsl.engine.fallback import check_generated_code, find_fallback
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.world import Backend
 from cadsl.model.errors import CadslError
@@ -26,8 +27,10 @@ def load_backend(name: str) -> Backend | None:
     """A back end for `Simulation`, whose default is the native one: the fastest for every rule."""
     if name not in _BACKENDS:
         raise CadslError(f"no back end `{name}`; choose from {', '.join(_BACKENDS)}")
+    if name in ("native", "tf"):
+        check_generated_code(name)
     module = _BACKENDS[name]
-    return None if module is None else import_module(module).advance
+    return find_fallback() if module is None else import_module(module).advance
 
 
 def begin_run(

@@ -8,6 +8,7 @@ from time import perf_counter
 import numpy as np
 
 from cadsl.engine.allocation import find_allocation_period, make_allocation_planes
+from cadsl.engine.fallback import find_fallback
 from cadsl.engine.finite import FiniteGrid
 from cadsl.engine.infinite import InfiniteGrid
 from cadsl.engine.snapshot import Snapshot
@@ -62,6 +63,7 @@ class Simulation:
         check_scheme_fits(self.automaton.update.scheme, grid)
         self.seed, self.samples = resume.seed, resume.samples
         self.on_step: Callable[[int], object] | None = None
+        backend = backend or find_fallback()
         self._start, self._backend = spec.start, backend or _load_native()
         self._grid = self._opened(resume)
         slow = automaton.update.scheme in SWEEPS or backend is not None

@@ -10,6 +10,7 @@ from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.windows import StepSpan, read_slab, split_spans
 from cadsl.discovery.explanation import Explanation
 from cadsl.engine import reference
+from cadsl.engine.fallback import find_fallback
 from cadsl.engine.stepper import Stepper
 from cadsl.engine.world import Backend, World
 from cadsl.model.automaton import Automaton
@@ -59,7 +60,7 @@ def make_stepper(automaton: Automaton, shape: tuple[int, ...], updates: int) -> 
     if updates >= _WORTH_COMPILING:
         from cadsl.engine.native.backend import advance
 
-        backend = advance
+        backend = find_fallback() or advance
     grid = Grid(shape[::-1][: automaton.grid.dims], automaton.grid.edges)
     return Stepper(replace(automaton, grid=grid), lower(automaton), backend)
 

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 
 from llvmlite import binding as llvm
 
+from cadsl.engine.fallback import check_generated_code
 from cadsl.engine.native.codegen.assembler import Function
 from cadsl.engine.native.target import Target
 
@@ -45,6 +46,7 @@ def load(routines: Iterable[Routine]) -> None:
         new = {f"{r.write.__name__}_{id(r)}": r for r in routines if not r.address}
         if not new:
             return
+        check_generated_code("native")
         (target,) = {r.target for r in new.values()}
         text = "\n".join(r.write(*r.options).text(name) for name, r in new.items())
         empty = llvm.parse_assembly("", llvm.create_context())
