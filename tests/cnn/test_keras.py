@@ -146,8 +146,8 @@ def test_a_saved_model_replaces_an_earlier_one_and_nothing_else(tmp_path, monkey
 
 STRANGER = """
 import pickle, runpy, sys
-sys.modules["cadsl"] = None
 runpy.run_path(sys.argv[1])
+sys.modules |= {name: None for name in sys.modules if name.partition(".")[0] == "cadsl"}
 import keras, numpy as np, tensorflow as tf
 tf.function(tf.negative, jit_compile=True)(1)
 for name, inputs, expected in pickle.load(open("cases.pickle", "rb")):

@@ -49,8 +49,11 @@ def _build_layer(
         case kinds.Join():
             return ops.concatenate([_cast_to_floats(x) for x in inputs], axis=-1)
         case kinds.Rank():
+            # Before Keras 3.12 its default dtype is int64, to which the input may be cut down.
             cutoffs = layer.cutoffs.tolist()
-            return keras.layers.Discretization(cutoffs, name=options["name"])(inputs[0])
+            return keras.layers.Discretization(cutoffs, name=options["name"], dtype="float32")(
+                inputs[0]
+            )
         case kinds.Boundary():
             return _build_boundary(layer, options["name"], shape)(_cast_to_floats(inputs[0]))
         case kinds.OneHot():

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from cadsl.model.errors import CadslError
+
 __all__ = ["keras", "tf"]
 
 _STDERR = 2
@@ -27,7 +29,14 @@ def _mute_stderr() -> Iterator[None]:
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 with _mute_stderr():
-    import keras
-    import tensorflow as tf
+    try:
+        import keras
+        import tensorflow as tf
+    except Exception as error:  # Beside a NumPy that it does not know, it may raise anything.
+        cause = " ".join(str(error).split())
+        raise CadslError(
+            f"TensorFlow cannot be imported ({type(error).__name__}: {cause}); install cadsl in a "
+            "new environment, or use `--emit npz` and the other back ends, which do without it"
+        ) from error
 
     tf.config.list_logical_devices()

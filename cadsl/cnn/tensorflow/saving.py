@@ -1,5 +1,6 @@
 """A network written for Keras or TensorFlow, and read back as a function of named arrays."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,12 @@ _FRAMES = ("state", "previous")
 
 
 def save_keras(network: Network, path: Path) -> Model:
-    """Write a `.keras` file, and return what it holds."""
+    """Write a `.keras` file, and return the `predict` of what it holds."""
     build_keras_model(network).save(path)
     loaded = keras.saving.load_model(path)
-    return lambda inputs: _call(loaded, inputs)
+    return lambda inputs: _call(
+        partial(loaded.predict, batch_size=len(inputs["state"]), verbose=0), inputs
+    )
 
 
 def save_saved_model(network: Network, folder: Path) -> Model:
