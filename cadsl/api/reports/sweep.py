@@ -1,5 +1,6 @@
 """The result of `sweep`."""
 
+import json
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
@@ -46,7 +47,10 @@ class Sweep:
         import xarray
 
         if self.store is not None:
-            return xarray.open_zarr(self.store)
+            stored = xarray.open_zarr(self.store)
+            # NetCDF has no attributes that are dictionaries.
+            nested = {name: v for name, v in stored.attrs.items() if isinstance(v, dict)}
+            return stored.assign_attrs({name: json.dumps(v) for name, v in nested.items()})
         if self.csv is not None:
             raise CadslError(f"this sweep has no store; its measures are in {self.csv}")
         coordinates = {**self.axes, SAMPLE: range(self.samples)}
