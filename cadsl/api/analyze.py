@@ -39,13 +39,12 @@ def analyze(
 
     Measures leave out the first `skip` frames and take each `every`-th after that: by default all,
     unless a pattern spreads far over an infinite grid. `block` is the side of a block for the block
-    entropy. Frames are read as `axes` says, by default `tx`, `tyx`, `tzyx` or `stzyx`, and NaN,
-    masked cells and the value `missing` are left out. An automaton takes `rules_dir` and the
-    options of `CellularAutomaton.replace`.
+    entropy. Frames are read as the `FrameOptions` say, and their holes are left out. An automaton
+    takes the options of `CellularAutomaton.replace`.
     """
     block = check_block(block)
     if is_data(subject):
-        history, *others = read_histories(subject, **select_data_options(options))
+        history, *others = read_histories(subject, select_data_options(options))
         if others:
             raise CadslError(f"these are {len(others) + 1} runs; analyze one at a time")
         history = history.without_holes()

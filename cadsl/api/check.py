@@ -39,17 +39,15 @@ def check(
 ) -> Checked:
     """Run the `expect` lines of an automaton or its file, and look for clauses that never fire.
 
-    With `against`, an array or files of frames, score the automaton on those instead. `axes` names
-    their axes; NaN, masked cells and the value `missing` are holes; `labels` maps their values to
-    states; and `cell_size` and `crop` say how to read pictures. Other options are `rules_dir` and
-    those of `CellularAutomaton.replace`.
+    With `against`, an array or files of frames, score the automaton on those instead. They are
+    read as the `FrameOptions` say. Other options are those of `CellularAutomaton.replace`.
     """
     setup = open_subject(subject, **(options if against is None else drop_frame_options(options)))
     name = str(setup.path or setup.bare_rule or "the spec")
     spec = solve_task(setup).spec
     states, stepper = spec.automaton.states, load_backend(backend)
     if against is not None:
-        runs = read_histories(against, spec.automaton, **select_options(options, FrameOptions))
+        runs = read_histories(against, select_options(options, FrameOptions), spec.automaton)
         with show_progress("Scoring", sum(run.cells[:, 1:].size for run in runs)) as bar:
             found = score(spec, runs, stepper or advance, bar.advance)
         return Checked(name, states, score=found, notes=tuple(n for r in runs for n in r.notes))

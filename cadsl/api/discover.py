@@ -54,7 +54,7 @@ def discover(
       that would settle the unseen cases. `progress` hears what the search is doing.
     """
     prepared = prepare_search(data, options, progress)
-    _check_outputs(prepared.given, output, cleaned, probe)
+    _check_outputs(prepared.inputs[0], output, cleaned, probe)
     findings = run_search(prepared)
     found = Discovery(*(getattr(findings, field.name) for field in fields(findings)))
     if found.has_rule:

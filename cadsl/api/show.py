@@ -56,8 +56,8 @@ def show(
 
     It prints in a terminal. In a notebook the result displays itself.
 
-    Frames are read as `axes` says, by default `x`, `tx`, `tyx`, `tzyx` or `stzyx`, and take the
-    dimensions and colours of `automaton` if one is given. `step` picks one frame of them or of an
+    Frames are read as the `FrameOptions` say, and take the dimensions and colours of
+    `automaton` if one is given. `step` picks one frame of them or of an
     automaton's run, and `cell` (x first) explains what the rule does to that cell in the step
     that follows. Other options are those of `analyze`.
     """
@@ -99,7 +99,7 @@ def _read_recordings(
     reading = select_data_options(options, also=("rule", "rules_dir"))
     if options.get("rule") is not None:
         like = open_subject(None, rule=options["rule"], rules_dir=options.get("rules_dir"))
-    found, runs = [], read_histories(data, like.spec.automaton if like else None, **reading)
+    found, runs = [], read_histories(data, reading, like.spec.automaton if like else None)
     for run in map(History.without_holes, runs):
         last = run.cells.shape[1] - 1
         if step is not None and step > last:

@@ -38,6 +38,7 @@ def analyze(
     block: BlockOption = None,
     axes: options.AxesOption = None,
     missing: options.MissingOption = None,
+    outside: options.OutsideOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
     rules_dir: options.RulesDirOption = None,
@@ -55,7 +56,7 @@ def analyze(
         subject, rule=rule, skip=skip, every=every, block=block, axes=axes, missing=missing,
         rules_dir=rules_dir, backend=backend, init=init, size=size, boundary=boundary, steps=steps,
         samples=samples, seed=seed, set=options.parse_params(assignments) or None, frame=frame,
-        labels=labels, allocation=allocation, cell_size=cell_size, crop=crop,
+        labels=labels, allocation=allocation, cell_size=cell_size, crop=crop, outside=outside,
     )  # fmt: skip
     options.tell(analysis.notes)
     if json:

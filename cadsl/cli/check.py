@@ -25,6 +25,7 @@ def check(
     ] = None,
     axes: options.AxesOption = None,
     missing: options.MissingOption = None,
+    outside: options.OutsideOption = None,
     labels: options.LabelsOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
@@ -53,7 +54,7 @@ def check(
                 subject, against or None, axes=axes, missing=missing, labels=labels,
                 cell_size=cell_size, crop=crop, rule=rule, boundary=boundary, allocation=allocation,
                 seed=seed, set=options.parse_params(assignments), rules_dir=rules_dir,
-                backend=backend,
+                backend=backend, outside=outside,
             )  # fmt: skip
         except CadslError as error:
             echo(f"error: {error}", err=True)

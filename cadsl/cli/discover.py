@@ -28,9 +28,8 @@ def discover(
     radius: Annotated[int | None, Option(metavar="R", help="The furthest to look.")] = None,
     gap: Annotated[int | None, Option(metavar="N", help="Frames are N steps apart.")] = None,
     missing: options.MissingOption = None,
-    outside: Annotated[
-        float | None, Option(metavar="V", help="The value of cells that are no part of the world.")
-    ] = None,
+    outside: options.OutsideOption = None,
+    labels: options.LabelsOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
     seed: options.SeedOption = None,
@@ -62,7 +61,7 @@ def discover(
         data, as_json,
         output=output, axes=axes, radius=radius, gap=gap, missing=missing, outside=outside,
         cell_size=cell_size, crop=crop, seed=seed, evaluations=evaluations, time_limit=time_limit,
-        population=population, cleaned=cleaned, probe=probe,
+        labels=labels, population=population, cleaned=cleaned, probe=probe,
     )  # fmt: skip
 
 

@@ -72,6 +72,10 @@ AxesOption = Annotated[
 MissingOption = Annotated[
     float | None, Option("--missing", metavar="V", help="The value of cells that were not seen.")
 ]
+OutsideOption = Annotated[
+    float | None,
+    Option("--outside", metavar="V", help="The value of cells that are no part of the world."),
+]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 CellSizeOption = Annotated[
     float | None, Option("--cell-size", metavar="PIXELS", help="The side of a cell in a picture.")

@@ -41,6 +41,9 @@ def run(
     seed: options.SeedOption = None,
     assignments: options.SetOption = None,
     frame: options.FrameOption = None,
+    axes: options.AxesOption = None,
+    missing: options.MissingOption = None,
+    outside: options.OutsideOption = None,
     labels: options.LabelsOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
@@ -83,7 +86,8 @@ def run(
     given: Overrides = {
         "init": init, "size": size, "boundary": boundary, "steps": steps, "samples": samples,
         "frame": frame, "labels": labels, "cell_size": cell_size, "crop": crop,
-        "previous": previous, "allocation": allocation,
+        "previous": previous, "allocation": allocation, "axes": axes, "missing": missing,
+        "outside": outside,
     }  # fmt: skip
     if not setup.spec.automaton.rules:
         asked = [*given.values(), final or None, every, save_state, resume]

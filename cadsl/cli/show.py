@@ -25,6 +25,7 @@ def show(
     ] = None,
     axes: options.AxesOption = None,
     missing: options.MissingOption = None,
+    outside: options.OutsideOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
     rule: options.RuleOption = None,
@@ -48,5 +49,5 @@ def show(
         subject, cell=cell, step=step, axes=axes, rule=rule, rules_dir=rules_dir,
         init=init, frame=frame, labels=labels, size=size, boundary=boundary, seed=seed,
         allocation=allocation, set=options.parse_params(assignments) or None,
-        missing=missing, cell_size=cell_size, crop=crop,
+        missing=missing, cell_size=cell_size, crop=crop, outside=outside,
     )  # fmt: skip

@@ -50,7 +50,12 @@ def sweep(
     steps: options.StepsOption = None,
     seed: options.SeedOption = None,
     frame: options.FrameOption = None,
+    axes: options.AxesOption = None,
+    missing: options.MissingOption = None,
+    outside: options.OutsideOption = None,
     labels: options.LabelsOption = None,
+    cell_size: options.CellSizeOption = None,
+    crop: options.CropOption = None,
     skip: SkipOption = 0,
     every: options.EveryOption = None,
     final: Annotated[bool, Option("--final", help="Take only the last frame.")] = False,
@@ -80,7 +85,8 @@ def sweep(
         skip=skip, every=every, final=final, block=block, workers=workers,
         scheduler=scheduler, rules_dir=rules_dir, samples=samples, init=init, size=size,
         boundary=boundary, steps=steps, seed=seed, frame=frame, labels=labels, rule=rule,
-        allocation=allocation,
+        allocation=allocation, axes=axes, missing=missing, outside=outside, cell_size=cell_size,
+        crop=crop,
     )  # fmt: skip
     options.tell(done.notes)
     get_consoles().out.print(done)

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from cadsl.discovery.budget import OutOfTime, Search
 from cadsl.discovery.conditions.scoring import Conditions
-from cadsl.discovery.data.axes import measure_timing
+from cadsl.discovery.data.axes import find_true_time, measure_timing
 from cadsl.discovery.data.observations import Observations, ObservedRun
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.refinements import explain_gaps, find_exact_mixtures, list_refinements
@@ -19,8 +19,6 @@ from cadsl.discovery.window_search import WindowSearch, list_radii
 
 _VARIANT_RADIUS = {1: 3, 2: 2, 3: 1}
 """How far to look for rules with memory, by the number of dimensions."""
-
-_ORDERED_SHARE = 0.1
 
 
 def search_explanations(readings: Sequence[Observations], search: Search) -> None:
@@ -87,21 +85,12 @@ def _exact(ladders: list[WindowSearch]) -> Iterator[Explanation | None]:
 
 
 def _leader(ladders: list[WindowSearch]) -> WindowSearch:
-    """The reading to go on with: the one with most axes of space whose time is truly time.
-
-    Bits cannot say, because the rows of a smooth frame foretell one another so well that a batch
-    of runs with one axis less looks like the better reading. So frames that are in order need
-    only a share of the signs that such a batch has.
-    """
+    """The reading to go on with: the one with most axes of space whose time is truly time."""
     if not ladders[1:]:
         return ladders[0]
-    by_dims = sorted(ladders, key=lambda ladder: -ladder.observations.dims)
-    signs = [(it, measure_timing(it.observations, it.hints[0])) for it in by_dims if it.hints]
-    for number, (ladder, own) in enumerate(signs, start=1):
-        rival = max((narrower.bits for _, narrower in signs[number:]), default=0)
-        if own.bits > rival * (_ORDERED_SHARE if own.is_ordered else 1):
-            return ladder
-    return ladders[0]
+    by_dims = sorted((it for it in ladders if it.hints), key=lambda it: -it.observations.dims)
+    number = find_true_time([measure_timing(it.observations, it.hints[0]) for it in by_dims])
+    return ladders[0] if number is None else by_dims[number]
 
 
 def _variants(ladder: WindowSearch) -> Iterator[WindowSearch]:

@@ -45,7 +45,7 @@ def read_frames(
     """
     runs, stills, groups = [], [], []
     for source in sources:
-        path = parse_source_path(source)
+        path = _parse_source_path(source)
         with blame_file(path):
             if not path.is_dir():
                 if path.suffix.lower() in _PICTURES:
@@ -73,11 +73,18 @@ def read_frames(
 
 def is_frames_source(source: str | Path) -> bool:
     """Whether the name is that of an array, a table, a picture or a folder."""
-    path = parse_source_path(source)
+    path = _parse_source_path(source)
     return path.suffix.lower() in (".npz", *_TABLES, *_PICTURES) or path.is_dir()
 
 
-def parse_source_path(source: str | Path) -> Path:
+def list_source_files(source: str | Path) -> list[Path]:
+    """The file of a source or, for a folder, its files of any kind that frames come in."""
+    path = _parse_source_path(source)
+    with blame_file(path):
+        return _list_files(path, (".npz", *_TABLES, *_PICTURES)) if path.is_dir() else [path]
+
+
+def _parse_source_path(source: str | Path) -> Path:
     """The file of a source, which may be `data.npz:key`."""
     keyed = _KEYED.fullmatch(str(source))
     return Path(keyed[1] if keyed else source)
@@ -113,7 +120,7 @@ def _read_folder(folder: Path) -> Frames:
 
 
 def _read_array(source: str | Path) -> Frames:
-    path, name = parse_source_path(source), str(source)
+    path, name = _parse_source_path(source), str(source)
     with blame_file(name):
         if path.suffix.lower() == ".npy":
             frames = Frames(read_npy(path), name)

@@ -1,8 +1,6 @@
 """Arrays that users give as a start or a map of rules, in a spec or as an option."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,17 +11,15 @@ from cadsl.model.grid import pad_shape
 from cadsl.model.states import States
 
 
-def read_single_array(source: str | Path, states: States | None = None, **picture: Any) -> Frames:
+def read_single_array(source: str | Path, states: States | None = None) -> Frames:
     """The one array in a file. A picture's colours stand for `states`, by colour or in order."""
     from cadsl.formats.frames import read_frames
 
-    frames, *others = read_frames([source], colors=states.colors if states else (), **picture)
+    frames, *others = read_frames([source], colors=states.colors if states else ())
     if others:
         names = ", ".join(run.name for run in (frames, *others))
         raise CadslError(f"this holds several arrays; pick one of {names}", Location(str(source)))
-    if states and frames.colors and frames.array.max() < len(states):
-        return replace(frames, array=states.decode(frames.array))
-    return frames
+    return frames.match_colors(states) if states else frames
 
 
 def find_map_source(source: str | Path) -> str | Path:

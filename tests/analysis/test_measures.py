@@ -197,7 +197,7 @@ def test_the_command_prints_a_table_or_json(tmp_path):
         ("B3/S23", {"skip": 101}, "leaves no frame"),
         ("B3/S23", {"block": 9}, "smaller --block"),
         ("B3/S23", {"steps": 10**12}, "past the limit"),
-        ("B3/S23", {"axes": "tx"}, "describe frames"),
+        ("B3/S23", {"axes": "tx"}, "describes an array"),
         (np.zeros((4, 4)), {"size": 8}, "these are frames"),
     ],
 )

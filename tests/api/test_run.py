@@ -132,7 +132,7 @@ def test_a_second_order_rule_runs_backwards():
         ({"init": SOUP[0]}, r"\[y, x\]"),
         ({"init": SOUP + 0.5}, "no state"),
         ({"init": [[0, 1], [1]]}, "different lengths"),
-        ({"init": np.zeros((0, 3))}, "no cells"),
+        ({"init": np.zeros((0, 3))}, "no frames"),
         ({"init": SOUP[None], "frame": 3}, "no frame 3"),
         ({"set": {"T": 1}}, "no param"),
         ({"set": "T=1"}, "dictionary"),

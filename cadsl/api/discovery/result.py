@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from rich.console import RenderableType
 
-from cadsl.api.discovery.data import ONE_FRAME, AxisReading, DiscoveryInput, build_history
+from cadsl.api.discovery.data import ONE_FRAME, DiscoveryInput, build_history
 from cadsl.api.discovery.evidence import Evidence
 from cadsl.api.inputs.setup import Setup
 from cadsl.discovery.checks.coverage import build_probe_frame
 from cadsl.discovery.checks.verdict import Verdict
-from cadsl.discovery.data.axes import restore_axes
 from cadsl.discovery.forecast import forecast
 from cadsl.engine.allocation import make_allocation_planes
 from cadsl.formats.output import check_output, replace_atomically
+from cadsl.model.axes import restore_axes
 from cadsl.model.errors import CadslError
 from cadsl.model.grid import format_size
 from cadsl.model.spec import Spec
@@ -42,7 +42,6 @@ class Findings:
     verdict: Verdict
     complete: bool
     _given: DiscoveryInput
-    _reading: AxisReading
     _finding: ReplayedRule | None = None
     _doubts: tuple[str, ...] = ()
 
@@ -55,7 +54,7 @@ class Findings:
     def _found(self) -> ReplayedRule:
         if self._finding is None:
             why = _NO_RULE if self.complete else "the search was cut short before it had one"
-            raise CadslError(f"there is no rule for {self._given.name}: {why}")
+            raise CadslError(f"there is no rule for {self._given.reading.name}: {why}")
         return self._finding
 
     @property
@@ -67,7 +66,7 @@ class Findings:
     def source(self) -> str:
         """The literate spec: a short report that runs."""
         _ = self._found
-        return write_literate_spec(self.report, self._given.name)
+        return write_literate_spec(self.report, self._given.reading.name)
 
     @property
     def name(self) -> str | None:
@@ -78,7 +77,7 @@ class Findings:
     @property
     def axes(self) -> str:
         """How the axes of the first array were read, such as `tyx`."""
-        return self._reading.axes[0]
+        return self._given.reading.axes[0]
 
     @property
     def noise(self) -> float:
@@ -102,7 +101,7 @@ class Findings:
         source = found.cleaned() if found.cleaned else found.observations
         if source.has_holes:
             raise CadslError(f"the verdict is {self.verdict}, and the holes could not be filled")
-        runs = zip(source.runs, self._reading.axes, strict=True)
+        runs = zip(source.runs, self._given.reading.axes, strict=True)
         arrays = [
             np.array(source.states.decode(restore_axes(run.cells, axes))) for run, axes in runs
         ]
@@ -143,7 +142,7 @@ class Findings:
         `previous` is the frame before, and `step` the frame's time, for rules that depend on them.
         """
         found, automaton = self._found.evidence.found, self._found.spec.automaton
-        history = build_history(frame, previous, automaton.states, automaton.grid.dims, self._given)
+        history = build_history(frame, previous, automaton, self._given)
         chances = forecast(found, automaton, history, step)
         return chances.reshape(*np.shape(frame), len(automaton.states))
 
@@ -161,7 +160,7 @@ class Findings:
             "doubts": self.doubts,
             "rivals": self.rivals,
             "axes": self.axes,
-            "states": list(self._reading.observations.states.values),
+            "states": list(self._given.observations.states.values),
         }
         return summary | self._rule_summary() if self.has_rule else summary
 
@@ -192,7 +191,7 @@ class Findings:
     @cached_property
     def report(self) -> Report:
         """Everything that is printed or written, for `cadsl.render.reports.discovery`."""
-        observations = self._reading.observations
+        observations = self._given.observations
         cells = observations.runs[0].cells
         picture = cells[0, :, 0, 0] if observations.dims == 1 else cells[0, 0]
         report = Report(
@@ -202,7 +201,7 @@ class Findings:
             observations.states,
             observations.dims,
             doubts=self.doubts,
-            grid=picture if self._given.arrays[0].reduced else None,
+            grid=picture if self._given.reading.sources[0].reduced else None,
         )
         if self._finding is None:
             return report
@@ -220,15 +219,14 @@ class Findings:
         )
 
     def _data_facts(self) -> list[str]:
-        observations = self._reading.observations
+        observations = self._given.observations
         runs = sum(len(run.cells) for run in observations.runs)
         first = observations.runs[0]
         what = f"{first.steps + 1:,} frames of {format_size(observations.grid.size)} cells"
         if runs > 1:
             what = f"{runs:,} runs, {'the first' if observations.runs[1:] else 'each'} {what}"
-        notes = dict.fromkeys(note for data in self._given.arrays for note in data.notes)
         return [
-            *notes,
+            *self._given.reading.notes,
             f"Read with axes {self.axes}: {what}; states {observations.states.describe()}.",
         ]
 

@@ -3,20 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
-from cadsl.api.discovery.data import ONE_FRAME, AxisReading, DiscoveryInput, gather, list_readings
+from cadsl.api.discovery.data import ONE_FRAME, DiscoveryInput, list_inputs
 from cadsl.api.discovery.evidence import Evidence
 from cadsl.api.discovery.result import Findings, ReplayedRule
 from cadsl.api.discovery.task import read_task
 from cadsl.api.discovery.wording import SpecWriter
-from cadsl.api.inputs.options import FrameOptions, FrameSource, drop_unset
+from cadsl.api.inputs.frames import list_input_files, propose_readings
+from cadsl.api.inputs.options import (
+    FrameOptions,
+    FrameSource,
+    check_number,
+    drop_unset,
+    select_options,
+)
 from cadsl.api.inputs.setup import HasSetup, Setup
 from cadsl.discovery.budget import Population, Search
 from cadsl.discovery.checks.replay import replay
 from cadsl.discovery.checks.verdict import judge
 from cadsl.discovery.data.axes import is_picture
-from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.search import search_explanations
 from cadsl.language.reader import parse_spec
 from cadsl.model import limits
@@ -39,12 +45,10 @@ class DiscoveryOptions(FrameOptions, total=False):
 
 @dataclass(frozen=True)
 class PreparedSearch:
-    """The data, each way to read it, and the search that has yet to run."""
+    """Each way to read the data, and the search that has yet to run."""
 
-    given: DiscoveryInput
-    readings: list[AxisReading]
+    inputs: list[DiscoveryInput]
     search: Search
-    are_axes_stated: bool
 
 
 def prepare_search(
@@ -57,22 +61,22 @@ def prepare_search(
     task = read_task(data, DiscoveryOptions.__annotations__)
     if task is not None:
         data, options = task.sources, task.options | options
-    search = _build_search(options, progress)
-    pictures = {"cell_size": options.get("cell_size"), "crop": options.get("crop")}
-    given = gather(data, _check_number(options, "missing"), task, **pictures)
-    possible = list_readings(given, options.get("axes"), _check_number(options, "outside"), task)
-    return PreparedSearch(given, possible, search, "axes" in options)
+    search, reading = _build_search(options, progress), select_options(options, FrameOptions)
+    frames = cast(FrameSource, data)
+    readings = propose_readings(frames, reading, declared=task.states if task else None)
+    files = task.inputs if task else list_input_files(frames)
+    return PreparedSearch(list_inputs(readings, files, reading), search)
 
 
 def run_search(prepared: PreparedSearch) -> Findings:
     """The shortest explanation under any reading, judged and replayed from its text."""
-    found = _build_findings(prepared.given, prepared.readings, prepared.search)
-    if not prepared.are_axes_stated:
-        _refuse_lone_frame(prepared.given, found, prepared.readings[0].observations)
+    found, first = _build_findings(prepared.inputs, prepared.search), prepared.inputs[0]
+    if "axes" not in first.options:
+        _refuse_lone_frame(first, found)
     return found
 
 
-def _build_findings(given: DiscoveryInput, possible: list[AxisReading], search: Search) -> Findings:
+def _build_findings(possible: list[DiscoveryInput], search: Search) -> Findings:
     widest = max(reading.observations.dims for reading in possible)
     limits.SEARCH_WINDOW.check((2 * (search.radius or 1) + 1) ** widest)
     if len(possible[0].observations.states) > 1:
@@ -83,7 +87,7 @@ def _build_findings(given: DiscoveryInput, possible: list[AxisReading], search: 
     cells = best and best.observations.runs[0].cells
     reading = next((r for r in possible if r.observations.runs[0].cells is cells), possible[0])
     if best is None or verdict == "no-rule":
-        return Findings(verdict, complete, given, reading)
+        return Findings(verdict, complete, reading)
     wording = SpecWriter(best)
     spec, replayed = parse_spec(wording.code, name="the discovered spec"), 0
     if verdict == "exact":
@@ -92,19 +96,19 @@ def _build_findings(given: DiscoveryInput, possible: list[AxisReading], search: 
             verdict = "undecided"
             doubts.append(f"Replayed from its text, the rule gets {wrong:,} cells wrong.")
     finding = ReplayedRule(Evidence(best, wording), spec, replayed)
-    return Findings(verdict, complete, given, reading, finding, tuple(doubts))
+    return Findings(verdict, complete, reading, finding, tuple(doubts))
 
 
-def _refuse_lone_frame(given: DiscoveryInput, found: Findings, line: Observations) -> None:
-    """One 2-D frame can be read as a run on a `line`, which only a clear rule puts beyond doubt."""
-    data, *others = given.arrays
+def _refuse_lone_frame(given: DiscoveryInput, found: Findings) -> None:
+    """One 2-D frame can be read as a run on a line, which only a clear rule puts beyond doubt."""
+    line, (data, *others) = given.observations, given.reading.sources
     if others or line.dims > 1 or len(line.runs[0].cells) > 1:
         return
     if found.verdict in ("exact", "noisy") or not found.complete:
         return
     if found.axes == "stx" or (found.has_rule and is_picture(line)):
         raise CadslError(
-            f"an array of shape {data.values.shape} looks like one frame; {ONE_FRAME}. "
+            f"an array of shape {data.array.shape} looks like one frame; {ONE_FRAME}. "
             f"If it is one run of a 1-D automaton, add --axes {found.axes}",
             Location(data.name),
         )
@@ -116,16 +120,10 @@ def _build_search(options: dict[str, Any], progress: Callable[[str], None] | Non
         value = settings.get(name, least)
         if not isinstance(value, Integral) or int(value) < least:
             raise CadslError(f"the {name} must be a whole number from {least} up, not {value!r}")
-    if (seconds := _check_number(options, "time_limit")) is not None and not seconds > 0:
+    if (
+        seconds := check_number("time_limit", options.get("time_limit"))
+    ) is not None and not seconds > 0:
         raise CadslError(f"the time limit must be some seconds above 0, not {seconds:g}")
     if settings.get("population", "seeded") not in get_args(Population):
         raise CadslError(f"the population is seeded or random, not {settings['population']!r}")
     return Search(**settings, report=progress or Search.report)
-
-
-def _check_number(options: dict[str, Any], name: str) -> float | None:
-    value = options.get(name)
-    try:
-        return None if value is None else float(value)
-    except (TypeError, ValueError):
-        raise CadslError(f"`{name}` takes a number, not {value!r}") from None

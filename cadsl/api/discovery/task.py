@@ -1,7 +1,7 @@
 """The `discover` task of a spec: its data, its options, and what the spec declares."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +19,6 @@ class SpecTask:
     options: dict[str, Any]
     states: States
     inputs: tuple[Path, ...]
-
-    def named(self, states: States) -> States:
-        """The data's states with the spec's names, colours and glyphs, if they are the spec's."""
-        declared = (
-            replace(self.states, outside=states.outside)
-            if states.outside not in self.states.values
-            else states
-        )
-        return declared if declared.values == states.values else states
 
 
 def read_task(data: Any, known: Collection[str]) -> SpecTask | None:

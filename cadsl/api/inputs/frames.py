@@ -1,4 +1,8 @@
-"""Frames that a user hands over, as arrays or files: their holes, their states and their axes."""
+"""The one reader of frames, for every command: from arrays and files to runs of states.
+
+`load_frames` gives the arrays as they are stored. `propose_readings` gives each way to take them
+as runs, for `discover` to weigh, and `read_histories` the likeliest, for commands with no search.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -7,208 +11,225 @@ from typing import Any
 
 import numpy as np
 
-from cadsl.api.inputs.options import Labels
-from cadsl.api.inputs.starts import encode_states
-from cadsl.discovery.data.axes import ORDER, arrange_axes, check_axes
-from cadsl.model import limits
+from cadsl.api.inputs.cell_values import encode_cells, infer_states, mark_holes, translate_to_states
+from cadsl.api.inputs.frame_axes import choose_axes, list_axes, name_stacked_axes
+from cadsl.api.inputs.options import FrameOptions, FrameSource, check_number
+from cadsl.formats.stored_frames import Frames
 from cadsl.model.automaton import Automaton
-from cadsl.model.errors import CadslError, LimitError, Location
+from cadsl.model.axes import arrange_axes, count_dims
+from cadsl.model.errors import CadslError, Location
 from cadsl.model.history import History
 from cadsl.model.states import States
 
-_CHUNK = 1 << 22
-_USUAL_AXES = ("x", "tx", "tyx", "tzyx", "stzyx")
+IN_MEMORY = "the frames"
+"""What messages call an array that came from no file."""
 
 
 @dataclass(frozen=True, eq=False)
-class Data:
-    """An array of cell values as the user gave it. `hidden` marks its holes, if it has any.
+class Reading:
+    """One way to take some data: as `runs` that share their states and dimensions.
 
-    A picture has the `colors` of its values, lowest first, and may have been `reduced` to cells.
+    `axes` says how each run's array was read. `sources` are the arrays as they were stored, with
+    all that their files say of them.
     """
 
-    name: str
-    values: np.ndarray
-    hidden: np.ndarray | None
-    notes: Sequence[str] = ()
-    colors: tuple[str, ...] = ()
-    reduced: bool = False
+    runs: tuple[History, ...]
+    axes: tuple[str, ...]
+    sources: tuple[Frames, ...]
 
-    def seen(self) -> np.ndarray:
-        """The values but for the holes, in any shape."""
-        return self.values if self.hidden is None else self.values[~self.hidden]
+    @property
+    def name(self) -> str:
+        """What to call the data."""
+        return _join_names([Path(frames.name).name for frames in self.sources])
 
-    def without_channel(self) -> "Data":
-        """The data without a last axis of length 1, which Keras gives to frames."""
-        if self.values.ndim < 3 or self.values.shape[-1] > 1:
-            return self
-        hidden = None if self.hidden is None else self.hidden[..., 0]
-        return replace(self, values=self.values[..., 0], hidden=hidden)
-
-    def indices(self, states: States, labels: Labels | None = None) -> np.ndarray:
-        """State indices, with 0 in the holes. `labels` translates values that are no states."""
-        values = self.values
-        if self.hidden is not None:
-            values = np.where(self.hidden, values.flat[self.hidden.argmin()], values)
-            return replace(self, values=values, hidden=None).indices(states, labels) * ~self.hidden
-        if labels is None and values.dtype == np.uint8 and states.are_indices:
-            return states.encode(values)
-        cells = np.empty(values.shape, np.uint8)
-        try:
-            for chunk in _split_chunks(values):
-                cells[chunk] = encode_states(values[chunk], states, labels)
-        except CadslError:
-            return encode_states(
-                values, states, labels
-            )  # Fails too, and names the place in the whole.
-        return cells
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What the user should be told of how the files were read."""
+        return tuple(dict.fromkeys(note for frames in self.sources for note in frames.notes))
 
 
-def read_data(given: Any, missing: float | None, **picture: Any) -> list[Data]:
-    """The arrays in an array, a file, a folder or a list of those.
+def list_input_files(given: FrameSource) -> list[Path]:
+    """The files behind some data, which no output may replace."""
+    sources = given if isinstance(given, list | tuple) else [given]
+    if not (names := [source for source in sources if isinstance(source, str | Path)]):
+        return []
+    from cadsl.formats.frames import list_source_files
 
-    `picture` has options of `read_frames`.
+    return [file for name in names for file in list_source_files(name)]
+
+
+def load_frames(
+    given: FrameSource, options: FrameOptions, states: States | None = None
+) -> list[Frames]:
+    """The arrays in an array, a file, a folder or a list of those, with their holes marked.
+
+    With `states`, the arrays are in the values of those.
     """
     sources = list(given) if isinstance(given, list | tuple | Iterator) else [given]
-    if sources and all(isinstance(source, str | Path) for source in sources):
+    if not sources:
+        raise CadslError("there is no data; give an array, or files of frames")
+    if len(names := [it for it in sources if isinstance(it, str | Path)]) == len(sources):
         from cadsl.formats.frames import read_frames
 
-        return [
-            replace(
-                mark_holes(r.name, r.array, missing, r.notes), colors=r.colors, reduced=r.reduced
-            )
-            for r in read_frames(sources, **picture)
-        ]
-    if not (sources and all(isinstance(source, np.ndarray) for source in sources)):
-        sources = [sources if isinstance(given, Iterator) else given]
-    return [mark_holes("the frames", source, missing) for source in sources]
+        colors = states.colors if states and options.get("labels") is None else ()
+        arrays = read_frames(names, options.get("cell_size"), options.get("crop"), colors)
+    elif all(isinstance(source, np.ndarray) for source in sources):
+        arrays = [_wrap_array(source) for source in sources]
+    else:
+        arrays = [_wrap_array(sources if isinstance(given, Iterator) else given)]
+    missing = check_number("missing", options.get("missing"))
+    arrays = [mark_holes(frames, missing) for frames in arrays]
+    if all(frames.hidden is not None and frames.hidden.all() for frames in arrays):
+        raise CadslError("every cell is missing", locate(arrays[0]))
+    return [translate_to_states(frames, states, options) for frames in arrays] if states else arrays
 
 
-def mark_holes(name: str, given: Any, missing: float | None, notes: Sequence[str] = ()) -> Data:
-    """An array whose NaNs, masked cells and cells of the value `missing` are holes."""
+def propose_readings(
+    given: FrameSource,
+    options: FrameOptions,
+    like: Automaton | None = None,
+    declared: States | None = None,
+) -> list[Reading]:
+    """Each way to read the data as runs, or the one that `axes` or the automaton `like` leaves.
+
+    Without `like`, the states are those that the data shows, named as `declared` if they are those.
+    """
+    arrays, axes = load_frames(given, options, like.states if like else None), options.get("axes")
+    if axes is None:
+        arrays = [frames.drop_channel() for frames in arrays]
+    if like is None:
+        arrays, states = infer_states(arrays, options, declared)
+    else:
+        states = like.states
+    encoded = [_encode(frames, states) for frames in arrays]
+    dims = like.grid.dims if like else None
+    if _are_one_array(encoded, axes, dims):
+        axes = None if axes is None else name_stacked_axes(axes, encoded[0].array.ndim)
+        encoded = [stack_frames(encoded)]
     try:
-        values = np.asarray(given)
-    except ValueError:
-        raise CadslError("the frames differ in shape", Location(name)) from None
-    if values.dtype.kind not in "biuf" or not values.size or not values.ndim:
-        what = f"{values.dtype} of shape {values.shape}"
-        raise CadslError(f"this holds no frames: it is {what}", Location(name))
-    hidden = np.ma.getmask(given)
-    if values.dtype.kind == "f":
-        hidden = hidden | np.isnan(values)
-    if missing is not None:
-        hidden = hidden | (values == missing)
-    if hidden.all():
-        raise CadslError("every cell is missing", Location(name))
-    return Data(name, values, np.asarray(hidden) if hidden.any() else None, notes)
+        readings = [
+            Reading(_arrange_runs(encoded, each, states), each, tuple(arrays))
+            for each in list_axes([frames.array.shape for frames in encoded], axes, dims)
+        ]
+        if options.get("outside") is None:
+            return readings
+        return _keep_fixed_outside(readings, states)
+    except CadslError as error:
+        raise error.at(locate(encoded[0])) from None
 
 
 def read_histories(
-    given: Any,
-    like: Automaton | None = None,
-    *,
-    axes: str | None = None,
-    missing: float | None = None,
-    outside: float | None = None,
-    labels: Labels | None = None,
-    **picture: Any,
-) -> list[History]:
-    """Each run in the data, in the states and dimensions of `like` or else in those that it shows.
+    given: FrameSource, options: FrameOptions, like: Automaton | None = None
+) -> tuple[History, ...]:
+    """The runs in the data, in the states and dimensions of `like` or else in its own."""
+    readings = propose_readings(given, options, like)
+    sources = readings[0].sources
+    are_runs = len(sources) > 1 and sources[0].array.ndim > 2
+    runs = readings[choose_axes([reading.runs[0] for reading in readings], are_runs)].runs
+    return runs if like else tuple(map(_assume_two_states, runs))
 
-    Arrays of one shape in a list are one array, so they may be the frames of a run.
+
+def stack_frames(arrays: Sequence[Frames]) -> Frames:
+    """Arrays of one shape along a new first axis."""
+    hidden = None
+    if any(frames.hidden is not None for frames in arrays):
+        hidden = np.zeros((len(arrays), *arrays[0].array.shape), bool)
+        for holes, frames in zip(hidden, arrays, strict=True):
+            holes[...] = False if frames.hidden is None else frames.hidden
+    notes = list(dict.fromkeys(note for frames in arrays for note in frames.notes))
+    name = _join_names([frames.name for frames in arrays])
+    return Frames(np.stack([frames.array for frames in arrays]), name, notes, hidden=hidden)
+
+
+def locate(frames: Frames) -> Location | None:
+    """The file to blame for a fault in the frames, if they came from one."""
+    return None if frames.name == IN_MEMORY else Location(frames.name)
+
+
+def _wrap_array(given: Any) -> Frames:
+    try:
+        array = np.asarray(given)
+    except ValueError:
+        raise CadslError("the frames differ in shape, or have rows of different lengths") from None
+    if array.dtype.kind not in "biuf" or not array.size or not array.ndim:
+        raise CadslError(f"this holds no frames: it is {array.dtype} of shape {array.shape}")
+    is_masked = hasattr(given, "mask") and np.ma.is_masked(given)
+    return Frames(array, IN_MEMORY, hidden=np.ma.getmaskarray(given) if is_masked else None)
+
+
+def _join_names(names: Sequence[str]) -> str:
+    names = list(dict.fromkeys(names))
+    return ", ".join(names if len(names) <= 3 else [names[0], "…", names[-1]])
+
+
+def _encode(frames: Frames, states: States) -> Frames:
+    try:
+        return replace(frames, array=encode_cells(frames, states))
+    except CadslError as error:
+        raise error.at(locate(frames)) from None
+
+
+def _are_one_array(arrays: Sequence[Frames], axes: str | None, dims: int | None) -> bool:
+    """Whether several arrays are the frames of one run, or the samples of one batch.
+
+    Files that are whole runs of a known automaton stay apart, so that a mismatch names its file.
     """
-    if isinstance(given, list | tuple | Iterator):
-        given = list(given)
-        are_arrays = all(isinstance(part, np.ndarray) for part in given)
-        if are_arrays and len({part.shape for part in given}) == 1:
-            given = np.ma.stack(given)
-    if like is None and labels is not None:
-        raise CadslError("--labels maps values to the states of a rule; give one")
-    found, colors = [], like.states.colors if like and labels is None else ()
-    for data in read_data(given, missing, colors=colors, **picture):
-        try:
-            found.append(_build_history(data, like, axes, labels))
-        except CadslError as error:
-            raise error.at(Location(data.name)) from None
-    return found
+    first, *others = (frames.array.shape for frames in arrays)
+    if not others or set(others) != {first}:
+        return False
+    if axes is not None and len(axes) == len(first) and "s" in axes.lower():
+        return False
+    if dims is None or (axes is not None and len(axes) > len(first)):
+        return True
+    return len(first) <= dims + (arrays[0].name == IN_MEMORY)
 
 
-def _build_history(
-    data: Data, like: Automaton | None, axes: str | None, labels: Labels | None
-) -> History:
-    data = data if axes else data.without_channel()
-    states = like.states if like else find_states([data], None)
-    if like is None and set(states.values) < {0, 1}:
-        states = States.numbered(2)
-    is_by_color = like and data.colors and labels is None
-    cells = data.indices(States.numbered(len(states)) if is_by_color else states, labels)
-    axes = _guess_usual_axes(cells.shape, like) if axes is None else axes.lower()
-    is_one_frame = "t" not in axes and len(axes) == cells.ndim
-    shape = (1,) * is_one_frame + cells.shape
-    named = check_axes("t" * is_one_frame + axes, shape)
-    dims = len(set(named) - set("st"))
-    if like and dims != like.grid.dims:
-        raise CadslError(f"the axes {axes} are {dims}-D, but the automaton is {like.grid.dims}-D")
-    hidden = None if data.hidden is None else arrange_axes(data.hidden.reshape(shape), named)
-    notes = (f"read as {axes}", *data.notes)
-    return History(
-        data.name, arrange_axes(cells.reshape(shape), named), hidden, states, dims, notes
+def _arrange_runs(
+    encoded: Sequence[Frames], axes: Sequence[str], states: States
+) -> tuple[History, ...]:
+    return tuple(
+        History(
+            frames.name,
+            arrange_axes(frames.array, own),
+            None if frames.hidden is None else arrange_axes(frames.hidden, own),
+            states,
+            count_dims(own),
+            (f"read as {own}", *frames.notes),
+        )
+        for frames, own in zip(encoded, axes, strict=True)
     )
 
 
-def _guess_usual_axes(shape: tuple[int, ...], like: Automaton | None) -> str:
-    """The axes that the automaton or, failing that, their number suggests."""
-    space = ORDER[-like.grid.dims :] if like else ""
-    readings = (space, f"t{space}", f"st{space}") if like else _USUAL_AXES
-    for axes in readings:
-        if len(axes) == len(shape):
-            return axes
-    raise CadslError(f"an array of shape {shape} is none of {', '.join(readings)}")
+def _keep_fixed_outside(readings: Sequence[Reading], states: States) -> list[Reading]:
+    """The readings under which the same cells are outside the world in every frame."""
 
+    def is_still(run: History) -> bool:
+        outside = run.cells == len(states)
+        inside = ~outside if run.hidden is None else ~(outside | run.hidden)
+        return not (outside.any(axis=1) & inside.any(axis=1)).any()
 
-def find_states(arrays: Sequence[Data], outside: float | None) -> States:
-    """The labels that occur, as states in ascending order."""
-    if outside is not None and outside != int(outside):
-        raise CadslError(f"the outside value must be a whole number or nan, not {outside}")
-    labels: set[int] = set()
-    for data in arrays:
-        values = data.seen()
-        try:
-            for chunk in _split_chunks(values):
-                labels.update(_find_labels(values[chunk]))
-                _check_count(len(labels))
-        except CadslError as error:
-            raise error.at(Location(data.name)) from None
-    if not labels - {outside}:
-        raise CadslError("every cell is outside the world", Location(arrays[0].name))
-    return States(
-        tuple(sorted(labels - {outside})), outside=None if outside is None else int(outside)
-    )
-
-
-def _find_labels(values: np.ndarray) -> list[int]:
-    low, high = values.min().item(), values.max().item()
-    if values.dtype.kind != "f" and high - low <= 1:
-        return [int(low), int(high)]
-    distinct = np.unique(values)
-    odd = distinct[~np.isfinite(distinct) | (distinct != np.floor(distinct))]
-    if len(odd):
+    still = [reading for reading in readings if all(map(is_still, reading.runs))]
+    if not still:
         raise CadslError(
-            f"the values are continuous, such as {odd[len(odd) // 2]:g}, but states are whole "
-            "numbers; threshold or bin them first, as `frames > 0.5` or numpy.digitize does"
+            f"cells with the outside value {states.outside} come and go from frame to frame; "
+            "for cells that exist but were not seen, use --missing"
         )
-    _check_count(len(distinct))
-    return [int(label) for label in distinct.tolist()]
+    return [replace(reading, runs=tuple(map(_spread_outside, reading.runs))) for reading in still]
 
 
-def _check_count(labels: int) -> None:
-    if labels > limits.STATES.most:
-        raise LimitError(
-            f"there are {labels:,} different values or more, and the limit is "
-            f"{limits.STATES.most} states; bin them into a few first, as numpy.digitize does"
-        )
+def _spread_outside(run: History) -> History:
+    """A cell that is seen to be outside in one frame is so in all."""
+    if run.hidden is None:
+        return run
+    outside = (run.cells == len(run.states)).any(axis=1, keepdims=True)
+    cells = np.where(outside, np.uint8(len(run.states)), run.cells)
+    return replace(run, cells=cells, hidden=run.hidden & ~outside)
 
 
-def _split_chunks(array: np.ndarray) -> Iterator[slice]:
-    step = max(1, _CHUNK * len(array) // array.size)
-    return (slice(start, start + step) for start in range(0, len(array), step))
+def _assume_two_states(run: History) -> History:
+    """Frames of 0 alone or of 1 alone are those of two states, so that 1 counts as alive."""
+    if run.states.labels not in ((0,), (1,)):
+        return run
+    ones = np.ones(run.cells.shape, np.uint8) if run.hidden is None else ~run.hidden
+    cells = ones.view(np.uint8) if run.states.labels == (1,) else run.cells
+    return replace(run, cells=cells, states=States.numbered(2))

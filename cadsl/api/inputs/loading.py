@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from cadsl.api.inputs.frames import list_input_files
 from cadsl.api.inputs.options import Params
 from cadsl.api.inputs.overrides import apply_overrides, infer_implied_dims
 from cadsl.api.inputs.setup import Setup
@@ -64,6 +65,7 @@ def parse_setup(
         parse_spec, text, name=name, folder=folder, rules_dir=Path(rules_dir) if rules_dir else None
     )
     spec = reread(params=params)
+    data = [folder / source for source in spec.task.sources] if spec.task else []
     return Setup(
         spec,
         path=path,
@@ -71,7 +73,7 @@ def parse_setup(
         reread=reread,
         params=tuple((params or {}).items()),
         folders=_list_folders(path, rules_dir),
-        inputs=(*([path] if path else []), *map(Path, spec.files)),
+        inputs=(*([path] if path else []), *map(Path, spec.files), *list_input_files(data)),
     )
 
 

@@ -132,6 +132,14 @@ def check_whole_number(name: str, value: Any, least: int, limit: limits.Limit) -
     return int(value)
 
 
+def check_number(name: str, value: Any) -> float | None:
+    """An option's value, which must be a number or None."""
+    try:
+        return None if value is None else float(value)
+    except (TypeError, ValueError):
+        raise CadslError(f"`{name}` takes a number, not {value!r}") from None
+
+
 def check_choice(option: str, value: Any, choices: tuple[str, ...]) -> Any:
     """The value of an option, if it is one of the choices."""
     if value not in choices:

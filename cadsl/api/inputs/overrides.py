@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Final, Unpack
 
+from cadsl.api.inputs.cell_values import find_state
 from cadsl.api.inputs.options import (
     FrameOptions,
     Overrides,
@@ -16,7 +17,6 @@ from cadsl.api.inputs.options import (
 from cadsl.api.inputs.setup import Setup
 from cadsl.api.inputs.starts import (
     StartOptions,
-    find_state,
     set_allocation,
     set_previous,
     set_start,
@@ -77,7 +77,7 @@ def _apply_options(setup: Setup, options: Overrides) -> Setup:
     reading = StartOptions(options.get("frame"), samples, select_options(options, FrameOptions))
     setup = set_start(setup, options.get("init"), reading)
     if (previous := options.get("previous")) is not None:
-        setup = set_previous(setup, previous)
+        setup = set_previous(setup, previous, reading.file)
     if (allocation := options.get("allocation")) is not None:
         setup = set_allocation(setup, allocation)
     spec = setup.spec

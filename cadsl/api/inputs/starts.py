@@ -7,21 +7,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cadsl.api.inputs.options import FrameOptions, Labels, format_flag
+from cadsl.api.inputs.cell_values import encode_cells
+from cadsl.api.inputs.frame_axes import list_axes
+from cadsl.api.inputs.frames import list_input_files, load_frames, locate, stack_frames
+from cadsl.api.inputs.options import ArraySource, FrameOptions, format_flag
 from cadsl.api.inputs.setup import Setup
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
+from cadsl.formats.stored_frames import Frames
 from cadsl.language.arrays import (
     find_map_source,
     make_volumes,
-    read_single_array,
     select_frame,
     shape_rule_map,
 )
 from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import ALLOCATED, MapAllocation
-from cadsl.model.errors import CadslError, Location, suggest_spelling
+from cadsl.model.axes import ORDER
+from cadsl.model.errors import CadslError, Location
 from cadsl.model.pattern import Pattern
+from cadsl.model.program import lower
 from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Start
 from cadsl.model.states import States
 
@@ -58,28 +63,55 @@ def set_start(setup: Setup, init: Any, reading: StartOptions) -> Setup:
     return _replace_start(replace(setup, inputs=(*setup.inputs, Path(init))), start, reading)
 
 
-def _start_from_array(setup: Setup, init: Any, reading: StartOptions) -> Setup:
+def _start_from_array(setup: Setup, init: ArraySource, reading: StartOptions) -> Setup:
     """An array with one axis more than the grid is a batch.
 
     In a file, that axis could as well be time, so there `frame` or `samples` must say which.
     """
-    automaton, place, before = setup.spec.automaton, None, None
-    frame, samples, file = reading
-    labels, cell_size, crop = file.get("labels"), file.get("cell_size"), file.get("crop")
-    if isinstance(init, str | Path):
-        place, states = Location(str(init)), automaton.states if labels is None else None
-        setup, init = _read(setup, init, states, cell_size=cell_size, crop=crop)
+    frame, samples, options = reading
+    states, dims = setup.spec.automaton.states, setup.spec.automaton.grid.dims
+    setup, frames = _read(setup, init, options, states)
+    before, may_be_time = None, locate(frames) is not None
     try:
-        array, dims = _check_numbers(init, "the start"), automaton.grid.dims
+        if (axes := options.get("axes")) is not None:
+            frames, frame = _order_axes(frames, axes, dims, frame)
+            may_be_time = False
         if frame is not None:
-            history, array = array, select_frame(array, frame, dims)
-            if frame % history.shape[-dims - 1]:
-                before = _encode_indices(select_frame(history, frame - 1, dims), setup, labels)
-        batch = _find_batch_size(array, dims, samples, may_be_time=bool(place) and frame is None)
-        start = ArrayStart(_encode_indices(array, setup, labels))
+            history, frames, may_be_time = frames, _select_frame(frames, frame, dims), False
+            if frame % history.array.shape[-dims - 1] and _reads_previous(setup, history):
+                before = _encode_indices(_select_frame(history, frame - 1, dims), setup)
+        batch = _find_batch_size(frames.array, dims, samples, may_be_time)
+        start = ArrayStart(_encode_indices(frames, setup))
     except CadslError as error:
-        raise error.at(place) from None
+        raise error.at(locate(frames)) from None
     return _replace_start(setup, start, reading, batch, before)
+
+
+def _order_axes(
+    frames: Frames, axes: str, dims: int, frame: int | None
+) -> tuple[Frames, int | None]:
+    """The frames with their axes in the usual order, and which to pick if an axis is time."""
+    ((named,),) = list_axes([frames.array.shape], axes, dims)
+    if "t" not in named and frame is not None:
+        raise CadslError(f"the axes {named} have no time to pick a frame from")
+    if "t" in named and frame is None:
+        if frames.array.shape[named.index("t")] > 1:
+            raise CadslError(f"the axes {named} have time; add --frame K to start from frame K")
+        frame = 0
+    order = [named.index(axis) for axis in ORDER if axis in named]
+    hidden = None if frames.hidden is None else frames.hidden.transpose(order)
+    return replace(frames, array=frames.array.transpose(order), hidden=hidden), frame
+
+
+def _select_frame(history: Frames, number: int, dims: int) -> Frames:
+    hidden = None if history.hidden is None else select_frame(history.hidden, number, dims)
+    return replace(history, array=select_frame(history.array, number, dims), hidden=hidden)
+
+
+def _reads_previous(setup: Setup, history: Frames) -> bool:
+    """Whether to keep the frame before the start. Its holes matter only to a rule with memory."""
+    automaton = setup.spec.automaton
+    return history.hidden is None or bool(automaton.rules and "previous" in lower(automaton).planes)
 
 
 def _replace_start(
@@ -95,24 +127,26 @@ def _replace_start(
     return replace(setup, spec=replace(setup.spec, start=start), samples=batch, previous=previous)
 
 
-def set_previous(setup: Setup, previous: Any) -> Setup:
-    """The setup with the frame before its start."""
-    if isinstance(previous, str | Path):
-        setup, previous = _read(setup, previous)
-    array = _check_numbers(previous, "the previous frame")
-    _find_batch_size(array, setup.spec.automaton.grid.dims, None, may_be_time=False)
-    return replace(setup, previous=_encode_indices(array, setup, None))
+def set_previous(setup: Setup, previous: ArraySource, options: FrameOptions) -> Setup:
+    """The setup with the frame before its start, read with the start's options."""
+    automaton = setup.spec.automaton
+    setup, frames = _read(setup, previous, options, automaton.states)
+    try:
+        _find_batch_size(frames.array, automaton.grid.dims, None, may_be_time=False)
+        return replace(setup, previous=_encode_indices(frames, setup, "the previous frame"))
+    except CadslError as error:
+        raise error.at(locate(frames)) from None
 
 
-def set_allocation(setup: Setup, allocation: Any) -> Setup:
+def set_allocation(setup: Setup, allocation: ArraySource) -> Setup:
     """The setup with a map of rule indices: `[*grid]`, `[t, *grid]` or `[s, t, *grid]`."""
     automaton, place = setup.spec.automaton, None
     dims, rules = automaton.grid.dims, len(automaton.rules)
     if isinstance(allocation, str | Path):
-        place = Location(str(allocation))
-        setup, allocation = _read(setup, find_map_source(allocation))
+        place, allocation = Location(str(allocation)), find_map_source(allocation)
+    setup, frames = _read(setup, allocation, {})
     try:
-        array = _check_numbers(allocation, "the allocation")
+        array = _check_whole(frames, "the allocation")
         if automaton.phases and ALLOCATED not in automaton.phases:
             raise CadslError("the spec's `step` names its rules, so it takes no allocation")
         if array.ndim < dims:
@@ -128,41 +162,6 @@ def set_allocation(setup: Setup, allocation: Any) -> Setup:
     return replace(setup, spec=replace(setup.spec, automaton=mapped), samples=batch)
 
 
-def find_state(word: Any, states: States) -> int:
-    """The value of the state with this name or number."""
-    text = str(word).strip()
-    if text in states.names:
-        return states.values[states.names.index(text)]
-    if re.fullmatch(r"[-+]?\d{1,19}", text):
-        return states.labels[states.index(int(text))]
-    hint = suggest_spelling(text, states.names) or f"; the states are {states.describe()}"
-    raise CadslError(f"no state `{text}`{hint}")
-
-
-def encode_states(values: np.ndarray, states: States, labels: Labels | None = None) -> np.ndarray:
-    """State indices for an array of state values, or of other values that `labels` translates."""
-    if labels is None:
-        return states.encode(values)
-    meanings = _parse_labels(labels, states)
-    seen, inverse = np.unique(values, return_inverse=True)
-    known = np.array([meanings.get(value, value) for value in seen.tolist()])
-    return states.encode(known[inverse].reshape(values.shape))
-
-
-def _parse_labels(labels: Labels, states: States) -> dict[float, int]:
-    try:
-        pairs = (
-            dict(pair.split("=") for pair in labels.split(","))
-            if isinstance(labels, str)
-            else labels
-        )
-        return {float(value): find_state(state, states) for value, state in pairs.items()}
-    except (AttributeError, TypeError, ValueError):
-        raise CadslError(
-            f"cannot read the labels `{labels}`; write them as 0=dead,255=alive"
-        ) from None
-
-
 def _parse_named_start(named: re.Match[str], states: States) -> Start:
     single, density = named.groups()
     if single:
@@ -175,27 +174,32 @@ def _parse_named_start(named: re.Match[str], states: States) -> Start:
 
 
 def _read(
-    setup: Setup, source: str | Path, states: States | None = None, **picture: Any
-) -> tuple[Setup, np.ndarray]:
-    """The array in a file, and the setup that remembers the file and how it was read."""
-    from cadsl.formats.frames import parse_source_path
+    setup: Setup, source: ArraySource, options: FrameOptions, states: States | None = None
+) -> tuple[Setup, Frames]:
+    """The one array in a source, and the setup that remembers its files and how they were read."""
+    frames, *others = arrays = load_frames(source, options, states)
+    if others and locate(frames):
+        names = ", ".join(part.name for part in arrays)
+        raise CadslError(f"this holds several arrays; pick one of {names}", Location(str(source)))
+    if isinstance(source, list | tuple) and isinstance(source[0], np.ndarray):
+        if len({part.array.shape for part in arrays}) > 1:
+            raise CadslError("the frames differ in shape, or have rows of different lengths")
+        frames = stack_frames(arrays)
+    if locate(frames) is None:
+        return setup, frames
+    inputs, notes = (*setup.inputs, *list_input_files(source)), (*setup.notes, *frames.notes)
+    return replace(setup, inputs=inputs, notes=notes), frames
 
-    frames = read_single_array(source, states, **picture)
-    inputs, notes = (*setup.inputs, parse_source_path(source)), (*setup.notes, *frames.notes)
-    return replace(setup, inputs=inputs, notes=notes), frames.array
 
-
-def _check_numbers(given: Any, what: str) -> np.ndarray:
-    if hasattr(given, "mask") and np.ma.is_masked(given):
-        raise CadslError(f"{what} has masked cells; a run needs them all")
-    try:
-        array = np.asarray(given)
-    except ValueError:
-        raise CadslError(f"{what} has rows of different lengths") from None
-    if array.dtype.kind not in "biuf" or not array.size:
-        raise CadslError(f"{what} holds no cells: it is {array.dtype} of shape {array.shape}")
-    limits.CELLS.check(array.size)
-    return array
+def _check_whole(frames: Frames, what: str) -> np.ndarray:
+    """The array of frames that a run can use."""
+    if frames.hidden is not None and frames.hidden.any():
+        where = [int(i) for i in np.unravel_index(frames.hidden.argmax(), frames.hidden.shape)]
+        raise CadslError(
+            f"{what} has cells that are missing, masked or NaN, as at {where}; a run needs them all"
+        )
+    limits.CELLS.check(frames.array.size)
+    return frames.array
 
 
 def _find_batch_size(
@@ -219,8 +223,9 @@ def _find_batch_size(
     return len(array) if samples in (None, "all") else int(samples or 0)
 
 
-def _encode_indices(array: np.ndarray, setup: Setup, labels: Labels | None) -> FrozenArray:
+def _encode_indices(frames: Frames, setup: Setup, what: str = "the start") -> FrozenArray:
     """State indices as `[s, z, y, x]`. They may share the caller's memory, which is only read."""
     automaton = setup.spec.automaton
-    cells = make_volumes(encode_states(array, automaton.states, labels), automaton.grid.dims)
+    _check_whole(frames, what)
+    cells = make_volumes(encode_cells(frames, automaton.states), automaton.grid.dims)
     return FrozenArray(cells.reshape(-1, *cells.shape[-3:]), copy=False)

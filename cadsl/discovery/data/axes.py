@@ -1,4 +1,4 @@
-"""The ways to read the axes of arrays as samples, time and space."""
+"""The signs that tell which axis of an array is time."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -8,55 +8,15 @@ import numpy as np
 from cadsl.discovery.data.contingency import ContingencyTable, tabulate
 from cadsl.discovery.data.observations import Observations, ObservedRun
 from cadsl.discovery.mdl import count_entropy_bits, count_table_bits
-from cadsl.model.errors import CadslError
+from cadsl.model.axes import arrange_axes
 from cadsl.model.expr import Cell, Expr
 from cadsl.model.neighborhood import make_offset
 
-ORDER = "stzyx"
-_THIN = 3
 _FRAMES_TESTED = 24
 _SAMPLES_TESTED = 64
 _CLEAR_BITS = 50
 _PICTURE_SIDE = 512
-
-
-def list_possible_axes(shapes: Sequence[tuple[int, ...]]) -> list[tuple[str, ...]]:
-    """For each usual reading that gives every array two frames, the axes of each array.
-
-    Two dimensions come first, unless the frames would be implausibly thin.
-    """
-    readings = []
-    for dims in (2, 3, 1):
-        if all(len(shape) - dims in (1, 2) and shape[-dims - 1] > 1 for shape in shapes):
-            readings.append(tuple("st"[dims + 2 - len(s) :] + ORDER[-dims:] for s in shapes))
-    return sorted(readings, key=lambda axes: min(shapes[0][axes[0].index("t") + 1 :]) <= _THIN)
-
-
-def check_axes(axes: str, shape: tuple[int, ...]) -> str:
-    """The user's axes in lower case, if they are a reading of an array of this shape."""
-    letters = "".join(letter for letter in axes.lower() if letter not in ", []")
-    if "".join(sorted(letters.replace("s", "", 1))) not in ("tx", "txy", "txyz"):
-        raise CadslError(
-            f"cannot read the axes `{axes}`; use t and x, with y, z and s (samples) as needed, "
-            "each once and in the array's order, as in tyx or stx"
-        )
-    if len(letters) != len(shape):
-        raise CadslError(f"the axes {letters} are {len(letters)}, but the array has shape {shape}")
-    return letters
-
-
-def arrange_axes(array: np.ndarray, axes: str) -> np.ndarray:
-    """An array with these axes as a C-ordered `[s, t, z, y, x]`."""
-    moved = array.transpose([axes.index(axis) for axis in ORDER if axis in axes])
-    lacking = tuple(i for i, axis in enumerate(ORDER) if axis not in axes)
-    return np.ascontiguousarray(np.expand_dims(moved, lacking))
-
-
-def restore_axes(array: np.ndarray, axes: str) -> np.ndarray:
-    """The inverse of `arrange_axes`."""
-    present = [axis for axis in ORDER if axis in axes]
-    squeezed = array.squeeze(tuple(i for i, axis in enumerate(ORDER) if axis not in axes))
-    return squeezed.transpose([present.index(axis) for axis in axes])
+_ORDERED_SHARE = 0.1
 
 
 class Timing(NamedTuple):
@@ -97,6 +57,20 @@ def measure_timing(observations: Observations, conditions: Sequence[Expr]) -> Ti
 
     given = counted(np.asarray)
     return Timing(lead(slid) / given.cases if given else 0, len(times) <= 4 or lead(shuffled) > 0)
+
+
+def find_true_time(signs: Sequence[Timing]) -> int | None:
+    """Of readings with ever fewer axes of space, the first whose time is truly time.
+
+    Bits cannot say, because the rows of a smooth frame foretell one another so well that a batch
+    of runs with one axis less looks like the better reading. So frames that are in order need
+    only a share of the signs that such a batch has.
+    """
+    for number, own in enumerate(signs):
+        rival = max((narrower.bits for narrower in signs[number + 1 :]), default=0)
+        if own.bits > rival * (_ORDERED_SHARE if own.is_ordered else 1):
+            return number
+    return None
 
 
 def is_picture(observations: Observations) -> bool:

@@ -19,10 +19,10 @@ def read_path(file: Syntax, source: Source) -> Path:
 
 def read_array_file(file: Syntax, source: Source, states: States | None) -> np.ndarray:
     """The array in `from "PATH"`: cells of `states` or, given none, a map of rules."""
-    from cadsl.formats.frames import parse_source_path
+    from cadsl.formats.frames import list_source_files
 
     path = read_path(file, source)
     with source.opening(file):
         frames = read_single_array(path if states else find_map_source(path), states)
-    source.files.append(parse_source_path(path))
+    source.files.extend(list_source_files(path))
     return frames.array
