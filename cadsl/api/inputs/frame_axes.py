@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from cadsl.model.axes import ORDER, check_axes, count_dims
 from cadsl.model.errors import CadslError
-from cadsl.model.expr import SELF, Cell, Expr, Sum
+from cadsl.model.expr import SELF, Cell, Sum
 from cadsl.model.history import History
 from cadsl.model.neighborhood import Neighborhood
 
 if TYPE_CHECKING:
+    from cadsl.discovery.data.axes import Timing
     from cadsl.discovery.data.observations import Observations
 
 _ONE_RUN = ("x", "tx", "tyx", "tzyx", "stzyx")
@@ -21,6 +22,12 @@ _THIN = 3
 
 _SIDES_TESTED = (32, 64, 12, 64, 64)
 """How much of `[s, t, z, y, x]` is tested for signs of time, which keeps the test quick."""
+
+_DETERMINED, _SLIGHT = 0.9, 0.02
+"""Shares of a cell's entropy: smoothness foretells less than the first, and chance the second."""
+
+_ALIKE = 0.7
+"""How much of the rows' signs the columns of a smooth frame show, allowing for sampling error."""
 
 
 def list_axes(
@@ -65,22 +72,15 @@ def choose_axes(runs: Sequence[History], prefer_batch: bool) -> int:
     """
     if len(runs) == 1:
         return 0
-    from cadsl.discovery.data.axes import find_true_time, is_picture, measure_timing
+    from cadsl.discovery.data.axes import find_true_time
 
     widest_first = sorted(range(len(runs)), key=lambda number: -runs[number].dims)
     timed = [number for number in widest_first if runs[number].cells.shape[1] > 1]
     parts = [_crop(runs[number]) for number in timed]
-    tested = [make_observations([part]) for part in parts]
-    signs = [
-        max(measure_timing(part, conditions) for conditions in _list_conditions(part.dims))
-        for part in tested
-    ]
-    found = find_true_time(signs)
-    if found is None:
+    signs = [_measure_signs(part) for part in parts]
+    if (found := find_true_time(signs)) is None:
         return widest_first[-1 if prefer_batch else 0]
-    if tested[found].dims == 1 and is_picture(make_observations([_join_samples(parts[found])])):
-        return widest_first[0]
-    return timed[found]
+    return widest_first[0] if _is_space(parts[found], signs[found].bits) else timed[found]
 
 
 def make_observations(runs: Sequence[History]) -> "Observations":
@@ -124,14 +124,25 @@ def _crop(run: History) -> History:
     return replace(run, cells=run.cells[box], hidden=hidden)
 
 
-def _join_samples(run: History) -> History:
-    """A batch as one long run, since a single small sample shows too little."""
-    shape = (1, -1, *run.cells.shape[2:])
-    hidden = None if run.hidden is None else run.hidden.reshape(shape)
-    return replace(run, cells=run.cells.reshape(shape), hidden=hidden)
+def _measure_signs(run: History) -> "Timing":
+    """The signs of time in what most rules heed: the sum around a cell, or the nearest cells."""
+    from cadsl.discovery.data.axes import measure_timing
+
+    observations, nearest = make_observations([run]), Neighborhood("diamond", run.dims, 1)
+    return max(
+        measure_timing(observations, [SELF, Sum(Neighborhood("box", run.dims, 1))]),
+        measure_timing(observations, [SELF, *map(Cell, nearest.weights)]),
+    )
 
 
-def _list_conditions(dims: int) -> list[list[Expr]]:
-    """What most rules respond to: the sum around a cell, or the nearest cells one by one."""
-    nearest = Neighborhood("diamond", dims, 1)
-    return [[SELF, Sum(Neighborhood("box", dims, 1))], [SELF, *map(Cell, nearest.weights)]]
+def _is_space(run: History, bits: float) -> bool:
+    """Whether what was read as time, with signs of so many bits, is an axis of smooth frames.
+
+    Rows of those foretell one another in part, and no better than their columns do.
+    """
+    entropy = make_observations([run]).census.baseline_bits / run.cells[:, 1:].size
+    if bits > _DETERMINED * entropy:
+        return False
+    hidden = None if run.hidden is None else run.hidden.swapaxes(1, -1)
+    turned = replace(run, cells=run.cells.swapaxes(1, -1), hidden=hidden)
+    return bits < _SLIGHT * entropy or _measure_signs(turned).bits > _ALIKE * bits
