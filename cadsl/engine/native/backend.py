@@ -6,7 +6,8 @@ from cadsl.engine import reference
 from cadsl.engine.native.strategy import Choice, Job, strategy_for
 from cadsl.engine.native.sweeps import advance_sweeps
 from cadsl.engine.native.target import detect_host
-from cadsl.engine.native.tiles.stepping import advance_tiled
+from cadsl.engine.native.tiles.skipping import advance_skipping, is_worth_watching
+from cadsl.engine.native.tiles.stepping import advance_tiled, count_tiled
 from cadsl.engine.world import World
 from cadsl.model.program import Program
 
@@ -37,8 +38,21 @@ def advance_with(
     choice: Choice, program: Program, world: World, steps: int, record: bool
 ) -> tuple[World, np.ndarray | None]:
     """At least one step with a given choice of kernels."""
-    run = advance_sweeps if program.is_sweep else advance_tiled
-    return run(program, choice.design, choice.data, _conform_world(program, world), steps, record)
+    job = program, choice.design, choice.data, _conform_world(program, world), steps
+    if program.is_sweep:
+        return advance_sweeps(*job, record)
+    if not record and is_worth_watching(choice.design, world, steps):
+        return advance_skipping(*job), None
+    return advance_tiled(*job, record)
+
+
+def count_states(program: Program, world: World, steps: int) -> tuple[World, np.ndarray] | None:
+    """The world `steps` later, and how many cells held each index as `[s, steps + 1, index]`.
+
+    Cells are counted within their tiles. It gives None for a program that does not run in tiles.
+    """
+    choice = None if program.is_sweep else _choose(program, world, steps, record=False)
+    return choice and count_tiled(program, *choice, _conform_world(program, world), steps)
 
 
 def _conform_world(program: Program, world: World) -> World:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
 from cadsl.engine.native.layout import TileLayout
 from cadsl.engine.native.lowering.graph import Kernel, RunningSum, put_in_walk_order
 from cadsl.engine.native.lowering.totals import RUNNING_SUM_COST
@@ -62,6 +64,12 @@ class Design:
             return len(kernels[0].outputs)
         reads = (node.detail for kernel in kernels for node in kernel.nodes if node.op == "read")
         return 1 + max(read.bit for read in reads if read.plane == plane)
+
+    def encode_mask(self, chosen: np.ndarray) -> np.ndarray:
+        """The bytes of a plane in which all bits of the chosen cells are set."""
+        if self.per_byte == 8:
+            return np.packbits(chosen, bitorder="little")
+        return chosen * np.uint8(0xFF)
 
     @cached_property
     def halo(self) -> Offset:

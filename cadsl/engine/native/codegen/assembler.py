@@ -103,6 +103,13 @@ class Value:
         name = f"llvm.vector.reduce.or.v{self.lanes}i{self.bits}"
         return self.code.value(f"call i{self.bits} @{name}({self})", self.bits)
 
+    def total(self) -> "Value":
+        """The sum of the lanes."""
+        if self.lanes == 1:
+            return self
+        name = f"llvm.vector.reduce.add.v{self.lanes}i{self.bits}"
+        return self.code.value(f"call i{self.bits} @{name}({self})", self.bits)
+
     def splat(self, lanes: int) -> "Value":
         """A scalar in every lane."""
         if lanes == self.lanes:
@@ -252,9 +259,10 @@ class Function:
             loop.next[loop.index] = following = loop.index + step
             loop.again = following.compare("slt", stop)
 
-    def increment(self, counter: Value) -> Value:
-        """Add one to a word that threads share, and give what it held before."""
-        return self.value(f"atomicrmw add ptr {counter.pointer}, i64 1 acq_rel", 64)
+    def increment(self, counter: Value, amount: Value | int = 1) -> Value:
+        """Add to a word that threads share, and give what it held before."""
+        added = counter.like(amount)
+        return self.value(f"atomicrmw add ptr {counter.pointer}, {added} acq_rel", 64)
 
     def wait(self, counter: Value, least: Value, idle: Value) -> None:
         """Call the function at `idle` until other threads have counted up to `least`."""

@@ -22,7 +22,7 @@ class Slot(IntEnum):
     """
 
     STEP, STEPS, LOAD, STORE, ZERO, SCRATCH, DATA, KEYS, PLACES, FRAMES = range(10)
-    CELLS, PREVIOUS, NEW_CELLS, NEW_PREVIOUS, ALLOCATION, PHASE = range(10, 16)
+    CELLS, PREVIOUS, NEW_CELLS, NEW_PREVIOUS, ALLOCATION, PHASE, COUNTS, ACCOUNT = range(10, 18)
 
 
 class Section(IntEnum):
@@ -35,7 +35,8 @@ class Cursor(NamedTuple):
     """An address that follows time, the tile and the group of samples.
 
     At step t it is `slot + (t + lead) % period * tick`. To that come `sample` for each
-    sample before the group, and `cell` for each cell or `row` for each row before the tile.
+    sample before the group, `cell` for each cell or `row` for each row before the tile, and
+    `member` for each rule of a family before the group's.
     """
 
     slot: Slot
@@ -45,6 +46,7 @@ class Cursor(NamedTuple):
     sample: int = 0
     cell: int = 0
     row: int = 0
+    member: int = 0
 
 
 class Operand(NamedTuple):
@@ -57,11 +59,11 @@ class Operand(NamedTuple):
 
 
 class Command(NamedTuple):
-    """A routine to call on some rows. Arrays among its arguments are passed by address."""
+    """A routine to call on some rows. Arrays and routines in `args` are passed by address."""
 
     routine: Routine
     rows: range
-    args: Sequence[Operand | np.ndarray | int]
+    args: Sequence[Operand | np.ndarray | Routine | int]
 
 
 class Pass(NamedTuple):
@@ -76,12 +78,16 @@ class Pass(NamedTuple):
 
 
 class SharedWords(IntEnum):
-    """The words that commands share. The values of the cursors come last."""
+    """The words that commands share. The values of the cursors come last.
 
-    STEP, SAMPLES, X, LINE, ROW, CURSORS = range(6)
+    `TURN` counts the steps of the leg so far, and `LEFT` those after this one. A command may ask to
+    `SKIP` some of those.
+    """
+
+    STEP, SAMPLES, X, LINE, ROW, TURN, LEFT, SKIP, CURSORS = range(9)
 
 
-_MOST_CURSORS = 32
+MOST_CURSORS = 32
 _CURSOR_WORDS, _COMMAND_WORDS, _PASS_WORDS, _TILE_WORDS = 1 + len(Cursor._fields), 4, 7, 5
 
 
@@ -90,12 +96,17 @@ class Callee:
 
     def __init__(self) -> None:
         self.code = Function(5)
-        arguments, self.frame, self.first, self.end, self._block = self.code.parameters
-        self._words = arguments.words()
+        self._arguments, self.frame, self.first, self.end, self._block = self.code.parameters
+        self._taken = 0
 
     def take(self, count: int) -> list[Value]:
         """The next arguments, which are numbers or arrays."""
-        return [next(self._words) for _ in range(count)]
+        self._taken += count
+        return [self._arguments.word(i) for i in range(self._taken - count, self._taken)]
+
+    def locate_rest(self) -> Value:
+        """The address of the arguments that have not been taken."""
+        return self._arguments + self._taken * WORD
 
     def operand(self) -> tuple[Value, Value]:
         """The next argument, an `Operand`, as the address of row `first` and the stride."""
@@ -120,7 +131,7 @@ class Schedule:
             bounds += self._table(
                 [w for p in sections[section] if p.commands for w in self._pass(p)]
             )
-        assert len(self._cursors) <= _MOST_CURSORS
+        assert len(self._cursors) <= MOST_CURSORS
         moving = [w for c, i in self._cursors.items() if c.period > 1 for w in (i, *c)]
         still = [w for c, i in self._cursors.items() if c.period == 1 for w in (i, *c)]
         first, end = self._table(moving + still)
@@ -140,9 +151,11 @@ class Schedule:
         first, end = min(words[1::_COMMAND_WORDS]), max(words[2::_COMMAND_WORDS])
         return [first, end, commands.block, *commands.trim, *self._table(words)]
 
-    def _argument(self, arg: Operand | np.ndarray | int) -> Sequence[int]:
+    def _argument(self, arg: Operand | np.ndarray | Routine | int) -> Sequence[int]:
         if isinstance(arg, Operand):
             return self._cursors.setdefault(arg.cursor, len(self._cursors)), *arg[1:]
+        if isinstance(arg, Routine):
+            return [arg.address]
         return [get_address(arg) if isinstance(arg, np.ndarray) else arg]
 
 
@@ -150,35 +163,49 @@ def run_jobs() -> Function:
     """The loop, which takes the words of a run and scratch memory. Threads may share the run.
 
     A job is one leg of one tile of a group of samples, and waits for the jobs of earlier legs.
-    A run has two counters that start at 0, the samples, the legs, the address of a function that
-    gives way to other threads, that of a plan, and each leg's slots. A plan has the samples in a
-    group, the number of tiles, and for each tile its schedule, the place of its first cell in a
-    frame, and that cell's x, line and row.
+    A run has two counters that start at 0, the rules, the samples of each, the legs, the address
+    of a function that gives way to other threads, that of a plan, and each leg's slots. A plan has
+    the samples in a group, the number of tiles, and for each tile its schedule, the place of its
+    first cell in a frame, and that cell's x, line and row.
     """
     code = Function(2)
     run, scratch = code.parameters
-    frame = code.stack((SharedWords.CURSORS + _MOST_CURSORS) * WORD)
-    taken, finished, first_leg = run, run + WORD, run + 6 * WORD
-    samples, legs, give_way, plan = map(run.word, range(2, 6))
+    frame = code.stack((SharedWords.CURSORS + MOST_CURSORS) * WORD)
+    taken, finished, first_leg = run, run + WORD, run + 7 * WORD
+    members, samples, legs, give_way, plan = map(run.word, range(2, 7))
     group, tiles = plan.word(0), plan.word(1)
-    per_leg = (samples + group - 1) // group * tiles
+    per_member = (samples + group - 1) // group * tiles
+    per_leg = per_member * members
     with code.jobs(taken, per_leg * legs) as job:
-        leg, sample = job // per_leg, job % per_leg // tiles * group
+        leg, member = job // per_leg, job % per_leg // per_member
+        sample = job % per_member // tiles * group
         code.wait(finished, leg * per_leg, give_way)
         tile = plan + (job % tiles * _TILE_WORDS + 2) * WORD
         (frame + SharedWords.SAMPLES * WORD).store((samples - sample).binary("smin", group))
         (frame + SharedWords.X * WORD).store((tile + 2 * WORD).load(64, 3))
-        _run_job(code, first_leg + leg * (len(Slot) * WORD), scratch, frame, tile, sample)
+        before = member * samples + sample, tile.word(1), tile.word(4), member
+        _run_job(code, first_leg + leg * (len(Slot) * WORD), scratch, frame, tile.word(0), before)
         code.increment(finished)
     return code
 
 
 def _run_job(
-    code: Function, slots: Value, scratch: Value, frame: Value, tile: Value, sample: Value
+    code: Function,
+    slots: Value,
+    scratch: Value,
+    frame: Value,
+    schedule: Value,
+    before: Sequence[Value],
 ) -> None:
-    """Turn -1 loads the tile, the last turn stores it, and those between step it."""
-    schedule, steps = tile.word(0), slots.word(Slot.STEPS)
-    with code.loop(-1, steps + 1) as turn:
+    """Turn -1 loads the tile, the last turn stores it, and those between step it.
+
+    `before` has the counts by which the strides of a `Cursor` are multiplied.
+    """
+    steps = slots.word(Slot.STEPS)
+    with code.repeat(code.constant(-1)) as turn:
+        (frame + SharedWords.TURN * WORD).store(turn.index)
+        (frame + SharedWords.LEFT * WORD).store(steps - turn.index - 1)
+        (frame + SharedWords.SKIP * WORD).store(code.constant(0))
         step = slots.word(Slot.STEP) + turn.index.binary("smax", 0)
         (frame + SharedWords.STEP * WORD).store(step)
         is_first, is_last = turn.index.compare("slt", 0), turn.index.compare("eq", steps)
@@ -187,13 +214,15 @@ def _run_job(
             index, slot, lead, period, tick, *strides = map(cursor.index.word, range(_CURSOR_WORDS))
             base = slot.compare("eq", Slot.SCRATCH).select(scratch, slots.word(slot))
             base += (step + lead) % period * tick
-            for count, stride in zip((sample, tile.word(1), tile.word(4)), strides, strict=True):
+            for count, stride in zip(before, strides, strict=True):
                 base += count * stride
             (frame + (index + SharedWords.CURSORS) * WORD).store(base)
         later = is_last.select(slots.word(Slot.STORE), Section.STEP)
         passes = schedule + (is_first.select(slots.word(Slot.LOAD), later) * 2 + 3) * WORD
         with code.loop(passes.word(0), passes.word(1), _PASS_WORDS * WORD) as at:
             _run_pass(code, frame, at.index, turn.index)
+        turn.next[turn.index] = turn.index + frame.word(SharedWords.SKIP) + 1
+        turn.again = is_last ^ 1
 
 
 def _run_pass(code: Function, frame: Value, words: Value, turn: Value) -> None:

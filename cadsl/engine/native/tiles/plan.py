@@ -2,17 +2,18 @@
 
 from functools import lru_cache
 from itertools import product
-from math import prod
+from math import lcm, prod
 from typing import NamedTuple
 
 import numpy as np
 
 from cadsl.engine.native.codegen import jit
+from cadsl.engine.native.codegen.assembler import WORD
 from cadsl.engine.native.codegen.memory import get_address
 from cadsl.engine.native.design import Design, StageDesign
 from cadsl.engine.native.layout import Shape, split_pieces
 from cadsl.engine.native.lowering.graph import RunningSum
-from cadsl.engine.native.routines import primitives
+from cadsl.engine.native.routines import activity, observers, primitives
 from cadsl.engine.native.routines.kernels import fill_running_sums, step_rows
 from cadsl.engine.native.routines.runner import (
     Command,
@@ -24,6 +25,7 @@ from cadsl.engine.native.routines.runner import (
     Slot,
     run_jobs,
 )
+from cadsl.engine.native.tiles.patches import divide_into_patches, link_columns
 from cadsl.engine.native.tiles.tile import PlaneView, Tile
 from cadsl.engine.native.tiles.tiling import Tiling, stays_packed
 from cadsl.model.neighborhood import Offset, make_offset
@@ -46,6 +48,26 @@ class Inputs(NamedTuple):
     allocation: tuple[int, int]
 
 
+class Extras(NamedTuple):
+    """What a plan does besides stepping every cell by one rule.
+
+    - `counts`: the samples and the indices in an array `[t, s, index]` to count the states in.
+    - `tables`: the bytes of data for each rule of a family.
+    - `skips_cycles`: a tile that is a whole grid leaves out whole periods once it repeats.
+    - `sleeps`: such a tile steps only its active patches.
+    """
+
+    counts: tuple[int, int] | None = None
+    tables: int = 0
+    skips_cycles: bool = False
+    sleeps: bool = False
+
+
+def find_clock(inputs: Inputs) -> int:
+    """The steps after which a tile's buffers, the phase and the allocation all come round."""
+    return lcm(2, 3 if inputs.has_previous else 1, inputs.allocation[0])
+
+
 def _list_placed_shapes(design: Design, size: Offset, tiling: Tiling) -> list[tuple[Offset, Shape]]:
     """The place of each tile's first computed cell, and its shape."""
     axes = map(
@@ -61,14 +83,16 @@ class Plan:
     """What the runner takes at `address`, and the bytes of `scratch` that a thread needs.
 
     Between legs the world takes `suspended` bytes for each sample, or if that is 0 its usual form.
+    In a row of the former, `mask` has the bits of the world's cells set.
     """
 
-    def __init__(self, design: Design, inputs: Inputs, tiling: Tiling) -> None:
+    def __init__(self, design: Design, inputs: Inputs, tiling: Tiling, extras: Extras) -> None:
         placed = _list_placed_shapes(design, inputs.size, tiling)
         tiles = {shape: Tile(design, shape, tiling.samples) for shape in {s for _, s in placed}}
-        sections = {shape: _Scheduler(t, inputs, tiling).sections() for shape, t in tiles.items()}
+        sections = {s: _Scheduler(t, inputs, tiling, extras).sections() for s, t in tiles.items()}
         passes = (p for parts in sections.values() for section in parts.values() for p in section)
-        needed = [command.routine for p in passes for command in p.commands]
+        named = (part for p in passes for c in p.commands for part in (c.routine, *c.args))
+        needed = [part for part in named if isinstance(part, jit.Routine)]
         jit.load([*primitives.list_common_routines(design.target), *needed])
         self.runner = jit.routine(design.target, run_jobs)
 
@@ -82,6 +106,8 @@ class Plan:
         self.scratch = max(tile.scratch for tile in tiles.values())
         row_bytes = max(tile.layout.pitch for tile in tiles.values()) // 8 * design.depth("state")
         self.suspended = rows * row_bytes if stays_packed(design, tiling.cuts) else 0
+        first = tiles[placed[0][1]]
+        self.mask = np.roll(first.mask, first.layout.lead // 8) if self.suspended else None
 
 
 plan_for = lru_cache(maxsize=128)(Plan)
@@ -90,7 +116,8 @@ plan_for = lru_cache(maxsize=128)(Plan)
 class _Scheduler:
     """Gathers the passes for one shape of tile."""
 
-    def __init__(self, tile: Tile, inputs: Inputs, tiling: Tiling) -> None:
+    def __init__(self, tile: Tile, inputs: Inputs, tiling: Tiling, extras: Extras) -> None:
+        self.extras = extras
         self.tile, self.design, self.inputs, self.tiling = tile, tile.design, inputs, tiling
         self.passes: dict[Section, list[Pass]] = {section: [] for section in Section}
         self.step = self.passes[Section.STEP]
@@ -111,12 +138,47 @@ class _Scheduler:
         if inputs.frames:
             frames = self._world(Slot.FRAMES, inputs.frames, 1, _NEVER)
             self.step.append(tile.store(frames, state))
+        if self.extras.counts:
+            counting = self._count(state, *self.extras.counts)
+            self.step.append(counting)
+            self.passes[Section.STORE].append(counting)
+        if self.extras.skips_cycles:
+            self.step.append(self._skip_cycles([state, *previous]))
         between = [tile.buffers(depth)[0] for _ in design.stages[1:3]]
         for number, stage in enumerate(design.stages):
             new = following if number == len(design.stages) - 1 else between[number % 2]
             self.views["state"], state = state, new
             self._stage(number, stage, new)
         return self.passes
+
+    def _count(self, state: PlaneView, samples: int, indices: int) -> Pass:
+        tile, layout = self.tile, self.tile.layout
+        counters = Cursor(Slot.COUNTS, 0, _NEVER, samples * indices * WORD, indices * WORD)
+        width = layout.width // layout.per_byte
+        args = Operand(counters), state.operand(), tile.mask, width, tile.apart, indices
+        options = layout.vector, state.depth, layout.per_byte == 8
+        routine = tile.routine(observers.count_states, *options)
+        return Pass([Command(routine, tile.pieces[2].own.cells, args)])
+
+    def _skip_cycles(self, views: list[PlaneView]) -> Pass:
+        tile, rows = self.tile, self.tile.layout.size[2]
+        planes = [plane.operand() for view in views for plane in view.planes(tile.apart)]
+        (memory,) = tile.memory(observers.WATCH_BYTES + len(planes) * rows * views[0].row)
+        args = memory, tile.mask, find_clock(self.inputs), *planes
+        routine = tile.routine(observers.skip_cycles, tile.layout.vector, len(planes))
+        return Pass([Command(routine, range(rows), args)])
+
+    def _step_active(self, kernel: Command) -> Command:
+        """The command that applies a kernel, one vector wide, to the patches that are awake."""
+        tile, design = self.tile, self.design
+        patches = divide_into_patches(design, self.inputs.size)
+        assert patches is not None
+        links = link_columns(design, patches, self.inputs.size[0])
+        flags, account = tile.memory(patches.total, period=2), Operand(Cursor(Slot.ACCOUNT))
+        sizes = patches.columns, patches.bands, max(1, design.reach[2]), tile.apart
+        options = tile.layout.vector, design.depth("state"), patches.height, links.shape[1]
+        args = *flags, account, links, *sizes, kernel.routine, *kernel.args
+        return Command(tile.routine(activity.step_active, *options), kernel.rows, args)
 
     def _world(
         self, slot: Slot, sample: int = 1, tick: int = 0, period: int = 1, lead: int = 0
@@ -152,7 +214,7 @@ class _Scheduler:
 
     def _stage(self, number: int, stage: StageDesign, new: PlaneView) -> None:
         tile, layout, kernel = self.tile, self.tile.layout, stage.kernel
-        data = Operand(Cursor(Slot.DATA), stage.data)
+        data = Operand(Cursor(Slot.DATA, member=self.extras.tables), stage.data)
         is_random = "random" in kernel.planes
         block = max(tile.block(4 if is_random else 1 / layout.per_byte), _FEWEST_ROWS)
         commands = []
@@ -163,13 +225,11 @@ class _Scheduler:
             if isinstance(plane, RunningSum):
                 self.step.append(self._running_sums(plane, data))
         operands = [new.operand(), data, *(self.views[plane].operand() for plane in kernel.planes)]
-        args: list[Operand | int] = [
-            *operands,
-            layout.width // layout.per_byte,
-            new.line,
-            tile.apart,
-        ]
+        width = layout.vector if self.extras.sleeps else layout.width // layout.per_byte
+        args = *operands, width, new.line, tile.apart
         commands.append(Command(tile.routine(step_rows, kernel), range(layout.size[2]), args))
+        if self.extras.sleeps:
+            self.step.append(Pass([self._step_active(commands.pop())]))
         self.step += [
             Pass(commands + tile.edges_within_rows(new), block, self._trim()),
             tile.edge_rows(new),

@@ -1,15 +1,18 @@
 """Stepping a world tile by tile, for every scheme but sweeps."""
 
 from array import array
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
+from math import ceil
 
 import numpy as np
 
 from cadsl.engine.native.codegen import memory, threads
 from cadsl.engine.native.design import Design
+from cadsl.engine.native.layout import round_up
 from cadsl.engine.native.routines.runner import Section, Slot
-from cadsl.engine.native.tiles.plan import Inputs, Plan, plan_for
-from cadsl.engine.native.tiles.tiling import choose_tiling
+from cadsl.engine.native.tiles.plan import Extras, Inputs, plan_for
+from cadsl.engine.native.tiles.tiling import WHOLE, Tiling, choose_tiling, share_rules
 from cadsl.engine.planes import make_phase_plane
 from cadsl.engine.randomness import derive_stream_key
 from cadsl.engine.world import World
@@ -19,34 +22,37 @@ Arrays = dict[Slot, np.ndarray]
 
 _RESULTS = {Slot.CELLS: Slot.NEW_CELLS, Slot.PREVIOUS: Slot.NEW_PREVIOUS}
 
+CALL_SECONDS = 0.1
+"""The estimated work in one call of generated code. Ctrl-C is noticed only between calls."""
+
+_NO_EXTRAS = Extras()
+
 
 def advance_tiled(
-    program: Program, design: Design, data: np.ndarray, world: World, steps: int, record: bool
-) -> tuple[World, np.ndarray | None]:
+    program: Program, design: Design, data: np.ndarray, world: World, steps: int, record: bool,
+    extras: Extras = _NO_EXTRAS,
+) -> tuple[World, np.ndarray | None]:  # fmt: skip
     """`Backend` for at least one step, given a design of the program and its tables."""
-    samples, *volume = shape = world.cells.shape
-    inputs = _describe_inputs(design, world, steps + 1 if record else 0)
-    job = inputs.size, _round_to_power(samples), _round_to_power(steps), record
-    tiling = choose_tiling(design, *job, threads.count_threads())
-    plan = plan_for(design, inputs, tiling)
-    arrays = _collect_arrays(program, design, world)
-    arrays[Slot.DATA] = data
-    if design.per_byte == 8 and len(data):  # A circuit's only data are its codes for rules.
-        arrays[Slot.ALLOCATION] = data[arrays[Slot.ALLOCATION]]
-    if record:
-        arrays[Slot.FRAMES] = memory.allocate((samples, steps + 1, *volume))
-    for old, new in _RESULTS.items():
-        if old in arrays:
-            arrays[new] = memory.allocate(shape)
-    threads.run_together(
-        _TiledRun(plan, arrays, world.step, steps, tiling.steps).work, tiling.threads
-    )
-    cells, previous = arrays[Slot.NEW_CELLS], arrays.get(Slot.NEW_PREVIOUS)
-    frames = arrays.get(Slot.FRAMES)
-    if frames is not None:
-        frames[:, -1] = cells
-    later = World(cells, world.step + steps, world.seed, previous, world.allocation, world.places)
+    if not record:
+        return TiledRun(program, design, data, world, steps, extras).finish(steps), None
+    samples, *volume = world.cells.shape
+    frames = memory.allocate((samples, steps + 1, *volume))
+    run = TiledRun(program, design, data, world, steps, extras, outputs={Slot.FRAMES: frames})
+    later = run.finish(steps)
+    frames[:, -1] = later.cells
     return later, frames
+
+
+def count_tiled(
+    program: Program, design: Design, data: np.ndarray, world: World, steps: int
+) -> tuple[World, np.ndarray]:
+    """The world some steps later, and how many cells held each index as `[s, steps + 1, index]`."""
+    shape = len(world.cells), len(program.states.labels)
+    counts, extras = memory.allocate_zeros(steps + 1, *shape), Extras(counts=shape)
+    run = TiledRun(program, design, data, world, steps, extras, outputs={Slot.COUNTS: counts})
+    later = run.finish(steps)
+    counts[..., 0] = world.cells[0].size - counts.sum(axis=-1)
+    return later, counts.swapaxes(0, 1)
 
 
 def _round_to_power(count: int) -> int:
@@ -54,7 +60,8 @@ def _round_to_power(count: int) -> int:
     return 1 << (count - 1).bit_length()
 
 
-def _describe_inputs(design: Design, world: World, frames: int) -> Inputs:
+def describe_inputs(design: Design, world: World, frames: int = 0) -> Inputs:
+    """What a plan needs to know of a world's arrays."""
     _, depth, height, width = world.cells.shape
     size = (width, depth, height) if design.dims == 2 else (width, height, depth)
     period, samples = (1, 1) if world.allocation is None else world.allocation.shape[:2]
@@ -84,43 +91,109 @@ def _derive_keys(seed: int, stages: int) -> np.ndarray:
     return np.array([derive_stream_key(seed, 2 * stage) for stage in range(stages)], np.uint64)
 
 
-class _TiledRun:
-    """Some steps from time `first`, in legs of at most `most` steps.
+class TiledRun:
+    """A world on its way through about `steps` steps, held between calls in its plan's own form.
 
-    It holds on to all that generated code touches, so a thread may outlive an interrupted call.
+    With `extras.tables`, `data` has a row for each rule, and each rule an equal share of the
+    samples. `outputs` are arrays for generated code to fill; frames and counts start at the world's
+    step. The run holds on to all that generated code touches, so a thread may outlive a call.
     """
 
-    def __init__(self, plan: Plan, arrays: Arrays, first: int, steps: int, most: int) -> None:
-        self._plan, self._held = plan, list(arrays.values())
-        cells, legs = arrays[Slot.CELLS], -(-steps // most)
-        slots = [0] * len(Slot)
+    def __init__(
+        self, program: Program, design: Design, data: np.ndarray, world: World, steps: int,
+        extras: Extras, tiling: Tiling | None = None, outputs: Arrays | None = None,
+    ) -> None:  # fmt: skip
+        self.step, self._world, outputs = world.step, world, outputs or {}
+        inputs = describe_inputs(design, world, steps + 1 if Slot.FRAMES in outputs else 0)
+        self._rules, self._rows = len(data) if extras.tables else 1, inputs.size[2]
+        self._tiling = tiling or self._choose_tiling(design, inputs, steps, extras)
+        self.is_whole, self.threads = self._tiling.cuts == WHOLE.cuts, self._tiling.threads
+        if not self.is_whole:
+            extras = extras._replace(skips_cycles=False)
+        self._call_steps = ceil(CALL_SECONDS * self.threads / world.cells.size / design.step_seconds)
+        self._plan = plan_for(design, inputs, self._tiling, extras)
+        self._arrays = arrays = _collect_arrays(program, design, world) | outputs
+        arrays[Slot.DATA] = data
+        if design.per_byte == 8 and program.is_allocated and len(data):  # The rules' codes.
+            arrays[Slot.ALLOCATION] = data[arrays[Slot.ALLOCATION]]
+        self._slots = slots = [0] * len(Slot)
         for slot, held in arrays.items():
             slots[slot] = memory.get_address(held)
-        slots[Slot.FRAMES] = (slots[Slot.FRAMES] - first * cells.size // len(cells)) % (1 << 64)
-        routes = [
-            (old, new, [slots[old], *self._between(arrays[new], legs), slots[new]])
-            for old, new in _RESULTS.items()
-            if old in arrays
-        ]
-        self._words = array("Q", [0, 0, len(cells), legs, threads.locate_yield(), plan.address])
+        for slot, axis in ((Slot.FRAMES, 1), (Slot.COUNTS, 0)):
+            if slot in outputs:
+                slots[slot] = (slots[slot] - world.step * outputs[slot].strides[axis]) % (1 << 64)
+        self._planes = {slot: arrays[slot] for slot in _RESULTS if slot in arrays}
+        self._spares: dict[tuple[Slot, int], tuple[np.ndarray, int]] = {}
+        self._legs = 0
+
+    def _choose_tiling(self, design: Design, inputs: Inputs, steps: int, extras: Extras) -> Tiling:
+        samples, rules = len(self._world.cells), self._rules
+        job = _round_to_power(steps), inputs.frames > 0, threads.count_threads()
+        if extras.tables:
+            return share_rules(design, inputs.size, samples // rules, _round_to_power(rules), *job)
+        tiling = choose_tiling(design, inputs.size, _round_to_power(samples), *job)
+        if extras.counts:  # Samples that lie side by side would be counted together.
+            return tiling._replace(samples=1)
+        return tiling.balance(samples) if extras.skips_cycles else tiling
+
+    def advance(self, steps: int) -> None:
+        """Step on."""
+        self._take_legs(steps, is_last=False)
+
+    def finish(self, steps: int) -> World:
+        """The world after some more steps."""
+        self._take_legs(steps, is_last=True)
+        cells, previous = self._planes[Slot.CELLS], self._planes.get(Slot.PREVIOUS)
+        return replace(self._world, cells=cells, previous=previous, step=self.step)
+
+    def look(self) -> list[np.ndarray]:
+        """A copy of each plane after `advance`, as `[row, bit, byte]`, to compare with others."""
+        mask, rows = self._plan.mask, len(self._world.cells) * self._rows
+        if mask is None:
+            return [plane.reshape(rows, 1, -1).copy() for plane in self._planes.values()]
+        return [plane.reshape(rows, -1, len(mask)) & mask for plane in self._planes.values()]
+
+    def _take_legs(self, steps: int, is_last: bool) -> None:
+        """A whole tile that is stepped in one go is not stopped, for it may skip long cycles."""
+        most, end = self._call_steps, self.step + steps
+        if not self.is_whole:
+            most = round_up(most, self._tiling.steps)
+        elif is_last and not self._legs:
+            most = steps
+        while end - self.step > most:
+            self._call(most, is_last=False)
+        self._call(end - self.step, is_last)
+
+    def _call(self, steps: int, is_last: bool) -> None:
+        most, slots, samples = self._tiling.steps, self._slots, len(self._world.cells)
+        legs = max(1, -(-steps // most))
+        words = array("Q", [0, 0, self._rules, samples // self._rules, legs])
+        words.extend((threads.locate_yield(), self._plan.address))
         for leg in range(legs):
-            slots[Slot.STEP], slots[Slot.STEPS] = first + leg * most, min(most, steps - leg * most)
-            slots[Slot.LOAD] = Section.RELOAD if leg else Section.LOAD
-            slots[Slot.STORE] = Section.SUSPEND if leg < legs - 1 else Section.STORE
-            for old, new, route in routes:
-                slots[old], slots[new] = route[leg : leg + 2]
-            self._words.extend(slots)
+            is_stored = is_last and leg == legs - 1
+            slots[Slot.STEP] = self.step + leg * most
+            slots[Slot.STEPS] = min(most, steps - leg * most)
+            slots[Slot.LOAD] = Section.RELOAD if self._legs else Section.LOAD
+            slots[Slot.STORE] = Section.STORE if is_stored else Section.SUSPEND
+            for slot in self._planes:
+                self._planes[slot], slots[_RESULTS[slot]] = self._get_spare(slot, is_stored)
+            words.extend(slots)
+            for slot in self._planes:
+                slots[slot] = slots[_RESULTS[slot]]
+            self._legs += 1
+        threads.run_together(partial(self._work, words), self.threads)
+        self.step += steps
 
-    def _between(self, result: np.ndarray, legs: int) -> list[int]:
-        """Where a frame is after each leg but the last: in two arrays by turns."""
-        if legs == 1:
-            return []
-        size = len(result) * self._plan.suspended
-        spares = [memory.allocate(size) if size else result, memory.allocate(size or result.size)]
-        self._held += spares
-        addresses = list(map(memory.get_address, spares))
-        return [addresses[left % 2] for left in range(legs - 1, 0, -1)]
+    def _get_spare(self, slot: Slot, is_stored: bool) -> tuple[np.ndarray, int]:
+        """The array, with its address, that holds a plane after the next leg. Two take turns."""
+        cells, suspended = self._world.cells, self._plan.suspended
+        key = slot, -1 if is_stored and suspended else self._legs % 2
+        if key not in self._spares:
+            is_usual = is_stored or not suspended
+            spare = memory.allocate(cells.shape if is_usual else len(cells) * suspended)
+            self._spares[key] = spare, memory.get_address(spare)
+        return self._spares[key]
 
-    def work(self) -> None:
+    def _work(self, words: array) -> None:
         _held, scratch = memory.get_scratch(self._plan.scratch)
-        self._plan.runner.call(self._words.buffer_info()[0], scratch)
+        self._plan.runner.call(words.buffer_info()[0], scratch)

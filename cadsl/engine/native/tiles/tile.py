@@ -1,6 +1,7 @@
 """Commands on one tile: moving cells between it and the world, and renewing its edges."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
@@ -76,6 +77,23 @@ class Tile:
         )
         turns = [Cursor(Slot.SCRATCH, lead, period, tick * (period > 1)) for lead in range(period)]
         return [PlaneView(cursor, start, row, line, sample, size, depth) for cursor in turns]
+
+    def memory(self, size: int, period: int = 1) -> list[Operand]:
+        """Bytes of any content for a routine's own use, in sets that take turns like `buffers`."""
+        tick = round_up(size, 64)
+        start = self._reserve(period * tick)
+        return [Operand(Cursor(Slot.SCRATCH, lead, period, tick), start) for lead in range(period)]
+
+    @cached_property
+    def mask(self) -> np.ndarray:
+        """A row from its first computed cell on, with the bits of the tile's own cells set."""
+        layout, (along, lines, _) = self.layout, self.pieces
+        starts = np.array(lines.own.cells)[:, None] * layout.line
+        starts = starts + np.arange(layout.samples) * layout.sample + along.own.start
+        chosen = np.zeros(layout.pitch, bool)
+        for start in starts.ravel().tolist():
+            chosen[start : start + along.own.length] = True
+        return self.design.encode_mask(chosen)
 
     def transient(self, size: int, rows: int) -> PlaneView:
         """A buffer of unpacked cells for one block of rows."""

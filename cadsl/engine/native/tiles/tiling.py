@@ -39,6 +39,14 @@ class Tiling(NamedTuple):
     steps: int
     threads: int
 
+    def balance(self, samples: int) -> "Tiling":
+        """As many groups of some samples, made as equal as can be."""
+        return self._replace(samples=ceil(samples / ceil(samples / self.samples)))
+
+
+WHOLE = Tiling((1, 1, 1), 1, 1 << 62, 1)
+"""Each grid as one tile, in one leg, on one thread."""
+
 
 def stays_packed(design: Design, cuts: Offset) -> bool:
     """Whether tiles hand each other packed rows between legs, which they can if rows are whole."""
@@ -60,9 +68,19 @@ def choose_tiling(
     group = max(1, min(full // (row + 1), samples // threads))
     if record:
         group = min(group, max(_FEWEST_RECORDED, _RECORDED_BYTES // (prod(size) * steps)))
-    whole = Tiling((1, 1, 1), group, 1 << 62, min(threads, ceil(samples / group)))
+    whole = WHOLE._replace(samples=group, threads=min(threads, ceil(samples / group)))
     job = _TilingProblem(design, size, samples, steps, step_seconds, threads)
     return min([whole, *job.ever_smaller(whole)], key=job.seconds)
+
+
+def share_rules(
+    design: Design, size: Offset, samples: int, rules: int, steps: int, record: bool, cores: int
+) -> Tiling:
+    """The tiling for a family of rules, each with so many samples. A tile follows one rule."""
+    work = prod(size) * samples * rules * steps * design.step_seconds
+    threads = max(1, min(cores, int(work / _THREAD_SECONDS)))
+    tiling = choose_tiling(design, size, samples, steps, record, -(-threads // rules))
+    return tiling.balance(samples)._replace(threads=threads)
 
 
 class _TilingProblem(NamedTuple):
