@@ -30,10 +30,16 @@ _LOOK_SECONDS = 150e-6
 """About what a look takes. No lag is shorter than this, and no job under ten of them is watched."""
 
 _FEWEST_PATCHES = 64
-_SAMPLED_BANDS = 32
+"""A grid of fewer patches has too little to leave out."""
+
+_SAMPLED_BANDS = 8
+"""A look takes in so many bands of rows. Only if they suggest a cycle are all cells compared."""
 
 _QUIET_SHARE = 0.2
 """Patches sleep if fewer than this share change, for each thread; and wake at twice as many."""
+
+_SWITCH_PACKINGS = 8
+"""Going to sleep repacks the grid, so it waits until a lag costs more than so many packings."""
 
 _GRACE_STEPS = 4
 """A burst of activity may cost as much as so many whole steps before all patches are woken."""
@@ -64,7 +70,7 @@ def advance_skipping(
         run = TiledRun(program, design, data, world, end - world.step, Extras(skips_cycles=True))
         if run.is_whole and not (patches and len(world.cells) == 1):
             return run.finish(end - world.step)
-        world = _advance_while_busy(run, end, lags, clock, patches)
+        world = _advance_while_busy(run, design, end, lags, clock, patches)
         if world.step < end and len(world.cells) > 1:
             return _advance_apart(program, design, data, world, end - world.step)
         if world.step < end and patches:
@@ -73,34 +79,46 @@ def advance_skipping(
 
 
 def _advance_while_busy(
-    run: TiledRun, end: int, lags: Iterator[int], clock: int, patches: Patches | None
+    run: TiledRun,
+    design: Design,
+    end: int,
+    lags: Iterator[int],
+    clock: int,
+    patches: Patches | None,
 ) -> World:
     """The world at step `end`, or sooner if it has gone quiet."""
-    last_look: list[np.ndarray] = []
+    rows, last_look = run.pick_rows(_SAMPLED_BANDS, patches.height if patches else 1), None
+    quiet = _QUIET_SHARE / run.threads
     while 2 * (lag := next(lags)) < end - run.step:
         run.advance(lag - clock)
-        before = run.look()
+        before = run.look(rows)
         run.advance(clock)
-        now = run.look()
+        now = run.look(rows)
         for earlier, period in ((before, clock), (last_look, lag)):
-            if earlier and all(map(np.array_equal, earlier, now)):
-                return replace(run.finish((end - run.step) % period), step=end)
-        if patches and _estimate_activity(before[0], now[0], patches) * run.threads < _QUIET_SHARE:
+            if earlier is not None and np.array_equal(earlier, now):
+                if _comes_back(run, period):
+                    return replace(run.finish((end - run.step) % period), step=end)
+                break
+        is_due = lag * design.step_seconds > _SWITCH_PACKINGS * design.packing_seconds
+        if patches and is_due and _estimate_activity(before, now, patches) < quiet:
             return run.finish(0)
         last_look = now
     return run.finish(end - run.step)
 
 
+def _comes_back(run: TiledRun, period: int) -> bool:
+    """Take so many steps, and say whether they left every cell as it was."""
+    before = run.look()
+    run.advance(period)
+    return np.array_equal(before, run.look())
+
+
 def _estimate_activity(before: np.ndarray, now: np.ndarray, patches: Patches) -> float:
-    """The share of patches that differ between two looks, from some evenly spaced bands."""
-    count = len(now) // patches.height
-    chosen = slice(None, None, -(-count // _SAMPLED_BANDS))
-    a, b = (
-        rows[: count * patches.height].reshape(count, -1, rows.shape[-1])[chosen]
-        for rows in (before, now)
-    )
-    starts = np.arange(patches.columns) * a.shape[-1] // patches.columns
-    return float(np.logical_or.reduceat((a != b).any(axis=1), starts, axis=1).mean())
+    """The share of patches that differ between two looks at whole bands."""
+    width = now.shape[-1]
+    changed = (before != now).reshape(len(now) // patches.height, -1, width).any(axis=1)
+    starts = np.arange(patches.columns) * width // patches.columns
+    return float(np.logical_or.reduceat(changed, starts, axis=1).mean())
 
 
 def _advance_while_quiet(

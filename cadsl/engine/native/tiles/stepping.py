@@ -110,7 +110,8 @@ class TiledRun:
         self.is_whole, self.threads = self._tiling.cuts == WHOLE.cuts, self._tiling.threads
         if not self.is_whole:
             extras = extras._replace(skips_cycles=False)
-        self._call_steps = ceil(CALL_SECONDS * self.threads / world.cells.size / design.step_seconds)
+        step_seconds = world.cells.size * design.step_seconds / self.threads
+        self._call_steps = ceil(CALL_SECONDS / step_seconds)
         self._plan = plan_for(design, inputs, self._tiling, extras)
         self._arrays = arrays = _collect_arrays(program, design, world) | outputs
         arrays[Slot.DATA] = data
@@ -146,12 +147,20 @@ class TiledRun:
         cells, previous = self._planes[Slot.CELLS], self._planes.get(Slot.PREVIOUS)
         return replace(self._world, cells=cells, previous=previous, step=self.step)
 
-    def look(self) -> list[np.ndarray]:
-        """A copy of each plane after `advance`, as `[row, bit, byte]`, to compare with others."""
-        mask, rows = self._plan.mask, len(self._world.cells) * self._rows
-        if mask is None:
-            return [plane.reshape(rows, 1, -1).copy() for plane in self._planes.values()]
-        return [plane.reshape(rows, -1, len(mask)) & mask for plane in self._planes.values()]
+    def look(self, rows: np.ndarray | None = None) -> np.ndarray:
+        """A copy of some rows of all samples, or of all, after `advance`: `[row, plane, byte]`."""
+        mask, count = self._plan.mask, len(self._world.cells) * self._rows
+        width = self._world.cells.size // count if mask is None else len(mask)
+        planes = (plane.reshape(count, -1, width) for plane in self._planes.values())
+        copy = np.concatenate([p if rows is None else p[rows] for p in planes], axis=1)
+        return copy if mask is None else np.bitwise_and(copy, mask, out=copy)
+
+    def pick_rows(self, bands: int, height: int) -> np.ndarray:
+        """The rows of at most so many evenly spaced bands."""
+        count = len(self._world.cells) * self._rows
+        height = min(height, count)
+        tops = np.arange(0, count - height + 1, height * ceil(count / height / bands))
+        return np.add.outer(tops, np.arange(height)).ravel()
 
     def _take_legs(self, steps: int, is_last: bool) -> None:
         """A whole tile that is stepped in one go is not stopped, for it may skip long cycles."""

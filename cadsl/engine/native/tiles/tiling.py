@@ -50,7 +50,7 @@ WHOLE = Tiling((1, 1, 1), 1, 1 << 62, 1)
 
 def stays_packed(design: Design, cuts: Offset) -> bool:
     """Whether tiles hand each other packed rows between legs, which they can if rows are whole."""
-    return design.per_byte == 8 and cuts[:2] == (1, 1) and cuts[2] > 1
+    return design.per_byte == 8 and cuts[:2] == (1, 1)
 
 
 @lru_cache(maxsize=1024)
@@ -119,7 +119,8 @@ class _TilingProblem(NamedTuple):
     def _transfer(self, cuts: Offset) -> float:
         """What each leg takes to load and store a cell. The phase is loaded for two steps."""
         design = self.design
-        states = 2 * (design.depth("state") / 8 if stays_packed(design, cuts) else 1)
+        is_packed = stays_packed(design, cuts) and cuts != WHOLE.cuts  # A lone leg must pack.
+        states = 2 * (design.depth("state") / 8 if is_packed else 1)
         inputs = ("allocation" in design.planes) + 2 * ("phase" in design.planes)
         return (states * (1 + ("previous" in design.planes)) + inputs) * _TRANSFER_SECONDS
 
