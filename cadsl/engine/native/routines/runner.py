@@ -58,12 +58,15 @@ class Operand(NamedTuple):
     transient: bool = False
 
 
+Argument = Operand | np.ndarray | Routine | int
+
+
 class Command(NamedTuple):
     """A routine to call on some rows. Arrays and routines in `args` are passed by address."""
 
     routine: Routine
     rows: range
-    args: Sequence[Operand | np.ndarray | Routine | int]
+    args: Sequence[Argument]
 
 
 class Pass(NamedTuple):
@@ -151,7 +154,7 @@ class Schedule:
         first, end = min(words[1::_COMMAND_WORDS]), max(words[2::_COMMAND_WORDS])
         return [first, end, commands.block, *commands.trim, *self._table(words)]
 
-    def _argument(self, arg: Operand | np.ndarray | Routine | int) -> Sequence[int]:
+    def _argument(self, arg: Argument) -> Sequence[int]:
         if isinstance(arg, Operand):
             return self._cursors.setdefault(arg.cursor, len(self._cursors)), *arg[1:]
         if isinstance(arg, Routine):

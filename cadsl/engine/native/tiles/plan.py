@@ -16,6 +16,7 @@ from cadsl.engine.native.lowering.graph import RunningSum
 from cadsl.engine.native.routines import activity, observers, primitives
 from cadsl.engine.native.routines.kernels import fill_running_sums, step_rows
 from cadsl.engine.native.routines.runner import (
+    Argument,
     Command,
     Cursor,
     Operand,
@@ -164,7 +165,7 @@ class _Scheduler:
         tile, rows = self.tile, self.tile.layout.size[2]
         planes = [plane.operand() for view in views for plane in view.planes(tile.apart)]
         (memory,) = tile.memory(observers.WATCH_BYTES + len(planes) * rows * views[0].row)
-        args = memory, tile.mask, find_clock(self.inputs), *planes
+        args: list[Argument] = [memory, tile.mask, find_clock(self.inputs), *planes]
         routine = tile.routine(observers.skip_cycles, tile.layout.vector, len(planes))
         return Pass([Command(routine, range(rows), args)])
 
@@ -226,7 +227,7 @@ class _Scheduler:
                 self.step.append(self._running_sums(plane, data))
         operands = [new.operand(), data, *(self.views[plane].operand() for plane in kernel.planes)]
         width = layout.vector if self.extras.sleeps else layout.width // layout.per_byte
-        args = *operands, width, new.line, tile.apart
+        args: list[Argument] = [*operands, width, new.line, tile.apart]
         commands.append(Command(tile.routine(step_rows, kernel), range(layout.size[2]), args))
         if self.extras.sleeps:
             self.step.append(Pass([self._step_active(commands.pop())]))
