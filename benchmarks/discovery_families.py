@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cadsl.formats.rules.strings.hensel import list_letters
+from cadsl.formats.rules.strings.isotropic import HENSEL
 
 Rng = np.random.Generator
 
@@ -68,7 +68,9 @@ def life_like(neighbors: int = 8, suffix: str = "", edge: str = "periodic") -> C
 
 def isotropic(rng: Rng) -> str:
     def arrangements(least: int) -> str:
-        chosen = {n: [c for c in list_letters(n) if rng.random() < 0.4] for n in range(least, 9)}
+        chosen = {
+            n: [c for c in HENSEL.list_letters(n) if rng.random() < 0.4] for n in range(least, 9)
+        }
         return "".join(f"{n}{''.join(letters)}" for n, letters in chosen.items() if letters)
 
     return _spec(2, 2, f'rule r = "B{arrangements(1)}/S{arrangements(0)}"')

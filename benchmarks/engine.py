@@ -20,7 +20,7 @@ import numpy as np
 import cadsl
 from benchmarks import engine_peers as peers
 from benchmarks.engine_peers import timed
-from cadsl.formats.rules.strings.hensel import list_letters
+from cadsl.formats.rules.strings.isotropic import HENSEL
 
 GUN = "24bo$22bobo$12b2o6b2o12b2o$11bo3bo4b2o12b2o$2o8bo5bo3b2o$2o8bo3bob2o4bobo$10bo5bo7bo$11bo3bo$12b2o!"  # noqa: E501
 FOREST = """states empty, tree, fire
@@ -51,7 +51,9 @@ def life_like(rng):
 
 def isotropic(rng):
     def half(low):
-        chosen = ("".join(c for c in list_letters(n) if rng.random() < 0.4) for n in range(low, 8))
+        chosen = (
+            "".join(c for c in HENSEL.list_letters(n) if rng.random() < 0.4) for n in range(low, 8)
+        )
         return "".join(f"{n}{letters}" for n, letters in enumerate(chosen, low) if letters)
 
     return f"B{half(2)}/S{half(1)}"

@@ -111,7 +111,7 @@ def _save_network(plan: Blueprint, emit: str, path: Path) -> Model:
 
 
 def _write_text(setup: Setup, emit: str, name: str) -> str:
-    from cadsl.formats.rules.golly.export import format_rule_file
+    from cadsl.formats.rules.golly_export import format_rule_file
     from cadsl.language.printer import print_spec
 
     if emit == "golly":

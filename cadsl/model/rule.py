@@ -75,14 +75,14 @@ class Rule:
     """The first clause that matches decides; where none does, the cell keeps its state.
 
     `notation` is what followed `rule name =`, such as `wolfram 30` or `"B3/S23"`, if the rule
-    came from such a code and that text alone gives it back. `golly_file` is the stem of the
-    `.rule` file that it was read from, by which Golly knows it.
+    came from such a code and that text alone gives it back. `golly_name` is what a pattern
+    called it where no notation can: the stem of a `.rule` file, or a string that means more there.
     """
 
     name: str
     clauses: tuple[Clause, ...]
     notation: str | None = None
-    golly_file: str | None = field(default=None, compare=False)
+    golly_name: str | None = field(default=None, compare=False)
 
     def expressions(self) -> list[Expr]:
         """Every expression in the clauses."""

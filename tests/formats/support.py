@@ -1,5 +1,6 @@
 """What the tests of the formats share: stepping a rule, and asking `bgolly` to do the same."""
 
+import re
 import subprocess
 
 import numpy as np
@@ -34,9 +35,18 @@ def live_cells(frame):
     return Pattern.of_array(np.asarray(frame)).cropped()
 
 
-def bgolly(path, steps, output, algorithm="QuickLife", rules=None):
-    """The cropped pattern that Golly makes of a file."""
-    command = ["bgolly", "-q", "-q", "-a", algorithm, "-m", str(steps), "-i", str(steps)]
+def algorithm(rule):
+    """Which of Golly's algorithms takes a rule as cadsl or Golly spells it."""
+    if re.match(r"R\d+,", rule):
+        return "Larger than Life"
+    if re.match(r"MAP.{86}/|[-\da-z]*/[-\da-z]*/\d", rule):
+        return "Generations"
+    return "QuickLife" if re.match(r"MAP|[BbSsWw]?[\d/]", rule) else "RuleLoader"
+
+
+def bgolly(path, steps, output, algorithm="QuickLife", rules=None, stride=None):
+    """The cropped pattern that Golly makes of a file, by the generation `steps`."""
+    command = ["bgolly", "-q", "-q", "-a", algorithm, "-m", str(steps), "-i", str(stride or steps)]
     command += ["-s", f"{rules}/"] if rules else []
     done = subprocess.run(
         [*command, "-o", output, path], capture_output=True, text=True, timeout=60

@@ -8,7 +8,7 @@ import pytest
 import cadsl
 from cadsl.formats.patterns.files import read_pattern
 from cadsl.model.errors import CadslError
-from tests.formats.support import bgolly
+from tests.formats.support import algorithm, bgolly
 
 STEPS = 50
 COLLECTION = Path("/usr/share/golly/Patterns")
@@ -27,15 +27,7 @@ def names(*patterns):
     return [str(path.relative_to(COLLECTION)) for path in paths] or ["absent"]
 
 
-def algorithm(rule):
-    if re.match(r"R\d+,", rule):
-        return "Larger than Life"
-    if re.match(r"[BbSsWw]?\d", rule):
-        return "Generations" if rule.count("/") == 2 else "QuickLife"
-    return "RuleLoader"
-
-
-@pytest.mark.parametrize("name", names("*.rle", "*.lif", "Life/**/*.rle.gz"))
+@pytest.mark.parametrize("name", names("*.rle", "*.lif", "*.mcl", "Life/**/*.rle.gz"))
 def test_a_pattern_runs_as_in_golly(golly, tmp_path, name):
     path, rules = golly / "Patterns" / name, golly / "Rules"
     rule = read_pattern(path).rule or "B3/S23"

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from cadsl.formats.rules.golly.export import format_rule_file, format_rule_string
+from cadsl.formats.rules.golly_export import format_rule_file, format_rule_string
 from cadsl.formats.rules.reader import read_rule
 from cadsl.model.automaton import RandomAllocation, Update
 from cadsl.model.errors import CadslError, LimitError
@@ -35,7 +35,7 @@ def read_text_as_rule(folder, text):
 def random_table(rng, neighborhood, size, symmetry):
     """Rows that overlap, with variables that repeat, nest and give the outcome."""
     lines = ["@RULE Mine", "@TABLE", "n_states:4", f"neighborhood:{neighborhood}"]
-    lines += [f"symmetries:{symmetry}", "var p={2,1}", "var q={3,p}", "var b={0,3}"]
+    lines += [f"symmetries:{symmetry}", "var p={2,1}", "var q={3,p}", "var c=0,3", "var b=c"]
     lines += [f"var any{i}={{0,q}}" for i in range(size + 1)]
     lines.append(",".join("0" * (size + 2)))
     for _ in range(12):

@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pytest
 
+import cadsl
 from cadsl.formats.patterns import rle
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern, write_rle
 from cadsl.formats.patterns.plaintext import parse_picture
@@ -11,7 +12,7 @@ from cadsl.formats.patterns.rle import format_rle, parse_rle
 from cadsl.formats.rules.reader import read_rule
 from cadsl.model.errors import CadslError, LimitError
 from cadsl.model.pattern import Pattern
-from tests.formats.support import automaton_of, bgolly
+from tests.formats.support import automaton_of, bgolly, live_cells
 
 GLIDER = [[0, 1, 0], [0, 0, 1], [1, 1, 1]]
 GLIDERS = {
@@ -25,9 +26,12 @@ GLIDERS = {
     "listed.lif": "#Life 1.06\n0 -1\n1 0\n-1 1\n0 1\n1 1\n1 1\n",
     "tree.mc": "[M2] (golly 3.3)\n#R B3/S23\n$$..*$...*$.***$$$$\n4 0 0 0 1\n",
     "states.mc": "[M2]\n1 0 1 0 0\n1 0 0 1 0\n1 1 1 0 0\n1 1 0 0 0\n2 1 2 3 4\n",
+    "headless.lif": "#P -1 -1\n.*\n..*\n***\n",
+    "mirek.mcl": "#MCell 4.20\n#GAME Life\n#RULE 23/3\n#D é\n#L .A$2.\n#L A$3\n#L A\n",
     "mislabelled.cells": "x = 3, y = 3\nbo$2bo$3o!",
     "unpacked.rle.gz": "x = 3, y = 3\nbo$2bo$3o!",
 }
+MCELL_HISTORY = "1,0,1,0,0,0,1,0,0,0,0,0,0,2,2,1,1,2,2,2,2,2,0,2,2,2,1,2,2,2,2,2"
 SAVED = {
     "as is": str.encode,
     "on Windows": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
@@ -55,6 +59,62 @@ def test_rows_states_and_rules_in_rle():
     assert parse_rle("#r 23/36\nx = 1, y = 1\no!").rule == "23/36"
     text = "#C first\nx = 1, y = 1, rule = R2,C2,S6-9,B7-8:T30,20\no!"
     assert (parse_rle(text).rule, parse_rle(text).location.line) == ("R2,C2,S6-9,B7-8:T30,20", 2)
+
+
+@pytest.mark.parametrize(
+    ("rest", "rule"),
+    [
+        ("rule = B3/S23,", "B3/S23"),
+        ("rule = B3/S23 a glider", "B3/S23"),
+        ("rule = B3/S23, h = 0, v = 0", "B3/S23"),
+        ("h=-1, v=0, rule=B36/S23", "B36/S23"),
+        ("h=-1, v=0", None),
+        ("rule = B3/S23:T20,", "B3/S23:T20"),
+        ("rule B3/S23:", "B3/S23:"),
+        ("rule = B3 / S23 (Life)", "B3 / S23"),
+        ("rule = R2, C2, S, B3, 5, N+:T30, 20 by me", "R2, C2, S, B3, 5, N+:T30, 20"),
+        ("rule = totalistic 26 von_neumann", "totalistic 26 von_neumann"),
+        ("rule =", None),
+    ],
+)
+def test_the_rule_in_a_header(rest, rule):
+    assert parse_rle(f"x = 1, y = 1, {rest}\no!").rule == rule
+
+
+@pytest.mark.parametrize(
+    ("lines", "rule", "states"),
+    [
+        ("#L A", "B3/S23", [1]),
+        ("#GAME Generations\n#RULE 345/2/99\n#BOARD 30x20\n#L XaA", "345/2/99:P30,20", [24, 25]),
+        (
+            "#GAME Rules table\n#GOLLY WireWorld\n#RULE 1,0\n#WRAP 1\n#BOARD 9x9\n#L C",
+            "WireWorld:T9,9",
+            [3],
+        ),
+        (f"#GAME Rules table\n#RULE {MCELL_HISTORY}\n#L CE", "LifeHistory", [3, 5]),
+        (f"#GAME Rules table\n#RULE {MCELL_HISTORY},\n#RULE 0,4\n#L CEH", "LifeHistory", [5, 3, 4]),
+    ],
+)
+def test_the_rule_of_an_mcell_file(tmp_path, lines, rule, states):
+    file = read(tmp_path, "a.mcl", f"#MCell 4.20\n{lines}\n")
+    assert (file.rule, file.pattern.indices.array.tolist()) == (rule, states)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.rle", "x = 0, y = 0, rule = B1/S1:P9,8\n2o$o!"),
+        ("a.rle", "x = 30, y = 2, rule = B1/S1:P9,8\n2o$o!"),
+        ("a.rle", "x = 1, y = 1, rule = B1/S1:P9,8\n4o$o!"),
+        ("a.mcl", "#MCell 4.20\n#GAME Life\n#RULE /2\n#BOARD 9x8\n#WRAP 0\n#L $.AA$.A\n"),
+        ("a.mcl", "#MCell 4.20\n#GAME Life\n#RULE /2\n#BOARD 8x7\n#WRAP 0\n#L 3A$A\n"),
+    ],
+)
+def test_a_pattern_lies_on_a_bounded_grid_where_golly_puts_it(golly, tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    ours = cadsl.load(tmp_path / name).run(steps=6)[-1]
+    assert live_cells(ours).population
+    assert live_cells(ours) == bgolly(tmp_path / name, 6, tmp_path / "end.rle")
 
 
 def test_an_empty_line_of_a_picture_is_a_dead_row(tmp_path):
@@ -125,7 +185,13 @@ def test_a_cell_that_is_no_state_is_named(tmp_path):
         ("a.mc", "[M2]\n.*$\n*$\n", "truncated"),
         ("a.mc", "[M2]\n.*$\n4 1 0", "truncated"),
         ("a.mc", "[M2]\n.*$\n5 1 0 0 0\n", "no earlier node of level 4"),
-        ("a.mcl", "#MCell 2.0\n#L A\n", "MCell"),
+        ("a.mcl", "#MCell 2.0\n#L AZ\n", "a.mcl:2:5: `Z` has no meaning"),
+        ("a.mcl", "#MCell 2.0\n#L A$3\n", "truncated"),
+        ("a.mcl", "#MCell 2.0\n#RULE 23/3\n", "no `#L` line"),
+        ("a.mcl", "#MCell 2.0\n#BOARD wide\n#L A\n", "#BOARD 100x80"),
+        ("a.rle3", "3D version=1 size=5\nx=1 y=1 z=1 rule=3D5/6\no!", "`.rle3`"),
+        ("a.rle", "3D version=1 size=5\nx=1 y=1 z=1 rule=3D5/6\no!", "`.rle3`"),
+        ("a.zip", b"PK\3\4\0", "zip archive"),
     ],
     ids=lambda value: str(value)[:20],
 )

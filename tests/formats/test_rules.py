@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from cadsl.formats.rules.reader import read_rule
-from cadsl.formats.rules.strings import hensel
+from cadsl.formats.rules.strings.isotropic import HENSEL
 from cadsl.model.errors import CadslError
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.neighborhood import Neighborhood, make_offset
@@ -33,6 +33,8 @@ SPELLINGS = {
     "B2/S": ["B2", "/2", "b2s"],
     "B1/S12V": ["12/1v", "R1,C2,S1-2,B1,NN", "R1,C2,S1-2,B1,N+"],
     "B2-a/S12": ["B2cekin/S12"],
+    "B2/S34H": ["B2omp/S3-o3o4H", "R1,C2,S3-4,B2,NA", "R1,C2,S3-4,B2,N@dbH"],
+    "LifeHistory": ["B3/S23History", "b3s23history", "B0123478/S01234678History"],
 }  # fmt: skip
 
 
@@ -55,9 +57,8 @@ def _strings_that_golly_runs():
     for rule in ("345/2/4", "/2/3", "12/2/9H", "1/1/5V", "2-a3/2ce3i/4"):
         yield rule, "Generations"
     for cells in (9, 7, 5):
-        # On hexagonal MAP rules, QuickLife 3.3 disagrees with Golly's own Generations algorithm.
-        if cells != 7:
-            yield _random_map(rng, cells), "QuickLife"
+        yield _random_map(rng, cells), "QuickLife"
+        yield _random_map(rng, cells) + "/2", "Generations"
         yield _random_map(rng, cells) + "/5", "Generations"
     for rule in (
         "R2,C0,M1,S7..12,B8..11,NM",
@@ -76,13 +77,43 @@ def test_rule_strings_run_as_in_golly(golly, tmp_path, text, algorithm):
     assert live_cells(evolved(imported, start, 2)) == theirs
 
 
-@pytest.mark.parametrize("letter", hensel.LETTERS)
+@pytest.mark.parametrize("letter", HENSEL.list_letters(4))
 def test_each_hensel_letter_means_what_it_does_in_golly(golly, tmp_path, letter):
-    counts = [count for count in range(9) if letter in hensel.list_letters(count)]
+    counts = [count for count in range(9) if letter in HENSEL.list_letters(count)]
     text = "B{}/S{}".format(*("".join(f"{n}{sign}{letter}" for n in counts) for sign in ("", "-")))
     rng = np.random.default_rng(2)
     start = (rng.random((64, 64)) < np.linspace(0.1, 0.9, 64)).astype(np.uint8)
     assert live_cells(evolved(read_rule(text), start)) == bgolly_on_torus(text, start, 1, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("letters", "ring"),
+    [
+        ("2o", "110000"), ("2m", "101000"), ("2p", "100100"), ("3o", "111000"), ("3m", "110100"),
+        ("3p", "101010"), ("4o", "111100"), ("4m", "111010"), ("4p", "110110"),
+    ],
+)  # fmt: skip
+def test_each_hexagonal_letter_means_what_a_golly_table_does(golly, tmp_path, letters, ring):
+    head = "@RULE Mine\n@TABLE\nn_states:2\nneighborhood:hexagonal\nsymmetries:rotate6reflect\n"
+    (tmp_path / "Mine.rule").write_text(f"{head}0{ring}1\n1{ring}0\n")
+    others = "0123456".replace(letters[0], "-".join(letters))
+    start = np.random.default_rng(2).integers(2, size=(32, 32), dtype=np.uint8)
+    theirs = bgolly_on_torus("Mine", start, 1, tmp_path, "RuleLoader")
+    assert live_cells(evolved(read_rule(f"B{letters}/S{others}H"), start)) == theirs
+
+
+def test_life_history_is_the_rule_that_golly_once_held_in_a_file(golly, tmp_path):
+    (tmp_path / "LifeHistory.rule").symlink_to(golly / "Rules" / "LifeHistory.rule")
+    start = np.random.default_rng(2).choice(7, (48, 48), p=[0.3, 0.15, 0.15, 0.1, 0.15, 0.1, 0.05])
+    theirs = bgolly_on_torus("LifeHistory", start.astype(np.uint8), 3, tmp_path, "RuleLoader")
+    assert live_cells(evolved(read_rule("LifeHistory"), start, 3)) == theirs
+
+
+def test_a_file_may_have_a_name_that_is_nearly_a_rule_string(tmp_path):
+    for name in ("B2o", "MyHistory", "Life_v1.2"):
+        table = "@TABLE\nn_states:5\nneighborhood:Moore\nsymmetries:none"
+        (tmp_path / f"{name}.rule").write_text(table)
+        assert len(read_rule(name, folders=[tmp_path]).states) == 5
 
 
 def test_b0_is_run_truthfully():
@@ -92,7 +123,7 @@ def test_b0_is_run_truthfully():
 
 @pytest.mark.parametrize(
     ("letter", "cells"),
-    list(zip("MNCH+X*#BD2", (24, 12, 20, 18, 8, 8, 16, 16, 12, 12, 12), strict=True)),
+    list(zip("MNCH+X*#BD2A3L", (24, 12, 20, 18, 8, 8, 16, 16, 12, 12, 12, 12, 6, 36), strict=True)),
 )
 def test_hrot_neighborhoods(letter, cells):
     assert read_rule(f"R2,C2,S1,B1,N{letter}").neighborhood.size == cells
@@ -160,12 +191,19 @@ def test_a_rule_is_fitted_only_to_its_own_states_and_dimensions():
         life.fitted(States.numbered(3), 2)
     with pytest.raises(CadslError, match="2-D, but the grid is 1-D"):
         life.fitted(States.numbered(2), 1)
+    with pytest.raises(CadslError, match="two rules and an allocation"):
+        read_rule("R1,C2,S1,B1,NL").fitted(States.numbered(2), 2)
 
 
 def test_topologies():
     assert read_rule("B3/S23").grid is None
     assert read_rule("B3/S23:T30,20").grid == Grid.periodic(30, 20)
     assert read_rule("B3/S23:t8").grid == Grid.periodic(8, 8)
+    assert (
+        read_rule("B3/S23:T20,").grid == read_rule("B3/S23:T20+0,20").grid == Grid.periodic(20, 20)
+    )
+    assert read_rule("B3/S23:T").grid == Grid((0, 0), (Edge("infinite"),) * 2)
+    assert read_rule("B3/S23:").grid is None
     assert read_rule("B3/S23:P0,5").grid == Grid((0, 5), (Edge("infinite"), Edge("fixed", 0)))
 
 
@@ -176,14 +214,26 @@ def test_topologies():
         ("B39/S23", "9 live neighbors"),
         ("B5/S1V", "5 live neighbors out of 4"),
         ("B3/B23", "two `B` lists"),
-        ("B2a/S1H", "Moore"),
+        ("B2a/S1H", "2 takes the letters omp"),
+        ("B2a/S1V", "not with V"),
+        ("B2/S/3History", "2 states, not 3"),
+        ("B0/S23Super", "takes B0 only if"),
+        ("R2,C2,S1,B1,NQ", "`NQ` is no neighborhood"),
+        ("R2,C2,S1,B1,N@a5", "takes 6 digits at range 2, not 2"),
+        ("R1,C3,S1,B1,NW111101111,01", "3 states, but weights for 2"),
+        ("R251,C2,S1,B1,NL", "radius: 502"),
+        ("3D4,7/5,8", "3D.lua"),
+        ("M0,8,4,3,2,5,9,7,1,6,10,11,12,13,14,15", "Margolus notation"),
+        ("2PCA4,0,2,4,12,8,5,9,7,1,6,10,11,3,13,14,15", "partitioned"),
+        ("B45/S34L", "triangles"),
+        ("B3/S23|B36/S23", "alternates two rules"),
         ("345/2/257", "states: 257"),
         ("345/2/1", "at least 2 states"),
         ("MAPabc", "86, 22 or 6"),
         ("W31", "wolfram 31"),
         ("R501,C0,M1,S1..2,B1..2,NM", "radius: 501"),
         ("R1,C0,M1,S1..20,B1..2,NM", "from 0 to 9"),
-        ("R2,C2,S1,B1,NW1234", "lacks the neighborhood"),
+        ("R2,C2,S1,B1,NW1234", "takes 25 or 50 digits"),
         ("R2,S1", "neither Larger than Life"),
         ("wolfram 256", "0 to 255"),
         ("wolfram -1", "0 to 255"),

@@ -20,6 +20,11 @@ EXAMPLES = {
         "R5,C0,M1,S34..58,B34..45,NM",
         "R2,C3,S6-9,11,B7-8,N+",
         "5,34,45,34,58",
+        "R1,C3,S2,B3,NW1a3401323,012L:T20,",
+        "R2,C0,M1,S3..4,B3..3,N@891891H",
+        "R2,C2,S,B30,NG",
+        "B2o4-p/S23oHHistory",
+        "LifeSuper:",
         "wolfram 110 radius 2",
         '"outer_totalistic 224 hex states 3"',
         'import "Mine.rule"',
@@ -34,6 +39,10 @@ EXAMPLES = {
     "patterns": [
         "#CXRLE Pos=-1,2 Gen=3\n#r 23/3\nx = 3, y = 3, rule = B3/S23:T8,8\nbo$2bo$3o!",
         "x=4,y=9\n.A12pX3$yO!",
+        "x=1, y=1, h=0, rule=A:P5, text\no!\n@RULE A\n@TABLE\nn_states:2\nneighborhood:vonNeumann\n"
+        "symmetries:none\nvar a=0,1\nvar b=a\n0,1,a,b,0,1\n",
+        "#CXRLE Gen=3\nx = 2, y = 1, rule = B01/S8:T4,4\n2o!",
+        "#MCell 4.20\n#GAME Generations\n#RULE 345/2/30\n#BOARD 9x8\n#WRAP 1\n#L 2.A$3\n#L aB\n",
         "!Name: Glider\n.O\n..O\n\nOOO\n",
         "#Life 1.05\n#R 23/3\n#P -1 -1\n.*\n..*\n#P 4 1\n***\n",
         "#Life 1.06\n0 -1\n1 0\n-1 1\n",
@@ -54,7 +63,7 @@ def parse(target, data, folder):
     """Give the bytes to a parser as a user would, and use what it makes of them."""
     from cadsl.formats.frames import read_frames
     from cadsl.formats.patterns.files import read_pattern
-    from cadsl.formats.rules.reader import read_rule
+    from cadsl.formats.rules.reader import read_pattern_rule, read_rule
     from cadsl.model.errors import CadslError
     from cadsl.model.program import lower_transition
 
@@ -63,7 +72,12 @@ def parse(target, data, folder):
         (folder / name).write_bytes(data)
     try:
         if target == "patterns":
-            read_pattern(folder / name).placed().cropped()
+            file = read_pattern(folder / name)
+            file.placed().cropped()
+            try:
+                read_pattern_rule(file.rule or "Life", [folder], file.embedded, file.generation)
+            except CadslError as error:
+                raise error.at(file.location) from None
         elif target == "frames":
             read_frames([folder / name])
         else:

@@ -10,10 +10,11 @@ from cadsl.api.inputs.options import Params
 from cadsl.api.inputs.overrides import apply_overrides, infer_implied_dims
 from cadsl.api.inputs.setup import Setup
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
-from cadsl.formats.rules.reader import GOLLY_DEFAULT, read_rule
+from cadsl.formats.rules.imported import ImportedRule
+from cadsl.formats.rules.reader import read_pattern_rule, read_rule
+from cadsl.formats.rules.strings.reader import GOLLY_DEFAULT
 from cadsl.formats.rules.topology import split_suffix
 from cadsl.formats.text import read_text
-from cadsl.model.automaton import Automaton
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.spec import PatternStart, Spec
@@ -81,10 +82,12 @@ def _load_bare_rule(
     text: str, folders: Sequence[Path], edge: Edge, dims: int | None = None
 ) -> Setup:
     """A rule on its own topology or, if it names none, on a grid with this edge."""
-    imported = read_rule(text, dims=dims, folders=folders)
+    return _set_up_rule(read_rule(text, dims=dims, folders=folders), text, folders, edge)
+
+
+def _set_up_rule(imported: ImportedRule, text: str, folders: Sequence[Path], edge: Edge) -> Setup:
     grid = imported.grid or Grid((0,) * imported.dims, (edge,) * imported.dims)
-    around = (("", imported.neighborhood),)
-    automaton = Automaton(imported.states, grid, (imported.rule,), neighborhoods=around)
+    automaton = imported.build_automaton(grid)
     inputs = (imported.path,) if imported.path else ()
     return Setup(Spec(automaton), bare_rule=text, folders=tuple(folders), inputs=inputs)
 
@@ -97,13 +100,16 @@ def _load_pattern(path: Path, rule: str | None, folders: Sequence[Path]) -> Setu
     if (topology := split_suffix(own)[1]) and not split_suffix(text)[1]:
         text += f":{topology}"
     try:
-        setup = _load_bare_rule(text, folders, Edge("infinite"))
+        if split_suffix(text)[0] == split_suffix(own)[0]:
+            imported = read_pattern_rule(text, folders, file.embedded, file.generation)
+        else:
+            imported = read_rule(text, folders=folders)
     except CadslError as error:
         raise error.at(None if rule else file.location) from None
-    file.check_states(len(setup.spec.automaton.states))
-    start = PatternStart(
-        (file.placed() if split_suffix(text)[1] == topology else file.pattern,), place
-    )
+    setup = _set_up_rule(imported, text, folders, Edge("infinite"))
+    file.check_states(len(imported.states))
+    placed = file.placed(is_triangular=imported.odd_rule is not None)
+    start = PatternStart((placed if split_suffix(text)[1] == topology else file.pattern,), place)
     return replace(
         setup,
         spec=replace(setup.spec, start=start),

@@ -30,7 +30,6 @@ from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.grid import Edge, Grid, format_size
 from cadsl.model.neighborhood import CENTRE
 from cadsl.model.pattern import Pattern
-from cadsl.model.relabel import relabel
 from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Spec, Start
 from cadsl.model.states import States
 
@@ -96,13 +95,9 @@ def _with_rule(setup: Setup, text: str, dims: int | None) -> Setup:
     imported = _read_for(setup, text, dims)
     same_states = setup.bare_rule is None and len(imported.states) == len(old.states)
     states = old.states if same_states else imported.states
-    automaton = Automaton(
-        states,
-        imported.grid or _carry_grid_over(old, states, imported.dims),
-        (relabel(imported.rule, states),),
-        update=Update() if old.update.scheme == "margolus" else old.update,
-        neighborhoods=(("", imported.neighborhood),),
-    )
+    grid = imported.grid or _carry_grid_over(old, states, imported.dims)
+    update = Update() if old.update.scheme == "margolus" else old.update
+    automaton = replace(imported.build_automaton(grid, states), update=update)
     start, notes = spec.start, setup.notes
     if re.fullmatch(r"wolfram\s+\d{1,3}", text) and imported.neighborhood.size > 3:
         notes += (f"`{text}` is read over the spec's neighborhood, so it is no elementary rule.",)

@@ -1,1 +1,1 @@
-"""Pattern files: RLE, macrocell and plain text."""
+"""Pattern files: RLE, macrocell, MCell and plain text."""

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cadsl.formats.rules.golly.rule_file import RuleText
 from cadsl.formats.rules.topology import find_golly_origin
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
-from cadsl.model.neighborhood import Offset, add_offsets, make_offset
+from cadsl.model.neighborhood import CENTRE, Offset, add_offsets, make_offset
 from cadsl.model.pattern import Pattern
 
 
@@ -16,17 +17,25 @@ class PatternFile:
     """A pattern with no corner, fit for any grid, and what its file says of its own world.
 
     `location` is the line that gives `rule`, or else just the file. `position` is where the file
-    puts the pattern's box, in Golly's coordinates.
+    puts the pattern's box, in Golly's coordinates. `generation` is the step that it says it shows,
+    and `embedded` is a `@RULE` of its own.
     """
 
     pattern: Pattern
     rule: str | None
     location: Location
     position: Offset | None = None
+    generation: int = 0
+    embedded: RuleText | None = None
 
-    def placed(self) -> Pattern:
-        """The pattern with its corner where Golly has it on the grid of the file's own rule."""
-        corner = self.position and add_offsets(self.position, find_golly_origin(self.rule))
+    def placed(self, is_triangular: bool = False) -> Pattern:
+        """The pattern with its corner where Golly has it on the grid of the file's own rule.
+
+        One with no position is left to be centred, unless that could turn its triangles over.
+        """
+        origin = find_golly_origin(self.rule)
+        position = self.position or (CENTRE if is_triangular and origin == CENTRE else None)
+        corner = position and add_offsets(position, origin)
         return replace(self.pattern, corner=corner)
 
     def check_states(self, count: int) -> None:

@@ -2,16 +2,21 @@
 
 import re
 from collections.abc import Iterator
+from math import prod
+from pathlib import Path
 from string import ascii_uppercase
 
 import numpy as np
 
 from cadsl.formats.patterns.pattern_file import PatternFile, make_flat_pattern
-from cadsl.formats.rules.topology import find_golly_origin
+from cadsl.formats.rules.golly.b0 import LITERAL
+from cadsl.formats.rules.golly.rule_file import find_embedded_rule
+from cadsl.formats.rules.topology import find_golly_origin, parse_sides, split_suffix
+from cadsl.formats.rules.wolfram_codes import FAMILIES
 from cadsl.formats.text import blame_file, locate_line, parse_integer, quote
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
-from cadsl.model.neighborhood import make_offset
+from cadsl.model.neighborhood import Offset, make_offset
 from cadsl.model.pattern import Pattern
 
 _LETTERS, _PREFIXES = ascii_uppercase[:24], "pqrstuvwxy"
@@ -26,11 +31,26 @@ _MEANINGS[ord("$")] = _ROW_END
 
 _COMMENTS = re.compile(r"(?:\s*+#[^\n]*+)*+\s*+")
 _HEADER = re.compile(
-    r"x[ \t]*=[ \t]*([0-9]+)[ \t,;]*y[ \t]*=[ \t]*([0-9]+)[ \t,;]*(?:rule[ \t]*=([^\n]*))?$",
+    r"x[ \t]*=[ \t]*([0-9]+)[ \t,;]*+y[ \t]*=[ \t]*([0-9]+)[ \t,;]*+"
+    r"(?:(?!rule)[a-z]++[ \t]*+=[ \t]*+[^\s,;]++[ \t,;]*+)*+(?:rule[ \t=]++([^\n]*))?$",
     re.IGNORECASE | re.MULTILINE,
 )
+_RULE = re.compile(
+    rf"""(?i:{"|".join(FAMILIES)})\s.*
+    | "[^"]*"
+    | \S++(?:(?:
+        (?<=[/:,])\s++(?=[A-Z]?[0-9]|S\b|[BN]\S?\b) | \s++(?=[/:]\s*+[A-Z]?[0-9]|[BS][0-9])
+    )\S++)*+""",
+    re.VERBOSE,
+)
+"""The rule at the start of a text: a code, or one word and whatever parts blanks split off it."""
+
 _RULE_COMMENT = re.compile(r"^#r[ \t]+(\S+)", re.MULTILINE)
 _POSITION = re.compile(r"^#CXRLE[^\n]*?Pos[ \t]*=[ \t]*(-?[0-9]+),[ \t]*(-?[0-9]+)", re.MULTILINE)
+_GENERATION = re.compile(r"^#CXRLE[^\n]*?Gen[ \t]*=[ \t]*([0-9]+)", re.MULTILINE)
+_SWAPPED = (
+    "#C Live and dead cells are swapped over the whole torus, as Golly needs under this rule."
+)
 _BODY = re.compile(r"(?:[0-9.$boA-Xp-y \t\n]++|(?<=\n)#[^\n]*+)*+")
 _RUN_END = re.compile(rb"[.$boA-X]")
 _CHUNK = 1 << 20
@@ -50,21 +70,49 @@ def parse_rle(text: str, name: str = "RLE") -> PatternFile:
         stated = (parse_integer(header[1]), parse_integer(header[2])) if header else (0, 0)
         if max(stated) > limits.GRID_SIDE.most:
             stated = 0, 0
-        body, is_closed = _extract_body(text, header.end() if header else start, name)
-        x, y, indices, rows = _decode(body)
-        if not is_closed and (rows < stated[1] or not body):
+        body, end = _extract_body(text, header.end() if header else start, name)
+        x, y, indices, rows = decode_runs(body)
+        if end == len(text) and (rows < stated[1] or not body):
             missing = f"stops in row {rows} of {stated[1]}" if body else "has no cells"
             raise CadslError(f"the pattern {missing}, and no `!`; is the file truncated?")
 
         rule, location = None, Location(name)
-        if header and (header[3] or "").strip():
-            rule, location = header[3].strip(), locate_line(name, text, header.start(3))
+        if header and (word := _RULE.match(header[3] or "")):
+            rule, location = word[0].strip().rstrip(",;"), locate_line(name, text, header.start(3))
         elif comment := _RULE_COMMENT.search(text, 0, start):
             rule, location = comment[1], locate_line(name, text, comment.start(1))
         found = _POSITION.search(text, 0, start)
         position = found and make_offset(*map(parse_integer, found.groups()))
         limits.MAGNITUDE.check(max(map(abs, position or (0,))))
-        return PatternFile(make_flat_pattern(x, y, indices, stated), rule, location, position)
+        pattern = make_flat_pattern(x, y, indices, stated)
+        sides = parse_sides(split_suffix(rule or "")[1])
+        if rule and sides == pattern.size[:2] and _SWAPPED in text[:start]:
+            pattern, rule = _swap_cells(pattern), LITERAL + rule
+        generation = _GENERATION.search(text, 0, start)
+        return PatternFile(
+            pattern,
+            rule or None,
+            location,
+            position or (_find_position(stated, pattern, sides) if header else None),
+            parse_integer(generation[1]) if generation else 0,
+            find_embedded_rule(text, end, Path(name)),
+        )
+
+
+def _find_position(
+    stated: tuple[int, int], pattern: Pattern, sides: tuple[int, int]
+) -> Offset | None:
+    """Where Golly puts a pattern with no `Pos` on a bounded grid, unless that is the middle."""
+    if not any(sides):
+        return None
+    if not all(0 < size <= (side or size) for size, side in zip(stated, sides, strict=True)):
+        return make_offset(*(-(side // 2) for side in sides))
+    return None if stated == pattern.size[:2] else make_offset(*(-(size // 2) for size in stated))
+
+
+def _swap_cells(pattern: Pattern) -> Pattern:
+    limits.PATTERN_CELLS.check(prod(pattern.size) - pattern.population)
+    return Pattern.of_array(pattern.dense() == 0, pattern.corner)
 
 
 def _find_end(pattern: re.Pattern[str], text: str, start: int) -> int:
@@ -72,10 +120,10 @@ def _find_end(pattern: re.Pattern[str], text: str, start: int) -> int:
     return found.end() if found else start
 
 
-def _extract_body(text: str, start: int, name: str) -> tuple[bytes, bool]:
-    """The runs without white space and comments, and whether a `!` closes them."""
+def _extract_body(text: str, start: int, name: str) -> tuple[bytes, int]:
+    """The runs without white space and comments, and the place of the `!` or `@RULE` after them."""
     end = _find_end(_BODY, text, start)
-    if text[end : end + 1] not in ("!", ""):
+    if text[end : end + 1] not in ("!", "") and not text.startswith("@RULE", end):
         raise CadslError(
             f"{quote(text[end])} has no meaning in RLE, which has counts, `b`, `o`, `$`, `!` "
             "and, for more states, `.` and `A` to `yO`",
@@ -85,10 +133,10 @@ def _extract_body(text: str, start: int, name: str) -> tuple[bytes, bool]:
     if body[-1:].isdigit():
         message = "the pattern ends in a count with no cell after it; is the file truncated?"
         raise CadslError(message, locate_line(name, text, end - 1))
-    return body, end < len(text)
+    return body, end
 
 
-def _decode(body: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+def decode_runs(body: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """The x, y and state of each live cell, and the number of rows."""
     limits.PATTERN_CELLS.check(len(body.translate(None, b"0123456789.b$" + _PREFIXES.encode())))
     pieces = [(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.uint8))]
@@ -156,12 +204,18 @@ def _parse_runs(chars: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.maximum(counts, 1), states
 
 
-def format_rle(pattern: Pattern, rule: str | None) -> str:
-    """A whole RLE file. A pattern with a corner keeps its place on the rule's grid."""
+def format_rle(pattern: Pattern, rule: str | None, is_swapped: bool = False) -> str:
+    """A whole RLE file. A pattern with a corner keeps its place on the rule's grid.
+
+    `is_swapped` swaps the live and dead cells of its box, and says so for `parse_rle` to undo.
+    """
     lines = []
     if pattern.corner is not None:
         x, y, _ = np.subtract(pattern.corner, find_golly_origin(rule))
         lines.append(f"#CXRLE Pos={x},{y}")
+    if is_swapped:
+        pattern = _swap_cells(pattern)
+        lines.append(_SWAPPED)
     width, height, _ = pattern.size
     lines.append(f"x = {width}, y = {height}" + (f", rule = {rule}" if rule else ""))
     return "\n".join([*lines, format_rle_body(pattern), ""])

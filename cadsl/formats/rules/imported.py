@@ -4,12 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cadsl.model import limits
+from cadsl.model.automaton import Automaton, CaseAllocation
 from cadsl.model.errors import CadslError
+from cadsl.model.expr import Coordinate, apply
 from cadsl.model.grid import Grid
 from cadsl.model.neighborhood import Neighborhood
 from cadsl.model.relabel import relabel
 from cadsl.model.rule import Rule
 from cadsl.model.states import States
+
+_IS_EVEN = apply("==", apply("%", apply("+", Coordinate("x"), Coordinate("y")), 2), 0)
+_BY_PARITY = CaseAllocation(((0, _IS_EVEN), (1, None)))
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,7 @@ class ImportedRule:
     """A rule over the states 0, 1, 2, …, with what its notation says of the world around it.
 
     `grid` comes from a topology suffix such as `:T30,20`, and `path` is the file that was read.
+    On a triangular grid, the cells where x + y is odd follow `odd_rule`.
     """
 
     rule: Rule
@@ -25,9 +31,22 @@ class ImportedRule:
     neighborhood: Neighborhood
     grid: Grid | None = None
     path: Path | None = None
+    odd_rule: Rule | None = None
+
+    def build_automaton(self, grid: Grid, states: States | None = None) -> Automaton:
+        """The automaton of this rule alone, over its own states or as many others."""
+        states = states or self.states
+        rules = tuple(relabel(rule, states) for rule in (self.rule, self.odd_rule) if rule)
+        allocation = _BY_PARITY if self.odd_rule else None
+        return Automaton(states, grid, rules, allocation, neighborhoods=(("", self.neighborhood),))
 
     def fitted(self, states: States, dims: int) -> Rule:
         """The rule for an automaton that has its own states and grid."""
+        if self.odd_rule:
+            raise CadslError(
+                "a triangular rule is two rules and an allocation; "
+                "`cadsl compile --rule RULE --emit ca` writes them as a spec"
+            )
         if len(states) != len(self.states):
             raise CadslError(
                 f"this rule has {len(self.states)} states, but the automaton has {len(states)}"

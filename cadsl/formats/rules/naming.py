@@ -4,28 +4,28 @@ Each notation is tried in turn, the plainest first. A few probes of the rule giv
 it could have in that notation. That name is then read back and proved equal to the rule.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from math import log10
 
 import numpy as np
 
 from cadsl.formats.rules import wolfram_codes
+from cadsl.formats.rules.probe import Probe
 from cadsl.formats.rules.reader import read_rule
-from cadsl.formats.rules.strings import hensel, larger_than_life
+from cadsl.formats.rules.strings import larger_than_life, neighborhoods
 from cadsl.formats.rules.strings.birth_survival import with_centre
+from cadsl.formats.rules.strings.isotropic import CALLAHAN, HENSEL
 from cadsl.formats.rules.strings.lifelike import (
     MOORE,
     SUFFIXES,
     format_birth_and_survival,
     format_map,
 )
-from cadsl.model.core import expand_counts, find_ranges
+from cadsl.model.core import find_ranges
 from cadsl.model.errors import LimitError
-from cadsl.model.evaluate import evaluate
-from cadsl.model.expr import Total
-from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset
-from cadsl.model.program import Transition, lower_transition
+from cadsl.model.neighborhood import CENTRE, Neighborhood
+from cadsl.model.program import lower_transition
 from cadsl.model.rule import Rule
 from cadsl.model.states import States
 from cadsl.model.verify import is_same_transition
@@ -35,6 +35,9 @@ _LONGEST_CODE = 80
 
 _WIDEST = 100
 """Probes go cell by cell, which is too slow past this radius."""
+
+_WEIGHTED_CELLS = 1 << 22
+"""Probing listed cells costs their number times their weight; this keeps it to about a second."""
 
 _SPOT_CHECKS = 1 << 18
 """How many random cells a name must survive before the proof is tried."""
@@ -50,52 +53,8 @@ def find_golly_name(rule: Rule, states: States, dims: int) -> str | None:
     return _find_name(rule, states, dims, _list_golly_names, named_dims=2)
 
 
-class _Probe:
-    """Asks a transition for its outcome on chosen neighborhoods. Other cells are in state 0."""
-
-    def __init__(self, step: Transition, dims: int) -> None:
-        self.step, self.dims, self.k = step, dims, len(step.states)
-        self.roots = expand_counts(step.outcomes, step.states)
-
-    def _outcomes(self, gains: Callable[[Total], np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
-        def read(total: Total) -> np.ndarray:
-            return gains(total) + total.scores[0] * sum(total.neighborhood.weight_range)
-
-        return np.broadcast_to(evaluate(self.roots, read)[0], shape)
-
-    def on(self, places: Sequence[Offset], cells: np.ndarray) -> np.ndarray:
-        """The outcome for each column of `cells`, which has a row for each of `places`."""
-        rows = {place: row for row, place in enumerate(places)}
-
-        def gains(total: Total) -> np.ndarray:
-            weights = {rows[p]: w for p, w in total.neighborhood.weights.items() if p in rows}
-            scores = np.subtract(total.scores, total.scores[0])
-            return np.array(list(weights.values()), np.int64) @ scores[cells[list(weights)]]
-
-        return self._outcomes(gains, cells.shape[1:])
-
-    def table(self, places: Sequence[Offset], k: int) -> np.ndarray:
-        """The outcome for each way to fill `places` with the first k states, in Wolfram order."""
-        return self.on(places, np.indices((k,) * len(places)).reshape(len(places), -1))
-
-    def by_sum(self, around: Neighborhood, k: int, centre: int = 0) -> np.ndarray:
-        """The outcomes as the cells `around` rise, one by one, through the first k states."""
-
-        def gains(total: Total) -> np.ndarray:
-            weights = total.neighborhood.weights
-            rises = np.outer([weights.get(p, 0) for p in around.weights], np.diff(total.scores[:k]))
-            own = weights.get(CENTRE, 0) * (total.scores[centre] - total.scores[0])
-            return np.cumsum(np.append(own, rises))
-
-        return self._outcomes(gains, (around.size * (k - 1) + 1,))
-
-    def live_counts(self, around: Neighborhood) -> list[list[int]]:
-        """The numbers of live neighbors that give birth, and those that let a cell survive."""
-        return [np.flatnonzero(self.by_sum(around, 2, own) == 1).tolist() for own in (0, 1)]
-
-
 def _find_name(
-    rule: Rule, states: States, dims: int, names: Callable[[_Probe], Iterator[str]], named_dims: int
+    rule: Rule, states: States, dims: int, names: Callable[[Probe], Iterator[str]], named_dims: int
 ) -> str | None:
     if rule.is_block or len(states) < 2:
         return None
@@ -105,7 +64,7 @@ def _find_name(
         return None
     if max(step.reach) > _WIDEST:
         return rule.notation.strip('"') if rule.notation and dims == named_dims else None
-    probe = _Probe(step, named_dims)
+    probe = Probe(step, named_dims)
     for name in names(probe):
         try:
             if _is_named(probe, name):
@@ -115,7 +74,7 @@ def _find_name(
     return None
 
 
-def _is_named(probe: _Probe, name: str) -> bool:
+def _is_named(probe: Probe, name: str) -> bool:
     states, dims = probe.step.states, probe.dims
     other = lower_transition(read_rule(name, dims=dims).fitted(states, dims), states, dims)
     reads = (*probe.step.reads, *other.reads)
@@ -124,43 +83,70 @@ def _is_named(probe: _Probe, name: str) -> bool:
     cells = rng.integers(probe.k, size=(len(places), trials))
     cells[rng.random(cells.shape) < rng.random(trials)] = 0
     cells[rng.random(cells.shape) < rng.random(trials) ** 2] = 1
-    if not np.array_equal(probe.on(places, cells), _Probe(other, dims).on(places, cells)):
+    if not np.array_equal(probe.on(places, cells), Probe(other, dims).on(places, cells)):
         return False
     return is_same_transition(probe.step, other)
 
 
-def _list_usual_names(probe: _Probe) -> Iterator[str]:
+def _list_usual_names(probe: Probe) -> Iterator[str]:
     if probe.dims == 2:
         yield from _list_rule_strings(probe)
+        arrangements = CALLAHAN.find_arrangements(probe.table(with_centre(SUFFIXES["H"]), 2) == 1)
+        births, survivals = map(CALLAHAN.format, arrangements)
+        yield format_birth_and_survival(births, survivals, probe.k, "H")
     for radius in _list_radii(probe):
         yield from _list_codes(probe, radius)
 
 
-def _list_golly_names(probe: _Probe) -> Iterator[str]:
+def _list_golly_names(probe: Probe) -> Iterator[str]:
     yield from _list_rule_strings(probe)
     yield format_map(probe.table(with_centre(MOORE), 2) == 1, probe.k)
+    for around in _list_counted_cells(probe):
+        is_cheap = around.size * sum(map(abs, around.weight_range)) <= _WEIGHTED_CELLS
+        if is_cheap and (cells := neighborhoods.format_cells(around)):
+            yield _format_counting_rule(probe, around, cells)
 
 
-def _list_radii(probe: _Probe) -> list[int]:
+def _list_radii(probe: Probe) -> list[int]:
     """A rule may read further than it needs to, so small radii are worth a try as well."""
     reach = max(1, *probe.step.reach)
     return [*range(1, min(reach, 4)), reach]
 
 
-def _list_rule_strings(probe: _Probe) -> Iterator[str]:
+def _list_rule_strings(probe: Probe) -> Iterator[str]:
     for suffix, around in reversed(SUFFIXES.items()):
         births, survivals = ("".join(map(str, counts)) for counts in probe.live_counts(around))
         yield format_birth_and_survival(births, survivals, probe.k, suffix)
-    arrangements = hensel.find_arrangements(probe.table(with_centre(MOORE), 2) == 1)
-    births, survivals = map(hensel.format_arrangements, arrangements)
+    arrangements = HENSEL.find_arrangements(probe.table(with_centre(MOORE), 2) == 1)
+    births, survivals = map(HENSEL.format, arrangements)
     yield format_birth_and_survival(births, survivals, probe.k)
     for radius in _list_radii(probe)[1:]:
-        for letter, shape in larger_than_life.SHAPES.items():
-            born, surviving = map(find_ranges, probe.live_counts(Neighborhood(shape, 2, radius)))
-            yield larger_than_life.format_larger_than_life(born, surviving, probe.k, radius, letter)
+        for letter, shape in neighborhoods.SHAPES.items():
+            yield _format_counting_rule(probe, Neighborhood(shape, 2, radius), letter)
+    for around in _list_counted_cells(probe):
+        if figure := neighborhoods.find_letter(around):
+            yield _format_counting_rule(probe, around, figure)
 
 
-def _list_codes(probe: _Probe, radius: int) -> Iterator[str]:
+def _list_counted_cells(probe: Probe) -> Iterator[Neighborhood]:
+    """The cells that the rule reads around the centre, then its largest total, if weighted."""
+    reads = [read.neighborhood for read in probe.step.reads]
+    together = Neighborhood.of({place for read in reads for place in read.weights} - {CENTRE})
+    if not together.size:
+        return
+    yield together
+    largest = max(reads, key=lambda read: read.size)
+    if any(weight != 1 for place, weight in largest.weights.items() if place != CENTRE):
+        yield largest
+
+
+def _format_counting_rule(probe: Probe, around: Neighborhood, shape: str) -> str:
+    births, survivals = map(find_ranges, probe.live_counts(around))
+    radius = max(around.reach)
+    return larger_than_life.format_larger_than_life(births, survivals, probe.k, radius, shape)
+
+
+def _list_codes(probe: Probe, radius: int) -> Iterator[str]:
     k, dims = probe.k, probe.dims
     most_cases = _LONGEST_CODE / log10(k)
     if (2 * radius + 1) ** min(dims, 2) > most_cases:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cadsl.formats.number_ranges import limit_items, list_numbers
-from cadsl.formats.rules.strings.hensel import format_arrangements, list_letters
+from cadsl.formats.rules.strings.isotropic import HENSEL
 from cadsl.formats.rules.wolfram_codes import FAMILIES
 from cadsl.formats.text import quote, read_text
 from cadsl.model import limits
@@ -26,7 +26,7 @@ _RULE_WITH_COMMAS = re.compile(r"R\d+,.*", re.IGNORECASE)
 _LISTED_RULE = re.compile(r"[^,:]+(?::[^,]*(?:,[\d+*-]+(?=\s*(?:,|$)))?)?")
 """A rule between commas. Its topology, such as `:T30,20`, may hold one."""
 _COUNTS = [(count, "") for count in range(9)]
-_ARRANGEMENTS = [(count, letter) for count in range(9) for letter in list_letters(count)]
+_ARRANGEMENTS = [(count, letter) for count in range(9) for letter in HENSEL.list_letters(count)]
 
 
 def read_rule_set(given: Any, seed: int, code_size: CodeSize) -> list[str | int]:
@@ -109,7 +109,7 @@ def _enumerate_life_like(
         chosen = [case for i, case in enumerate(cases) if bits >> i & 1]
         if cases is _COUNTS:
             return "".join(str(count) for count, _ in chosen)
-        return format_arrangements(frozenset(chosen))
+        return HENSEL.format(frozenset(chosen))
 
     def spell(code: int) -> str:
         births, survivals = divmod(code, 1 << len(cases))

@@ -7,7 +7,8 @@ from cadsl.model.errors import CadslError
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.neighborhood import Offset, make_offset
 
-_SUFFIX = re.compile(r":\s*([A-Za-z][-+*,0-9 ]*)$")
+_SUFFIX = re.compile(r":\s*+((?:[A-Za-z][-+*,0-9 ]*+)?)$")
+_SIDES = re.compile(r"([0-9]*)(?:[-+]0+)?(?:,([0-9]*)(?:[-+]0+)?)?")
 _EDGES = {"T": Edge("periodic"), "P": Edge("fixed", 0)}
 _TWISTED = {"K": "Klein bottle", "C": "cross-surface", "S": "sphere"}
 
@@ -23,14 +24,20 @@ def read_topology(suffix: str) -> Grid | None:
     if not suffix:
         return None
     letter, shown = suffix[0].upper(), quote(f":{suffix}")
-    lacking = _TWISTED.get(letter) or ("shifted torus" if re.match("(?i)T.*[-+]", suffix) else "")
+    is_shifted = letter == "T" and re.search("[-+]0*[1-9]", suffix)
+    lacking = _TWISTED.get(letter) or ("shifted torus" if is_shifted else "")
     if lacking:
         raise CadslError(f"{shown} is a {lacking}, a topology that cadsl lacks; it has :T and :P")
-    found = re.fullmatch(r"([0-9]+)(?:,([0-9]+))?", suffix[1:])
-    if letter not in _EDGES or not found:
+    if letter not in _EDGES or not _SIDES.fullmatch(suffix, 1):
         raise CadslError(f"{shown} is no topology; a torus is `:T30,20` and a plane `:P30,20`")
-    size = parse_integer(found[1]), parse_integer(found[2] or found[1])
+    size = parse_sides(suffix)
     return Grid(size, tuple(_EDGES[letter] if side else Edge("infinite") for side in size))
+
+
+def parse_sides(suffix: str) -> tuple[int, int]:
+    """The width and height in a suffix. A width left out is 0, and a height is the width."""
+    width, height = (*re.findall(r"[A-Za-z,]([0-9]*)", suffix), "", "")[:2]
+    return parse_integer(width or "0"), parse_integer(height or width or "0")
 
 
 def format_topology_suffix(grid: Grid, first_state: int) -> str | None:
@@ -52,5 +59,4 @@ def format_topology_suffix(grid: Grid, first_state: int) -> str | None:
 
 def find_golly_origin(rule: str | None) -> Offset:
     """The cell that Golly calls (0, 0) on the grid of a rule string: the middle one."""
-    sides = re.findall(r"[A-Za-z,]([0-9]+)", split_suffix(rule or "")[1]) or ["0"]
-    return make_offset(parse_integer(sides[0]) // 2, parse_integer(sides[-1]) // 2)
+    return make_offset(*(side // 2 for side in parse_sides(split_suffix(rule or "")[1])))

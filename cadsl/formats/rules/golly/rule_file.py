@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from cadsl.formats.text import (
     quote,
     read_text,
 )
+from cadsl.model import limits
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Cell, Table
@@ -26,15 +28,42 @@ from cadsl.model.rule import Clause, Rule
 from cadsl.model.states import States
 
 _HEADING = re.compile(r"^[ \t]*@([A-Za-z]+)", re.MULTILINE)
+_RULE_HEADING = re.compile(r"^[ \t]*+@RULE[ \t]+(\S+)", re.MULTILINE)
+_DEFINITIONS = {"TABLE", "TREE"}
 _TREE_SETTINGS = ("num_states", "num_neighbors", "num_nodes")
+
+
+class RuleText(NamedTuple):
+    """A rule's name, and the file and text whose sections from `start` on define it."""
+
+    name: str
+    path: Path
+    text: str
+    start: int = 0
 
 
 def read_rule_file(path: Path, dims: int | None = None) -> ImportedRule:
     """The rule in a file. A `oneDimensional` table runs on each row unless `dims` is 1."""
-    text = read_text(path, errors="replace")
+    return parse_rule_text(RuleText(path.stem, path, read_text(path, errors="replace")), dims)
+
+
+def find_embedded_rule(text: str, start: int, path: Path) -> RuleText | None:
+    """The `@RULE` that follows the cells in a pattern file, if it has more than colours."""
+    found = _RULE_HEADING.search(text, start)
+    if not found:
+        return None
+    limits.SPEC_BYTES.check(len(text) - found.start())
+    if not _split_sections(text, found.start()).keys() & _DEFINITIONS:
+        return None
+    return RuleText(found[1], path, text, found.start())
+
+
+def parse_rule_text(source: RuleText, dims: int | None = None) -> ImportedRule:
+    """The rule of the first `@TABLE` or `@TREE` in a text."""
+    golly_name, path, text, start = source
     with blame_file(path):
-        sections = _split_sections(text)
-        kind = next((name for name in sections if name in ("TABLE", "TREE")), None)
+        sections = _split_sections(text, start)
+        kind = next((name for name in sections if name in _DEFINITIONS), None)
         if kind is None:
             raise CadslError("this has no @TABLE or @TREE section, so it holds no Golly rule")
         reader = TableReader() if kind == "TABLE" else _TreeReader()
@@ -46,9 +75,9 @@ def read_rule_file(path: Path, dims: int | None = None) -> ImportedRule:
         places, diagram = reader.finish()
     k = diagram.arities[0]
     states = States(tuple(range(k)), colors=_read_colors(sections.get("COLORS", ()), k))
-    name = re.sub(r"\W|^(?=\d)", "_", path.stem)
+    name = re.sub(r"\W|^(?=\d)", "_", golly_name)
     rule = Rule(
-        name, (Clause(None, Table(tuple(map(Cell, places)), diagram)),), golly_file=path.stem
+        name, (Clause(None, Table(tuple(map(Cell, places)), diagram)),), golly_name=golly_name
     )
     neighbors = set(places) - {CENTRE}
     shapes = (shape for shape in SUFFIXES.values() if set(shape.weights) == neighbors)
@@ -56,9 +85,9 @@ def read_rule_file(path: Path, dims: int | None = None) -> ImportedRule:
     return ImportedRule(rule, states, dims, next(shapes, Neighborhood.of(neighbors)), path=path)
 
 
-def _split_sections(text: str) -> dict[str, Iterator[Line]]:
+def _split_sections(text: str, start: int) -> dict[str, Iterator[Line]]:
     """The lines of the first section of each name, without comments."""
-    headings = list(_HEADING.finditer(text))
+    headings = list(_HEADING.finditer(text, start))
     sections: dict[str, Iterator[Line]] = {}
     for heading, following in zip(headings, [*headings[1:], None], strict=False):
         lines = list_filled_lines(text, heading.start(), following.start() if following else None)

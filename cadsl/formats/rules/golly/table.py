@@ -35,7 +35,7 @@ _SYMMETRIES = {
 """For each symmetry, the number of equal turns of the ring and whether it is also mirrored."""
 
 _SETTINGS = ("n_states", "neighborhood", "symmetries")
-_VARIABLE = re.compile(r"var\s+([^\s=]+)\s*=?\s*\{([^{}]*)\}", re.IGNORECASE)
+_VARIABLE = re.compile(r"var\s+([^\s={]++)[\s=]*+(?:\{([^{}]*)\}|([^{}]+))", re.IGNORECASE)
 _SEPARATOR = re.compile(r"[,\s]+")
 
 
@@ -97,9 +97,10 @@ class TableReader:
 
     def _read_variable(self, line: str) -> None:
         found = _VARIABLE.fullmatch(line)
-        if not found or not found[2].strip(", \t"):
-            raise CadslError("a variable is written `var a = {0, 1}`")
-        members = [state for word in _split_words(found[2]) for state in self._states(word)]
+        words = _split_words(found[2] or found[3] or "") if found else []
+        if not found or not words:
+            raise CadslError("a variable is written `var a = {0, 1}` or `var b = a`")
+        members = [state for word in words for state in self._states(word)]
         self.variables[found[1]] = tuple(dict.fromkeys(members))
 
     def _states(self, word: str) -> tuple[int, ...]:

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from cadsl.formats.rules.imported import ImportedRule, check_state_count
+from cadsl.model.core import scale
 from cadsl.model.diagram import Diagram
-from cadsl.model.expr import SELF, Cell, Const, Count, Expr, Member, State, Table, apply
+from cadsl.model.expr import SELF, Cell, Const, Count, Expr, Member, State, Table, apply, chain
 from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset
 from cadsl.model.rule import Clause, Rule
 from cadsl.model.states import States
@@ -16,10 +17,17 @@ ALIVE = State(1)
 
 
 def make_counting_rule(
-    births: Sequence[Range], survivals: Sequence[Range], k: int, around: Neighborhood
+    births: Sequence[Range],
+    survivals: Sequence[Range],
+    k: int,
+    around: Neighborhood,
+    state_weights: Sequence[int] = (),
 ) -> ImportedRule:
-    """The rule in which birth and survival go by the number of live neighbors."""
-    count = Count((ALIVE,), around)
+    """The rule in which birth and survival go by the number of live neighbors.
+
+    Given `state_weights`, each neighbor adds the weight of its state to that number.
+    """
+    count = _weigh_neighbors(state_weights or (0, 1), around)
     clauses = [Clause((0,), ALIVE, test_within(count, births))] if births else []
     dies = _subtract_ranges(count, survivals) if survivals else None
     return _import_rule([*clauses, *_write_deaths(dies, k)], k, around)
@@ -41,6 +49,14 @@ def make_positional_rule(lives: np.ndarray, k: int, around: Neighborhood) -> Imp
 def with_centre(around: Neighborhood) -> list[Offset]:
     """The neighbors and the centre, in reading order."""
     return list(Neighborhood.of([*around.weights, CENTRE]).weights)
+
+
+def _weigh_neighbors(state_weights: Sequence[int], around: Neighborhood) -> Expr:
+    terms = []
+    for weight in sorted(set(state_weights) - {0}):
+        states = tuple(State(state) for state, w in enumerate(state_weights) if w == weight)
+        terms.append(scale(Count(states, around), weight))
+    return chain("+", terms)
 
 
 def _write_deaths(dies: Expr | None, k: int) -> list[Clause]:

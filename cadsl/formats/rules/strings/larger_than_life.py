@@ -1,26 +1,14 @@
 """Rule strings of any radius: Larger than Life and higher-range outer-totalistic (HROT)."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 from cadsl.formats.rules.imported import ImportedRule
 from cadsl.formats.rules.strings.birth_survival import Range, make_counting_rule
+from cadsl.formats.rules.strings.neighborhoods import Counted, read_neighborhood, turn_upside_down
 from cadsl.formats.text import parse_integer, quote
-from cadsl.model import limits
 from cadsl.model.errors import CadslError
-from cadsl.model.neighborhood import CENTRE, Neighborhood, Shape, make_offset
-
-SHAPES: dict[str, Shape] = {"M": "box", "N": "diamond", "C": "disc", "H": "hex"}
-_FIGURES: dict[str, Callable[[int, int, int], bool]] = {
-    "+": lambda dx, dy, r: dx == 0 or dy == 0,
-    "X": lambda dx, dy, r: abs(dx) == abs(dy),
-    "*": lambda dx, dy, r: dx == 0 or dy == 0 or abs(dx) == abs(dy),
-    "#": lambda dx, dy, r: abs(dx) == 1 or abs(dy) == 1,
-    "B": lambda dx, dy, r: (dx + dy) % 2 == 1,
-    "D": lambda dx, dy, r: (dx + dy) % 2 == 0,
-    "2": lambda dx, dy, r: dx * dx + dy * dy <= r * r,
-}
-"""HROT's cross, saltire, star, hash, two checkerboards and Euclidean disc."""
 
 _RULE = re.compile(
     r"R(?P<radius>[0-9]+),C(?P<states>[0-9]+),(?:M(?P<middle>[01]),)?"
@@ -41,43 +29,40 @@ def read_larger_than_life(text: str) -> ImportedRule | None:
                 "nor HROT, as `R2,C2,S6-9,B7-8`"
             )
         return None
-    around = _parse_neighborhood(
-        found["shape"] or "M", parse_integer(found["radius"]), found["middle"] == "1"
+    k, middle = max(2, parse_integer(found["states"])), found["middle"]
+    counted = read_neighborhood(
+        found["shape"] or "M", parse_integer(found["radius"]), middle == "1"
     )
-    most = around.size + (found["middle"] == "0")  # Golly lets the limits of M0 count the centre.
+    if len(counted.state_weights) not in (0, k):
+        raise CadslError(f"this rule has {k} states, but weights for {len(counted.state_weights)}")
+    most = counted.cells.weight_range[1] * max(counted.state_weights, default=1)
+    if middle == "0" or (middle == "1" and (found["shape"] or "").startswith("W")):
+        most += 1  # Golly lets the limits count a centre that the rule does not.
     births, survivals = (_parse_ranges(found[part], most) for part in ("births", "survivals"))
-    return make_counting_rule(births, survivals, max(2, parse_integer(found["states"])), around)
+
+    def make_rule(counted: Counted) -> ImportedRule:
+        return make_counting_rule(births, survivals, k, counted.cells, counted.state_weights)
+
+    imported = make_rule(counted)
+    if not counted.is_triangular:
+        return imported
+    odd_rule = replace(make_rule(turn_upside_down(counted)).rule, name="odd")
+    return replace(imported, rule=replace(imported.rule, name="even"), odd_rule=odd_rule)
 
 
 def format_larger_than_life(
-    births: Sequence[Range], survivals: Sequence[Range], k: int, radius: int, letter: str
+    births: Sequence[Range], survivals: Sequence[Range], k: int, radius: int, shape: str
 ) -> str:
-    """Larger than Life if it can say the rule, or else HROT. Counts here leave out the centre."""
-    if len(births) == 1 and len(survivals) <= 1 and letter != "H":
-        low, high = (end + 1 for end in (survivals[0] if survivals else (-1, -1)))
+    """Larger than Life where every Golly reads that, or else HROT. Counts leave out the centre."""
+    if len(births) == len(survivals) == 1 and births[0][0] and shape in ("M", "N", "C"):
+        low, high = (end + 1 for end in survivals[0])
         counts = f"S{low}..{high},B{births[0][0]}..{births[0][1]}"
-        return f"R{radius},C{0 if k == 2 else k},M1,{counts},N{letter}"
+        return f"R{radius},C{0 if k == 2 else k},M1,{counts},N{shape}"
     s, b = (
         ",".join(str(low) if low == high else f"{low}-{high}" for low, high in ranges)
         for ranges in (survivals, births)
     )
-    return f"R{radius},C{k},S{s},B{b}" + ("" if letter == "M" else f",N{letter}")
-
-
-def _parse_neighborhood(letter: str, radius: int, centre: bool) -> Neighborhood:
-    if radius < 1:
-        raise CadslError("the range after `R` is at least 1")
-    limits.RADIUS.check(radius)
-    if letter in SHAPES:
-        return Neighborhood(SHAPES[letter], 2, radius, centre)
-    if letter not in _FIGURES:
-        known = ", ".join(f"N{letter}" for letter in [*SHAPES, *_FIGURES])
-        raise CadslError(f"cadsl lacks the neighborhood {quote('N' + letter)}; it has {known}")
-    side = range(-radius, radius + 1)
-    cells = {
-        make_offset(dx, dy): 1 for dy in side for dx in side if _FIGURES[letter](dx, dy, radius)
-    }
-    return Neighborhood.of({**cells, CENTRE: centre})
+    return f"R{radius},C{k},S{s},B{b}" + ("" if shape == "M" else f",N{shape}")
 
 
 def _parse_ranges(text: str, most: int) -> list[Range]:

@@ -1,4 +1,4 @@
-"""Rule strings of radius 1: Life-like, Generations, Hensel, MAP and Golly's `W` rules."""
+"""Rule strings of radius 1: Life-like, Generations, isotropic, MAP and Golly's `W` rules."""
 
 import base64
 import re
@@ -7,8 +7,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from cadsl.formats.rules.imported import ImportedRule
-from cadsl.formats.rules.strings import hensel
 from cadsl.formats.rules.strings.birth_survival import make_counting_rule, make_positional_rule
+from cadsl.formats.rules.strings.isotropic import CALLAHAN, HENSEL
 from cadsl.formats.text import parse_integer
 from cadsl.model.core import find_ranges
 from cadsl.model.errors import CadslError
@@ -17,7 +17,9 @@ from cadsl.model.neighborhood import Neighborhood
 MOORE = Neighborhood("box", 2, 1)
 SUFFIXES = {"V": Neighborhood("diamond", 2, 1), "H": Neighborhood("hex", 2, 1), "": MOORE}
 
-_LIST = rf"(?:[0-9]-?[{hensel.LETTERS}]*+)*+"
+_LETTERINGS = {MOORE: HENSEL, SUFFIXES["H"]: CALLAHAN}
+
+_LIST = r"(?:[0-9]-?[aceijkmnopqrtwyz]*+)*+"
 _BIRTH_AND_SURVIVAL = re.compile(
     rf"""(?:g(?P<states_before>[0-9]+)[/_]?)?
     (?P<first_tag>[bs]?)(?P<first>{_LIST})
@@ -27,6 +29,8 @@ _BIRTH_AND_SURVIVAL = re.compile(
 )
 _MAP = re.compile(r"(?i:map)(?P<bits>[A-Za-z0-9+/=]+)")
 _MAP_LENGTHS = {86: MOORE, 22: SUFFIXES["H"], 6: SUFFIXES["V"]}
+_QUICKLIFE_HEX = (5, 6, 2, 3, 4, 0, 1)
+"""The bit of a two-state hexagonal MAP, from the highest, that NW, N, W, C, E, S and SE have."""
 
 
 def read_birth_and_survival(text: str) -> ImportedRule | None:
@@ -46,11 +50,10 @@ def read_birth_and_survival(text: str) -> ImportedRule | None:
         raise CadslError(f"a cell cannot have {most} live neighbors out of {around.size}")
     if not re.search("[a-z]", "".join(lists)):
         return make_counting_rule(find_ranges(births), find_ranges(survivals), k, around)
-    if around != MOORE:
-        raise CadslError("Hensel's letters go with the Moore neighborhood, not with V or H")
-    return make_positional_rule(
-        hensel.build_table(*map(hensel.read_arrangements, lists)), k, around
-    )
+    if around not in _LETTERINGS:
+        raise CadslError("letters go with the Moore and hexagonal neighborhoods, not with V")
+    lettering = _LETTERINGS[around]
+    return make_positional_rule(lettering.build_table(*map(lettering.read, lists)), k, around)
 
 
 def format_birth_and_survival(births: str, survivals: str, k: int, suffix: str = "") -> str:
@@ -58,8 +61,12 @@ def format_birth_and_survival(births: str, survivals: str, k: int, suffix: str =
     return f"B{births}/S{survivals}{suffix}" if k == 2 else f"{survivals}/{births}/{k}{suffix}"
 
 
-def read_map(text: str) -> ImportedRule | None:
-    """The rule of `MAP` and a table in base64, or None. A number of states may follow a slash."""
+def read_map(text: str, is_quicklife: bool = True) -> ImportedRule | None:
+    """The rule of `MAP` and a table in base64, or None. A number of states may follow a slash.
+
+    Cells come in reading order, but for Golly's QuickLife, which has hexagons upside down and
+    takes the rules that have no slash.
+    """
     found = _MAP.fullmatch(text)
     if not found:
         return None
@@ -68,6 +75,8 @@ def read_map(text: str) -> ImportedRule | None:
         if parts:
             bits = np.unpackbits(np.frombuffer(base64.b64decode(parts[1] + "=="), np.uint8))
             lives = bits.reshape((2,) * (around.size + 1))
+            if is_quicklife and not parts[2] and around == SUFFIXES["H"]:
+                lives = lives.transpose(_QUICKLIFE_HEX)
             return make_positional_rule(lives, parse_integer(parts[2] or "2"), around)
     if not text.startswith("MAP"):
         return None

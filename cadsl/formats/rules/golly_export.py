@@ -1,10 +1,16 @@
 """Automata as Golly takes them: a `.rule` file, and the rule string of an RLE header."""
 
 import re
+from dataclasses import replace
+from typing import NamedTuple
 
+from cadsl.formats.rules.golly.b0 import LITERAL, find_background, find_disagreement
 from cadsl.formats.rules.golly.table import TREE_ORDERS
 from cadsl.formats.rules.naming import find_golly_name
-from cadsl.formats.rules.topology import format_topology_suffix
+from cadsl.formats.rules.reader import read_pattern_rule
+from cadsl.formats.rules.strings.reader import read_rule_string
+from cadsl.formats.rules.topology import format_topology_suffix, parse_sides, split_suffix
+from cadsl.formats.rules.wolfram_codes import FAMILIES
 from cadsl.formats.text import quote
 from cadsl.model.automaton import Automaton
 from cadsl.model.decision import decide_by_cell
@@ -12,6 +18,11 @@ from cadsl.model.diagram import Diagram
 from cadsl.model.errors import CadslError
 from cadsl.model.program import Transition, lower
 from cadsl.model.rule import Rule
+
+_TAKEN = re.compile(
+    rf"[bsw_]*[0-9].*|jvn29|nobili32|hutton32|{LITERAL}.*|{'|'.join(FAMILIES)}|", re.IGNORECASE
+)
+"""Names besides cadsl's rule strings that Golly or cadsl would not look up as a file."""
 
 
 def format_rule_file(automaton: Automaton, name: str) -> str:
@@ -22,7 +33,7 @@ def format_rule_file(automaton: Automaton, name: str) -> str:
         raise CadslError(f"Golly's rule files cannot hold {lacking}")
     step = lower(automaton).stages[0].transitions[0]
     if max(step.reach) > 1:
-        string = find_golly_name(_get_first_rule(automaton), automaton.states, automaton.grid.dims)
+        string = _find_string(automaton)
         raise CadslError(
             f"Golly's rule files reach 1 cell, and this rule has radius {max(step.reach)}"
             + (f"; Golly runs it as the rule string {string}" if string else "")
@@ -41,8 +52,26 @@ def format_rule_file(automaton: Automaton, name: str) -> str:
     return "\n".join("\n".join(lines) + "\n" for lines in sections if lines)
 
 
+class PatternRule(NamedTuple):
+    """How a pattern file gives an automaton's rule.
+
+    `header` follows `rule =`, topology included. `definition` is the `@RULE` of a rule that has no
+    string. If `is_swapped`, the file must show live cells as dead, and dead ones as alive.
+    """
+
+    header: str
+    definition: str = ""
+    is_swapped: bool = False
+
+
 def format_rule_string(automaton: Automaton, stem: str) -> str:
-    """What follows `rule =` in an RLE header, topology included.
+    """The rule and topology for a pattern file that holds the cells as they are and no `@RULE`."""
+    header, _, is_swapped = describe_pattern_rule(automaton, stem)
+    return LITERAL + header if is_swapped else header
+
+
+def describe_pattern_rule(automaton: Automaton, stem: str) -> PatternRule:
+    """The automaton's rule for an RLE file. Golly runs it identically, or else refuses its name.
 
     A rule that no string describes goes by the `.rule` file that it came from, or else by `stem`,
     the name that its own such file would have. That gets a prefix where Golly would take it for
@@ -54,14 +83,64 @@ def format_rule_string(automaton: Automaton, stem: str) -> str:
             "RLE cannot name these edges: Golly has the torus, dead edges and the infinite plane. "
             "Choose one of those with --boundary, or write .npy"
         )
-    rule, name = _get_first_rule(automaton), re.sub(r"[^A-Za-z0-9_+-]", "_", stem)
-    is_plain = _find_what_golly_lacks(automaton) is None
-    if is_plain and (known := find_golly_name(rule, automaton.states, automaton.grid.dims)):
-        return known + suffix
-    if is_plain and rule.golly_file:
-        return rule.golly_file + suffix
-    is_own_name = is_plain and not re.fullmatch(r"(?i)life|[bsw]?[0-9].*", name)
-    return (name if is_own_name else f"cadsl-{name}") + suffix
+    rule = _get_first_rule(automaton)
+    for prefix in ("", LITERAL):
+        if rule.golly_name and _is_read_from(prefix + rule.golly_name + suffix, automaton):
+            return PatternRule(prefix + rule.golly_name + suffix)
+    if string := _find_string(automaton):
+        return _describe_string(automaton, string, suffix)
+    name = re.sub(r"[^A-Za-z0-9_+-]", "_", rule.golly_name or stem)
+    name = f"cadsl-{name}" if _is_taken(name) else name
+    try:
+        return PatternRule(name + suffix, format_rule_file(automaton, name))
+    except CadslError:
+        return PatternRule(f"cadsl-{name.removeprefix('cadsl-')}{suffix}")
+
+
+def _is_read_from(header: str, automaton: Automaton) -> bool:
+    """Whether a pattern with this rule string gives the very rules of the automaton."""
+    try:
+        if read_rule_string(split_suffix(header.removeprefix(LITERAL))[0]) is None:
+            return False
+        again = read_pattern_rule(header).build_automaton(automaton.grid)
+    except CadslError:
+        return False
+    return replace(again, neighborhoods=automaton.neighborhoods) == automaton
+
+
+def _find_string(automaton: Automaton) -> str | None:
+    if _find_what_golly_lacks(automaton):
+        return None
+    rule = _get_first_rule(automaton)
+    notation = (rule.notation or "").strip('"')
+    if re.search("(?i),N[G@W]", notation):  # The plainest name may have thousands of digits.
+        return notation
+    found = find_golly_name(rule, automaton.states, automaton.grid.dims) or notation
+    return found if read_rule_string(found) else None
+
+
+def _describe_string(automaton: Automaton, string: str, suffix: str) -> PatternRule:
+    grid, rule = automaton.grid, _get_first_rule(automaton)
+    background = find_background(rule, automaton.states, grid.dims)
+    is_torus = all(edge.kind == "periodic" for edge in grid.edges)
+    reach = max(lower(automaton).reach)
+    # Golly's Larger than Life widens any side that is under twice the radius, even one of 0.
+    is_widened = suffix and string.startswith("R") and min(parse_sides(suffix)) < 2 * reach
+    if (
+        is_widened
+        or find_disagreement(string, background, grid)
+        or (background == "alive" and not is_torus)
+    ):
+        return PatternRule(LITERAL + string + suffix)
+    return PatternRule(string + suffix, is_swapped=background == "alive")
+
+
+def _is_taken(name: str) -> bool:
+    """Whether Golly or cadsl might find a rule of its own under the name."""
+    try:
+        return bool(_TAKEN.fullmatch(name) or read_rule_string(name))
+    except CadslError:
+        return True
 
 
 def _get_first_rule(automaton: Automaton) -> Rule:
