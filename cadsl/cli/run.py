@@ -66,7 +66,7 @@ def run(
             "--output",
             "-o",
             metavar="FILE",
-            help="Write .npy, .npz, .csv, .txt, .rle, .png or .gif, and draw nothing.",
+            help="Write .npy, .npz, .csv, .txt, .rle, .mc, .png or .gif, and draw nothing.",
         ),
     ] = None,
     scale: Annotated[

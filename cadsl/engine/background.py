@@ -14,10 +14,23 @@ Background = tuple[int, ...]
 """The state index far from the pattern and, if the program reads it, the previous frame's."""
 
 
+def join_frames(indices: np.ndarray) -> np.ndarray:
+    """Bytes `[..., frame]` as the cells of a quadtree, whose high byte is the previous frame."""
+    return np.ascontiguousarray(indices).view(f"<u{indices.shape[-1]}")[..., 0]
+
+
+def split_frames(cells: np.ndarray, frames: int) -> np.ndarray:
+    """The inverse of `join_frames`."""
+    return cells.astype(f"<u{frames}", copy=False)[..., None].view(np.uint8)
+
+
 @lru_cache(maxsize=4096)
 def advance_background(program: Program, background: Background, steps: int) -> Background:
     """The background `steps` later. A program that does not keep it uniform is refused."""
-    for _ in range(steps):
+    seen: dict[Background, int] = {}
+    for step in range(steps):
+        if (first := seen.setdefault(background, step)) < step:
+            return list(seen)[first + (steps - first) % (step - first)]
         state = background[0]
         for stage in program.stages:
             state = _apply_stage(program, stage, state, background[-1])

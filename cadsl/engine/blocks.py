@@ -5,11 +5,15 @@ from math import prod
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from cadsl.engine.background import Background
+from cadsl.engine.background import Background, join_frames, split_frames
 from cadsl.engine.snapshot import LiveCells, Snapshot
 from cadsl.model import limits
 from cadsl.model.errors import LimitError
 from cadsl.model.grid import Box
+from cadsl.model.quadtree import Quadtree, split_squares
+
+_LEAF_SIDE = 16
+"""Blocks and trees are exchanged in squares of this side, which divides that of any block."""
 
 
 class Blocks:
@@ -26,7 +30,9 @@ class Blocks:
         self._shifts = np.array([infinite.sum(), *(np.cumsum(infinite) - 1).clip(0)]) * self._bits
         self._bias = np.array([0, *infinite]) << (self._bits - 1)
         self.strides = np.array([1, *infinite]) << self._shifts
-        if isinstance(snapshot.cells, LiveCells):
+        if snapshot.tree:
+            self._expand(snapshot.tree, snapshot.planes, snapshot.samples.start)
+        elif isinstance(snapshot.cells, LiveCells):
             self._scatter(snapshot.cells)
         else:
             self._lay(snapshot.cells, snapshot.samples.start)
@@ -49,11 +55,47 @@ class Blocks:
     def _scatter(self, cells: LiveCells) -> None:
         self.background = cells.background
         coordinates, within = np.divmod(cells.places, [1, *self.size])
+        slots = self._make_slots(coordinates)
+        self.pool[slots, :, within[:, 3], within[:, 2], within[:, 1]] = cells.indices
+
+    def _expand(self, tree: Quadtree, frames: int, sample: int) -> None:
+        self.background = tuple(split_frames(np.array(tree.background), frames).tolist())
+        tree = tree.resize_leaves(_LEAF_SIDE)
+        limits.CELLS.check(tree.leaf_count * tree.leaves[0].size)
+        x, y = (at + tree.side // 2 for at in tree.corner)
+        tree = tree.centre_on(x - x % _LEAF_SIDE, y - y % _LEAF_SIDE)
+        places, leaves = tree.list_leaves()
+        rows = tree.leaves.shape[1]
+        counts = self.size[:2] // (_LEAF_SIDE, rows)
+        places, within = np.divmod(places + np.array(tree.corner) // _LEAF_SIDE, counts)
+        slots = self._make_slots(np.insert(places, [0, 2], [sample, 0], axis=1))
+        squares = self.pool.reshape(-1, frames, counts[1], rows, counts[0], _LEAF_SIDE)
+        cells = np.moveaxis(split_frames(tree.leaves, frames), -1, 1)
+        squares[slots, :, within[:, 1], :, within[:, 0]] = cells[leaves]
+
+    def _make_slots(self, coordinates: np.ndarray) -> np.ndarray:
+        """Start with blank blocks at these coordinates, which may repeat, and give each's slot."""
         self.check_range(coordinates)
         self.keys, inverse = np.unique(self.keys_of(coordinates), return_inverse=True)
         self.slots = np.arange(1, len(self.keys) + 1)
         self.pool = self._blank(len(self.keys) + 1)
-        self.pool[inverse + 1, :, within[:, 3], within[:, 2], within[:, 1]] = cells.indices
+        return inverse + 1
+
+    @property
+    def stored_cells(self) -> int:
+        """The cells in all blocks."""
+        return len(self.keys) * prod(self.size.tolist())
+
+    def make_tree(self) -> Quadtree:
+        """The tree of a lone sample on a line or a plane that is infinite throughout."""
+        cells = join_frames(np.moveaxis(self.pool[self.slots, :, 0], 1, -1))
+        squares = split_squares(cells, _LEAF_SIDE)
+        rows, columns = squares.shape[1:3]
+        within = np.indices((rows, columns))[::-1].reshape(2, -1).T
+        places = self.coordinates_of(self.keys)[:, None, 1:3] * (columns, rows) + within
+        background = int(join_frames(np.array(self.background, np.uint8)))
+        leaves = squares.reshape(-1, *squares.shape[3:])
+        return Quadtree.of_leaves(places.reshape(-1, 2), leaves, background)
 
     def keys_of(self, coordinates: np.ndarray) -> np.ndarray:
         """Keys for rows of (sample, x, y, z), counted in blocks."""

@@ -21,6 +21,7 @@ from cadsl.model.grid import Box, Grid, format_size
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset
 from cadsl.model.pattern import Pattern
 from cadsl.model.program import lower
+from cadsl.model.quadtree import Quadtree
 from cadsl.model.spec import PatternStart, Spec
 
 _CHUNK_BYTES = 1 << 24
@@ -94,7 +95,7 @@ class Simulation:
     @property
     def background(self) -> int:
         """The state index beyond `box`."""
-        return self._grid.blocks.background[0] if isinstance(self._grid, InfiniteGrid) else 0
+        return self._grid.store.background[0] if isinstance(self._grid, InfiniteGrid) else 0
 
     @property
     def cells(self) -> np.ndarray:
@@ -114,16 +115,28 @@ class Simulation:
         """The live cells of one sample of the batch, placed by their corner on the grid."""
         if isinstance(self._grid, FiniteGrid):
             return Pattern.of_array(self.cells[sample], CENTRE)
-        cells = self._grid.blocks.cells()
-        if cells.background[0]:
-            raise CadslError(
-                f"at step {self.step} the infinite background is not in the first state, "
-                "so the live cells make no finite pattern"
-            )
+        self._check_finite_pattern()
+        cells = self._grid.store.cells()
         alive = (cells.places[:, 0] == self.samples[sample]) & (cells.indices[:, 0] != 0)
         return Pattern.of_cells(
             cells.places[alive, 1:], cells.indices[alive, 0], CENTRE, CENTRE
         ).cropped()
+
+    def make_tree(self) -> Quadtree:
+        """The live cells of a lone sample of 1 or 2 dimensions. HashLife's are not expanded."""
+        self._check_finite_pattern()
+        if isinstance(self._grid, InfiniteGrid) and (tree := self._grid.make_tree()):
+            return tree
+        pattern = self.pattern()
+        places = pattern.places.array + (pattern.corner or CENTRE)
+        return Quadtree.of_cells(places[:, :2], pattern.indices.array)
+
+    def _check_finite_pattern(self) -> None:
+        if self.background:
+            raise CadslError(
+                f"at step {self.step} the infinite background is not in the first state, "
+                "so the live cells make no finite pattern"
+            )
 
     def allocation(self, box: Box | None = None, step: int | None = None) -> np.ndarray | None:
         """Rule indices `[s or 1, z, y, x]`, by default those of `cells` for the coming step."""
@@ -138,6 +151,8 @@ class Simulation:
 
     def advance(self, steps: int) -> None:
         """Step on, in stretches short enough to be interrupted and to show progress."""
+        if isinstance(self._grid, InfiniteGrid):
+            return self._grid.advance(steps, self.on_step)
         end = self.step + steps
         if steps > self._stretch and self._has_estimate:
             self._stretch, self._has_estimate = self._estimated_stretch(steps), False
@@ -149,6 +164,7 @@ class Simulation:
                 self._stretch = 1 << max(0, int(pace).bit_length() - 1)
             if self.on_step:
                 self.on_step(self.step)
+        return None
 
     def _estimated_stretch(self, steps: int) -> int:
         """The steps that the native back end expects to take in the time of one stretch."""

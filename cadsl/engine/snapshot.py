@@ -6,6 +6,7 @@ import numpy as np
 
 from cadsl.engine.background import Background
 from cadsl.model import limits
+from cadsl.model.quadtree import Quadtree
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +36,15 @@ class Snapshot:
     """A run at one step.
 
     A finite grid's `cells` are the current frame and, if the rule reads it, the one before, each
-    as state indices `[s, z, y, x]`. An infinite grid may start from such frames at its origin.
+    as state indices `[s, z, y, x]`. An infinite grid may start from such frames at its origin,
+    or from a `tree`, beside which `cells` gives only the background.
     """
 
     cells: tuple[np.ndarray, ...] | LiveCells
     samples: range
     step: int
     seed: int
+    tree: Quadtree | None = None
 
     @property
     def planes(self) -> int:

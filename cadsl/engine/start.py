@@ -15,6 +15,7 @@ from cadsl.model.evaluate import DRAWS
 from cadsl.model.grid import Edge, Grid, format_size
 from cadsl.model.pattern import Pattern
 from cadsl.model.program import lower
+from cadsl.model.quadtree import Quadtree
 from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Spec, Start
 
 DEFAULT_SIDE = {1: 64, 2: 64, 3: 16}
@@ -46,6 +47,10 @@ def make_first_snapshot(
     automaton, places = spec.automaton, make_sample_places(len(samples), samples.start)
     planes = 2 if "previous" in lower(automaton).planes else 1
     if grid.is_infinite and isinstance(spec.start, PatternStart) and previous is None:
+        tree = _place_tree(spec.start, grid, len(automaton.states.labels))
+        if tree and len(samples) == planes == 1:
+            none = LiveCells(np.zeros((0, 4), np.int64), np.zeros((0, 1), np.uint8), (0,))
+            return Snapshot(none, samples, 0, spec.seed, tree)
         where, indices = place_cells(spec.start, grid, len(automaton.states.labels))
         limits.PATTERN_CELLS.check(len(samples) * len(indices))
         everywhere = (places[:, None] + np.insert(where, 0, 0, axis=1)).reshape(-1, 4)
@@ -93,7 +98,7 @@ def place_cells(start: PatternStart, grid: Grid, states: int) -> tuple[np.ndarra
     """The x, y and z of the patterns' live cells on the grid, and their state indices."""
     places, indices = [np.zeros((0, 3), np.int64)], [np.zeros(0, np.uint8)]
     for pattern in start.patterns:
-        if pattern.population and (highest := pattern.indices.array.max()) >= states:
+        if (highest := pattern.highest_index) >= states:
             raise CadslError(
                 f"the pattern has cells in state {highest}, but the rule has {states} states",
                 start.location,
@@ -104,6 +109,17 @@ def place_cells(start: PatternStart, grid: Grid, states: int) -> tuple[np.ndarra
             raise error.at(start.location) from None
         indices.append(pattern.indices.array)
     return np.concatenate(places), np.concatenate(indices)
+
+
+def _place_tree(start: PatternStart, grid: Grid, states: int) -> Quadtree | None:
+    """The tree of a lone pattern that has one, if it can lie on the grid as it is."""
+    if len(start.patterns) != 1 or [edge.kind for edge in grid.edges] != ["infinite"] * 2:
+        return None
+    (pattern,) = start.patterns
+    if pattern.tree is None or pattern.highest_index >= states:
+        return None
+    x, y, _ = pattern.corner or [-(side // 2) for side in pattern.size]
+    return pattern.tree.move(x, y)
 
 
 def _place_pattern(pattern: Pattern, grid: Grid) -> np.ndarray:

@@ -1,5 +1,8 @@
 """Arrays as values: read-only, hashable and compared by content."""
 
+from collections.abc import Callable
+from functools import cached_property
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -22,6 +25,21 @@ class FrozenArray:
 
     def __repr__(self) -> str:
         return f"FrozenArray(shape={self.array.shape})"
+
+
+class DeferredArray(FrozenArray):
+    """A `FrozenArray` that is made when it is first read."""
+
+    def __init__(self, make: Callable[[], np.ndarray]) -> None:
+        self._make = make
+
+    @cached_property
+    def array(self) -> np.ndarray:  # type: ignore[override]
+        """What `make` gives."""
+        return FrozenArray(self._make(), copy=False).array
+
+    def __repr__(self) -> str:
+        return "DeferredArray()"
 
 
 def find_unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -40,6 +40,9 @@ GRID_SIDE = Limit("cells along one axis", 1 << 26)
 CELLS = Limit("cells in one frame of all samples", 1 << 30)
 HISTORY_BYTES = Limit("bytes of frames held in memory", 1 << 33)
 STEPS = Limit("steps", 1 << 48)
+LISTED_CELLS = Limit("live cells of a quadtree listed one by one", 1 << 27)
+TREE_SIDE = Limit("cells along one axis of a quadtree", 1 << 60)
+HASHLIFE_BYTES = Limit("bytes of HashLife's nodes, with room to step them", 1 << 30)
 SEED = Limit("seed", (1 << 64) - 1)
 
 # Files

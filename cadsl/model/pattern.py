@@ -1,13 +1,15 @@
 """Patterns: a few live cells in a box that may be far too large to store."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from math import prod
 
 import numpy as np
 
 from cadsl.model import limits
-from cadsl.model.arrays import FrozenArray
-from cadsl.model.neighborhood import Offset, make_offset
+from cadsl.model.arrays import DeferredArray, FrozenArray
+from cadsl.model.neighborhood import CENTRE, Offset, make_offset
+from cadsl.model.quadtree import Quadtree
 
 
 @dataclass(frozen=True)
@@ -15,13 +17,25 @@ class Pattern:
     """The cells of a box of `size` (x, y, z) that are not in the first state.
 
     `places` is `[n, 3]`: x, y and z from the box's first corner. `indices` is `[n]`: their state
-    indices. `corner` is where the box lies on the grid, or None to centre it.
+    indices. `corner` is where the box lies on the grid, or None to centre it. A pattern with a
+    `tree`, which is placed from the same first corner, lists its cells only if they are asked for.
     """
 
     size: Offset
     places: FrozenArray
     indices: FrozenArray
     corner: Offset | None = None
+    tree: Quadtree | None = field(default=None, compare=False)
+
+    @classmethod
+    def of_tree(cls, tree: Quadtree) -> "Pattern":
+        """The live cells of a tree in their smallest box, where the tree has them."""
+        if (extent := tree.find_extent()) is None:
+            return cls.of_cells(np.zeros((0, 3)), np.zeros(0), (0, 0, 1), CENTRE)
+        low, high = extent
+        tree = tree.move(-low[0], -low[1])
+        places, indices = (DeferredArray(partial(_list_cells, tree, part)) for part in (0, 1))
+        return cls(make_offset(*(high - low + 1)), places, indices, make_offset(*low), tree)
 
     @classmethod
     def of_cells(
@@ -45,7 +59,12 @@ class Pattern:
     @property
     def population(self) -> int:
         """The number of live cells."""
-        return len(self.indices.array)
+        return self.tree.population if self.tree else len(self.indices.array)
+
+    @property
+    def highest_index(self) -> int:
+        """The last state that any cell is in."""
+        return int((self.tree.leaves if self.tree else self.indices.array).max(initial=0))
 
     def dense(self) -> np.ndarray:
         """The whole box as state indices, `[z, y, x]`."""
@@ -69,3 +88,8 @@ class Pattern:
         corner = self.corner and make_offset(*(low + self.corner))
         size = make_offset(*(high - low + 1))
         return Pattern.of_cells(places[order] - low, self.indices.array[order], size, corner)
+
+
+def _list_cells(tree: Quadtree, part: int) -> np.ndarray:
+    limits.PATTERN_CELLS.check(tree.population)
+    return tree.list_cells()[part]

@@ -87,6 +87,15 @@ def _write_rle(path: Path, output: _Output) -> None:
     write_rle(path, simulation.pattern(), simulation.automaton, output.run.setup.stem)
 
 
+def _write_macrocell(path: Path, output: _Output) -> None:
+    from cadsl.formats.patterns.files import write_macrocell
+
+    simulation = output.run.simulation
+    _check_flat(output, "a macrocell file")
+    simulation.advance(output.run.steps)
+    write_macrocell(path, simulation.make_tree(), simulation.automaton, output.run.setup.stem)
+
+
 def _check_flat(output: _Output, what: str) -> None:
     simulation = output.run.simulation
     if len(simulation.samples) > 1 or simulation.automaton.grid.dims > 2:
@@ -115,6 +124,8 @@ _WRITERS: dict[str, Callable[[Path, _Output], None]] = {
     ".txt": _write_text,
     ".rle": _write_rle,
     ".rle.gz": _write_rle,
+    ".mc": _write_macrocell,
+    ".mc.gz": _write_macrocell,
     ".png": _write_png,
     ".gif": _write_gif,
 }

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from cadsl.formats.patterns.macrocell import parse_macrocell
+from cadsl.formats.patterns.macrocell import format_macrocell, parse_macrocell
 from cadsl.formats.patterns.mcell import parse_mcell
 from cadsl.formats.patterns.pattern_file import PatternFile
 from cadsl.formats.patterns.plaintext import parse_cells, parse_life_105, parse_life_106
@@ -16,6 +16,7 @@ from cadsl.model import limits
 from cadsl.model.automaton import Automaton
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.pattern import Pattern
+from cadsl.model.quadtree import Quadtree
 
 _Parser = Callable[[str, str], PatternFile]
 _BY_SUFFIX: dict[str, _Parser | None] = {
@@ -69,7 +70,21 @@ def read_pattern(path: Path) -> PatternFile:
 def write_rle(path: Path, pattern: Pattern, automaton: Automaton, stem: str) -> None:
     """Write a pattern with the automaton's rule and topology, gzipped if the name says so."""
     header, definition, is_swapped = describe_pattern_rule(automaton, stem)
-    content = (format_rle(pattern, header, is_swapped) + definition).encode()
+    _write_text(path, format_rle(pattern, header, is_swapped) + definition)
+
+
+def write_macrocell(path: Path, tree: Quadtree, automaton: Automaton, stem: str) -> None:
+    """As `write_rle`, in a file that grows with the tree's nodes and not with its cells."""
+    header, _, is_swapped = describe_pattern_rule(automaton, stem)
+    if is_swapped:
+        raise CadslError(
+            "Golly swaps the cells of this B0 rule, which only RLE can say; write .rle"
+        )
+    _write_text(path, format_macrocell(tree, header, len(automaton.states)))
+
+
+def _write_text(path: Path, text: str) -> None:
+    content = text.encode()
     packed = path.suffix.lower() == ".gz"
     path.write_bytes(gzip.compress(content, compresslevel=6, mtime=0) if packed else content)
 

@@ -1,127 +1,138 @@
-"""Golly's macrocell files: quadtrees with shared nodes, measured before they are expanded."""
+"""Golly's macrocell files: quadtrees with shared nodes, which are read and written as they are."""
 
 import re
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from cadsl.formats.patterns.pattern_file import PatternFile, make_flat_pattern
+from cadsl.formats.patterns.pattern_file import PatternFile
+from cadsl.formats.rules.topology import find_golly_origin, split_suffix
 from cadsl.formats.text import blame_file, list_filled_lines, locate_line, parse_integer
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
-from cadsl.model.neighborhood import make_offset
+from cadsl.model.pattern import Pattern
+from cadsl.model.quadtree import LEAF_SIDE, Quadtree, join_squares
 
 _LEAF_LEVEL = 3
-
-
-class _QuadNode(NamedTuple):
-    """A square of side 2^level: its population, and the box of its live cells within it.
-
-    Each of `parts` is a node that is not empty, and how far its box lies from this one's.
-    """
-
-    level: int
-    population: int = 0
-    left: int = 0
-    top: int = 0
-    width: int = 0
-    height: int = 0
-    parts: tuple[tuple[int, int, int], ...] = ()
-
-
-_CELLS = [_QuadNode(0), *[_QuadNode(0, 1, 0, 0, 1, 1)] * 255]
-"""The nodes start with a single cell in each state. The file's node n comes n places later."""
+_LEAF = re.compile(r"(?:[.*]{0,8}\$){0,7}[.*]{0,8}\$?")
+_GENERATION = re.compile(r"#G[ \t]*([0-9]+)")
+_PLAIN_BRANCH = re.compile(r"[1-9][0-9]?(?: [0-9]{1,9}){4}")
+_TWO_STATE_RULE = re.compile(r"W[0-9]+$|MAP|[^/]*/[^/]*$")
+"""The rules of Golly's algorithms for two states. Only those take leaves of `.` and `*`."""
 
 
 def parse_macrocell(text: str, name: str) -> PatternFile:
     """The pattern in a macrocell text, with two states or more."""
-    nodes, rule, location = list(_CELLS), None, Location(name)
+    nodes, rule, location = _FileNodes(), None, Location(name)
+    generation = 0
     limits.TEXT_LINES.check(text.count("\n"), location)
     for line in list_filled_lines(text):
         try:
             if line.text.startswith("#R"):
                 rule, location = line.text[2:].strip(), locate_line(name, text, line.position)
+            elif found := _GENERATION.fullmatch(line.text):
+                generation = parse_integer(found[1])
             elif line.text[0] in ".*$":
-                nodes.append(_read_leaf(line.text, nodes))
+                nodes.add_leaf(line.text)
             elif line.text[0] not in "#[":
-                nodes.append(
-                    _read_branch([parse_integer(word) for word in line.text.split()], nodes)
-                )
+                nodes.add_branch(line.text)
         except CadslError as error:
             raise error.at(locate_line(name, text, line.position)) from None
     with blame_file(name):
-        root = nodes[-1] if len(nodes) > len(_CELLS) else nodes[0]
-        _check_whole(nodes)
-        half = 2**root.level // 2  # The south-east quarter starts at (0, 1).
-        position = make_offset(root.left - half, root.top - half + 1)
-        limits.MAGNITUDE.check(max(map(abs, position)))
-        return PatternFile(
-            make_flat_pattern(*_expand(nodes, root)), rule or None, location, position
-        )
+        pattern = Pattern.of_tree(nodes.build_tree().move(0, 1))
+    loose = replace(pattern, corner=None)
+    return PatternFile(loose, rule or None, location, pattern.corner, generation)
 
 
-def _read_leaf(line: str, nodes: list[_QuadNode]) -> _QuadNode:
-    if not re.fullmatch(r"(?:[.*]{0,8}\$){0,7}[.*]{0,8}\$?", line):
-        raise CadslError("a leaf is at most 8 rows of at most 8 `.` and `*`, each ended by `$`")
-    rows = enumerate(line.split("$"))
-    cells = [(1, x, y) for y, row in rows for x, cell in enumerate(row) if cell == "*"]
-    return _join_nodes(_LEAF_LEVEL, cells, nodes)
+class _FileNodes:
+    """The nodes of a file, numbered from 1. A node of level n is a square of side 2^n."""
+
+    def __init__(self) -> None:
+        self._levels, self._quarters, self._is_empty = [0], [[0, 0, 0, 0]], [True]
+        self._pictures: dict[int, str] = {}
+
+    def add_leaf(self, line: str) -> None:
+        if not _LEAF.fullmatch(line):
+            raise CadslError("a leaf is at most 8 rows of at most 8 `.` and `*`, each ended by `$`")
+        rows = "".join(row.ljust(LEAF_SIDE) for row in line.split("$")[:LEAF_SIDE])
+        self._pictures[len(self._levels)] = rows.ljust(LEAF_SIDE**2)
+        self._add(_LEAF_LEVEL, self._quarters[0], "*" not in line)
+
+    def add_branch(self, line: str) -> None:
+        numbers = list(map(int if _PLAIN_BRANCH.fullmatch(line) else parse_integer, line.split()))
+        if len(numbers) != 5 or min(numbers) < 0 or numbers[0] < 1:
+            raise CadslError("a node is its level and its four quarters; is the file truncated?")
+        level, *quarters = numbers
+        limits.NESTING.check(level)
+        limits.TREE_SIDE.check(1 << level)
+        is_empty = True
+        for number in filter(None, quarters):
+            if level == 1 and number >= limits.STATES.most:
+                raise CadslError(f"{number} is no state")
+            if level > 1 and (number >= len(self._levels) or self._levels[number] != level - 1):
+                raise CadslError(f"{number} is no earlier node of level {level - 1}")
+            is_empty = is_empty and level > 1 and self._is_empty[number]
+        self._add(level, quarters, is_empty)
+
+    def _add(self, level: int, quarters: list[int], is_empty: bool) -> None:
+        self._levels.append(level)
+        self._quarters.append(quarters)
+        self._is_empty.append(is_empty)
+
+    def build_tree(self) -> Quadtree:
+        """The tree of the last node, centred on the origin."""
+        levels, quarters = np.array(self._levels), np.array(self._quarters).reshape(-1, 2, 2)
+        is_spare = np.array(self._is_empty)
+        is_spare[quarters[levels > 1]] = is_spare[-1] = True
+        if not is_spare.all():  # Children come first, so a file that is cut short shows thus.
+            raise CadslError("the last node does not hold all the others; is the file truncated?")
+        ranks = np.zeros(len(levels), np.int32)
+        squares, branches = np.arange(limits.STATES.most, dtype=np.uint8).reshape(-1, 1, 1), []
+        for level in range(1, levels[-1] + 1):
+            members = np.append(0, np.flatnonzero(levels == level))
+            ranks[members] = np.arange(len(members))
+            children = quarters[members] if level == 1 else ranks[quarters[members]]
+            if level > _LEAF_LEVEL:
+                branches.append(children)
+            else:
+                squares = join_squares(squares[children])
+        if levels[-1] >= _LEAF_LEVEL:
+            marks = np.frombuffer("".join(self._pictures.values()).encode(), np.uint8) == ord("*")
+            squares[ranks[list(self._pictures)]] = marks.reshape(-1, LEAF_SIDE, LEAF_SIDE)
+        half = (1 << int(levels[-1])) // 2
+        if branches:
+            return Quadtree.of_levels(squares, branches, (-half, -half))
+        root = squares[-1 if half else 0]
+        return Quadtree.of_cells(np.argwhere(root)[:, ::-1] - half, root[root != 0])
 
 
-def _read_branch(numbers: list[int], nodes: list[_QuadNode]) -> _QuadNode:
-    if len(numbers) != 5 or min(numbers) < 0 or numbers[0] < 1:
-        raise CadslError("a node is its level and its four quarters; is the file truncated?")
-    level, *quarters = numbers
-    limits.NESTING.check(level)
-    half, parts = 1 << (level - 1), []
-    for place, number in enumerate(quarters):
-        if number:
-            part = number if level == 1 else number + len(_CELLS) - 1
-            if part >= len(nodes) or nodes[part].level != level - 1:
-                what = "state" if level == 1 else f"earlier node of level {level - 1}"
-                raise CadslError(f"{number} is no {what}")
-            parts.append((part, place % 2 * half, place // 2 * half))
-    return _join_nodes(level, parts, nodes)
+def format_macrocell(tree: Quadtree, rule: str | None, states: int) -> str:
+    """A whole macrocell file. The cells keep their places on the rule's grid."""
+    x, y, _ = find_golly_origin(rule)
+    tree = tree.resize_leaves(LEAF_SIDE).lay_in_plane().share_nodes()
+    tree = tree.centre_on(x, y + 1)  # In Golly, the root's last quarter starts at (0, 1).
+    lines = ["[M2] (cadsl)", *([f"#R {rule}"] if rule else [])]
+    heading = len(lines)
+    if states <= 2 and (rule is None or _TWO_STATE_RULE.match(split_suffix(rule)[0])):
+        tree = tree.share_nodes()
+        lines += _format_leaves(tree.leaves[1:])
+    else:
+        tree = tree.resize_leaves(2).share_nodes()
+        lines += _format_branches(1, tree.leaves[1:])
+    before = 0
+    for level, nodes in enumerate(tree.branches, start=tree.leaf_side.bit_length()):
+        numbers, before = (nodes[1:] + before) * (nodes[1:] != 0), len(lines) - heading
+        lines += _format_branches(level, numbers)
+    return "\n".join([*lines, ""])
 
 
-def _join_nodes(
-    level: int, squares: list[tuple[int, int, int]], nodes: list[_QuadNode]
-) -> _QuadNode:
-    """The node made of some others, each with the corner of its square."""
-    boxes = [(n, x + nodes[n].left, y + nodes[n].top) for n, x, y in squares if nodes[n].population]
-    if not boxes:
-        return _QuadNode(level)
-    left, top = min(x for _, x, _ in boxes), min(y for _, _, y in boxes)
-    parts = tuple((n, x - left, y - top) for n, x, y in boxes)
-    width = max(x + nodes[n].width for n, x, _ in parts)
-    height = max(y + nodes[n].height for n, _, y in parts)
-    population = sum(nodes[n].population for n, _, _ in parts)
-    limits.PATTERN_CELLS.check(population)
-    limits.GRID_SIDE.check(max(width, height))
-    return _QuadNode(level, population, left, top, width, height, parts)
+def _format_leaves(leaves: np.ndarray) -> list[str]:
+    spelled = [
+        f"{bits:08b}".rstrip("0").replace("0", ".").replace("1", "*") + "$" for bits in range(256)
+    ]
+    rows = np.packbits(leaves).reshape(-1, LEAF_SIDE).tolist()
+    return ["".join(map(spelled.__getitem__, leaf)).rstrip("$") + "$" for leaf in rows]
 
 
-def _check_whole(nodes: list[_QuadNode]) -> None:
-    """Children come first, so a file that is cut short ends in a node that omits earlier ones."""
-    used = {part for node in nodes for part, _, _ in node.parts}
-    if any(nodes[n].population and n not in used for n in range(len(_CELLS), len(nodes) - 1)):
-        raise CadslError("the last node does not hold all the others; is the file truncated?")
-
-
-def _expand(nodes: list[_QuadNode], root: _QuadNode) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The x, y and state of every live cell, found a level at a time from the root down."""
-    parts = np.array([part for node in nodes for part in node.parts], np.int32).reshape(-1, 3)
-    sizes = np.array([len(node.parts) for node in nodes], np.int32)
-    firsts = np.cumsum(sizes, dtype=np.int32) - sizes
-    which = np.full(min(root.population, 1), len(nodes) - 1)
-    x = y = np.zeros(len(which), np.int32)
-    cells = []
-    while len(which):
-        is_cell = which < len(_CELLS)
-        cells.append((x[is_cell], y[is_cell], which[is_cell]))
-        counts = sizes[which]
-        chosen = np.repeat(firsts[which] - (np.cumsum(counts, dtype=np.int32) - counts), counts)
-        which, dx, dy = parts[chosen + np.arange(len(chosen), dtype=np.int32)].T
-        x, y = np.repeat(x, counts) + dx, np.repeat(y, counts) + dy
-    x, y, states = map(np.concatenate, zip((x, y, which), *cells, strict=True))
-    return x, y, states
+def _format_branches(level: int, nodes: np.ndarray) -> list[str]:
+    return [f"{level} {a} {b} {c} {d}" for a, b, c, d in nodes.reshape(-1, 4).tolist()]

@@ -40,8 +40,8 @@ class PatternFile:
 
     def check_states(self, count: int) -> None:
         """Refuse a pattern that has a cell in none of a rule's `count` states."""
-        indices = self.pattern.indices.array
-        if len(indices) and indices.max() >= count:
+        if self.pattern.highest_index >= count:
+            indices = self.pattern.indices.array
             cell = int(np.argmax(indices >= count))
             x, y, _ = self.pattern.places.array[cell]
             raise CadslError(

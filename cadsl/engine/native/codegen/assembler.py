@@ -215,6 +215,10 @@ class Function:
         operands = f"ptr {to.pointer}, ptr {source.pointer}, {size}"
         self.write(f"call void @llvm.memmove.p0.p0.i64({operands}, i1 false)")
 
+    def prefetch(self, address: Value) -> None:
+        """Start to bring some memory into the cache."""
+        self.write(f"call void @llvm.prefetch.p0(ptr {address.pointer}, i32 0, i32 3, i32 1)")
+
     def stack(self, size: int) -> Value:
         """The address of some bytes of the function's own."""
         name = "%" + self.fresh()

@@ -1,0 +1,1 @@
+"""Memoised stepping of infinite grids: Gosper's HashLife, for any deterministic program."""
