@@ -1,6 +1,7 @@
 """`check`: a spec's expectations and dead clauses, or its score on observed frames."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import Unpack
 
 from cadsl.analysis.expectations import run_expectations
@@ -19,10 +20,15 @@ from cadsl.api.reports.check import Checked
 from cadsl.api.run import load_backend
 from cadsl.api.solving import solve_task
 from cadsl.engine.native.backend import advance
+from cadsl.engine.simulation import Simulation, check_scheme_fits
+from cadsl.engine.start import size_grid
 from cadsl.language.printer import print_expr
+from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import Automaton
-from cadsl.model.errors import LimitError
+from cadsl.model.errors import CadslError, LimitError, Location
+from cadsl.model.history import History
 from cadsl.model.rule import Clause
+from cadsl.model.spec import ArrayStart, Spec
 from cadsl.model.verify import find_dead_clauses
 from cadsl.render.terminal.progress import show_progress
 from cadsl.scoring.score import score
@@ -48,12 +54,26 @@ def check(
     states, stepper = spec.automaton.states, load_backend(backend)
     if against is not None:
         runs = read_histories(against, select_options(options, FrameOptions), spec.automaton)
+        for run in runs:
+            _check_runnable(spec, run)
         with show_progress("Scoring", sum(run.cells[:, 1:].size for run in runs)) as bar:
             found = score(spec, runs, stepper or advance, bar.advance)
         return Checked(name, states, score=found, notes=tuple(n for r in runs for n in r.notes))
+    check_scheme_fits(spec.automaton.update.scheme, size_grid(spec))
     last_step = DEFAULT_STEPS if spec.steps is None else spec.steps
     findings = run_expectations(spec, last_step, lambda e: print_expr(e, spec.automaton), stepper)
     return Checked(name, states, tuple(findings), tuple(_find_dead_clauses(spec.automaton)))
+
+
+def _check_runnable(spec: Spec, run: History) -> None:
+    """Refuse what `run` would refuse, by starting a simulation from the first frames."""
+    start = ArrayStart(FrozenArray(run.cells[:, 0], copy=False))
+    try:
+        simulation = Simulation(replace(spec, start=start), backend=load_backend("reference"))
+        if spec.automaton.grid.is_infinite:  # Only a step shows whether the background holds.
+            simulation.advance(1)
+    except CadslError as error:
+        raise error.at(Location(run.name)) from None
 
 
 def _find_dead_clauses(automaton: Automaton) -> list[Clause]:

@@ -14,7 +14,7 @@ from cadsl.api.outputs.saved_model import replace_saved_model
 from cadsl.cnn.lowering.blueprint import Blueprint
 from cadsl.cnn.summary import LayerSummary, summarize_layers, trace_one_step
 from cadsl.cnn.verification import Model, verify
-from cadsl.formats.output import check_output, replace_atomically
+from cadsl.formats.output import check_outputs, replace_atomically
 from cadsl.model.errors import CadslError, Location
 
 SUFFIXES = {"tf": ".keras", "savedmodel": "", "npz": ".npz", "golly": ".rule", "ca": ".ca"}
@@ -68,7 +68,8 @@ def compile_to(
     if emit == "ca" and path is None:
         return Compiled(None, _write_text(setup, emit, ""))
     path = path or Path(setup.stem + SUFFIXES[emit])
-    check_output(path, setup.inputs)
+    files, folders = ([], [path]) if emit == "savedmodel" else ([path], [])
+    check_outputs(files, setup.inputs, folders)
     if emit in ("golly", "ca"):
         text = _write_text(setup, emit, path.stem)
         with replace_atomically(path) as scratch:

@@ -13,7 +13,7 @@ from cadsl.api.discovery.data import DiscoveryInput
 from cadsl.api.discovery.result import Findings
 from cadsl.api.discovery.search import DiscoveryOptions, prepare_search, run_search
 from cadsl.api.inputs.options import FrameSource, check_keywords
-from cadsl.formats.output import check_output, replace_atomically
+from cadsl.formats.output import check_outputs, replace_atomically
 from cadsl.model.errors import CadslError, Location
 
 
@@ -70,11 +70,7 @@ def discover(
 def _check_outputs(
     given: DiscoveryInput, output: str | Path | None, *arrays: str | Path | None
 ) -> None:
-    paths = [Path(path) for path in (output, *arrays) if path is not None]
-    for path in paths:
-        check_output(path, given.files)
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise CadslError("two outputs have the same name", Location(str(paths[-1])))
+    check_outputs([output, *arrays], given.files)
     if output is not None and Path(output).suffix.lower() not in (".ca", ".md", ""):
         raise CadslError(
             "the output is a spec; give it a name that ends in .ca", Location(str(output))

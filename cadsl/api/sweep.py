@@ -1,7 +1,7 @@
 """`sweep`: many runs over parameters, rules, allocations and samples, stored and measured."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from math import prod
 from pathlib import Path
 from typing import Any, Unpack
@@ -26,12 +26,13 @@ from cadsl.api.inputs.sweep_axes import (
     list_variants,
 )
 from cadsl.api.reports.sweep import Sweep
-from cadsl.formats.output import check_output, replace_atomically
+from cadsl.formats.output import check_outputs, replace_atomically
 from cadsl.language.printer import print_spec
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location, suggest_spelling
 from cadsl.model.spec import Spec
 from cadsl.render.terminal.progress import show_progress
+from cadsl.scratch import open_scratch
 from cadsl.sweeps import tables
 from cadsl.sweeps.batches import Batches
 from cadsl.sweeps.chunks import MEASURES
@@ -89,14 +90,13 @@ def sweep(
     def frames_of(spec: Spec) -> range:
         return select_steps(spec.steps, skip, every, final)
 
-    first, settings = _build_settings(
-        base, axes, frames_of, [path for path in (store, csv) if path]
-    )
+    first, settings, inputs = _build_settings(base, axes, frames_of)
+    check_outputs([csv], inputs, folders=[store])
     names = _choose_measure_names(measure, settings, are_needed=csv is not None or store is None)
     labels = {axis.name: tuple(axis.labels) for axis in axes}
     plan = SweepPlan(labels, settings, first.sample_count, names, bool(store), check_block(block))
     limits.SWEEP_RUNS.check(len(settings) * plan.samples)
-    with tempfile.TemporaryDirectory(prefix="cadsl-") as scratch:
+    with open_scratch(Path(tempfile.gettempdir())) as scratch:
         path = store or csv or Path(scratch, "sweep")
         with open_store(
             path, plan, _describe_provenance(first, plan), is_kept=bool(store)
@@ -143,9 +143,6 @@ def _choose_outputs(output: Any) -> tuple[Path | None, Path | None]:
         if kind not in (".zarr", ".csv") or kind in paths:
             message = "a sweep writes one .zarr store, one .csv file or one of each"
             raise CadslError(message, Location(str(path)))
-        if kind == ".csv" and path.is_dir():
-            raise CadslError("this is a folder; give another name", Location(str(path)))
-        check_output(path)
         paths[kind] = path
     return paths.get(".zarr"), paths.get(".csv")
 
@@ -169,9 +166,8 @@ def _build_settings(
     base: Setup,
     axes: list[Axis],
     frames_of: Callable[[Spec], range],
-    outputs: list[Path],
-) -> tuple[Setup, tuple[Setting, ...]]:
-    """The first variant, and the settings of all. Each is read and verified before any runs."""
+) -> tuple[Setup, tuple[Setting, ...], Collection[Path]]:
+    """The first variant, and the settings and input files of all. Each is verified at once."""
     count = prod(len(axis.labels) for axis in axes)
     limits.SWEEP_SETTINGS.check(count)
     if len({axis.name for axis in axes}) < len(axes):
@@ -182,9 +178,7 @@ def _build_settings(
             settings.append(Setting(setup.spec, frames_of(setup.spec), setup.previous))
             inputs.update(setup.inputs)
             bar.advance()
-    for path in outputs:
-        check_output(path, inputs)
-    return next(list_variants(base, axes)), tuple(settings)
+    return next(list_variants(base, axes)), tuple(settings), inputs
 
 
 def _choose_measure_names(

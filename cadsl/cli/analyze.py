@@ -41,6 +41,7 @@ def analyze(
     outside: options.OutsideOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
+    headers: options.HeadersOption = None,
     rules_dir: options.RulesDirOption = None,
     backend: options.BackendOption = "auto",
     json: options.JsonOption = False,
@@ -57,6 +58,7 @@ def analyze(
         rules_dir=rules_dir, backend=backend, init=init, size=size, boundary=boundary, steps=steps,
         samples=samples, seed=seed, set=options.parse_params(assignments) or None, frame=frame,
         labels=labels, allocation=allocation, cell_size=cell_size, crop=crop, outside=outside,
+        headers=headers,
     )  # fmt: skip
     options.tell(analysis.notes)
     if json:

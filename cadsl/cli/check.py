@@ -29,6 +29,7 @@ def check(
     labels: options.LabelsOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
+    headers: options.HeadersOption = None,
     rule: options.RuleOption = None,
     boundary: options.BoundaryOption = None,
     allocation: options.AllocationOption = None,
@@ -54,7 +55,7 @@ def check(
                 subject, against or None, axes=axes, missing=missing, labels=labels,
                 cell_size=cell_size, crop=crop, rule=rule, boundary=boundary, allocation=allocation,
                 seed=seed, set=options.parse_params(assignments), rules_dir=rules_dir,
-                backend=backend, outside=outside,
+                backend=backend, outside=outside, headers=headers,
             )  # fmt: skip
         except CadslError as error:
             echo(f"error: {error}", err=True)

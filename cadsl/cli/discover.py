@@ -32,6 +32,7 @@ def discover(
     labels: options.LabelsOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
+    headers: options.HeadersOption = None,
     seed: options.SeedOption = None,
     evaluations: Annotated[
         int | None, Option(metavar="N", help="The budget of evolution; 0 turns it off.")
@@ -61,7 +62,7 @@ def discover(
         data, as_json,
         output=output, axes=axes, radius=radius, gap=gap, missing=missing, outside=outside,
         cell_size=cell_size, crop=crop, seed=seed, evaluations=evaluations, time_limit=time_limit,
-        labels=labels, population=population, cleaned=cleaned, probe=probe,
+        labels=labels, population=population, cleaned=cleaned, probe=probe, headers=headers,
     )  # fmt: skip
 
 

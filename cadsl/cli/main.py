@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 from typing import Annotated
@@ -19,6 +20,8 @@ from cadsl.model.errors import CadslError
 from cadsl.version import __version__
 
 BAD_INPUT = 2
+CLOSED_PIPE = 141
+"""What a shell reports of a program that SIGPIPE ended."""
 
 app = typer.Typer(
     name="cadsl",
@@ -64,13 +67,28 @@ def main() -> None:
         if kill.name in ("SIGTERM", "SIGHUP") and signal.getsignal(kill) is not signal.SIG_IGN:
             signal.signal(kill, lambda number, _: sys.exit(128 + number))
     try:
-        app()
+        _run_until_pipe_closes()
     except CadslError as error:
         _fail(str(error))
     except OSError as error:
         _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         _fail("out of memory; use a smaller grid, fewer samples or fewer frames")
+
+
+def _run_until_pipe_closes() -> None:
+    """Typer and Rich exit with 1 when the reader has gone, and here that is a negative answer."""
+    try:
+        try:
+            app()
+        finally:
+            if sys.stdout is not None:
+                sys.stdout.flush()
+    except (BrokenPipeError, SystemExit) as ending:
+        if not any(isinstance(it, BrokenPipeError) for it in (ending, ending.__context__)):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python flushes once more as it ends.
+        sys.exit(CLOSED_PIPE)
 
 
 def _spare_collections() -> None:

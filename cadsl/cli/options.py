@@ -84,6 +84,14 @@ CropOption = Annotated[
     str | None,
     Option("--crop", metavar="L,T,R,B", help="The part of a picture to read, in pixels."),
 ]
+HeadersOption = Annotated[
+    str | None,
+    Option(
+        "--headers",
+        metavar="WHICH",
+        help="Whether a table's first row, column, both or none number its cells.",
+    ),
+]
 
 
 def tell(notes: Iterable[str]) -> None:

@@ -47,6 +47,7 @@ def run(
     labels: options.LabelsOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
+    headers: options.HeadersOption = None,
     previous: Annotated[
         str | None,
         Option(metavar="FILE", help="The frame before the start, for a rule with memory."),
@@ -78,6 +79,7 @@ def run(
     Example: cadsl run specs/life.ca --size 100x100 --steps 20 -o data.npy
     """
     from cadsl.api.inputs.loading import open_setup
+    from cadsl.api.outputs.started_run import check_run_outputs
     from cadsl.api.run import begin_run
     from cadsl.render.terminal.progress import show_progress
 
@@ -87,7 +89,7 @@ def run(
         "init": init, "size": size, "boundary": boundary, "steps": steps, "samples": samples,
         "frame": frame, "labels": labels, "cell_size": cell_size, "crop": crop,
         "previous": previous, "allocation": allocation, "axes": axes, "missing": missing,
-        "outside": outside,
+        "outside": outside, "headers": headers,
     }  # fmt: skip
     if not setup.spec.automaton.rules:
         asked = [*given.values(), final or None, every, save_state, resume]
@@ -96,6 +98,7 @@ def run(
             from cadsl.cli.discover import run_task
 
             return run_task(setup, output=output, seed=seed)
+        check_run_outputs(setup, resume, save_state, output)
         setup = _solve_task(setup)
     with show_progress("Starting"):
         begun = begin_run(setup, backend, resume, **(given | {"seed": seed}))

@@ -28,6 +28,7 @@ def show(
     outside: options.OutsideOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
+    headers: options.HeadersOption = None,
     rule: options.RuleOption = None,
     init: options.InitOption = None,
     frame: options.FrameOption = None,
@@ -49,5 +50,5 @@ def show(
         subject, cell=cell, step=step, axes=axes, rule=rule, rules_dir=rules_dir,
         init=init, frame=frame, labels=labels, size=size, boundary=boundary, seed=seed,
         allocation=allocation, set=options.parse_params(assignments) or None,
-        missing=missing, cell_size=cell_size, crop=crop, outside=outside,
+        missing=missing, cell_size=cell_size, crop=crop, outside=outside, headers=headers,
     )  # fmt: skip

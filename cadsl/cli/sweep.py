@@ -56,6 +56,7 @@ def sweep(
     labels: options.LabelsOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
+    headers: options.HeadersOption = None,
     skip: SkipOption = 0,
     every: options.EveryOption = None,
     final: Annotated[bool, Option("--final", help="Take only the last frame.")] = False,
@@ -86,7 +87,7 @@ def sweep(
         scheduler=scheduler, rules_dir=rules_dir, samples=samples, init=init, size=size,
         boundary=boundary, steps=steps, seed=seed, frame=frame, labels=labels, rule=rule,
         allocation=allocation, axes=axes, missing=missing, outside=outside, cell_size=cell_size,
-        crop=crop,
+        crop=crop, headers=headers,
     )  # fmt: skip
     options.tell(done.notes)
     get_consoles().out.print(done)

@@ -9,7 +9,7 @@ import numpy as np
 from cadsl.formats.arrays.number_text import parse_numbers
 from cadsl.formats.arrays.numpy_files import format_keys, list_npz_keys, read_npy, read_npz
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
-from cadsl.formats.stored_frames import Crop, Frames
+from cadsl.formats.stored_frames import Crop, Frames, Headers
 from cadsl.formats.text import blame_file, read_text
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
@@ -36,12 +36,13 @@ def read_frames(
     cell_size: float | None = None,
     crop: Crop | str | None = None,
     colors: Sequence[str | None] = (),
+    headers: Headers | None = None,
 ) -> list[Frames]:
     """One `Frames` for each run in some files and folders, arrays first.
 
     Still pictures are the frames of one run, in natural order, and so are the files of a folder.
     `cell_size` and `crop` override what is found in pictures. `colors` has the `#rrggbb` of each
-    state, if a picture is to be matched with them.
+    state, if a picture is to be matched with them. `headers` settles what a table leaves open.
     """
     runs, stills, groups = [], [], []
     for source in sources:
@@ -51,11 +52,11 @@ def read_frames(
                 if path.suffix.lower() in _PICTURES:
                     stills.append(path)
                 else:
-                    runs.append(_read_array(source))
+                    runs.append(_read_array(source, headers))
             elif pictures := _list_files(path, _PICTURES):
                 groups.append((str(path), pictures))
             else:
-                runs.append(_read_folder(path))
+                runs.append(_read_folder(path, headers))
     if stills:
         stills.sort(key=_make_natural_key)
         name = f"{stills[0]} … {stills[-1].name}" if len(stills) > 1 else str(stills[0])
@@ -101,11 +102,11 @@ def _list_files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
     return sorted((path for path in files if not path.name.startswith(".")), key=_make_natural_key)
 
 
-def _read_folder(folder: Path) -> Frames:
+def _read_folder(folder: Path, headers: Headers | None) -> Frames:
     paths = next(filter(None, (_list_files(folder, [suffix]) for suffix in _TABLES)), None)
     if paths is None:
         raise CadslError(f"this folder has no pictures and no {', '.join(_TABLES)} files")
-    parts = [_read_array(path) for path in paths]
+    parts = [_read_array(path, headers) for path in paths]
     for part in parts:
         if part.array.shape != parts[0].array.shape:
             raise CadslError(
@@ -119,7 +120,7 @@ def _read_folder(folder: Path) -> Frames:
     return Frames(array, str(folder), [order, *parts[0].notes])
 
 
-def _read_array(source: str | Path) -> Frames:
+def _read_array(source: str | Path, headers: Headers | None) -> Frames:
     path, name = _parse_source_path(source), str(source)
     with blame_file(name):
         if path.suffix.lower() == ".npy":
@@ -130,7 +131,9 @@ def _read_array(source: str | Path) -> Frames:
         elif is_pattern_file(path):
             frames = Frames(read_pattern(path).pattern.dense()[0], name)
         else:
-            frames = parse_numbers(read_text(path, limits.TEXT_BYTES, errors="replace"), name)
+            frames = parse_numbers(
+                read_text(path, limits.TEXT_BYTES, errors="replace"), name, headers
+            )
         if frames.array.dtype.kind not in "biuf":
             raise CadslError(f"cells are whole numbers, and this holds {frames.array.dtype}")
         if not frames.array.size or not frames.array.ndim:

@@ -1,6 +1,7 @@
 """An array of cells as a file or a caller gave it, before its states and axes are known."""
 
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
@@ -8,6 +9,9 @@ from cadsl.model.states import States
 
 Crop = tuple[int, int, int, int]
 """The left, top, right and bottom of part of a picture, in pixels. The last two are left out."""
+
+Headers = Literal["none", "row", "column", "both"]
+"""Which of a table's first row and first column number the cells, and are none themselves."""
 
 
 @dataclass(frozen=True, eq=False)

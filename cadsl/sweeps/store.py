@@ -7,7 +7,6 @@ takes its name only when it is complete.
 
 import json
 import os
-import tempfile
 import threading
 import warnings
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ import numpy as np
 from locket import LockError, lock_file
 
 from cadsl.model.errors import CadslError, Location
+from cadsl.scratch import open_scratch
 from cadsl.sweeps.chunks import CODEC
 from cadsl.sweeps.fingerprint import compute_fingerprint
 from cadsl.sweeps.plan import SAMPLE, STEP, SweepPlan, SweepTask, Variable
@@ -174,7 +174,7 @@ def _has_results(path: Path, plan: SweepPlan) -> bool:
 
 def _discard(path: Path) -> None:
     """Delete a store, so that its name never holds a part of it."""
-    with tempfile.TemporaryDirectory(prefix=".cadsl-", dir=path.parent) as scratch:
+    with open_scratch(path.parent) as scratch:
         path.rename(Path(scratch, "store"))
 
 
@@ -182,7 +182,7 @@ def _create(path: Path, plan: SweepPlan, attributes: dict[str, Any]) -> None:
     import zarr
     from zarr.codecs import BloscCodec
 
-    with tempfile.TemporaryDirectory(prefix=".cadsl-", dir=path.parent) as scratch:
+    with open_scratch(path.parent) as scratch:
         folder = Path(scratch, "store")
         group = zarr.create_group(folder, zarr_format=3, attributes=attributes)
         for name, labels in plan.axes.items():

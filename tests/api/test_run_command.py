@@ -168,7 +168,10 @@ def test_an_interrupted_run_leaves_the_old_file(folder, ending):
         process.send_signal(ending)
         assert b"Traceback" not in process.stderr.read()
     assert (folder / "out.npy").read_bytes() == b"old"
-    assert ending == signal.SIGKILL or not list(folder.glob(".cadsl-*"))
+    if ending == signal.SIGKILL:
+        assert list(folder.glob(".cadsl-*"))
+        succeed("run --rule B3/S23 --steps 1 -o next.npy")
+    assert not list(folder.glob(".cadsl-*"))
 
 
 def test_a_full_disk_leaves_the_old_file(folder):
@@ -185,14 +188,16 @@ def test_a_full_disk_leaves_the_old_file(folder):
     assert (folder / "out.rle").read_bytes() == b"old"
 
 
-def test_a_closed_pipe_is_quiet():
-    line = ["run", "--rule", "wolfram 30", "--steps", "100000"]
+@pytest.mark.parametrize(
+    "line", [["run", "--rule", "wolfram 30", "--steps", "100000"], ["analyze", "B3/S23", "--json"]]
+)
+def test_a_closed_pipe_is_quiet_and_no_negative_answer(line):
     with subprocess.Popen(
         [*CADSL, *line], stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as process:
-        process.stdout.readline()
         process.stdout.close()
         assert process.stderr.read() == b""
+    assert process.returncode == 141
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,9 @@ TEXTS = {
     "pandas": ",0,1,2,3\n0,0,1,1,0\n1,1,0,0,1\n2,0,0,1,1\n",
     "pandas without index": "0,1,2,3\n" + CSV,
     "named index": "step,0,1,2,3\n0,0,1,1,0\n1,1,0,0,1\n2,0,0,1,1\n",
-    "bare index": "10,0,1,1,0\n20,1,0,0,1\n30,0,0,1,1\n",
+    "uneven times": "t,a,b,c,d\n0,0,1,1,0\n5,1,0,0,1\n7,0,0,1,1\n",
+    "pandas with names": ",a,b,c,d\n0,0,1,1,0\n1,1,0,0,1\n2,0,0,1,1\n",
+    "R table": '"V1" "V2" "V3" "V4"\n"1" 0 1 1 0\n"2" 1 0 0 1\n"3" 0 0 1 1\n',
     "R": '"","V1","V2","V3","V4"\n"1",0,1,1,0\n"2",1,0,0,1\n"3",0,0,1,1\n',
     "labels": "t0,0,1,1,0\nt1,1,0,0,1\nt2,0,0,1,1\n",
     "Mathematica": "{{0,1,1,0},\n {1,0,0,1}, {0,0,1,1}}",
@@ -73,6 +75,22 @@ def test_labels_and_blanks_are_kept(tmp_path):
     assert read(tmp_path, "a.txt", "0010\n").array.tolist() == [0, 0, 1, 0]
     holes = read(tmp_path, "a.csv", "1,,0\nNA,1,\n0,nan,1\n").array
     np.testing.assert_equal(holes, [[1, np.nan, 0], [np.nan, 1, np.nan], [0, np.nan, 1]])
+
+
+@pytest.mark.parametrize(
+    ("text", "headers"),
+    [
+        ("10,0,1,1,0\n20,1,0,0,1\n30,0,0,1,1\n", "column"),
+        ("a,b,c,d,e\n1,0,1,1,0\n2,1,0,0,1\n3,0,0,1,1\n", "column"),
+        ("1,2,3,4\n" + CSV, "row"),
+        ("0,1,2,3,4\n1,0,1,1,0\n2,1,0,0,1\n3,0,0,1,1\n", "both"),
+    ],
+)
+def test_a_line_that_merely_counts_up_is_ambiguous(tmp_path, text, headers):
+    with pytest.raises(CadslError, match=r"a\.csv: this file is ambiguous.*--headers"):
+        read(tmp_path, "a.csv", text)
+    assert read_frames([tmp_path / "a.csv"], headers=headers)[0].array.tolist() == CELLS
+    assert read_frames([tmp_path / "a.csv"], headers="none")[0].array.size > np.size(CELLS)
 
 
 def test_what_is_skipped_is_noted(tmp_path):

@@ -16,7 +16,7 @@ from cadsl.discovery.checks.coverage import build_probe_frame
 from cadsl.discovery.checks.verdict import Verdict
 from cadsl.discovery.forecast import forecast
 from cadsl.engine.allocation import make_allocation_planes
-from cadsl.formats.output import check_output, replace_atomically
+from cadsl.formats.output import check_outputs, replace_atomically
 from cadsl.model.axes import restore_axes
 from cadsl.model.errors import CadslError
 from cadsl.model.grid import format_size
@@ -184,7 +184,7 @@ class Findings:
     def write(self, output: str | Path) -> None:
         """Write `source` to a file."""
         source = self.source
-        check_output(Path(output), self._given.files)
+        check_outputs([output], self._given.files)
         with replace_atomically(Path(output)) as scratch:
             scratch.write_text(source, encoding="utf-8")
 

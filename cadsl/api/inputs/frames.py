@@ -7,14 +7,14 @@ as runs, for `discover` to weigh, and `read_histories` the likeliest, for comman
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 from cadsl.api.inputs.cell_values import encode_cells, infer_states, mark_holes, translate_to_states
 from cadsl.api.inputs.frame_axes import choose_axes, list_axes, name_stacked_axes
-from cadsl.api.inputs.options import FrameOptions, FrameSource, check_number
-from cadsl.formats.stored_frames import Frames
+from cadsl.api.inputs.options import FrameOptions, FrameSource, check_choice, check_number
+from cadsl.formats.stored_frames import Frames, Headers
 from cadsl.model.automaton import Automaton
 from cadsl.model.axes import arrange_axes, count_dims
 from cadsl.model.errors import CadslError, Location
@@ -72,7 +72,9 @@ def load_frames(
         from cadsl.formats.frames import read_frames
 
         colors = states.colors if states and options.get("labels") is None else ()
-        arrays = read_frames(names, options.get("cell_size"), options.get("crop"), colors)
+        stated = options.get("headers")
+        headers = check_choice("headers", stated, get_args(Headers)) if stated else None
+        arrays = read_frames(names, options.get("cell_size"), options.get("crop"), colors, headers)
     elif all(isinstance(source, np.ndarray) for source in sources):
         arrays = [_wrap_array(source) for source in sources]
     else:

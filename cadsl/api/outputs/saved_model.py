@@ -1,12 +1,13 @@
 """Writing a SavedModel over an earlier one, and over no other folder."""
 
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
 
+from cadsl.formats.output import blame_system
 from cadsl.model.errors import CadslError, Location
+from cadsl.scratch import open_scratch
 
 _PARTS = ("saved_model.pb", "fingerprint.pb", "assets", "variables", "variables/variables.*")
 
@@ -15,10 +16,10 @@ _PARTS = ("saved_model.pb", "fingerprint.pb", "assets", "variables", "variables/
 def replace_saved_model(path: Path) -> Iterator[Path]:
     """A scratch path, whose folder takes the place of `path` if the block succeeds."""
     target = path.resolve()
-    try:
+    with blame_system(path):
         _check_replaceable(path)
-        with tempfile.TemporaryDirectory(prefix=".cadsl-", dir=target.parent) as folder:
-            new, old = Path(folder, "new"), Path(folder, "old")
+        with open_scratch(target.parent) as folder:
+            new, old = folder / "new", folder / "old"
             yield new
             _check_replaceable(path)
             try:
@@ -28,8 +29,6 @@ def replace_saved_model(path: Path) -> Iterator[Path]:
             finally:
                 if old.exists() and not target.exists():
                     old.rename(target)
-    except OSError as error:
-        raise CadslError(f"cannot write: {error.strerror or error}", Location(str(path))) from error
 
 
 def _check_replaceable(path: Path) -> None:

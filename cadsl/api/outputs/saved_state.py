@@ -8,9 +8,13 @@ one before. On a finite grid `frames` is `[plane, s, z, y, x]`. On an infinite g
 
 Options that changed the dynamics are kept too, so that they need not be typed again: `options` is
 JSON, and `allocation` is a given map.
+
+Version 2 adds two fingerprints of what made the state: `spec`, of the automaton as its text has it
+(empty if it has no text), and `rules`, of the rules that ran.
 """
 
 import json
+import zipfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -20,10 +24,13 @@ import numpy as np
 
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
+from cadsl.api.outputs.identity import identify_rules, identify_spec
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.snapshot import LiveCells, Snapshot
-from cadsl.formats.arrays.numpy_files import read_archive
+from cadsl.formats.arrays.numpy_files import list_npz_keys, read_archive
+from cadsl.formats.frames import is_frames_source
 from cadsl.formats.output import replace_atomically
+from cadsl.formats.patterns.files import is_pattern_file
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton, MapAllocation
 from cadsl.model.errors import CadslError, Location
@@ -31,7 +38,28 @@ from cadsl.model.grid import format_size
 from cadsl.model.program import lower
 from cadsl.model.spec import ArrayStart
 
-VERSION = 1
+VERSION = 2
+
+_OTHER_SUFFIXES = (".ca", ".md", ".rule", ".keras", ".zarr")
+"""Besides those of frames and patterns, the extensions that promise another content."""
+
+
+def check_state_name(path: Path) -> None:
+    """Refuse to save a state under the name of another kind of file, or over such a file."""
+    if path.suffix.lower() == ".npz":
+        return
+    is_other = (
+        path.suffix.lower() in _OTHER_SUFFIXES or is_frames_source(path) or is_pattern_file(path)
+    )
+    if is_other or (path.exists() and not _is_state(path)):
+        raise CadslError(
+            "a saved state is an archive of arrays; give it a name that ends in .npz",
+            Location(str(path)),
+        )
+
+
+def _is_state(path: Path) -> bool:
+    return zipfile.is_zipfile(path) and "cadsl_state" in list_npz_keys(path)
 
 
 def write_state(path: Path, setup: Setup, simulation: Simulation, batched: bool) -> None:
@@ -61,6 +89,8 @@ def write_state(path: Path, setup: Setup, simulation: Simulation, batched: bool)
             batched=batched,
             size=automaton.grid.size,
             options=json.dumps(_collect_lasting_options(setup)),
+            spec=identify_spec(setup, dict(setup.params)),
+            rules=identify_rules(automaton),
             origin=simulation.origin,
             **arrays,
         )
@@ -95,7 +125,10 @@ def read_state(path: Path, setup: Setup, options: Mapping[str, Any]) -> tuple[Se
         if "samples" in given and setup.samples != samples:
             raise CadslError(f"this state has {samples} samples, so drop --samples")
         seed = setup.spec.seed if "seed" in given else int(saved["seed"].item())
-        setup = _restore_setup(setup, saved, size)
+        lasting = dict(json.loads(saved["options"].item()))
+        if "rules" in saved:
+            _check_maker(setup, saved, lasting)
+        setup = _restore_setup(setup, saved, lasting, size)
         snapshot = _read_snapshot(saved, setup.spec.automaton, seed)
         return replace(setup, samples=samples if saved["batched"].item() else None), snapshot
     except CadslError as error:
@@ -111,9 +144,30 @@ def _check_version(saved: dict[str, np.ndarray]) -> None:
         raise CadslError("a later release of cadsl saved this state; upgrade to resume it")
 
 
-def _restore_setup(setup: Setup, saved: dict[str, np.ndarray], size: tuple[int, ...]) -> Setup:
+def _check_maker(setup: Setup, saved: dict[str, np.ndarray], lasting: dict[str, Any]) -> None:
+    """Refuse a spec, pattern or bare rule that did not make the state.
+
+    Options may change a run as it goes on, so a `--rule` that overrides a file's is free to differ.
+    """
+    if setup.reread is not None and saved["spec"].item():
+        is_maker = identify_spec(setup, dict(lasting["set"])) == saved["spec"].item()
+    elif "rule" in setup.given or ("rule" in lasting and setup.bare_rule):
+        is_maker = True
+    else:
+        restored = _restore_setup(setup, saved, lasting, tuple(saved["size"].tolist()))
+        is_maker = identify_rules(restored.spec.automaton) == saved["rules"].item()
+    if not is_maker:
+        raise CadslError(
+            f"this state was saved by another automaton than {setup.path or 'this one'}; resume "
+            "with the one that made it, and change that with --set, --rule or --boundary"
+        )
+
+
+def _restore_setup(
+    setup: Setup, saved: dict[str, np.ndarray], options: dict[str, Any], size: tuple[int, ...]
+) -> Setup:
     """The setup on the saved grid, with the saved options but for those that it was given anew."""
-    options, anew = dict(json.loads(saved["options"].item())), setup.given
+    anew = setup.given
     if setup.bare_rule and setup.path is None:
         anew["rule"] = setup.bare_rule
     unset = dict(setup.spec.params).keys() - dict(setup.params)

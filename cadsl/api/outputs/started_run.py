@@ -8,8 +8,7 @@ import numpy as np
 
 from cadsl.api.inputs.setup import Setup
 from cadsl.engine.simulation import Simulation
-from cadsl.formats.output import check_output
-from cadsl.model.errors import CadslError
+from cadsl.formats.output import check_outputs
 
 
 @dataclass(frozen=True)
@@ -40,16 +39,8 @@ class StartedRun:
     def check_outputs(
         self, save_state: str | Path | None, output: str | Path | None = None
     ) -> None:
-        """Refuse, before the run, outputs that cannot be written or would destroy an input.
-
-        A new state may take the place of the one that the run resumed.
-        """
-        if save_state is not None:
-            check_output(Path(save_state), self.setup.inputs)
-        if output is not None:
-            check_output(Path(output), [*self.setup.inputs, *filter(None, [self.resumed_from])])
-            if save_state is not None and Path(output).resolve() == Path(save_state).resolve():
-                raise CadslError("the output and the saved state need different names")
+        """Refuse outputs that cannot be written or would destroy an input."""
+        check_run_outputs(self.setup, self.resumed_from, save_state, output)
 
     def save(self, save_state: str | Path | None) -> None:
         """Write the state that the run has reached, if there is a path for it."""
@@ -57,3 +48,16 @@ class StartedRun:
             from cadsl.api.outputs.saved_state import write_state
 
             write_state(Path(save_state), self.setup, self.simulation, self.batched)
+
+
+def check_run_outputs(
+    setup: Setup, resumed: Path | None, save_state: str | Path | None, output: str | Path | None
+) -> None:
+    """The guard of a run's outputs. A new state may take the place of the one that is resumed."""
+    check_outputs([output, save_state], setup.inputs)
+    if resumed is not None:
+        check_outputs([output], [resumed])
+    if save_state is not None:
+        from cadsl.api.outputs.saved_state import check_state_name
+
+        check_state_name(Path(save_state))

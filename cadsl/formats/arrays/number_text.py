@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cadsl.formats.arrays.spreadsheet import drop_header, drop_sides, is_numbering, narrow_type
-from cadsl.formats.stored_frames import Frames
+from cadsl.formats.arrays.spreadsheet import drop_sides, has_header, is_numbering, narrow_type
+from cadsl.formats.stored_frames import Frames, Headers
 from cadsl.formats.text import blame_file, quote
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
@@ -22,7 +22,6 @@ _TYPOGRAPHY = str.maketrans({'"': None, "\N{MINUS SIGN}": "-", "\N{NO-BREAK SPAC
 _NUMBER = r"(?:[-+]?+(?:[0-9]++[.]?+[0-9]*+|[.][0-9]++)(?:[eE][-+]?+[0-9]++)?+|(?i:nan))"
 _FIELD = re.compile(rf" *+{_NUMBER}?+ *+")
 _FIELDS = re.compile(rf"{_FIELD.pattern}(?:,{_FIELD.pattern})*+")
-_EMPTY_FIELD = re.compile("(?<![^,]) *(?![^,])")
 _TAIL = 1 << 16
 
 
@@ -46,7 +45,7 @@ class _TextLayout:
     has_labels: bool = False
 
 
-def parse_numbers(text: str, name: str) -> Frames:
+def parse_numbers(text: str, name: str, headers: Headers | None = None) -> Frames:
     """The cells in a text: `[frame, row, column]`, less the leading axes of length 1."""
     with blame_file(name):
         limits.TEXT_LINES.check(text.count("\n"))
@@ -61,9 +60,12 @@ def parse_numbers(text: str, name: str) -> Frames:
         notes = ["the first column holds labels, and is skipped"] * layout.has_labels
         if layout.titles:
             notes.append(f"lines of text such as {quote(layout.titles[0].text)} are skipped")
+        cells, has_corner = _stack_frames(layout, name, headers, notes)
         above = [line for line in layout.titles if line.number < layout.frames[0][0].number]
-        heading = above[-1].fields.partition(",")[0] if above and not layout.has_labels else ""
-        cells = drop_sides(_stack_frames(layout, name, notes), heading, notes)
+        headings = above[-1].fields.split(",") if above else []
+        if layout.has_labels:
+            headings, headers = [], "none"
+        cells = drop_sides(cells, [""] * cells.shape[2] if has_corner else headings, headers, notes)
         while cells.ndim > 1 and len(cells) == 1:
             cells = cells[0]
         return Frames(cells, name, list(dict.fromkeys(notes)))
@@ -96,7 +98,7 @@ def _with_commas(line: str, separator: str) -> str:
 
 
 def _has_single_digits(fields: str) -> bool:
-    """The usual row, which needs no regular expression and no conversion of numbers."""
+    """The usual row, which needs no regular expression and one byte for each cell."""
     return _is_digits(fields[::2]) and fields[1::2] == "," * (len(fields[::2]) - 1)
 
 
@@ -145,40 +147,52 @@ def _check_title(line: _NumberLine, example: str, name: str) -> None:
         raise CadslError(f"{quote(strangers[0])} is no number", location)
 
 
-def _stack_frames(layout: _TextLayout, name: str, notes: list[str]) -> np.ndarray:
-    """The cells as `[frame, row, column]`."""
+def _stack_frames(
+    layout: _TextLayout, name: str, headers: Headers | None, notes: list[str]
+) -> tuple[np.ndarray, bool]:
+    """The cells as `[frame, row, column]`, and whether a header left their first column unnamed."""
     blocks = layout.frames
     cells = _parse_cells([row for block in blocks for row in block], name)
+
+    def drop_header(frame: np.ndarray) -> np.ndarray:
+        if not has_header(frame, headers):
+            return frame
+        notes.append("the first row numbers the columns, and is skipped")
+        return frame[1:]
+
     ends = np.cumsum([len(block) for block in blocks[:-1]], dtype=int)
-    frames = [drop_header(frame, notes) for frame in np.split(cells, ends)]
+    frames = [drop_header(frame) for frame in np.split(cells, ends)]
     heights = [len(frame) for frame in frames]
     is_titled = any(blocks[0][0].number < t.number < blocks[-1][0].number for t in layout.titles)
     has_no_frame_height = len(set(heights)) == len(heights) and sum(heights) % max(heights)
     if len(frames) > 1 and (max(heights) == 1 or (has_no_frame_height and not is_titled)):
         notes.append("the gaps between rows part no frames of one height, and are skipped")
-        return drop_header(np.concatenate(frames), notes)[None]
-    for block, height in zip(blocks, heights, strict=True):
-        if height != heights[0]:
+        whole = np.concatenate(frames)
+        frames = [drop_header(whole) if len(whole) == len(cells) else whole]
+    for block, height in zip(blocks, map(len, frames), strict=False):
+        if height != len(frames[0]):
             raise CadslError(
                 f"this frame has {height} rows, and the first has {heights[0]}; "
                 "blank lines and titles part frames, so take out any that are inside one",
                 block[0].location(name),
             )
-    return np.stack(frames)
+    return np.stack(frames), sum(map(len, frames)) < len(cells) and bool(np.isnan(cells[0, 0]))
 
 
 def _parse_cells(rows: list[_NumberLine], name: str) -> np.ndarray:
     lines = [row.fields for row in rows]
-    is_digits = all(map(_is_digits, lines))
-    widths = [len(line) if is_digits else line.count(",") + 1 for line in lines]
+    if all(map(_is_digits, lines)):
+        lines = [",".join(line) for line in lines]
+    widths = [line.count(",") + 1 for line in lines]
     for row, width in zip(rows, widths, strict=True):
         if width != widths[0]:
             message = f"this row has {width} cells, and the first has {widths[0]}"
             raise CadslError(message, row.location(name))
-    if is_digits or all(map(_has_single_digits, lines)):
-        digits = "".join(line if is_digits else line[::2] for line in lines).encode()
-        return np.frombuffer(digits, np.uint8).reshape(len(rows), -1) - ord("0")
-    try:
-        return np.loadtxt(lines, delimiter=",", ndmin=2)
-    except ValueError:
-        return np.loadtxt((_EMPTY_FIELD.sub("nan", line) for line in lines), delimiter=",", ndmin=2)
+    kind = np.uint8 if all(map(_has_single_digits, lines)) else np.float64
+    filled = lines if kind is np.uint8 else map(_fill_blanks, lines)
+    return np.loadtxt(filled, kind, delimiter=",", ndmin=2)
+
+
+def _fill_blanks(fields: str) -> str:
+    """NaN in each empty field. Neighboring ones share a comma, so this takes two passes."""
+    return f",{fields.replace(' ', '')},".replace(",,", ",nan,").replace(",,", ",nan,")[1:-1]

@@ -1,5 +1,6 @@
 """Single neighborhoods, and what a rule makes of them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -107,7 +108,7 @@ class Patches:
         return np.argmax(self.values([*guards, TRUE]), axis=0)
 
     def options(self, rule: Rule) -> list[tuple[Option, ...]]:
-        """What the rule may put in each patch's place."""
+        """What the rule may put in each patch's place, with one probability for each outcome."""
         fired = self.fired(rule)
         options: list[tuple[Option, ...]] = [()] * len(self)
         for number in np.unique(fired).tolist():
@@ -118,7 +119,10 @@ class Patches:
             width = len(exprs) // len(listed)
             for row, values in zip(rows.tolist(), zip(*columns, strict=True), strict=True):
                 each = (values[i : i + width] for i in range(0, len(values), width))
-                options[row] = tuple((tuple(news), p) for *news, p in each if p > 0)
+                chances: dict[tuple[int, ...], float] = defaultdict(int)
+                for *news, chance in each:
+                    chances[tuple(news)] += chance
+                options[row] = tuple(sorted((news, p) for news, p in chances.items() if p > 0))
         return options
 
     def box(self, row: int, plane: Plane) -> tuple[np.ndarray, tuple[int, ...]]:
