@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from cadsl.formats.rules.golly import table
 from cadsl.formats.rules.golly_export import format_rule_file, format_rule_string
 from cadsl.formats.rules.reader import read_rule
 from cadsl.model.automaton import RandomAllocation, Update
@@ -188,6 +189,31 @@ def test_what_golly_cannot_hold_is_refused_by_name():
     for cause, automaton in cases.items():
         with pytest.raises(CadslError, match=re.escape(cause)):
             format_rule_file(automaton, "Mine")
+
+
+def test_a_file_is_not_named_as_another_rule():
+    highlife = automaton_of(read_rule("B36/S23"), 8, 8)
+    assert format_rule_file(highlife, "b36s23").startswith("@RULE b36s23")
+    for name in ("b", "B3S23", "LifeHistory"):
+        with pytest.raises(CadslError, match="for a rule string"):
+            format_rule_file(highlife, name)
+
+
+@pytest.mark.parametrize("symmetry", ["rotate4", "permute"])
+def test_a_table_too_large_in_a_trees_order_is_read_centre_first(tmp_path, monkeypatch, symmetry):
+    text = random_table(np.random.default_rng(0), "Moore", 8, symmetry)
+    usual, build = read_text_as_rule(tmp_path, text), table.build_diagram_of_rows
+
+    def build_centre_first(rows, cells, centre, *rest):
+        if centre:
+            raise LimitError("too large")
+        return build(rows, cells, centre, *rest)
+
+    monkeypatch.setattr(table, "build_diagram_of_rows", build_centre_first)
+    other = read_text_as_rule(tmp_path, text)
+    start = np.random.default_rng(1).integers(4, size=(64, 64))
+    assert other.rule != usual.rule
+    assert (evolved(other, start) == evolved(usual, start)).all()
 
 
 def test_the_rule_string_carries_the_topology():

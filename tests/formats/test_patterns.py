@@ -173,6 +173,7 @@ def test_a_cell_that_is_no_state_is_named(tmp_path):
         ("a.rle", "x = 3, y = 3\nbo$2b", "stops in row 2 of 3"),
         ("a.rle", "x = 3, y = 3\nbo$2bo$3", "ends in a count"),
         ("a.rle", "", "has no cells"),
+        ("a.rle", "x = 3, y = 1, rul = B36/S23\n3o!", "header looks like"),
         ("a.rle", "x = 3; width\nbo!", "header looks like"),
         ("a.rle", "x = 3, y = 3\nbo$2bk!", "a.rle:2:6: `k` has no meaning"),
         ("a.rle", "<html>Not Found</html>", "`<` has no meaning"),

@@ -32,7 +32,7 @@ _MEANINGS[ord("$")] = _ROW_END
 _COMMENTS = re.compile(r"(?:\s*+#[^\n]*+)*+\s*+")
 _HEADER = re.compile(
     r"x[ \t]*=[ \t]*([0-9]+)[ \t,;]*+y[ \t]*=[ \t]*([0-9]+)[ \t,;]*+"
-    r"(?:(?!rule)[a-z]++[ \t]*+=[ \t]*+[^\s,;]++[ \t,;]*+)*+(?:rule[ \t=]++([^\n]*))?$",
+    r"(?:(?!rule)[a-z]++[ \t]*+=[ \t]*+-?[0-9]++[ \t,;]*+)*+(?:rule[ \t=]++([^\n]*))?$",
     re.IGNORECASE | re.MULTILINE,
 )
 _RULE = re.compile(

@@ -18,6 +18,7 @@ from cadsl.model.diagram import Diagram
 from cadsl.model.errors import CadslError
 from cadsl.model.program import Transition, lower
 from cadsl.model.rule import Rule
+from cadsl.model.verify import is_same_rule
 
 _TAKEN = re.compile(
     rf"[bsw_]*[0-9].*|jvn29|nobili32|hutton32|{LITERAL}.*|{'|'.join(FAMILIES)}|", re.IGNORECASE
@@ -31,6 +32,10 @@ def format_rule_file(automaton: Automaton, name: str) -> str:
         raise CadslError(f"Golly's rule names have letters, digits, - and _, unlike {quote(name)}")
     if lacking := _find_what_golly_lacks(automaton):
         raise CadslError(f"Golly's rule files cannot hold {lacking}")
+    if _is_another_rule(name, automaton):
+        raise CadslError(
+            f"Golly would take {quote(name)} for a rule string; name the file otherwise"
+        )
     step = lower(automaton).stages[0].transitions[0]
     if max(step.reach) > 1:
         string = _find_string(automaton)
@@ -133,6 +138,20 @@ def _describe_string(automaton: Automaton, string: str, suffix: str) -> PatternR
     ):
         return PatternRule(LITERAL + string + suffix)
     return PatternRule(string + suffix, is_swapped=background == "alive")
+
+
+def _is_another_rule(name: str, automaton: Automaton) -> bool:
+    """Whether a file's name is a rule string, which Golly prefers, and not that of this rule."""
+    try:
+        other = read_rule_string(name) if name.lower() != "life" else None
+    except CadslError:
+        return False
+    states, dims = automaton.states, automaton.grid.dims
+    if other is None:
+        return False
+    if (len(other.states), other.dims) != (len(states), dims):
+        return True
+    return not is_same_rule(other.fitted(states, dims), _get_first_rule(automaton), states, dims)
 
 
 def _is_taken(name: str) -> bool:

@@ -18,7 +18,7 @@ from cadsl.model.diagram import Diagram
 
 
 class Row(NamedTuple):
-    """The states that each cell may hold, as bits, with the centre last; and the outcome."""
+    """The states that each cell may hold, as bits; and the outcome."""
 
     sets: tuple[int, ...]
     outcome: int
@@ -32,17 +32,23 @@ class _Move(NamedTuple):
     after: int
 
 
-def build_diagram_of_rows(rows: Sequence[Row], cells: int, k: int, any_order: bool) -> Diagram:
-    """The reduced diagram over `cells` cells. Where no row matches, the centre keeps its state."""
-    anything = (1 << k) - 1
-    rows = [*rows, *(Row((*[anything] * (cells - 1), 1 << state), state) for state in range(k))]
+def build_diagram_of_rows(
+    rows: Sequence[Row], cells: int, centre: int, k: int, any_order: bool
+) -> Diagram:
+    """The reduced diagram over `cells` cells, of which the first or the last is the `centre`.
+
+    Where no row matches, the centre keeps its state.
+    """
+    anything = [(1 << k) - 1] * (cells - 1)
+    keeping = (Row((*anything[:centre], 1 << s, *anything[centre:]), s) for s in range(k))
+    rows, neighbors = [*rows, *keeping], [entry for entry in range(cells) if entry != centre]
     accepting = _find_accepting(rows, cells, k)
     nodes = np.bitwise_or.reduce(accepting[-1])[None, None]
     levels, entries, work = [], 0, 0
     for level in range(cells):
         moves = (
-            _list_moves(level, cells - 1)
-            if any_order and level < cells - 1
+            _list_moves(neighbors.index(level), neighbors)
+            if any_order and level != centre
             else [_Move(0, level, 0)]
         )
         read = sorted({move.entry for move in moves})
@@ -76,12 +82,12 @@ def _find_accepting(rows: Sequence[Row], cells: int, k: int) -> np.ndarray:
     return packed.view("<u8")
 
 
-def _list_moves(level: int, neighbors: int) -> list[_Move]:
+def _list_moves(level: int, neighbors: Sequence[int]) -> list[_Move]:
     """Every way to use one more of the neighbors' entries when `level` of them are used."""
-    before = {used: i for i, used in enumerate(combinations(range(neighbors), level))}
+    before = {used: i for i, used in enumerate(combinations(neighbors, level))}
     return [
         _Move(before[tuple(other for other in used if other != entry)], entry, after)
-        for after, used in enumerate(combinations(range(neighbors), level + 1))
+        for after, used in enumerate(combinations(neighbors, level + 1))
         for entry in used
     ]
 

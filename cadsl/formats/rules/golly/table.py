@@ -10,7 +10,7 @@ from cadsl.formats.rules.imported import check_state_count
 from cadsl.formats.text import parse_integer, quote
 from cadsl.model import limits
 from cadsl.model.diagram import Diagram
-from cadsl.model.errors import CadslError, suggest_spelling
+from cadsl.model.errors import CadslError, LimitError, suggest_spelling
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset
 
 NW, N, NE, W, E, SW, S, SE = (
@@ -66,12 +66,17 @@ class TableReader:
         """The cells in the order that the table's diagram reads them, and that diagram."""
         self._check_settings()
         columns = (CENTRE, *_RINGS[self.neighborhood])
-        places = tuple(place for place in TREE_ORDERS[8] if place in columns)
-        order = [columns.index(place) for place in places]
+        try:
+            return self._build_diagram(tuple(place for place in TREE_ORDERS[8] if place in columns))
+        except LimitError:
+            # A tree's order suits export, but this one parts the rows of each centre at once.
+            return self._build_diagram(columns)
+
+    def _build_diagram(self, places: tuple[Offset, ...]) -> tuple[tuple[Offset, ...], Diagram]:
+        order = [(CENTRE, *_RINGS[self.neighborhood]).index(place) for place in places]
         rows = [Row(tuple(sets[i] for i in order), new) for sets, new in self.rows.items()]
-        return places, build_diagram_of_rows(
-            rows, len(places), self.k, self.symmetries == "permute"
-        )
+        centre, any_order = places.index(CENTRE), self.symmetries == "permute"
+        return places, build_diagram_of_rows(rows, len(places), centre, self.k, any_order)
 
     def _check_settings(self) -> None:
         for key, value in zip(_SETTINGS, (self.k, self.neighborhood, self.symmetries), strict=True):

@@ -10,6 +10,7 @@ from itertools import product
 
 import numpy as np
 
+from cadsl.formats.text import quote
 from cadsl.model.errors import CadslError
 
 Arrangements = frozenset[tuple[int, str]]
@@ -37,8 +38,12 @@ class Lettering:
     def read(self, text: str) -> Arrangements:
         """What a list such as `2-a34iw` stands for."""
         chosen = set()
+        forms: dict[int, str] = {}
         for digit, minus, letters in re.findall(r"([0-8])(-?)([a-z]*)", text):
             count, valid = int(digit), self.list_letters(int(digit))
+            form = f"without {letters}" if minus else "with" if letters else "whole"
+            if forms.setdefault(count, form) != form:
+                raise CadslError(f"{quote(text)} lists {count} twice, in ways that disagree")
             for letter in letters:
                 if letter not in valid:
                     options = f"the letters {''.join(valid)}" if any(valid) else "no letter"

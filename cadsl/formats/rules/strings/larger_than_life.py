@@ -8,12 +8,16 @@ from cadsl.formats.rules.imported import ImportedRule
 from cadsl.formats.rules.strings.birth_survival import Range, make_counting_rule
 from cadsl.formats.rules.strings.neighborhoods import Counted, read_neighborhood, turn_upside_down
 from cadsl.formats.text import parse_integer, quote
+from cadsl.model import limits
 from cadsl.model.errors import CadslError
 
 _RULE = re.compile(
     r"R(?P<radius>[0-9]+),C(?P<states>[0-9]+),(?:M(?P<middle>[01]),)?"
     r"S(?P<survivals>[-0-9.,]*),B(?P<births>[-0-9.,]*?)(?:,N(?P<shape>.+))?"
 )
+_TERMS_PER_RANGE = 3
+"""The fewest terms that testing one listed count adds to a rule: it, `==` and `or`."""
+
 _EVANS = re.compile(r"([0-9]+),([0-9]+),([0-9]+),([0-9]+),([0-9]+)")
 
 
@@ -66,6 +70,7 @@ def format_larger_than_life(
 
 
 def _parse_ranges(text: str, most: int) -> list[Range]:
+    limits.EXPRESSION_NODES.check(_TERMS_PER_RANGE * text.count(","))
     ranges = []
     for item in filter(None, text.split(",")):
         ends = [parse_integer(end) for end in re.split(r"\.\.|-", item, maxsplit=1)]
