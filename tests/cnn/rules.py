@@ -19,7 +19,7 @@ AWKWARD = {
     "long code": """
         states 3; grid 16
         neighborhood digits = { -3: 729, -2: 243, -1: 81, 0: 27, 1: 9, 2: 3, 3: 1 }
-        rule r { _ -> sum(digits) * sum(digits) / 7 % 3 }""",
+        rule r { _ -> sum(digits) * sum(digits) // 7 % 3 }""",
     "sums past float32": """
         states 256; grid 16 reflect
         neighborhood heavy = { -1: 1000003, 1: -777777, 2: 5 }
@@ -37,13 +37,14 @@ AWKWARD = {
         rule r { _ -> (self + 1) % 5 when count((self + 1) % 5) >= 9 }""",
     "products": """
         states 256; grid 16
-        rule r { _ -> (cell(-1) * cell(1) + self * cell(2) / cell(-2)) % 256 when cell(-2) > 0 }""",
+        rule r { _ -> (cell(-1) * cell(1) + self * cell(2) // cell(-2)) % 256
+                 when cell(-2) > 0 }""",
     "guarded faults": """
         states 100; grid 16
         let far = cell(2) - cell(-2)
         rule r {
           _ -> table(far, 1) "5 70000001 / 7 9 / 3 -20000003" % 97 when far in 0..2 and self > 50
-          _ -> 1 / 0 when cell(1) > 100
+          _ -> 1 // 0 when cell(1) > 100
           _ -> cell(-1)
         }""",
     "many clauses": f"states 24\ngrid 16\nrule r {{\n{_MANY_CLAUSES}\n}}",

@@ -39,8 +39,8 @@ def test_an_infinite_grid_matches_a_finite_one_too_large_to_matter(name):
     margin = 4 * -(-steps * max(cadsl.parse(SPECS[name]).program.reach) // 4) + 4
     soup = rng.integers(2, size=(2, *(1, 1, 9, 9, 9)[grid.dims - 1 :][:3]), dtype=np.uint8)
     margins = [margin * (edge.kind == "infinite") for edge in grid.edges] + [0] * (3 - grid.dims)
-    soup = soup[..., :8] if name == "blocks" else soup
-    soup = soup[:, :, :8] if name == "blocks" else soup
+    soup = soup[..., :8] if name in ("blocks", "checkerboard") else soup
+    soup = soup[:, :, :8] if name in ("blocks", "checkerboard") else soup
     padded = np.pad(soup, [(0, 0), *((m, m) for m in reversed(margins))])
     closed = tuple(Edge() if edge.kind == "infinite" else edge for edge in grid.edges)
     finite = replace(spec.automaton, grid=Grid((0,) * grid.dims, closed))

@@ -66,7 +66,7 @@ def test_densities():
         ("x < 16", lambda x, t: x < 16),
         ("(x + 2 * t) % 3 == 0 or t % 2 == 1", lambda x, t: ((x + 2 * t) % 3 == 0) | (t % 2 == 1)),
         ("x < t", lambda x, t: x < t),
-        ("t / 3 % 2 == 0", lambda x, t: t // 3 % 2 == 0),
+        ("t // 3 % 2 == 0", lambda x, t: t // 3 % 2 == 0),
     ],
 )
 def test_allocation_by_place_and_time(guard, expected, monkeypatch):
