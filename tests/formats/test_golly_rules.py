@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from cadsl.formats.rules.golly import table
-from cadsl.formats.rules.golly_export import format_rule_file, format_rule_string
+from cadsl.formats.rules.golly_export import describe_pattern_rule, format_rule_file
 from cadsl.formats.rules.reader import read_rule
 from cadsl.model.automaton import RandomAllocation, Update
 from cadsl.model.errors import CadslError, LimitError
@@ -31,6 +31,10 @@ TREE = "@RULE Mine\n@TREE\nnum_states=2\nnum_neighbors=4\nnum_nodes=5\n1 0 1\n2 
 def read_text_as_rule(folder, text):
     (folder / "Mine.rule").write_text(text)
     return read_rule("Mine", folders=[folder])
+
+
+def header_of(automaton, stem):
+    return describe_pattern_rule(automaton, stem).header
 
 
 def random_table(rng, neighborhood, size, symmetry):
@@ -218,18 +222,13 @@ def test_a_table_too_large_in_a_trees_order_is_read_centre_first(tmp_path, monke
 
 def test_the_rule_string_carries_the_topology():
     for text in ("B36/S23:T30,20", "345/2/4:P9,8", "B3/S23:T0,68"):
-        assert format_rule_string(automaton_of(read_rule(text)), "mine") == text
+        assert header_of(automaton_of(read_rule(text)), "mine") == text
     life = automaton_of(read_rule("b3s23"), 8, 8)
-    assert (
-        format_rule_string(replace(life, grid=Grid((0, 0), (Edge("infinite"),) * 2)), "mine")
-        == "B3/S23"
-    )
-    assert format_rule_string(automaton_of(read_rule("W30"), 8, 8), "mine").startswith("MAP")
-    assert (
-        format_rule_string(replace(life, update=Update("second_order")), "a b") == "cadsl-a_b:T8,8"
-    )
+    assert header_of(replace(life, grid=Grid((0, 0), (Edge("infinite"),) * 2)), "mine") == "B3/S23"
+    assert header_of(automaton_of(read_rule("W30"), 8, 8), "mine").startswith("MAP")
+    assert header_of(replace(life, update=Update("second_order")), "a b") == "cadsl-a_b:T8,8"
     row = np.random.default_rng(7).integers(2, size=(1, 16))
-    as_map = read_rule(format_rule_string(automaton_of(read_rule("wolfram 30"), 16), "mine"))
+    as_map = read_rule(header_of(automaton_of(read_rule("wolfram 30"), 16), "mine"))
     assert (evolved(as_map, row)[0] == evolved(read_rule("wolfram 30"), row[0])).all()
     with pytest.raises(CadslError, match="edges"):
-        format_rule_string(replace(life, grid=Grid((8, 8), (Edge("reflect"),) * 2)), "mine")
+        header_of(replace(life, grid=Grid((8, 8), (Edge("reflect"),) * 2)), "mine")

@@ -69,14 +69,8 @@ class PatternRule(NamedTuple):
     is_swapped: bool = False
 
 
-def format_rule_string(automaton: Automaton, stem: str) -> str:
-    """The rule and topology for a pattern file that holds the cells as they are and no `@RULE`."""
-    header, _, is_swapped = describe_pattern_rule(automaton, stem)
-    return LITERAL + header if is_swapped else header
-
-
 def describe_pattern_rule(automaton: Automaton, stem: str) -> PatternRule:
-    """The automaton's rule for an RLE file. Golly runs it identically, or else refuses its name.
+    """The automaton's rule for a pattern file. Golly runs it identically, or else refuses its name.
 
     A rule that no string describes goes by the `.rule` file that it came from, or else by `stem`,
     the name that its own such file would have. That gets a prefix where Golly would take it for
