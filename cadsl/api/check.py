@@ -62,7 +62,7 @@ def check(
     check_scheme_fits(spec.automaton.update.scheme, size_grid(spec))
     last_step = DEFAULT_STEPS if spec.steps is None else spec.steps
     findings = run_expectations(spec, last_step, lambda e: print_expr(e, spec.automaton), stepper)
-    return Checked(name, states, tuple(findings), tuple(_find_dead_clauses(spec.automaton)))
+    return Checked(name, states, tuple(findings), tuple(list_dead_clauses(spec.automaton)))
 
 
 def _check_runnable(spec: Spec, run: History) -> None:
@@ -76,7 +76,7 @@ def _check_runnable(spec: Spec, run: History) -> None:
         raise error.at(Location(run.name)) from None
 
 
-def _find_dead_clauses(automaton: Automaton) -> list[Clause]:
+def list_dead_clauses(automaton: Automaton) -> list[Clause]:
     """Those that the user wrote, in rules that are not too large to tell."""
     dead = []
     for rule in automaton.rules:

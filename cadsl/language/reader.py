@@ -39,12 +39,18 @@ def parse_spec(
     Its paths start from `folder`, and Golly rules are sought in `rules_dir` as well. `params`
     overrides its `param` lines.
     """
-    source = Source(text, name, Path(folder or "."))
-    with blame_file(name):
+    return read_source(Source(text, name, Path(folder or ".")), params, rules_dir)[0]
+
+
+def read_source(
+    source: Source, params: Mapping[str, Any] | None = None, rules_dir: Path | None = None
+) -> tuple[Spec, Scope]:
+    """As `parse_spec`, and with the spec what its names stand for."""
+    with blame_file(source.name):
         statements = Statements(parse(source), source)
         reader = Expressions(Scope(source, _check_overrides(params or {}, statements)))
         notations = Notations(reader, [source.folder, *([Path(rules_dir)] if rules_dir else [])])
-        return _read_spec(statements, reader, notations)
+        return _read_spec(statements, reader, notations), reader.scope
 
 
 def _read_spec(statements: Statements, reader: Expressions, notations: Notations) -> Spec:

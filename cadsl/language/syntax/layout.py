@@ -10,11 +10,11 @@ from cadsl.language.syntax.words import END, RESERVED
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
 
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _JOINERS = {"+", "*", "/", "//", "%", "^", "==", "!=", "<", "<=", ">", ">=", "..", "->", "|", ";;"}
 _JOINERS |= RESERVED - {"not", "let"}
-_GOES_ON_AFTER = {*_JOINERS, *_CLOSERS, "-", "not", ",", ":", "="}
-_GOES_ON_BEFORE = {*_JOINERS, *_CLOSERS.values()}
+_GOES_ON_AFTER = {*_JOINERS, *CLOSERS, "-", "not", ",", ":", "="}
+_GOES_ON_BEFORE = {*_JOINERS, *CLOSERS.values()}
 
 
 def lay_out(lexed: Iterable[Token], source: Source) -> list[Token]:
@@ -35,10 +35,10 @@ def lay_out(lexed: Iterable[Token], source: Source) -> list[Token]:
             continue
         if within == "[" and _starts_entry(kept[-1], token, following):
             kept.append(Token.new_borrow_pos("COMMA", ",", token))
-        if token.value in _CLOSERS:
+        if token.value in CLOSERS:
             opened.append(token)
             limits.NESTING.check(len(opened), source.locate(token))
-        elif token.value in _CLOSERS.values():
+        elif token.value in CLOSERS.values():
             _close(opened, token, source)
             if kept and kept[-1].value == ",":
                 kept.pop()
@@ -60,12 +60,12 @@ def _count_tokens(lexed: Iterable[Token], source: Source) -> list[Token]:
 def _ends_line(
     last: Token, end: Token, following: Token | None, after: Token | None, within: str
 ) -> bool:
-    if last.type == END or last.value in _CLOSERS:
+    if last.type == END or last.value in CLOSERS:
         return False
     if following is None:
         return True
     if end.startswith(";"):
-        return following.value not in _CLOSERS.values()
+        return following.value not in CLOSERS.values()
     goes_on = (
         within == "("
         or (last.value in _GOES_ON_AFTER and (within, last.value) != ("[", ","))
@@ -91,12 +91,12 @@ def _is_apart(first: Token, second: Token | None) -> bool:
 
 def _close(opened: list[Token], closer: Token, source: Source) -> None:
     """Take the closer's bracket off the stack. One that closes nothing is left to the parser."""
-    if any(_CLOSERS[bracket] == closer for bracket in opened):
-        if _CLOSERS[opened[-1]] != closer:
+    if any(CLOSERS[bracket] == closer for bracket in opened):
+        if CLOSERS[opened[-1]] != closer:
             raise _describe_never_closed(opened[-1], source)
         opened.pop()
 
 
 def _describe_never_closed(bracket: Token, source: Source) -> CadslError:
     place = source.locate(bracket)
-    return CadslError(describe_unclosed_bracket(bracket, _CLOSERS[bracket], place), place)
+    return CadslError(describe_unclosed_bracket(bracket, CLOSERS[bracket], place), place)

@@ -9,7 +9,7 @@ from cadsl.language.syntax.source import Source
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
 
-_CODE_TAGS = ("ca", "cadsl")
+CODE_TAGS = ("ca", "cadsl")
 _SHOWN_ONLY = "ca-example"
 _FENCE_OR_COMMENT = re.compile(
     r"^[ \t]*+(?:(?P<marks>`{3,}+|~{3,}+)(?P<info>[^`\n]*+)$|(?P<comment><!--))", re.M
@@ -19,7 +19,7 @@ _RULE_HEAD = re.compile(r"rule(\s+[^\W\d]\w*\s*(=|$)|(\s+\w+)?\s*\{)")
 _MATHEMATICA = re.compile(r"\s*+\{\s*+\{[\s{]*+-?\d")
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     """A stretch of the text: a fence's content with its tag, or prose, whose tag is None."""
 
     start: int
@@ -40,12 +40,12 @@ def extract_code(source: Source, is_statement: Callable[[str], bool]) -> str:
             "this is a Mathematica list of cells, like CellPyLib's test data, and no spec; "
             "to use it as frames, give the file the extension .txt",
         )
-    parts = list(_split_parts(source))
+    parts = list(split_parts(source))
     if len(parts) == 1:
         return text
     pieces, open_braces = [], 0
     for part in parts:
-        if part.tag in _CODE_TAGS:
+        if part.tag in CODE_TAGS:
             pieces.append(text[part.start : part.end])
             open_braces += pieces[-1].count("{") - pieces[-1].count("}")
             continue
@@ -55,12 +55,12 @@ def extract_code(source: Source, is_statement: Callable[[str], bool]) -> str:
             words = line["text"]
             if _RULE_HEAD.match(words) or is_statement(words) or (holds_clauses and "->" in words):
                 raise _make_error(source, line.start("text"), _describe_lost_code(part.tag))
-    if not any(part.tag in _CODE_TAGS for part in parts):
+    if not any(part.tag in CODE_TAGS for part in parts):
         raise _make_error(source, parts[0].end, "no fence here is tagged `ca`; open one with ```ca")
     return "".join(pieces)
 
 
-def _split_parts(source: Source) -> Iterator[_Part]:
+def split_parts(source: Source) -> Iterator[Part]:
     """Prose by turns with fenced blocks and HTML comments. A fence's own lines are prose."""
     text, start, opening = source.text, 0, None
     for number, mark in enumerate(_FENCE_OR_COMMENT.finditer(text)):
@@ -68,21 +68,21 @@ def _split_parts(source: Source) -> Iterator[_Part]:
         if mark.start() < start:
             continue
         if opening is None and mark["comment"]:
-            yield _Part(start, mark.start(), None)
+            yield Part(start, mark.start(), None)
             start = text.find("-->", mark.end())
             if start < 0:
                 raise _make_error(source, mark.start("comment"), "this `<!--` has no `-->`")
-            yield _Part(mark.start(), start, _SHOWN_ONLY)
+            yield Part(mark.start(), start, _SHOWN_ONLY)
         elif opening is None:
-            yield _Part(start, mark.end(), None)
+            yield Part(start, mark.end(), None)
             start, opening = mark.end(), mark
         elif (mark["marks"] or "").startswith(opening["marks"]):
             if mark["info"].strip():
                 message = f"this fence opens within another; close that with {opening['marks']}"
                 raise _make_error(source, mark.start("marks"), message)
-            yield _Part(start, mark.start(), _read_tag(opening))
+            yield Part(start, mark.start(), _read_tag(opening))
             start, opening = mark.start(), None
-    yield _Part(start, len(text), None if opening is None else _read_tag(opening))
+    yield Part(start, len(text), None if opening is None else _read_tag(opening))
 
 
 def _read_tag(fence: re.Match[str]) -> str:

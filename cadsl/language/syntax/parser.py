@@ -52,12 +52,12 @@ def parse(source: Source) -> Syntax:
         place = source.place(error.line, error.column)
         raise CadslError(describe_stray_character(place), place) from None
     for position, token in enumerate(tokens):
-        if not _takes(parser, token):
+        if not try_feeding(parser, token):
             raise _build_refusal(parser, tokens, position, source)
     return parser.feed_eof()
 
 
-def _takes(parser: InteractiveParser, token: Token) -> bool:
+def try_feeding(parser: InteractiveParser, token: Token) -> bool:
     """Feed the parser a token if it fits. A keyword that does not may still fit as a name."""
     if token.type not in parser.choices() and token.isidentifier() and token not in RESERVED:
         token.type = "NAME"
@@ -71,18 +71,20 @@ def _takes(parser: InteractiveParser, token: Token) -> bool:
 def _is_statement(line: str) -> bool:
     """Whether a line is a statement, or the start of one up to a brace or a long text."""
     head, *rest = re.split(r'(?<=\{)|(?=""")', line, maxsplit=1)
-    if len(words := head.split()) < 2 or words[0] not in _list_statement_keywords():
+    if len(words := head.split()) < 2 or words[0] not in list_statement_keywords():
         return False
     parser = load_grammar().parse_interactive(head if rest else head + "\n")
     try:
-        return all(_takes(parser, token) for token in parser.lexer_thread.lex(parser.parser_state))
+        return all(
+            try_feeding(parser, token) for token in parser.lexer_thread.lex(parser.parser_state)
+        )
     except UnexpectedCharacters:
         return False
 
 
 @cache
-def _list_statement_keywords() -> frozenset[str]:
-    return frozenset(_list_expected(load_grammar().parse_interactive("")))
+def list_statement_keywords() -> frozenset[str]:
+    return frozenset(list_expected(load_grammar().parse_interactive("")))
 
 
 def _build_refusal(
@@ -93,10 +95,10 @@ def _build_refusal(
     if token.type == END:
         last = tokens[position - 1]
         found, place = "", source.place(last.end_line or 1, last.end_column or 1)
-    return CadslError(describe_misplaced_token(found, _list_expected(parser), place), place)
+    return CadslError(describe_misplaced_token(found, list_expected(parser), place), place)
 
 
-def _list_expected(parser: InteractiveParser) -> set[str]:
+def list_expected(parser: InteractiveParser) -> set[str]:
     return {_spell(name) for name in parser.accepts() - {"$END"}}
 
 
