@@ -30,6 +30,8 @@ TEXTS = {
     "pandas": ",0,1,2,3\n0,0,1,1,0\n1,1,0,0,1\n2,0,0,1,1\n",
     "pandas without index": "0,1,2,3\n" + CSV,
     "named index": "step,0,1,2,3\n0,0,1,1,0\n1,1,0,0,1\n2,0,0,1,1\n",
+    "index last": "a,b,c,d,step\n0,1,1,0,0\n1,0,0,1,1\n0,0,1,1,2\n",
+    "units": "time,a,b,c,d\ns,-,-,-,-\n0,0,1,1,0\n,1,0,0,1\n2,0,0,1,1\n",
     "uneven times": "t,a,b,c,d\n0,0,1,1,0\n5,1,0,0,1\n7,0,0,1,1\n",
     "pandas with names": ",a,b,c,d\n0,0,1,1,0\n1,1,0,0,1\n2,0,0,1,1\n",
     "R table": '"V1" "V2" "V3" "V4"\n"1" 0 1 1 0\n"2" 1 0 0 1\n"3" 0 0 1 1\n',
@@ -82,11 +84,12 @@ def test_labels_and_blanks_are_kept(tmp_path):
     [
         ("10,0,1,1,0\n20,1,0,0,1\n30,0,0,1,1\n", "column"),
         ("a,b,c,d,e\n1,0,1,1,0\n2,1,0,0,1\n3,0,0,1,1\n", "column"),
+        ("t,a,b,c,d\n1,0,1,1,0\n1,1,0,0,1\n0,0,0,1,1\n", "column"),
         ("1,2,3,4\n" + CSV, "row"),
         ("0,1,2,3,4\n1,0,1,1,0\n2,1,0,0,1\n3,0,0,1,1\n", "both"),
     ],
 )
-def test_a_line_that_merely_counts_up_is_ambiguous(tmp_path, text, headers):
+def test_a_line_that_may_be_an_index_or_cells_is_ambiguous(tmp_path, text, headers):
     with pytest.raises(CadslError, match=r"a\.csv: this file is ambiguous.*--headers"):
         read(tmp_path, "a.csv", text)
     assert read_frames([tmp_path / "a.csv"], headers=headers)[0].array.tolist() == CELLS

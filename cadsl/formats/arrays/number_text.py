@@ -23,6 +23,8 @@ _NUMBER = r"(?:[-+]?+(?:[0-9]++[.]?+[0-9]*+|[.][0-9]++)(?:[eE][-+]?+[0-9]++)?+|(
 _FIELD = re.compile(rf" *+{_NUMBER}?+ *+")
 _FIELDS = re.compile(rf"{_FIELD.pattern}(?:,{_FIELD.pattern})*+")
 _TAIL = 1 << 16
+_HEADER_LINES = 3
+"""How many lines above the cells may head their columns: a group, a name and a unit."""
 
 
 class _NumberLine(NamedTuple):
@@ -62,10 +64,12 @@ def parse_numbers(text: str, name: str, headers: Headers | None = None) -> Frame
             notes.append(f"lines of text such as {quote(layout.titles[0].text)} are skipped")
         cells, has_corner = _stack_frames(layout, name, headers, notes)
         above = [line for line in layout.titles if line.number < layout.frames[0][0].number]
-        headings = above[-1].fields.split(",") if above else []
+        titles = [line.fields.split(",") for line in above[-_HEADER_LINES:]]
+        if has_corner:
+            titles.append(["", *map(str, range(1, cells.shape[2]))])
         if layout.has_labels:
-            headings, headers = [], "none"
-        cells = drop_sides(cells, [""] * cells.shape[2] if has_corner else headings, headers, notes)
+            titles, headers = [], "none"
+        cells = drop_sides(cells, titles, headers, notes)
         while cells.ndim > 1 and len(cells) == 1:
             cells = cells[0]
         return Frames(cells, name, list(dict.fromkeys(notes)))

@@ -11,10 +11,10 @@ from cadsl.formats.stored_frames import Headers
 from cadsl.model.errors import CadslError
 
 _INDEX_NAMES = (
-    "", "#", "t", "time", "step", "index", "row", "y", "frame", "generation", "gen", "id",
-    "unnamed: 0",
+    "t", "time", "step", "index", "row", "y", "frame", "generation", "gen", "id", "unnamed: 0",
 )  # fmt: skip
-"""The headings of a column that holds no cells. pandas and R leave it blank."""
+_NO_NAMES = ("", "#")
+"""What pandas, R and NumPy write over a first column that is an index."""
 
 _FEWEST_PANDAS_COLUMNS = 4
 """A row 0, 1, 2 may well be cells; a longer one is the header that pandas writes."""
@@ -34,45 +34,69 @@ def has_header(frame: np.ndarray, headers: Headers | None) -> bool:
         return False
     if len(first) >= _FEWEST_PANDAS_COLUMNS and np.array_equal(first, np.arange(len(first))):
         return True
-    raise _refuse_to_guess("row", first)
+    raise _refuse_to_guess("row", f"counts up ({_list_some(first)}), but may be cells")
 
 
 def drop_sides(
-    cells: np.ndarray, headings: Sequence[str], headers: Headers | None, notes: list[str]
+    cells: np.ndarray, titles: Sequence[list[str]], headers: Headers | None, notes: list[str]
 ) -> np.ndarray:
-    """Frames less empty columns at either side, and a first column that is an index.
+    """Frames less their index, and less the columns at either side with no cells or heading.
 
-    `headings` are the fields of the line above the cells, if there is one.
+    `titles` are the fields of each line above the cells.
     """
-    width = cells.shape[2]
-    headings = ["", *headings] if len(headings) == width - 1 and headings[1:] else headings
-    headings = headings if len(headings) == width else ["?"] * width
-    filled = np.flatnonzero(~np.isnan(cells).all(axis=(0, 1)))
-    if 0 < len(filled) < width:
+    headings = _find_headings(titles, cells.shape[2])
+    is_headed = [any(words) for words in headings]
+    filled = np.flatnonzero(~np.isnan(cells).all(axis=(0, 1)) | is_headed)
+    if len(filled) and filled[-1] - filled[0] + 1 < cells.shape[2]:
         notes.append("empty columns at the side are skipped")
-        cells, headings = cells[:, :, filled[0] : filled[-1] + 1], headings[filled[0] :]
-    if cells.shape[2] > 1 and _has_index(cells, headings[0], headers):
-        notes.append("the first column numbers the rows, and is skipped")
-        cells = cells[:, :, 1:]
+        kept = slice(filled[0], filled[-1] + 1)
+        cells, headings = cells[:, :, kept], headings[kept]
+    if cells.shape[2] > 1 and (index := _find_index(cells, headings, headers)) is not None:
+        notes.append(f"column {index + 1} numbers the rows, and is skipped")
+        cells = np.delete(cells, index, axis=2)
     return narrow_type(cells)
 
 
-def _has_index(cells: np.ndarray, heading: str, headers: Headers | None) -> bool:
+def _find_headings(titles: Sequence[list[str]], width: int) -> list[set[str]]:
+    """What stands over each column in the lines that have a field for each.
+
+    R leaves out the field over its index.
+    """
+    lines = [["", *line] if len(line) == width - 1 > 1 else line for line in titles]
+    lines = [line for line in lines if len(line) == width and all(line[1:2]) and "=" not in line]
+    return [{line[column].strip().lower() for line in lines} for column in range(width)]
+
+
+def _find_index(
+    cells: np.ndarray, headings: Sequence[set[str]], headers: Headers | None
+) -> int | None:
+    """The column that numbers the rows, as the user or its heading says."""
     if headers is not None:
-        return headers in ("column", "both")
+        return 0 if headers in ("column", "both") else None
+    named = [column for column, words in enumerate(headings) if words & {*_INDEX_NAMES}]
+    for column in [0, *named] if headings[0] & {*_NO_NAMES} else named:
+        values = cells[0, :, column].astype(float)
+        steps = np.diff(values[~np.isnan(values)])
+        if len(steps) and (steps > 0).all():
+            return column
     first = cells[0, :, 0].astype(float)
-    if heading.strip().lower() in _INDEX_NAMES and len(first) > 1 and (np.diff(first) > 0).all():
-        return True
     if _stands_apart(first, cells[:, :, 1:]):
-        raise _refuse_to_guess("column", first)
-    return False
+        fault = f"counts up ({_list_some(first)}), but no heading says that it is an index"
+        raise _refuse_to_guess("column", fault)
+    if 0 in named:
+        fault = f"is headed as an index, but does not count up ({_list_some(first)})"
+        raise _refuse_to_guess("column", fault)
+    return None
 
 
-def _refuse_to_guess(line: str, values: np.ndarray) -> CadslError:
+def _list_some(values: np.ndarray) -> str:
+    return ", ".join([*(f"{value:g}" for value in values[:3]), "…"])
+
+
+def _refuse_to_guess(line: str, fault: str) -> CadslError:
     return CadslError(
-        f"this file is ambiguous: its first {line} counts up ({values[0]:g}, {values[1]:g}, "
-        f"{values[2]:g}, …), and no heading says that it holds no cells. Add --headers {line} to "
-        "skip it, --headers both to skip the first row and column, or --headers none to keep them"
+        f"this file is ambiguous: its first {line} {fault}. Add --headers {line} to skip it, "
+        "--headers both to skip the first row and column, or --headers none to keep them"
     )
 
 
