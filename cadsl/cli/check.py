@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option, echo
+from typer import Argument, Exit, Option
 
 from cadsl.cli import options
 from cadsl.model.errors import CadslError, Location
@@ -58,7 +58,7 @@ def check(
                 backend=backend, outside=outside, headers=headers,
             )  # fmt: skip
         except CadslError as error:
-            echo(f"error: {error}", err=True)
+            options.tell_error(error)
             status = _UNREADABLE
             continue
         options.tell(checked.notes)

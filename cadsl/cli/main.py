@@ -13,6 +13,7 @@ from cadsl.cli.analyze import analyze
 from cadsl.cli.check import check
 from cadsl.cli.compile import compile_
 from cadsl.cli.discover import discover
+from cadsl.cli.options import tell_error
 from cadsl.cli.run import RunCommand, run
 from cadsl.cli.show import show
 from cadsl.cli.sweep import sweep
@@ -98,5 +99,5 @@ def _spare_collections() -> None:
 
 
 def _fail(message: str) -> None:
-    typer.echo(f"error: {message}", err=True)
+    tell_error(message)
     sys.exit(BAD_INPUT)

@@ -100,6 +100,11 @@ def tell(notes: Iterable[str]) -> None:
         echo(note, err=True)
 
 
+def tell_error(error: CadslError | str) -> None:
+    """Say on standard error what is wrong with the input."""
+    echo(f"error: {error}", err=True)
+
+
 def parse_params(assignments: list[str] | None) -> dict[str, int | float]:
     """The values of `--set NAME=VALUE` options."""
     params: dict[str, int | float] = {}

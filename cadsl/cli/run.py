@@ -1,5 +1,6 @@
 """`cadsl run`."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,6 +8,7 @@ from typer import Context, Exit, Option
 from typer.core import TyperCommand
 
 from cadsl.cli import options
+from cadsl.cli.watch import Watcher
 
 if TYPE_CHECKING:
     from cadsl.api.inputs.options import Overrides
@@ -73,51 +75,53 @@ def run(
     scale: Annotated[
         int | None, Option(metavar="N", min=1, help="Pixels to a cell in a picture.")
     ] = None,
+    watch: Annotated[
+        bool, Option("--watch", help="Run again whenever the spec or one of its files is saved.")
+    ] = False,
 ) -> None:
     """Simulate an automaton, and draw it or write its frames.
 
     Example: cadsl run specs/life.ca --size 100x100 --steps 20 -o data.npy
     """
-    from cadsl.api.inputs.loading import open_setup
-    from cadsl.api.outputs.started_run import check_run_outputs
-    from cadsl.api.run import begin_run
-    from cadsl.render.terminal.progress import show_progress
-
-    with show_progress("Reading"):
-        setup = open_setup(spec, rule, options.parse_params(assignments), rules_dir, size)
     given: Overrides = {
         "init": init, "size": size, "boundary": boundary, "steps": steps, "samples": samples,
         "frame": frame, "labels": labels, "cell_size": cell_size, "crop": crop,
         "previous": previous, "allocation": allocation, "axes": axes, "missing": missing,
         "outside": outside, "headers": headers,
     }  # fmt: skip
-    if not setup.spec.automaton.rules:
-        asked = [*given.values(), final or None, every, save_state, resume]
-        wants_spec = output is None or output.suffix.lower() in (".ca", ".md")
-        if wants_spec and all(option is None for option in asked):
-            from cadsl.cli.discover import run_task
+    params, watcher = options.parse_params(assignments), Watcher([output, save_state])
+    delivery = _Delivery(save_state, final, every, scale, spec.name if spec else rule or "")
 
-            return run_task(setup, output=output, seed=seed)
-        check_run_outputs(setup, resume, save_state, output)
-        setup = _solve_task(setup)
-    with show_progress("Starting"):
-        begun = begin_run(setup, backend, resume, **(given | {"seed": seed}))
-    options.tell(begun.setup.notes)
-    if output is not None:
-        return _write(begun, output, final, every or 1, scale, save_state)
-    from cadsl.render.runs.playback import play
+    def run_once() -> None:
+        from cadsl.api.inputs.loading import open_setup
+        from cadsl.api.outputs.started_run import check_run_outputs
+        from cadsl.api.run import begin_run
+        from cadsl.render.terminal.progress import show_progress
 
-    begun.check_outputs(save_state)
-    title = spec.name if spec else rule or ""
-    play(
-        begun.simulation,
-        begun.simulation.automaton,
-        begun.steps,
-        every=every,
-        final=final,
-        title=title,
-    )
-    return begun.save(save_state)
+        with show_progress("Reading"):
+            setup = open_setup(spec, rule, params, rules_dir, size)
+        watcher.add(setup.inputs)
+        if not setup.spec.automaton.rules:
+            asked = [*given.values(), final or None, every, save_state, resume]
+            wants_spec = output is None or output.suffix.lower() in (".ca", ".md")
+            if wants_spec and all(option is None for option in asked):
+                from cadsl.cli.discover import run_task
+
+                return run_task(setup, output=output, seed=seed)
+            check_run_outputs(setup, resume, save_state, output)
+            setup = _solve_task(setup)
+        with show_progress("Starting"):
+            begun = begin_run(setup, backend, resume, **(given | {"seed": seed}))
+        options.tell(begun.setup.notes)
+        if watch:
+            watcher.add(begun.setup.inputs)
+            begun.simulation.on_step = watcher.stop_if_saved
+        return delivery.draw(begun) if output is None else delivery.write(begun, output)
+
+    if not watch:
+        return run_once()
+    watcher.add([spec] if spec else [])
+    return watcher.repeat(run_once)
 
 
 def _solve_task(setup: "Setup") -> "Setup":
@@ -134,16 +138,27 @@ def _solve_task(setup: "Setup") -> "Setup":
     return adopt_rules(setup, found.setup_of_rule.spec)
 
 
-def _write(
-    begun: "StartedRun",
-    output: Path,
-    final: bool,
-    every: int,
-    scale: int | None,
-    save_state: Path | None,
-) -> None:
-    from cadsl.api.outputs.frames import write_run
-    from cadsl.render.runs.view import watch_run
+@dataclass(frozen=True)
+class _Delivery:
+    """Which frames of a run are wanted, and where its last state goes."""
 
-    with watch_run(begun.simulation, begun.simulation.step + begun.steps):
-        write_run(begun, output, final, every, scale, save_state)
+    save_state: Path | None
+    final: bool
+    every: int | None
+    scale: int | None
+    title: str
+
+    def draw(self, begun: "StartedRun") -> None:
+        from cadsl.render.runs.playback import play
+
+        begun.check_outputs(self.save_state)
+        simulation = begun.simulation
+        play(simulation, simulation.automaton, begun.steps, self.every, self.final, self.title)
+        begun.save(self.save_state)
+
+    def write(self, begun: "StartedRun", output: Path) -> None:
+        from cadsl.api.outputs.frames import write_run
+        from cadsl.render.runs.view import watch_run
+
+        with watch_run(begun.simulation, begun.simulation.step + begun.steps):
+            write_run(begun, output, self.final, self.every or 1, self.scale, self.save_state)

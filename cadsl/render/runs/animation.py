@@ -53,6 +53,8 @@ class _Player:
             if not (self.paused or self.quitting) and monotonic() >= due:
                 self._advance(self.stride)
                 due = max(due + FRAME_SECONDS * self.slowness, monotonic())
+            if self.run.on_step is not None:  # Even in a pause, since the listener may end the run.
+                self.run.on_step(self.run.step)
             self._paint(screen)
 
     def _advance(self, steps: int) -> None:

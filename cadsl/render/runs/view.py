@@ -43,10 +43,16 @@ class Steppable(Protocol):
 
 @contextmanager
 def watch_run(run: Steppable, end: int) -> Iterator[None]:
-    """A progress bar for whatever takes a run on to the step `end`, unless it has one."""
+    """A progress bar for whatever takes a run on to the step `end`."""
     start, told = run.step, run.on_step
     with show_progress(f"Running to step {end:,}", end - start) as bar:
-        run.on_step = told or (lambda step: setattr(bar, "done", step - start))
+
+        def tell(step: int) -> None:
+            bar.done = step - start
+            if told is not None:
+                told(step)
+
+        run.on_step = tell
         try:
             yield
         finally:
