@@ -59,12 +59,13 @@ def find_margin(expressions: Sequence[Expr], states: States, dims: int) -> int:
 
 def evaluate_measure(expression: Expr, scene: FrameBatch) -> np.ndarray:
     """The expression's value for each frame, as `[s, t]`."""
-    value = _evaluate(_lower_to_core(expression, scene.states, len(scene.edges)), scene)
+    value = _evaluate(lower_measure(expression, scene.states, len(scene.edges)), scene)
     return np.broadcast_to(value, (*scene.cells.shape[:2], 1, 1, 1))[..., 0, 0, 0]
 
 
 @lru_cache(maxsize=256)
-def _lower_to_core(expression: Expr, states: States, dims: int) -> Expr:
+def lower_measure(expression: Expr, states: States, dims: int) -> Expr:
+    """A measure in core form."""
     (core,) = expand_counts(to_core([expression], states, dims), states)
     nodes = walk([core])
     if any(isinstance(node, Total) and node.plane != "state" for node in nodes):

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from cadsl.analysis.bits import count_ones
+
 _BLOCK = 1 << 16
 _FEW_BINS = 16
 _LONG_ROW = 1 << 10
@@ -13,8 +15,9 @@ def count_codes(codes: np.ndarray, bins: int) -> np.ndarray:
     counts = np.empty((len(rows), bins), np.int64)
     if bins <= 2 or (bins <= _FEW_BINS and rows.shape[1] >= _LONG_ROW):
         for code in range(1, bins):
-            bits = np.packbits(rows == code, axis=1)
-            counts[:, code] = np.bitwise_count(bits).sum(axis=1, dtype=np.uint32)
+            bits = np.packbits(rows if bins == 2 else rows == code, axis=1)
+            words = bits if bits.shape[1] % 8 else np.ascontiguousarray(bits).view(np.uint64)
+            counts[:, code] = count_ones(words[:, None, None])
         counts[:, 0] = rows.shape[1] - counts[:, 1:].sum(axis=1)
     else:
         height = max(1, _BLOCK // max(rows.shape[1], bins))
@@ -28,6 +31,14 @@ def count_codes(codes: np.ndarray, bins: int) -> np.ndarray:
 
 def compute_entropy(counts: np.ndarray, axis: int | tuple[int, ...] = -1) -> np.ndarray:
     """The Shannon entropy in bits of the frequencies along `axis`; NaN where all are zero."""
+    totals = counts.sum(axis=axis, keepdims=True)
+    most = int(totals.max(initial=0))
+    if 0 < most < counts.size and totals.min() == most:  # Few values need a logarithm.
+        return _compute_terms(np.arange(most + 1), most)[counts].sum(axis=axis)
+    return _compute_terms(counts, totals).sum(axis=axis)
+
+
+def _compute_terms(counts: np.ndarray, totals: np.ndarray | int) -> np.ndarray:
     with np.errstate(invalid="ignore"):
-        shares = counts / counts.sum(axis=axis, keepdims=True)
-    return (shares * np.log2(1 / np.where(counts, shares, 1))).sum(axis=axis)
+        shares = counts / totals
+    return shares * np.log2(1 / np.where(counts, shares, 1))

@@ -1,7 +1,7 @@
 """The cycle in which a run ends: its transient, period and displacement.
 
-One pass gives every frame a key that no move changes. Keys propose a period, and a few frames,
-fetched again, prove it; so no history is held.
+One pass gives every frame a key that no move changes: a hash, or for a large grid the counts of its
+states. Keys propose a period, and a few frames, fetched again, prove it; so no history is held.
 """
 
 from bisect import bisect_left
@@ -11,6 +11,7 @@ from math import gcd, lcm
 
 import numpy as np
 
+from cadsl.analysis import census
 from cadsl.analysis.frames import PlacedFrame, find_displacement, is_moved, list_other_axes
 from cadsl.analysis.runs import Runs, Simulated
 from cadsl.engine.allocation import find_allocation_period
@@ -21,6 +22,9 @@ from cadsl.model.neighborhood import Offset, make_offset
 from cadsl.model.program import lower
 
 _MULTIPLIER = np.uint32(0x9E3779B1)
+
+_FIRST_TRY, _TRY_GROWTH = 64, 4
+"""A simulation never leaves a cycle, so one is sought early: after 64 steps, 4 times that, …"""
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,7 @@ class _Dynamics:
 def find_cycles(
     runs: Runs, on_frames: Callable[[int], object] = lambda count: None
 ) -> list[Cycle | None] | None:
-    """Each sample's cycle, if its last frame has occurred before; None if the rule draws lots.
+    """Each sample's cycle, if its last frame has occurred before; None for a stochastic rule.
 
     `on_frames` is told how many more steps have been looked at.
     """
@@ -69,16 +73,37 @@ def find_cycles(
     whole = range(runs.times[-1] + 1)
     limits.MEASURED_FRAMES.check(len(whole))
     runs = runs if runs.times == whole else replace(runs, times=whole)
-    if isinstance(runs, Simulated) and runs.spec.automaton.grid.is_infinite:
-        pieces = _hash_live_cells(runs, dynamics.edges)
-    else:
-        pieces = (_hash_frames(piece, dynamics.edges) for piece in runs.pieces())
-    keys = []
-    for piece in pieces:
+    is_counted = len(runs.samples) == 1 and census.suits_census(runs)
+    searches = [_CycleSearch(runs, n, dynamics, is_counted) for n in range(len(runs.samples))]
+    keys, found = [], list[Cycle | None]()
+    done, next_try = 0, _FIRST_TRY
+    for piece in _stream_keys(runs, dynamics, is_counted):
         keys.append(piece)
         on_frames(piece.shape[1])
-    rows = np.concatenate(keys, axis=1)
-    return [_CycleSearch(runs, sample, dynamics).cycle(row) for sample, row in enumerate(rows)]
+        done += piece.shape[1]
+        if isinstance(runs, Simulated) and next_try <= done < len(whole):
+            keys, next_try = [np.concatenate(keys, axis=1)], _TRY_GROWTH * done
+            while cycle := searches[len(found)].cycle(keys[0][len(found)]):
+                found.append(cycle)
+                if len(found) == len(searches):
+                    return found
+    rest = zip(searches[len(found) :], np.concatenate(keys, axis=1)[len(found) :], strict=True)
+    return found + [search.cycle(row) for search, row in rest]
+
+
+def is_stochastic(runs: Runs) -> bool:
+    """Whether a frame that comes back says nothing of the future."""
+    return _find_dynamics(runs) is None
+
+
+def _stream_keys(runs: Runs, dynamics: _Dynamics, is_counted: bool) -> Iterator[np.ndarray]:
+    """The key of each frame, in pieces `[s, t]`."""
+    if isinstance(runs, Simulated) and runs.spec.automaton.grid.is_infinite:
+        return _hash_live_cells(runs, dynamics.edges)
+    if isinstance(runs, Simulated) and is_counted:
+        factors = np.cumprod(np.full(len(runs.states.labels), _MULTIPLIER, np.uint64))
+        return (counts.astype(np.uint64) @ factors for counts in census.stream_counts(runs))
+    return (_hash_frames(piece, dynamics.edges) for piece in runs.pieces())
 
 
 def _find_dynamics(runs: Runs) -> _Dynamics | None:
@@ -133,10 +158,12 @@ class _CycleSearch:
     runs: Runs
     sample: int
     dynamics: _Dynamics
+    is_counted: bool
 
     def cycle(self, keys: np.ndarray) -> Cycle | None:
         last, depth = len(keys) - 1, self.dynamics.depth
-        for period in (np.flatnonzero(keys[-2::-1] == keys[-1]) + 1).tolist() if last else ():
+        periods = (np.flatnonzero(keys[:-1][::-1] == keys[-1]) + 1).tolist()
+        for period in self._screen(periods, last) if self.is_counted else periods:
             if period % self.dynamics.clock or last - period < depth - 1:
                 continue
             moved = find_displacement(self._frame(last - period), self._frame(last))
@@ -148,13 +175,25 @@ class _CycleSearch:
                 return Cycle(transient, period, moved[: len(self.dynamics.edges)], in_place)
         return None
 
+    def _screen(self, periods: list[int], last: int) -> Iterator[int]:
+        """Counts propose too many periods. Hashes test ever more of them, in one run each time."""
+        assert isinstance(self.runs, Simulated)
+        size = _FIRST_TRY
+        while periods:
+            some, periods, size = periods[:size], periods[size:], _TRY_GROWTH * size
+            simulation, hashes = self.runs.begin(), {}
+            for period in (*reversed(some), 0):
+                simulation.advance(last - period - simulation.step)
+                hashes[period] = _hash_frames(simulation.cells[:, None], self.dynamics.edges)
+            yield from (period for period in some if hashes[period] == hashes[0])
+
     def _frame(self, step: int) -> PlacedFrame:
         frame = self.runs.frame(self.sample, step)
         pairs = zip(frame.edges, self.dynamics.edges, strict=True)
         return replace(frame, edges=tuple(own if own.kind == "infinite" else e for own, e in pairs))
 
     def _transient(self, keys: np.ndarray, period: int, moved: Offset) -> int:
-        """Keys give a bound below it, which is nearly always the answer."""
+        """Keys give a bound below it, which is nearly always the answer unless they are counts."""
 
         def repeats(step: int) -> bool:
             return is_moved(self._frame(step), self._frame(step + period), moved)

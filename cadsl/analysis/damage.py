@@ -15,7 +15,7 @@ class Twins:
     """Runs with the same random numbers as the given ones, whose middle cell began one state on."""
 
     def __init__(self, runs: Simulated) -> None:
-        self._simulation = runs.begin(_damage_start(runs.begin()))
+        self._simulation = begin_twins(runs)
         self._every, self._box = runs.times.step, runs.box.joined(runs.extent(self._simulation))
         before = np.subtract(runs.box.corner, self._box.corner)
         after = np.subtract(self._box.size, runs.box.size) - before
@@ -27,9 +27,16 @@ class Twins:
         chunks = self._simulation.chunks(scene.times[-1] - scene.times[0], self._every, self._box)
         # Twins may spread past the window, whose rim is background.
         cells = np.pad(scene.cells, self._margins, "edge") if self._margins.any() else scene.cells
-        return count_codes((cells != np.concatenate(list(chunks), axis=1)).view(np.uint8), 2)[
-            ..., 1
-        ]
+        counts = []
+        for chunk in chunks:
+            own, cells = np.split(cells, [chunk.shape[1]], axis=1)
+            counts.append(count_codes((own != chunk).view(np.uint8), 2)[..., 1])
+        return np.concatenate(counts, axis=1)
+
+
+def begin_twins(runs: Simulated) -> Simulation:
+    """A simulation of the twins at step 0."""
+    return runs.begin(_damage_start(runs.begin()))
 
 
 def _damage_start(simulation: Simulation) -> Snapshot:

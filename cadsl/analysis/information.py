@@ -5,10 +5,12 @@ that hold one are left out.
 """
 
 import zlib
-from math import ceil
+from collections.abc import Iterable, Sequence
+from math import ceil, prod
 
 import numpy as np
 
+from cadsl.analysis.bits import MOST_BLOCK_CELLS, BitCounters, count_blocks, pack_rows
 from cadsl.analysis.counting import compute_entropy, count_codes
 from cadsl.model.errors import CadslError
 from cadsl.model.grid import Edge
@@ -28,8 +30,11 @@ def compute_block_entropy(
 ) -> np.ndarray:
     """The entropy of each frame's overlapping blocks, in bits per cell, as `[s, t]`."""
     cells, base = side ** len(edges), len(states)
-    if cells * np.log2(max(2, base)) >= _CODE_BITS - 1:
-        raise CadslError(f"a block of {cells:,} cells has too many forms; give a smaller --block")
+    check_block_forms(states, cells)
+    if len(states.labels) == base == 2 and cells <= MOST_BLOCK_CELLS:
+        return (
+            compute_entropy(count_blocks(pack_rows(frames), frames.shape[-1], edges, side)) / cells
+        )
     bins = base**cells
     codes = _encode_blocks(frames.astype(np.min_scalar_type(bins), copy=False), base, edges, side)
     if states.outside is not None:
@@ -44,6 +49,12 @@ def compute_block_entropy(
         )
     rows = codes.reshape(*codes.shape[:2], -1)
     return compute_entropy(_count_run_lengths(np.sort(rows, kind="stable"), left_out=bins)) / cells
+
+
+def check_block_forms(states: States, cells: int) -> None:
+    """Refuse blocks whose forms cannot be numbered within a word."""
+    if cells * np.log2(max(2, len(states))) >= _CODE_BITS - 1:
+        raise CadslError(f"a block of {cells:,} cells has too many forms; give a smaller --block")
 
 
 def _encode_blocks(codes: np.ndarray, base: int, edges: tuple[Edge, ...], side: int) -> np.ndarray:
@@ -74,20 +85,55 @@ def _count_run_lengths(rows: np.ndarray, left_out: int) -> np.ndarray:
 class CellHistories:
     """Counts, for each cell, its pairs of states in consecutive frames.
 
-    Where that would take too many counters, it follows evenly spaced cells.
+    Where that would take too many counters, it follows every `stride`-th cell. Means are over
+    cells, with any `weights`.
     """
 
-    def __init__(self, states: States, size: tuple[int, ...]) -> None:
-        self._count, self._labels = len(states), len(states.labels)
-        cells = int(np.prod(size))
-        self._stride = ceil(cells * self._labels**2 / _PAIR_COUNTERS)
-        while np.gcd(self._stride, cells) > 1:  # Or the cells followed might share a column.
-            self._stride += 1
-        self._pairs = self._last = np.zeros(0, np.uint32)
+    def __init__(
+        self, states: States, size: tuple[int, ...], weights: np.ndarray | None = None
+    ) -> None:
+        self._count, self._labels, self._weights = len(states), len(states.labels), weights
+        self.stride = ceil(prod(size) * self._labels**2 / _PAIR_COUNTERS)
+        while np.gcd(self.stride, prod(size)) > 1:  # Or the cells followed might share a column.
+            self.stride += 1
+        self._pairs = _BitPairs() if self._labels == 2 else _BytePairs(self._labels)
+        self._last = np.zeros(0, np.uint8)
 
     def add(self, frames: np.ndarray) -> None:
-        """Count the next frames, `[s, t, z, y, x]`."""
-        cells = frames.reshape(*frames.shape[:2], -1)[..., :: self._stride]
+        """Count the next frames, `[s, t, ...]`."""
+        cells = frames.reshape(*frames.shape[:2], -1)[..., :: self.stride]
+        self._pairs.add(cells)
+        self._last = cells[:, -1]
+
+    def finish(self) -> dict[str, np.ndarray]:
+        """Each sample's `cell_entropy` over time, and `mutual_information` from frame to frame."""
+        pairs, count = self._pairs.tabulate(self._last), self._count
+        alone = pairs.sum(axis=1, dtype=np.uint32)
+        alone += self._last == np.arange(self._labels)[:, None, None]
+        pairs = pairs[:count, :count]
+        before, after = (pairs.sum(axis=axis, dtype=np.uint32) for axis in (1, 0))
+        apart = compute_entropy(after, axis=0) + compute_entropy(before, axis=0)
+        shared = np.maximum(apart - compute_entropy(pairs, axis=(0, 1)), 0)
+        return {
+            "cell_entropy": self._average(compute_entropy(alone[:count], axis=0)),
+            "mutual_information": self._average(shared),
+        }
+
+    def _average(self, values: np.ndarray) -> np.ndarray:
+        if self._weights is not None:
+            return np.average(values, axis=-1, weights=self._weights)
+        with np.errstate(invalid="ignore"):
+            return np.nansum(values, axis=-1) / np.isfinite(values).sum(axis=-1)
+
+
+class _BytePairs:
+    """A counter for each pair of indices and each cell."""
+
+    def __init__(self, labels: int) -> None:
+        self._labels = labels
+        self._pairs = self._last = np.zeros(0, np.uint32)
+
+    def add(self, cells: np.ndarray) -> None:
         if self._last.size:
             cells = np.concatenate([self._last[:, None], cells], axis=1)
         else:
@@ -104,47 +150,58 @@ class CellHistories:
             counters = codes * np.int64(self._last.size) + places
             np.add.at(self._pairs.ravel(), counters.ravel(), np.uint32(1))
 
-    def cell_entropy(self) -> np.ndarray:
-        """For each sample, the mean over cells of the entropy of a cell's states over time."""
-        counts = self._table().sum(axis=1, dtype=np.uint32)
-        counts += self._last == np.arange(self._labels)[:, None, None]
-        return _average_over_cells(compute_entropy(counts[: self._count], axis=0))
-
-    def mutual_information(self) -> np.ndarray:
-        """For each sample, the mean over cells of what a cell's state tells of its next."""
-        pairs = self._table()[: self._count, : self._count]
-        apart = compute_entropy(pairs.sum(axis=0), axis=0) + compute_entropy(
-            pairs.sum(axis=1), axis=0
-        )
-        return _average_over_cells(np.maximum(apart - compute_entropy(pairs, axis=(0, 1)), 0))
-
-    def _table(self) -> np.ndarray:
-        return self._pairs.reshape(self._labels, self._labels, *self._last.shape)
+    def tabulate(self, last: np.ndarray) -> np.ndarray:
+        """The counts as `[earlier, later, s, cell]`."""
+        return self._pairs.reshape(self._labels, self._labels, *last.shape)
 
 
-def _average_over_cells(values: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return np.nansum(values, axis=-1) / np.isfinite(values).sum(axis=-1)
+class _BitPairs:
+    """The same for two indices. It counts packed 1s and pairs of 1s, from which the rest follow."""
+
+    def __init__(self) -> None:
+        self._ones, self._twos, self._frames = BitCounters(), BitCounters(), 0
+        self._first = self._last = np.zeros(0, np.uint8)
+
+    def add(self, cells: np.ndarray) -> None:
+        bits = np.packbits(cells, axis=-1).swapaxes(0, 1)
+        if not self._frames:
+            self._first, self._last = cells[:, 0].copy(), np.zeros_like(bits[:1])
+        self._ones.add(bits)
+        self._twos.add(bits & np.concatenate([self._last, bits[:-1]]))
+        self._last, self._frames = bits[-1:], self._frames + len(bits)
+
+    def tabulate(self, last: np.ndarray) -> np.ndarray:
+        ones, twos = self._ones.total(last.shape), self._twos.total(last.shape)
+        rises, falls = ones - twos - self._first, ones - twos - last
+        return np.array([[self._frames - 1 - rises - falls - twos, rises], [falls, twos]])
 
 
 class CompressedSize:
     """The bytes that zlib makes of each sample's frames, given a bit or a byte for each cell."""
 
     def __init__(self, states: States, frames: int) -> None:
-        self._is_binary, self._frames_left = len(states.labels) <= 2, frames
+        self.is_binary, self._frames_left = len(states.labels) <= 2, frames
         self._streams: dict[int, zlib._Compress] = {}
         self.sizes = np.zeros(0, np.int64)
 
     def add(self, frames: np.ndarray) -> None:
-        """Compress the next frames, `[s, t, z, y, x]`. Streams are large, so they end at once."""
+        """Compress the next frames, `[s, t, z, y, x]`."""
         rows = frames.reshape(*frames.shape[:2], -1)
-        rows = np.packbits(rows, axis=-1) if self._is_binary else rows
-        self._frames_left -= frames.shape[1]
+        rows = np.packbits(rows, axis=-1) if self.is_binary else rows
+        self._compress([[np.ascontiguousarray(part)] for part in rows], frames.shape[1])
+
+    def add_in_parts(self, parts: Iterable[np.ndarray]) -> None:
+        """Compress the next frame of a lone sample, from pieces of its bytes."""
+        self._compress([parts], 1)
+
+    def _compress(self, samples: Sequence[Iterable[np.ndarray]], frames: int) -> None:
+        """Streams are large, so each ends as soon as it can."""
+        self._frames_left -= frames
         if not self.sizes.size:
-            self.sizes = np.zeros(len(frames), np.int64)
-        for sample, part in enumerate(rows):
+            self.sizes = np.zeros(len(samples), np.int64)
+        for sample, parts in enumerate(samples):
             stream = self._streams.pop(sample, None) or zlib.compressobj(_ZLIB_LEVEL)
-            self.sizes[sample] += len(stream.compress(np.ascontiguousarray(part).data))
+            self.sizes[sample] += sum(len(stream.compress(part.data)) for part in parts)
             if self._frames_left:
                 self._streams[sample] = stream
             else:

@@ -1,12 +1,12 @@
 """Every measure of a run, or its mean over the samples of a batch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cadsl.analysis.information import DEFAULT_BLOCK
-from cadsl.analysis.measures import PER_FRAME, PER_RUN, STATE_DENSITIES, measure
+from cadsl.analysis.measures import PER_RUN, STATE_DENSITIES, measure
 from cadsl.analysis.runs import (
     Runs,
     Simulated,
@@ -24,7 +24,8 @@ class Summary:
     """Measures of frames of `size` cells. Arrays have a value for each of `steps`.
 
     `population` and `density` are of the cells that are not in the first state, `densities` has
-    each state by name, and `measures` the spec's own. `damage` needs an automaton.
+    each state by name, and `measures` the spec's own. `damage` needs an automaton. What was not
+    asked for is None.
     """
 
     size: tuple[int, ...]
@@ -34,22 +35,28 @@ class Summary:
     density: np.ndarray
     densities: dict[str, np.ndarray]
     block: int
-    block_entropy: np.ndarray
+    block_entropy: np.ndarray | None
     damage: np.ndarray | None
     measures: dict[str, np.ndarray]
-    cell_entropy: float
-    mutual_information: float
-    compressed_size: float
+    cell_entropy: float | None
+    mutual_information: float | None
+    compressed_size: float | None
 
 
-def summarize(runs: Runs, block: int | None, on_frames: Callable[[int], object]) -> Summary:
-    """Measure all the runs, a batch at a time. `on_frames` is told how many more are done."""
-    names, samples = (*PER_FRAME, *PER_RUN, STATE_DENSITIES), len(runs.samples)
-    own = {_OWN + n: e for n, e in runs.spec.measures} if isinstance(runs, Simulated) else {}
+def summarize(
+    runs: Runs, wanted: Collection[str], block: int | None, on_frames: Callable[[int], object]
+) -> Summary:
+    """The densities and the `wanted` measures of all the runs, taken a batch at a time.
+
+    `on_frames` is told how many more are done.
+    """
+    names, samples = ("population", "density", STATE_DENSITIES, *wanted), len(runs.samples)
+    listed = runs.spec.measures if isinstance(runs, Simulated) else ()
+    own = {_OWN + name: expression for name, expression in listed if name in wanted}
     sums: dict[str, np.ndarray] = {}
     sizes = []
     for batch in _split_batches(runs):
-        found = measure(batch, names, own, block, lambda p: on_frames(p.shape[0] * p.shape[1]))
+        found = measure(batch, names, own, block, on_frames=on_frames)
         sums = {name: sums.get(name, 0) + values.sum(axis=0) for name, values in found.items()}
         sizes.append(batch.box.size)
     means = {name: total / samples if samples > 1 else total for name, total in sums.items()}
@@ -62,12 +69,10 @@ def summarize(runs: Runs, block: int | None, on_frames: Callable[[int], object])
         density=means["density"],
         densities=dict(zip(map(states.name, states.values), means[STATE_DENSITIES].T, strict=True)),
         block=block or DEFAULT_BLOCK[dims],
-        block_entropy=means["block_entropy"],
+        block_entropy=means.get("block_entropy"),
         damage=means.get("damage"),
         measures={name.removeprefix(_OWN): means[name] for name in own},
-        cell_entropy=float(means["cell_entropy"]),
-        mutual_information=float(means["mutual_information"]),
-        compressed_size=means["compressed_size"].item(),
+        **{name: means[name].item() if name in means else None for name in PER_RUN},
     )
 
 

@@ -1,9 +1,11 @@
 """`analyze`: the measures of an automaton's run, or of observed frames."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Unpack
 
-from cadsl.analysis.cycles import Cycle, find_cycles
+from cadsl.analysis.cycles import Cycle, find_cycles, is_stochastic
+from cadsl.analysis.measures import PER_FRAME, PER_RUN, choose_measures
 from cadsl.analysis.runs import Observed, Runs, Simulated
 from cadsl.analysis.summary import summarize
 from cadsl.analysis.traits import find_traits
@@ -29,6 +31,7 @@ from cadsl.render.terminal.progress import show_progress
 def analyze(
     subject: Subject | FrameSource = None,
     *,
+    measure: str | Sequence[str] | None = None,
     skip: int = 0,
     every: int | None = None,
     block: int | None = None,
@@ -37,7 +40,8 @@ def analyze(
 ) -> Analysis:
     """Measure a run of an automaton, a spec, a pattern or a rule; or frames, or a file of them.
 
-    Measures leave out the first `skip` frames and take each `every`-th after that: by default all,
+    `measure` names those to take besides the densities, and by default all are taken.
+    They leave out the first `skip` frames and take each `every`-th after that: by default all,
     unless a pattern spreads far over an infinite grid. `block` is the side of a block for the block
     entropy. Frames are read as the `FrameOptions` say, and their holes are left out. An automaton
     takes the options of `CellularAutomaton.replace`.
@@ -50,7 +54,7 @@ def analyze(
         history = history.without_holes()
         times = select_steps(history.cells.shape[1] - 1, skip, every)
         observed = Observed(history, range(len(history.cells)), times)
-        return _build_analysis(history.name, observed, block, history.notes)
+        return _build_analysis(history.name, observed, measure, block, history.notes)
     setup = solve_task(open_subject(subject, **options))
     spec, notes = setup.spec, setup.notes
     samples, times = range(setup.sample_count), select_steps(spec.steps, skip, every)
@@ -61,23 +65,30 @@ def analyze(
             notes += (f"the window is large, so 1 frame in {runs.times.step:,} is measured; "
                       "--every 1 takes all",)  # fmt: skip
     name = setup.path or setup.bare_rule or ", ".join(r.name for r in spec.automaton.rules)
-    return _build_analysis(str(name), runs, block, notes)
+    return _build_analysis(str(name), runs, measure, block, notes)
 
 
-def _build_analysis(name: str, runs: Runs, block: int | None, notes: tuple[str, ...]) -> Analysis:
+def _build_analysis(
+    name: str, runs: Runs, given: str | Sequence[str] | None, block: int | None,
+    notes: tuple[str, ...],
+) -> Analysis:  # fmt: skip
+    own = dict(runs.spec.measures) if isinstance(runs, Simulated) else {}
+    known = [*own, *PER_FRAME, *PER_RUN, "cycle"]
+    wanted = choose_measures(given, known) or known
     with show_progress("Measuring", len(runs.samples) * len(runs.times)) as bar:
-        summary = summarize(runs, block, bar.advance)
-    reached: list[Cycle | None] | None = [None]
-    if runs.times[-1] < limits.MEASURED_FRAMES.most:
+        summary = summarize(runs, wanted, block, bar.advance)
+    reached: list[Cycle | None] | None = None
+    if "cycle" in wanted and runs.times[-1] < limits.MEASURED_FRAMES.most:
         with show_progress("Seeking a cycle", runs.times[-1] + 1) as bar:
             reached = find_cycles(replace(runs, samples=range(1)), bar.advance)
-    else:
+    elif "cycle" in wanted:
         notes += ("the run is too long to seek a cycle in",)
     rules = runs.spec.automaton.rules if isinstance(runs, Simulated) else ()
     return Analysis(
         **vars(summary),
         name=name,
-        is_stochastic=reached is None,
+        is_stochastic=is_stochastic(runs),
+        is_cycle_sought="cycle" in wanted,
         cycle=reached[0] if reached else None,
         rules=tuple(find_traits(rule, runs.states, len(runs.edges)) for rule in rules),
         notes=notes,

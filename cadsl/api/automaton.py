@@ -286,6 +286,7 @@ class CellularAutomaton:
     def analyze(
         self,
         *,
+        measure: str | Sequence[str] | None = None,
         skip: int = 0,
         every: int | None = None,
         block: int | None = None,
@@ -295,7 +296,15 @@ class CellularAutomaton:
         """Measure a run. See `cadsl.analyze`."""
         from cadsl.api.analyze import analyze
 
-        return analyze(self.setup, skip=skip, every=every, block=block, backend=backend, **options)
+        return analyze(
+            self.setup,
+            measure=measure,
+            skip=skip,
+            every=every,
+            block=block,
+            backend=backend,
+            **options,
+        )
 
     @check_keywords
     def sweep(

@@ -6,6 +6,7 @@ from math import prod
 from pathlib import Path
 from typing import Any, Unpack
 
+from cadsl.analysis.measures import choose_measures
 from cadsl.api.inputs.options import (
     Allocations,
     ParamValues,
@@ -29,7 +30,7 @@ from cadsl.api.reports.sweep import Sweep
 from cadsl.formats.output import check_outputs, replace_atomically
 from cadsl.language.printer import print_spec
 from cadsl.model import limits
-from cadsl.model.errors import CadslError, Location, suggest_spelling
+from cadsl.model.errors import CadslError, Location
 from cadsl.model.spec import Spec
 from cadsl.render.terminal.progress import show_progress
 from cadsl.scratch import open_scratch
@@ -187,15 +188,8 @@ def _choose_measure_names(
     """The measures asked for. The default is the spec's own or, if some are needed, the usual."""
     everywhere = set.intersection(*(set(dict(setting.spec.measures)) for setting in settings))
     own = [name for name, _ in settings[0].spec.measures if name in everywhere]
-    known = list(dict.fromkeys([*own, *MEASURES]))
-    names = ",".join([given] if isinstance(given, str) else given or []).replace(",", " ").split()
-    if names == ["all"]:
-        return tuple(known)
-    for name in names:
-        if name not in known:
-            hint = suggest_spelling(name, known) or f"; choose from {', '.join(known)}"
-            raise CadslError(f"no measure `{name}`{hint}")
-    return tuple(dict.fromkeys(names or own or (_DEFAULT_MEASURES if are_needed else ())))
+    names = choose_measures(given, list(dict.fromkeys([*own, *MEASURES])))
+    return tuple(names or own or (_DEFAULT_MEASURES if are_needed else ()))
 
 
 def _describe_provenance(first: Setup, plan: SweepPlan) -> dict[str, Any]:

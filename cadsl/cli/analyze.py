@@ -33,6 +33,10 @@ def analyze(
     frame: options.FrameOption = None,
     labels: options.LabelsOption = None,
     allocation: options.AllocationOption = None,
+    measure: Annotated[
+        list[str] | None,
+        Option(metavar="NAMES", help="Only these, such as density,cycle. The default is all."),
+    ] = None,
     skip: SkipOption = 0,
     every: options.EveryOption = None,
     block: BlockOption = None,
@@ -58,7 +62,7 @@ def analyze(
         rules_dir=rules_dir, backend=backend, init=init, size=size, boundary=boundary, steps=steps,
         samples=samples, seed=seed, set=options.parse_params(assignments) or None, frame=frame,
         labels=labels, allocation=allocation, cell_size=cell_size, crop=crop, outside=outside,
-        headers=headers,
+        headers=headers, measure=measure,
     )  # fmt: skip
     options.tell(analysis.notes)
     if json:

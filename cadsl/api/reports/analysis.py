@@ -28,6 +28,7 @@ class Analysis(Summary):
 
     name: str
     is_stochastic: bool
+    is_cycle_sought: bool
     cycle: Cycle | None
     rules: tuple[Traits, ...]
     notes: tuple[str, ...]
@@ -57,20 +58,23 @@ class Analysis(Summary):
         series = {"population": self.population, "density": self.density}
         if 2 < len(self.densities) <= _MOST_STATES_SHOWN:
             series |= {f"  of {name}": values for name, values in self.densities.items()}
-        series[f"block entropy ({format_size([self.block] * len(self.size))})"] = self.block_entropy
+        if self.block_entropy is not None:
+            block = format_size([self.block] * len(self.size))
+            series[f"block entropy ({block})"] = self.block_entropy
         if self.damage is not None:
             series["damage"] = self.damage
         return series | self.measures
 
     def _facts(self) -> Iterator[tuple[str, str]]:
-        bits = 8 * self.compressed_size / (len(self.steps) * np.prod(self.size))
-        yield "cell entropy", f"{format_number(self.cell_entropy)} bits"
-        yield "mutual information", f"{format_number(self.mutual_information)} bits"
-        yield (
-            "compressed size",
-            f"{format_number(self.compressed_size)} bytes, {format_number(bits)} bits a cell",
-        )
-        yield "cycle" if self.samples == 1 else "cycle of sample 0", self._cycle()
+        if self.cell_entropy is not None:
+            yield "cell entropy", f"{format_number(self.cell_entropy)} bits"
+        if self.mutual_information is not None:
+            yield "mutual information", f"{format_number(self.mutual_information)} bits"
+        if (size := self.compressed_size) is not None:
+            bits = format_number(8 * size / (len(self.steps) * np.prod(self.size)))
+            yield "compressed size", f"{format_number(size)} bytes, {bits} bits a cell"
+        if self.is_cycle_sought:
+            yield "cycle" if self.samples == 1 else "cycle of sample 0", self._cycle()
         for rule in self.rules:
             yield "", ""
             yield "rule", rule.name
