@@ -75,6 +75,8 @@ def compile_to(
         with replace_atomically(path) as scratch:
             scratch.write_text(text, encoding="utf-8")
         return Compiled(path, text)
+    if emit == "npz":  # Bare weights have no speed to gain from fewer layers.
+        layout = layout or "staged"
     plan = build_blueprint(setup, layout, selector)
     with (replace_saved_model if emit == "savedmodel" else replace_atomically)(path) as scratch:
         verified = verify(_save_network(plan, emit, scratch), plan)
@@ -108,7 +110,7 @@ def _save_network(plan: Blueprint, emit: str, path: Path) -> Model:
         return plan.network
     from cadsl.cnn.tensorflow.saving import save_keras, save_saved_model
 
-    return (save_keras if emit == "tf" else save_saved_model)(plan.network, path)
+    return (save_keras if emit == "tf" else save_saved_model)(plan, path)
 
 
 def _write_text(setup: Setup, emit: str, name: str) -> str:

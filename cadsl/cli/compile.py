@@ -20,7 +20,10 @@ def compile_(
     ] = None,
     layout: Annotated[
         str | None,
-        Option(metavar="staged|fused", help="fused merges the encoder and the one-hot layer."),
+        Option(
+            metavar="staged|fused|lookup",
+            help="Keep the one-hot layer, or merge it into the encoder or into the table.",
+        ),
     ] = None,
     selector: Annotated[
         str | None,

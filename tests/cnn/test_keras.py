@@ -32,12 +32,13 @@ def step(model, frames):
 def test_a_reloaded_model_equals_the_reference(family, tmp_path):
     from cadsl.cnn.tensorflow.saving import save_keras
 
-    for layout in ("staged", "fused"):
-        rng = np.random.default_rng([len(layout), *family.encode()])
+    for layout in ("staged", "fused", "lookup"):
+        rng = np.random.default_rng([*layout.encode(), *family.encode()])
         automaton = random_automaton(rng, family)
         program, world = lower(automaton), random_world(rng, automaton)
-        network = lowering.build_value_network(program, NetworkDesign(layout))
-        model = save_keras(network, tmp_path / "model.keras")
+        design = NetworkDesign(layout)
+        network = lowering.build_value_network(program, design)
+        model = save_keras(lowering.Blueprint(program, design, network), tmp_path / "model.keras")
         stepped = np.asarray(model(make_value_inputs(program, world, network.inputs)))
         expected = program.states.decode(reference.advance(program, world, 1)[0].cells)
         assert stepped.dtype == np.float32
@@ -75,6 +76,22 @@ def test_the_staged_layers_have_their_names_and_no_free_weights():
     assert names == ["state", "boundary", "encoder", "one_hot", "rule_table", "selector"]
     assert model.input_shape == model.output_shape == (None, 32, 1)
     assert not model.trainable_weights
+
+
+def test_a_plane_looks_its_table_up_and_is_compiled_when_loaded(tmp_path):
+    from cadsl.cnn.tensorflow.quiet import keras
+
+    life = cadsl.rule("B3/S23")
+    quick, staged = (
+        keras.saving.load_model(life.compile(tmp_path / "m.keras").path),
+        life.to_keras(layout="staged"),
+    )
+    kinds = [type(quick.get_layer(name)).__name__ for name in ("encoder", "rule_table")]
+    assert kinds == ["Conv2D", "Embedding"]
+    assert quick.jit_compile is True
+    assert staged.get_layer("one_hot").output.shape[-1] == 18
+    for ours, theirs in zip(quick.get_weights(), staged.get_weights(), strict=True):
+        assert np.array_equal(ours, theirs)
 
 
 @pytest.mark.parametrize("selector", ["local", "dense", "input"])

@@ -80,7 +80,7 @@ def test_random_rules_are_exact_at_reduced_precision(family, shrunk, monkeypatch
     lowering.plan_stages.cache_clear()
 
 
-@pytest.mark.parametrize("layout", ["staged", "fused"])
+@pytest.mark.parametrize("layout", ["staged", "fused", "lookup"])
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_rules_are_exact_at_reduced_precision(name, layout):
     plan = build_blueprint(cadsl.parse(AWKWARD[name]).setup, layout, None)
@@ -119,7 +119,7 @@ def test_size_follows_the_conditions(layout):
     "name", ["bosco", "wireworld", "cyclic", "traffic", "ising", "critters", "forest_fire"]
 )
 def test_the_gallery_has_the_papers_layers(name):
-    network = network_of(cadsl.load(ROOT / "specs" / f"{name}.ca"))
+    network = network_of(cadsl.load(ROOT / "specs" / f"{name}.ca"), "staged")
     assert {"encoder", "one_hot", "rule_table"} <= set(network.names.values())
 
 
@@ -133,7 +133,7 @@ def test_the_gallery_has_the_papers_layers(name):
     ],
 )
 def test_a_table_is_over_whichever_terms_keep_it_short(source, codes):
-    plan = build_blueprint(cadsl.parse(source).setup, None, None)
+    plan = build_blueprint(cadsl.parse(source).setup, "staged", None)
     widths = {name: layer.channels for layer, name in plan.network.names.items()}
     assert widths["one_hot"] == codes
     assert verify(at_reduced_precision(plan.network), plan)

@@ -21,11 +21,12 @@ def build_table_layers(
 ) -> Layer:
     """Layers that give each cell its code's row of `entries`.
 
-    Where a channel for each code would take too much memory, one look-up does without them.
+    A one-hot layer times a table is a look-up in that table. The `lookup` layout says so in one
+    layer, as the others do where a channel for each code would take too much memory.
     """
     code, codes = _build_code(table, scene), np.arange(len(entries))
     cells = 1 if design.allocation is None else design.allocation.size
-    if len(codes) > min(WIDEST_ONE_HOT, _ONE_HOT_ACTIVATIONS // cells):
+    if design.layout == "lookup" or len(codes) > min(WIDEST_ONE_HOT, _ONE_HOT_ACTIVATIONS // cells):
         return make_lookup("rule_table", entries, code)
     if design.layout == "staged" or not table.conditions:
         hot: Layer = OneHot("one_hot", (code,), len(codes))

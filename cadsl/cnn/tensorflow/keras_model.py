@@ -1,25 +1,42 @@
 """A network as a Keras model of stock layers, which loads where cadsl is not installed."""
 
 from collections.abc import Collection
+from math import prod
 from typing import Any
 
 from cadsl.cnn.graph import layers as kinds
-from cadsl.cnn.graph.network import Network
 from cadsl.cnn.graph.operations import operate
+from cadsl.cnn.lowering.blueprint import Blueprint
 from cadsl.cnn.tensorflow.quiet import keras
+from cadsl.engine.fallback import may_run_generated_code
 from cadsl.engine.neighbors import find_edge_index
 from cadsl.model.grid import Edge
 
 ops = keras.ops
 Tensor = Any
 
+_MOST_XLA_LAYERS = 64
+"""XLA compiles a model anew for each shape, which past this many layers takes over a second."""
 
-def build_keras_model(network: Network, free: Collection[str] = ()) -> Any:
+_MOST_LOOPED_KERNELS = 4
+"""For up to this many inputs times outputs, a plain loop beats the library's convolution."""
+
+
+def suits_xla(blueprint: Blueprint) -> bool:
+    """Whether the model is to be compiled by XLA, which merges its layers into a few loops."""
+    _, design, network = blueprint
+    is_quick = design.layout == "lookup" and len(network.layers) <= _MOST_XLA_LAYERS
+    return is_quick and not design.trainable and may_run_generated_code()
+
+
+def build_keras_model(blueprint: Blueprint, free: Collection[str] = ()) -> Any:
     """The model. Only the layers named in `free` are trainable."""
+    network, for_xla = blueprint.network, suits_xla(blueprint)
     tensors: dict[kinds.Layer, Tensor] = {}
     for layer in network.layers:
         name = network.names[layer]
-        options = {"name": name, "dtype": "float32", "trainable": name in free}
+        dtype = "float64" if for_xla and _is_narrow_convolution(layer) else "float32"
+        options = {"name": name, "dtype": dtype, "trainable": name in free}
         tensors[layer] = _build_layer(
             layer, [tensors[i] for i in layer.inputs], options, network.shape
         )
@@ -31,7 +48,19 @@ def build_keras_model(network: Network, free: Collection[str] = ()) -> Any:
             built = model.get_layer(network.names[layer])
             pairs = zip(built.weights, layer.weights.values(), strict=True)
             built.set_weights([array.reshape(weight.shape) for weight, array in pairs])
+    if for_xla:
+        model.compile(jit_compile=True)
     return model
+
+
+def _is_narrow_convolution(layer: kinds.Layer) -> bool:
+    """Whether a layer is a convolution that XLA runs faster in float64.
+
+    On a CPU it hands float32 to a library that vectorizes over channels, and writes its own loop
+    for float64. With one channel, that loop is ten times as fast.
+    """
+    is_convolution = isinstance(layer, kinds.Convolution)
+    return is_convolution and prod(layer.weights["kernel"].shape[-2:]) <= _MOST_LOOPED_KERNELS
 
 
 def _build_layer(
@@ -77,7 +106,7 @@ def _build_weighted(
             window = layer.kernel.shape[:-2]
             sums = convolution(layer.channels, window, data_format="channels_last", **options)(x)
             # Fast convolution algorithms, such as Winograd's, come close to whole numbers only.
-            return ops.round(sums)
+            return ops.round(_cast_to_floats(sums))
         case kinds.Pointwise():
             return keras.layers.Dense(layer.channels, use_bias=False, **options)(x)
         case kinds.RowLookup():

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from cadsl.model.errors import CadslError
 
-__all__ = ["keras", "tf"]
+__all__ = ["keras", "mute_stderr", "tf"]
 
 _STDERR = 2
 
 
 @contextmanager
-def _mute_stderr() -> Iterator[None]:
+def mute_stderr() -> Iterator[None]:
     """Drop what compiled code writes to standard error, which no Python setting can reach."""
     sys.stderr.flush()
     original = os.dup(_STDERR)
@@ -28,7 +28,7 @@ def _mute_stderr() -> Iterator[None]:
 
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-with _mute_stderr():
+with mute_stderr():
     try:
         import keras
         import tensorflow as tf

@@ -4,25 +4,28 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cadsl.cnn.graph.network import Network
-from cadsl.cnn.tensorflow.keras_model import build_keras_model
-from cadsl.cnn.tensorflow.quiet import keras, tf
+from cadsl.cnn.lowering.blueprint import Blueprint
+from cadsl.cnn.tensorflow.keras_model import build_keras_model, suits_xla
+from cadsl.cnn.tensorflow.quiet import keras, mute_stderr, tf
 from cadsl.cnn.verification import Model
 from cadsl.model.errors import CadslError
 
 _FRAMES = ("state", "previous")
 
 
-def save_keras(network: Network, path: Path) -> Model:
+def save_keras(blueprint: Blueprint, path: Path) -> Model:
     """Write a `.keras` file, and return the `predict` of what it holds."""
-    build_keras_model(network).save(path)
+    build_keras_model(blueprint).save(path)
     loaded = keras.saving.load_model(path)
-    return lambda inputs: _call(
-        partial(loaded.predict, batch_size=len(inputs["state"]), verbose=0), inputs
-    )
+
+    @mute_stderr()  # TensorFlow takes several models in a row for one that is traced too often.
+    def predict(inputs: dict[str, Any]) -> Any:
+        return _call(partial(loaded.predict, batch_size=len(inputs["state"]), verbose=0), inputs)
+
+    return predict
 
 
-def save_saved_model(network: Network, folder: Path) -> Model:
+def save_saved_model(blueprint: Blueprint, folder: Path) -> Model:
     """Write a SavedModel with the signatures `step` and `rollout`, and return its `step`.
 
     `rollout` takes `steps` too, and its `random`, `phase` and `allocation` have time as their
@@ -30,7 +33,9 @@ def save_saved_model(network: Network, folder: Path) -> Model:
     """
     if keras.backend.backend() != "tensorflow":
         raise CadslError("a SavedModel needs Keras's TensorFlow back end; unset KERAS_BACKEND")
-    model = build_keras_model(network)
+    model, network = build_keras_model(blueprint), blueprint.network
+    # The loop stays outside XLA, which would compile it anew for each number of steps.
+    stepper = tf.function(partial(_call, model), jit_compile=suits_xla(blueprint), autograph=False)
 
     def specs(*time: None) -> dict[str, Any]:
         return {
@@ -41,9 +46,9 @@ def save_saved_model(network: Network, folder: Path) -> Model:
             for name, layer in network.inputs.items()
         }
 
-    step = tf.function(lambda **inputs: {"state": _call(model, inputs)}, autograph=False)
+    step = tf.function(lambda **inputs: {"state": stepper(inputs)}, autograph=False)
     rollout = tf.function(
-        lambda **inputs: {"frames": _build_rollout(model, **inputs)}, autograph=False
+        lambda **inputs: {"frames": _build_rollout(stepper, **inputs)}, autograph=False
     )
     signatures = {
         "step": step.get_concrete_function(**specs()),
@@ -62,12 +67,12 @@ def _call(model: Any, inputs: dict[str, Any]) -> Any:
     return model(inputs if len(inputs) > 1 else inputs["state"])
 
 
-def _build_rollout(model: Any, steps: Any, **inputs: Any) -> Any:
+def _build_rollout(stepper: Any, steps: Any, **inputs: Any) -> Any:
     start = [inputs.pop(name) for name in _FRAMES if name in inputs]
 
     def step(t: Any, history: Any, *frames: Any) -> tuple[Any, ...]:
         now = {name: planes[t] for name, planes in inputs.items()}
-        new = _call(model, now | dict(zip(_FRAMES, frames, strict=False)))
+        new = stepper(now | dict(zip(_FRAMES, frames, strict=False)))
         new = tf.ensure_shape(new, frames[0].shape)
         return t + 1, history.write(t + 1, new), new, *frames[:-1]
 
