@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from cadsl.api.automaton import rule as rule
     from cadsl.api.discover import Discovery as Discovery
     from cadsl.api.discover import discover as discover
+    from cadsl.api.rule_batch import RuleBatch as RuleBatch
     from cadsl.api.show import show as show
     from cadsl.api.sweep import sweep as sweep
     from cadsl.api.sweep import sweep_dataset as sweep_dataset
@@ -25,6 +26,7 @@ _HOMES = {
     "CadslError": "model.errors",
     "CellularAutomaton": "api.automaton",
     "Discovery": "api.discover",
+    "RuleBatch": "api.rule_batch",
     "analyze": "api.analyze",
     "discover": "api.discover",
     "load": "api.automaton",

@@ -9,11 +9,13 @@ import numpy as np
 
 from cadsl.analysis.aggregates import find_margin
 from cadsl.analysis.frames import PlacedFrame, widen_box
+from cadsl.engine.families import begin_family
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.snapshot import Snapshot
 from cadsl.engine.start import size_grid
 from cadsl.engine.world import Backend
 from cadsl.model.arrays import FrozenArray
+from cadsl.model.family import RuleFamily
 from cadsl.model.grid import Box, Edge
 from cadsl.model.history import History
 from cadsl.model.neighborhood import CENTRE, make_offset
@@ -163,6 +165,26 @@ class Simulated:
     def _chunks(self, simulation: Simulation, box: Box) -> Iterator[np.ndarray]:
         simulation.advance(self.times[0])
         return simulation.chunks(self.times[-1] - self.times[0], self.times.step, box)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FamilyRuns(Simulated):
+    """Runs of the spec under each rule of a family: run n is sample n % `each` of rule n // `each`.
+
+    `samples` are all the runs of some rules, or a single run.
+    """
+
+    family: RuleFamily
+    each: int
+
+    def begin(self, resume: Snapshot | None = None) -> Simulation:
+        """A simulation of the runs at step 0."""
+        rule, sample = divmod(self.samples.start, self.each)
+        rules = self.family.select(rule, ceil(len(self.samples) / self.each))
+        samples = range(sample, sample + min(self.each, len(self.samples)))
+        simulation = begin_family(self.spec, rules, samples, self.backend, resume)
+        simulation.on_step = self.on_step
+        return simulation
 
 
 Runs = Observed | Simulated

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast, overload
 
 import numpy as np
 
@@ -28,6 +28,7 @@ from cadsl.api.outputs.started_run import StartedRun
 from cadsl.api.run import begin_run, record_run
 from cadsl.api.solving import solve_task
 from cadsl.engine.simulation import Simulation
+from cadsl.model.errors import CadslError
 from cadsl.model.grid import format_size
 from cadsl.model.program import Program, lower
 from cadsl.model.spec import Spec
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from cadsl.api.reports.analysis import Analysis
     from cadsl.api.reports.check import Checked
     from cadsl.api.reports.sweep import Sweep
+    from cadsl.api.rule_batch import RuleBatch
 
 
 @dataclass(frozen=True, repr=False)
@@ -366,8 +368,27 @@ def parse(
     return CellularAutomaton(parse_setup(text, None, params, rules_dir))
 
 
-def rule(text: str | int, rules_dir: str | Path | None = None) -> CellularAutomaton:
-    """The automaton of a bare rule, such as `B3/S23`, `wolfram 110` or `WireWorld.rule`."""
+@overload
+def rule(text: str | int, rules_dir: str | Path | None = None) -> CellularAutomaton: ...
+@overload
+def rule(text: np.ndarray | Sequence[Any], *, family: str | None = None) -> Any: ...
+def rule(
+    text: Any, rules_dir: str | Path | None = None, *, family: str | None = None
+) -> "CellularAutomaton | RuleBatch":
+    """The automaton of a bare rule, such as `B3/S23`, `wolfram 110` or `WireWorld.rule`.
+
+    An array is a table, whose entry i is digit i of a code: by default of `wolfram`, at the radius
+    that its length implies, or else of a `family` such as `"totalistic states 3"`. An array of
+    tables, `[rule, entry]`, gives a `RuleBatch`.
+    """
+    if isinstance(text, np.ndarray | list | tuple) and np.iterable(text):
+        from cadsl.api.rule_batch import RuleBatch
+
+        if len(text) and np.iterable(text[0]):
+            return RuleBatch.of(text, family)
+        text = RuleBatch.of([text], family).format_rule(0)
+    elif family is not None:
+        raise CadslError("`family` says how to read a table, and this is no array")
     return CellularAutomaton(open_setup(None, rule=str(text), rules_dir=rules_dir))
 
 

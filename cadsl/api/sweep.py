@@ -2,9 +2,12 @@
 
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 from typing import Any, Unpack
+
+import numpy as np
 
 from cadsl.analysis.measures import choose_measures
 from cadsl.api.inputs.options import (
@@ -24,9 +27,12 @@ from cadsl.api.inputs.sweep_axes import (
     build_allocation_axis,
     build_param_axes,
     build_rule_axes,
+    find_family,
     list_variants,
+    may_be_family,
 )
 from cadsl.api.reports.sweep import Sweep
+from cadsl.api.rule_batch import RuleBatch
 from cadsl.formats.output import check_outputs, replace_atomically
 from cadsl.language.printer import print_spec
 from cadsl.model import limits
@@ -39,7 +45,7 @@ from cadsl.sweeps.batches import Batches
 from cadsl.sweeps.chunks import MEASURES
 from cadsl.sweeps.plan import Setting, SweepPlan, SweepTask
 from cadsl.sweeps.scheduling import run_locally, run_on_cluster
-from cadsl.sweeps.store import Store, open_store
+from cadsl.sweeps.store import Store, holds_single_rules, open_store
 from cadsl.version import __version__
 
 _DEFAULT_MEASURES = ("density", "block_entropy")
@@ -51,7 +57,7 @@ _RULE_OF_ANY_DIMS = "totalistic 0"
 def sweep(
     automaton: Subject = None,
     *,
-    rules: RuleSets | None = None,
+    rules: RuleSets | RuleBatch | None = None,
     set: Mapping[str, ParamValues] | None = None,
     allocations: Allocations | None = None,
     output: str | Path | Sequence[str | Path] | None = None,
@@ -67,8 +73,8 @@ def sweep(
     """Run every combination of params, rules and allocations, `samples` times each.
 
     - `set`: values for params, as `{"T": "1.5..3:0.1"}` or `{"T": [2.0, 2.5]}`.
-    - `rules`: `"0..255"`, `"random 100 life-like"`, a list, or a set for each of several rules
-      by name. With these, there need be no automaton.
+    - `rules`: `"0..255"`, `"random 100 life-like"`, a list, an array of tables, or a set for each
+      of several rules by name. With these, there need be no automaton.
     - `allocations`: how many to draw at random, or a list of maps.
     - `output`: a `.zarr` store for diagrams and measures, a `.csv` file for measures, or both.
       If a sweep is interrupted, the same call goes on from where it was.
@@ -80,9 +86,13 @@ def sweep(
     """
     store, csv = _choose_outputs(output)
     if workers is not None:
-        workers = check_whole_number("workers", workers, 1, limits.SWEEP_SETTINGS)
+        workers = check_whole_number("workers", workers, 1, limits.SWEEP_SPECS)
     if allocations is not None and options.get("allocation") is not None:
         raise CadslError("give --allocation for one map or --allocations for several, not both")
+    if isinstance(rules, np.ndarray) and rules.ndim == 2:
+        rules = RuleBatch.of(rules)
+    if isinstance(rules, RuleBatch):
+        rules = list(map(rules.format_rule, range(len(rules))))
     base = _open_base(automaton, rules, options)
     axes = list(build_param_axes(set or {}))
     axes += build_rule_axes(base, rules) if rules is not None else []
@@ -91,12 +101,20 @@ def sweep(
     def frames_of(spec: Spec) -> range:
         return select_steps(spec.steps, skip, every, final)
 
-    first, settings, inputs = _build_settings(base, axes, frames_of)
+    limits.SWEEP_SETTINGS.check(prod(len(axis.labels) for axis in axes))
+    family, named = None, store or csv
+    if axes and may_be_family(last := axes[-1]) and not (named and holds_single_rules(named)):
+        first_rule = replace(last, labels=last.labels[:1], values=last.values[:1])
+        first, settings, inputs = _build_settings(base, [*axes[:-1], first_rule], frames_of)
+        family = find_family(settings, first.sample_count, last)
+    if family is None:
+        first, settings, inputs = _build_settings(base, axes, frames_of)
     check_outputs([csv], inputs, folders=[store])
     names = _choose_measure_names(measure, settings, are_needed=csv is not None or store is None)
     labels = {axis.name: tuple(axis.labels) for axis in axes}
-    plan = SweepPlan(labels, settings, first.sample_count, names, bool(store), check_block(block))
-    limits.SWEEP_RUNS.check(len(settings) * plan.samples)
+    block = check_block(block)
+    plan = SweepPlan(labels, settings, first.sample_count, names, bool(store), block, family)
+    limits.SWEEP_RUNS.check(prod(plan.shape) * plan.samples)
     with open_scratch(Path(tempfile.gettempdir())) as scratch:
         path = store or csv or Path(scratch, "sweep")
         with open_store(
@@ -170,7 +188,7 @@ def _build_settings(
 ) -> tuple[Setup, tuple[Setting, ...], Collection[Path]]:
     """The first variant, and the settings and input files of all. Each is verified at once."""
     count = prod(len(axis.labels) for axis in axes)
-    limits.SWEEP_SETTINGS.check(count)
+    limits.SWEEP_SPECS.check(count)
     if len({axis.name for axis in axes}) < len(axes):
         raise CadslError("a param has the name of another axis of the sweep; rename it")
     settings, inputs = [], set[Path]()
@@ -209,16 +227,16 @@ def _describe_provenance(first: Setup, plan: SweepPlan) -> dict[str, Any]:
 def _fill(store: Store, plan: SweepPlan, workers: int | None, scheduler: str | None) -> int:
     """Run the tasks that the store lacks, and return how many runs it had already."""
     resumed = 0
-    with show_progress("Sweeping", len(plan.settings) * plan.samples) as bar:
+    with show_progress("Sweeping", prod(plan.shape) * plan.samples) as bar:
 
         def count(task: SweepTask) -> None:
-            bar.advance(len(task.samples))
+            bar.advance(task.runs)
 
         def pending() -> Iterator[SweepTask]:
             nonlocal resumed
             for task in plan.tasks():
                 if store.has(task):
-                    resumed += len(task.samples)
+                    resumed += task.runs
                     count(task)
                 else:
                     yield task

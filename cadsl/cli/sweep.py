@@ -18,7 +18,7 @@ def sweep(
         list[str] | None,
         Option(
             metavar="[NAME=]SET",
-            help="0..255, B3/S23,B36/S23, 'random 100 life-like' or rules.txt; may repeat.",
+            help="0..255, B3/S23,B36/S23, 'random 100 life-like', 'all life-like' or rules.txt.",
         ),
     ] = None,
     assignments: Annotated[

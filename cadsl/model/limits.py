@@ -66,5 +66,7 @@ NETWORK_STATE = Limit("size of a state's value in a float32 network", 1 << 22)
 
 # Measures and sweeps
 MEASURED_FRAMES = Limit("frames measured or stored for one run (thin them with --every)", 1 << 24)
-SWEEP_SETTINGS = Limit("settings in one sweep (rules times parameters times allocations)", 100_000)
+SWEEP_SETTINGS = Limit("settings in one sweep (rules times parameters times allocations)", 1 << 21)
+SWEEP_SPECS = Limit("settings of a sweep that are read one by one, and not as a family", 100_000)
+FAMILY_ENTRIES = Limit("entries in all tables of a family of rules", 1 << 28)
 SWEEP_RUNS = Limit("runs in one sweep", 1 << 32)

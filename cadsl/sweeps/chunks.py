@@ -9,13 +9,12 @@ from numcodecs import Blosc
 
 from cadsl.analysis.cycles import find_cycles
 from cadsl.analysis.measures import PER_FRAME, PER_RUN, measure
-from cadsl.analysis.runs import Simulated
+from cadsl.analysis.runs import FamilyRuns, Simulated
 from cadsl.engine.allocation import make_allocation_planes
 from cadsl.engine.start import size_grid
 from cadsl.engine.world import make_sample_places
-from cadsl.sweeps.plan import ALLOCATIONS, DIAGRAMS, STEP, SweepTask, Variable
+from cadsl.sweeps.plan import ALLOCATIONS, DIAGRAMS, OF_CYCLES, STEP, SweepTask, Variable
 
-OF_CYCLES = ("transient", "period")
 MEASURES = (*PER_FRAME, *PER_RUN, *OF_CYCLES)
 """What a sweep can measure besides a spec's own."""
 
@@ -29,16 +28,21 @@ def run_task(task: SweepTask, keep: Keep, on_step: Callable[[int], object] | Non
     """Run a task's samples, and hand each chunk to `keep` with its key."""
     setting = task.setting
     runs = Simulated(setting.spec, task.samples, setting.times, None, setting.previous, on_step)
+    if task.family:
+        runs = FamilyRuns(
+            setting.spec, range(task.runs), setting.times, on_step=on_step, family=task.family,
+            each=len(task.samples),
+        )  # fmt: skip
     writers = {variable.name: _Writer(task, variable, keep) for variable in task.variables}
     diagrams, allocations = writers.pop(DIAGRAMS, None), writers.pop(ALLOCATIONS, None)
     own = {name: expression for name, expression in setting.spec.measures if name in writers}
     on_piece = (lambda piece: diagrams.add(runs.states.decode(piece))) if diagrams else None
     found = measure(runs, writers, own, task.block, on_piece)
     if missing := writers.keys() - found.keys():
-        reached = find_cycles(runs) or [None] * len(task.samples)
+        reached = find_cycles(runs) or [None] * task.runs
         found |= {name: np.array([getattr(c, name, np.nan) for c in reached]) for name in missing}
     for name, writer in writers.items():
-        writer.add(found[name].reshape(len(task.samples), -1).mean(axis=1, keepdims=True))
+        writer.add(found[name].reshape(task.runs, -1).mean(axis=1, keepdims=True))
     if allocations:
         _add_allocations(allocations, runs)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 
 import numpy as np
@@ -12,13 +12,19 @@ from cadsl.engine.allocation import find_allocation_period
 from cadsl.engine.start import size_grid
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.errors import CadslError
+from cadsl.model.family import RuleFamily
 from cadsl.model.grid import format_size
 from cadsl.model.spec import Spec
 
 DIAGRAMS, ALLOCATIONS = "diagrams", "allocations"
 SAMPLE, STEP = "sample", "step"
 
+OF_CYCLES = ("transient", "period")
+
 _LIGHT_TASK_UPDATES = 1 << 20
+_HISTORY_MEASURES = {*OF_CYCLES, "compressed_size"}
+_MOST_HISTORIES = 512
+"""Those measures take Python's time for each run, and a task should take well under a second."""
 
 Label = str | int | float
 
@@ -45,7 +51,10 @@ class Variable:
 
 @dataclass(frozen=True)
 class SweepTask:
-    """Some samples of one setting. They fill the chunks at `place`, which hold `batch` samples."""
+    """Some samples of one setting. They fill the chunks at `place`, which hold `batch` runs.
+
+    `where` is the part of each axis that it covers. With a `family`, that is several rules.
+    """
 
     setting: Setting
     samples: range
@@ -53,6 +62,13 @@ class SweepTask:
     batch: int
     variables: tuple[Variable, ...]
     block: int | None
+    where: tuple[slice, ...]
+    family: RuleFamily | None = None
+
+    @property
+    def runs(self) -> int:
+        """The samples of all its rules."""
+        return len(self.samples) * (len(self.family) if self.family else 1)
 
     def key(self, variable: Variable, part: int = 0) -> str:
         """The file of a chunk in the store. A long diagram has several parts."""
@@ -70,6 +86,7 @@ class SweepTask:
 class SweepPlan:
     """`settings` has one for each combination of the labels of `axes`, the last varying fastest.
 
+    With a `family`, the last axis is its rules, and `settings` cover only the other axes.
     The division into tasks follows from the plan alone, so no result depends on who runs them.
     """
 
@@ -79,6 +96,7 @@ class SweepPlan:
     measures: tuple[str, ...]
     has_diagrams: bool
     block: int | None = None
+    family: RuleFamily | None = None
 
     def __post_init__(self) -> None:
         taken = {DIAGRAMS, ALLOCATIONS, SAMPLE, STEP, *"xyz"}
@@ -99,11 +117,31 @@ class SweepPlan:
         """The samples in one task."""
         return min(self.samples, *(choose_batch_size(s.spec, len(s.times)) for s in self.settings))
 
+    @cached_property
+    def rules_in_task(self) -> int:
+        """The rules of a family that run together. Frames are held only if something needs that."""
+        if self.family is None:
+            return 1
+        needs_history = not _HISTORY_MEASURES.isdisjoint(self.measures)
+
+        def count_frames(times: range) -> int:
+            return times[-1] + 1 if needs_history else len(times) if self.has_diagrams else 1
+
+        runs = min(choose_batch_size(s.spec, count_frames(s.times)) for s in self.settings)
+        if needs_history:
+            runs = min(runs, _MOST_HISTORIES)
+        return max(1, min(len(self.family), runs // self.samples))
+
+    @property
+    def chunk(self) -> tuple[int, ...]:
+        """What a task covers of each axis, and of the samples."""
+        return (*[1] * len(self.axes), self.rules_in_task, self.batch)[1:]
+
     @property
     def has_light_tasks(self) -> bool:
         """Whether a task's time goes on Python, in which threads only hinder each other."""
         updates = max(prod(size_grid(s.spec).size) * s.times[-1] for s in self.settings)
-        return self.batch * updates < _LIGHT_TASK_UPDATES
+        return self.rules_in_task * self.batch * updates < _LIGHT_TASK_UPDATES
 
     @cached_property
     def variables(self) -> tuple[Variable, ...]:
@@ -113,10 +151,19 @@ class SweepPlan:
 
     def tasks(self) -> Iterator[SweepTask]:
         """All the work, setting by setting."""
-        for index, setting in zip(np.ndindex(self.shape), self.settings, strict=True):
-            for number, samples in enumerate(split_samples(self.samples, self.batch)):
-                place = (*index, number)
-                yield SweepTask(setting, samples, place, self.batch, self.variables, self.block)
+        shape = self.shape[:-1] if self.family else self.shape
+        batch, together = self.rules_in_task * self.batch, self.rules_in_task
+        for index, setting in zip(np.ndindex(shape), self.settings, strict=True):
+            make = partial(SweepTask, setting, batch=batch, variables=self.variables)
+            where = tuple(slice(i, i + 1) for i in index)
+            if self.family is None:
+                for number, samples in enumerate(split_samples(self.samples, self.batch)):
+                    yield make(samples, (*index, number), block=self.block, where=where)
+                continue
+            for number, first in enumerate(range(0, len(self.family), together)):
+                rules, family = slice(first, first + together), self.family.select(first, together)
+                place, samples = (*index, number, 0), range(self.samples)
+                yield make(samples, place, block=self.block, where=(*where, rules), family=family)
 
     def _pictures(self) -> Iterator[Variable]:
         """The diagrams, and their allocations: for each frame if they change in time."""

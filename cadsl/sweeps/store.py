@@ -28,6 +28,7 @@ FORMAT = 1
 """The version of the layout, which the attribute `cadsl_sweep` holds."""
 
 _UNFINISHED = ".partial"
+_RULES_IN_CHUNK = "rules_in_chunk"
 _HALF_WRITTEN = ".writing-"
 _COORDINATE_CHUNK = 1 << 16
 _STATED_LENGTH = slice(12, 16)
@@ -51,13 +52,13 @@ class Store:
         scratch.replace(self.path / key)
 
     def read(self, task: SweepTask, measure: Variable) -> np.ndarray:
-        """A measure for each of a task's samples."""
+        """A measure for each of a task's runs."""
         try:
             values = CODEC.decode((self.path / task.key(measure)).read_bytes())
         except RuntimeError:
             place = Location(str(self.path / task.key(measure)))
             raise CadslError("this chunk is damaged; delete it and sweep again", place) from None
-        return np.frombuffer(values, measure.dtype)[: len(task.samples)]
+        return np.frombuffer(values, measure.dtype)[: task.runs]
 
 
 def _is_whole(chunk: Path) -> bool:
@@ -79,6 +80,7 @@ def open_store(
     It lies beside `path` until the block ends well. It then moves there if `is_kept`, or else goes.
     """
     attributes = {"cadsl_sweep": FORMAT, **_describe_identity(plan)}
+    notes = notes | ({_RULES_IN_CHUNK: plan.rules_in_task} if plan.family else {})
     unfinished = path.with_name(path.name + _UNFINISHED)
     try:
         with _lock(path):
@@ -123,6 +125,14 @@ def _lock(path: Path) -> Iterator[None]:
         raise CadslError(message, Location(str(path))) from None
 
 
+def holds_single_rules(path: Path) -> bool:
+    """Whether a store for this output exists, and was laid out for rules that run one by one."""
+    for folder in (path, path.with_name(path.name + _UNFINISHED)):
+        with suppress(CadslError):
+            return _RULES_IN_CHUNK not in read_attributes(folder)
+    return False
+
+
 def read_attributes(path: Path) -> dict[str, Any]:
     """The attributes of a store that this version can read."""
     place = Location(str(path))
@@ -143,15 +153,17 @@ def _describe_identity(plan: SweepPlan) -> dict[str, Any]:
         replace(s, spec=replace(s.spec, expectations=(), task=None)) for s in plan.settings
     )
     variables = tuple((v.name, str(v.dtype), v.chunk) for v in plan.variables)
+    axes: tuple = tuple(plan.axes.items())
+    if plan.family:
+        labels = "\n".join(map(str, axes[-1][1]))
+        axes = (*axes[:-1], axes[-1][0], labels, plan.family.tables, plan.rules_in_task)
     return {
         "seed": plan.settings[0].spec.seed,
         "samples": plan.samples,
         "steps": plan.settings[0].times[-1],
         "axes": list(plan.axes),
         "measures": list(plan.measures),
-        "fingerprint": compute_fingerprint(
-            (tuple(plan.axes.items()), runs, plan.batch, variables, plan.block)
-        ),
+        "fingerprint": compute_fingerprint((axes, runs, plan.batch, variables, plan.block)),
     }
 
 
@@ -195,7 +207,7 @@ def _create(path: Path, plan: SweepPlan, attributes: dict[str, Any]) -> None:
             group.create_array(
                 variable.name,
                 shape=(*plan.shape, plan.samples, *variable.shape),
-                chunks=(*[1] * len(plan.axes), plan.batch, *variable.chunk),
+                chunks=(*plan.chunk, *variable.chunk),
                 dtype=variable.dtype,
                 dimension_names=(*plan.axes, SAMPLE, *variable.axes),
                 chunk_key_encoding={"name": "default", "separator": "."},

@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Iterator
-from itertools import repeat
+from itertools import product
 from typing import TextIO
 
 import numpy as np
@@ -14,7 +14,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def _read_measures(plan: SweepPlan, store: Store) -> Iterator[tuple[SweepTask, np.ndarray]]:
-    """Each task with its values, `[measure, sample]`."""
+    """Each task with its values, `[measure, run]`."""
     variables = [variable for variable in plan.variables if variable.name in plan.measures]
     for task in plan.tasks() if variables else ():
         yield task, np.array([store.read(task, variable) for variable in variables])
@@ -25,10 +25,10 @@ def write_csv(file: TextIO, plan: SweepPlan, store: Store) -> None:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow([*plan.axes, SAMPLE, *plan.measures])
     for task, values in _read_measures(plan, store):
-        labels = (axis[i] for axis, i in zip(plan.axes.values(), task.place, strict=False))
-        columns = (map(_format_figure, column) for column in values.tolist())
-        constants = (repeat(_escape_formula(label)) for label in labels)
-        writer.writerows(zip(*constants, task.samples, *columns, strict=False))
+        parts = zip(plan.axes.values(), task.where, strict=True)
+        labels = product(*(map(_escape_formula, axis[part]) for axis, part in parts), task.samples)
+        figures = zip(*(map(_format_figure, column) for column in values.tolist()), strict=True)
+        writer.writerows(map(tuple.__add__, labels, figures))
 
 
 def _escape_formula(label: Label) -> Label:
@@ -53,11 +53,12 @@ def summarize_measures(
     count, mean, squares = np.zeros((3, len(plan.measures), *plan.shape))
     with np.errstate(invalid="ignore", divide="ignore"):
         for task, values in _read_measures(plan, store):
-            at = (slice(None), *task.place[:-1])
-            count[at] += np.isfinite(values).sum(axis=1)
-            before = values - mean[at][:, None]  # Welford's update, a batch at a time.
-            mean[at] += np.nansum(before, axis=1) / np.maximum(count[at], 1)
-            squares[at] += np.nansum(before * (values - mean[at][:, None]), axis=1)
+            at = (slice(None), *task.where)
+            values = values.reshape(*count[at].shape, -1)
+            count[at] += np.isfinite(values).sum(axis=-1)
+            before = values - mean[at][..., None]  # Welford's update, a batch at a time.
+            mean[at] += np.nansum(before, axis=-1) / np.maximum(count[at], 1)
+            squares[at] += np.nansum(before * (values - mean[at][..., None]), axis=-1)
         means = np.where(count, mean, np.nan)
         errors = np.where(count > 1, np.sqrt(abs(squares) / (count * (count - 1))), np.nan)
     names = plan.measures

@@ -5,30 +5,41 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import prod
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+from cadsl.analysis.runs import choose_batch_size
 from cadsl.api.inputs.options import check_whole_number
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
 from cadsl.engine.allocation import make_allocation_planes
+from cadsl.engine.families import suits_families
 from cadsl.engine.start import size_grid
 from cadsl.engine.world import make_sample_places
 from cadsl.formats.number_ranges import parse_param_values
+from cadsl.formats.rules.families import read_family
 from cadsl.formats.rules.reader import read_rule
 from cadsl.formats.rules.rule_sets import read_rule_set
 from cadsl.model import limits
 from cadsl.model.automaton import RandomAllocation
 from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import Table, walk
+from cadsl.model.family import RuleFamily
 from cadsl.model.verify import verify
-from cadsl.sweeps.plan import Label
+from cadsl.sweeps.plan import Label, Setting
 
 RULE, ALLOCATION = "rule", "allocation"
 
 _NAMED_SET = re.compile(r"\s*([^\W\d]\w*)\s*=\s*([^=\s].*)")
 _LONGEST_NUMBER = 1 << 63
+
+_SMALLEST_FAMILY = 16
+"""Fewer rules are read one by one in the time that a family's kernel takes to compile."""
+
+_MOST_FAMILY_UPDATES = 1 << 28
+"""A rule with more cell updates than this pays for a kernel of its own."""
 
 Change = Callable[[Setup, Any], Setup]
 
@@ -93,6 +104,29 @@ def build_rule_axes(setup: Setup, rules: Any) -> Iterator[Axis]:
         yield Axis(name, listed if are_numbers else texts, texts, change)
 
 
+def find_family(settings: Sequence[Setting], samples: int, axis: Axis) -> RuleFamily | None:
+    """The rules of an axis as a family, if they are one and that is the quicker way to run them.
+
+    `settings` have the axis's first rule, at each combination of the axes before it.
+    """
+    first = settings[0].spec.automaton
+    for spec, times in ((setting.spec, setting.times) for setting in settings):
+        automaton, updates = spec.automaton, samples * prod(size_grid(spec).size) * times[-1]
+        if (
+            not suits_families(automaton)
+            or (automaton.states, automaton.rules) != (first.states, first.rules)
+            or samples > choose_batch_size(spec, len(times))
+            or updates > _MOST_FAMILY_UPDATES
+        ):
+            return None
+    return read_family(axis.values, first)
+
+
+def may_be_family(axis: Axis) -> bool:
+    """Whether an axis has many rules, each of which stands for all of an automaton's."""
+    return axis.change is _with_only_rule and len(axis.values) >= _SMALLEST_FAMILY
+
+
 def _group_by_name(rules: Any) -> Mapping[str, Any]:
     """Sets of rules by the rule that they replace, which a text names as in `chaos=0..255`."""
     if isinstance(rules, Mapping):
@@ -133,7 +167,7 @@ def _find_code_size(setup: Setup, change: Change, number: int, code: str) -> tup
 def build_allocation_axis(given: Any) -> Axis:
     """An axis of so many random allocations, or of maps as arrays or files."""
     if isinstance(given, Integral) or (isinstance(given, str) and given.isdecimal()):
-        numbers = range(check_whole_number("allocations", given, 1, limits.SWEEP_SETTINGS))
+        numbers = range(check_whole_number("allocations", given, 1, limits.SWEEP_SPECS))
         return Axis(ALLOCATION, numbers, numbers, _with_random_allocation)
     maps = [given] if isinstance(given, str | Path) or not isinstance(given, Iterable) else [*given]
     are_files = all(isinstance(source, str | Path) for source in maps)

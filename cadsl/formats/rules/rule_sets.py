@@ -3,6 +3,7 @@
 import random
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from math import log10
 from numbers import Integral
 from pathlib import Path
@@ -22,6 +23,7 @@ _CODES = re.compile(
     rf"(?:({'|'.join(FAMILIES)})\s+)?(\d(?:[\d.:,\s]*\d)?)(\s+[a-z][a-z_\d\s]*)?", re.IGNORECASE
 )
 _RANDOM = re.compile(r"random\s+(\d{1,20})\s+([\w-]+)(.*)", re.IGNORECASE)
+_ALL = re.compile(r"all\s+([\w-]+)(.*)", re.IGNORECASE)
 _RULE_WITH_COMMAS = re.compile(r"R\d+,.*", re.IGNORECASE)
 _LISTED_RULE = re.compile(r"[^,:]+(?::[^,]*(?:,[\d+*-]+(?=\s*(?:,|$)))?)?")
 """A rule between commas. Its topology, such as `:T30,20`, may hold one."""
@@ -50,6 +52,10 @@ def _list_rules(text: str, seed: int, code_size: CodeSize) -> Iterable[str | int
         return _draw_rules(
             int(wish[1]), *_describe_family(wish[2].lower(), wish[3], code_size), seed
         )
+    if whole := _ALL.fullmatch(text):
+        size, spell = _describe_family(whole[1].lower(), whole[2], code_size)
+        limits.SWEEP_SETTINGS.check(size)
+        return map(spell, range(size))
     if (codes := _CODES.fullmatch(text)) and (".." in text or "," in text or not codes[1]):
         family, options = codes[1], (codes[3] or "").strip()
         numbers = list_numbers(codes[2], "--rules")
@@ -105,6 +111,7 @@ def _enumerate_life_like(
 ) -> tuple[int, Callable[[int], str]]:
     """Rules with a bit for each case of survival and birth, but for birth from nothing."""
 
+    @lru_cache(maxsize=1024)
     def listed(bits: int) -> str:
         chosen = [case for i, case in enumerate(cases) if bits >> i & 1]
         if cases is _COUNTS:

@@ -86,6 +86,11 @@ class Instructions:
                 return self.code.intrinsic("x86.avx512.pternlog.q.512", *args[::-1], table)
             case "and not":
                 return args[0] & (args[1] ^ -1)
+            case "palette":
+                return self._lay_out_palette(*args)
+            case "pick":
+                place = (self.data + node.detail).load(8).resize(64)
+                return (args[0] + place * WORD).load(64, self.lanes)
             case "lookup":
                 return self.look_up(node.detail, args[0])
             case "join":
@@ -95,6 +100,16 @@ class Instructions:
             case "//" | "%":
                 return self._lane_by_lane(lambda a, b: _divide(node.op, a, b), 64, *args)
         return args[0].binary(node.op, args[1])
+
+    def _lay_out_palette(self, a: Value, b: Value) -> Value:
+        """The address of all functions of two wires. Bit 2a + b of its number is one's value."""
+        functions = [a.like(0)]
+        for case in ((a | b) ^ -1, b & (a ^ -1), a & (b ^ -1), a & b):
+            functions += [case, *(function | case for function in functions[1:])]
+        palette = self.code.stack(len(functions) * self.lanes * WORD)
+        for number, function in enumerate(functions):
+            (palette + number * self.lanes * WORD).store(function)
+        return palette
 
     def scored(self, cells: Value, scores: Lookup | None, bits: int) -> Value:
         """The scores of some cells. With no table, each index is its own score."""

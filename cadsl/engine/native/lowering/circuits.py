@@ -32,6 +32,9 @@ _MOST_UNCODED_RULES = 8
 Cell = tuple[str, Offset]
 """A plane, and an offset in walk order."""
 
+TruthTable = tuple[list[Ref], np.ndarray, np.ndarray]
+"""Wires; and with an axis for each, the outcome and whether that setting can occur."""
+
 
 class _WireSum(NamedTuple):
     """`constant`, plus `1 << place` for each wire that is set. A place may have several wires."""
@@ -46,10 +49,15 @@ def build_circuit(program: Program, stage: Stage, target: Target) -> tuple[Kerne
     A circuit has no tables. If there is data, it is a code for each rule, which the allocation
     plane is to hold in place of the rule's number.
     """
-    if stage.is_random or program.is_sweep or len(program.states.labels) > _MOST_STATES:
+    if stage.is_random or program.is_sweep or not has_few_states(program):
         return None
-    found = filter(None, _Builder(program, stage, target).kernels())
+    found = CircuitBuilder(program, stage, target).kernels()
     return min(found, key=lambda lowered: lowered[0].cost, default=None)
+
+
+def has_few_states(program: Program) -> bool:
+    """Whether a plane for each bit of the states can beat a byte for each cell."""
+    return len(program.states.labels) <= _MOST_STATES
 
 
 def _count_depth(arity: int) -> int:
@@ -57,7 +65,9 @@ def _count_depth(arity: int) -> int:
     return max(1, (arity - 1).bit_length())
 
 
-class _Builder:
+class CircuitBuilder:
+    """The wires that a stage decides on, and the gates that decide."""
+
     def __init__(self, program: Program, stage: Stage, target: Target) -> None:
         self.dims, self.stage = program.dims, stage
         self.graph = Graph(target, is_packed=True)
@@ -72,14 +82,22 @@ class _Builder:
         self.totals = [node for node in walk(self.outcomes) if isinstance(node, Total)]
         self._tried: set[frozenset[Ref]] = set()
 
-    def kernels(self) -> Iterator[tuple[Kernel, bytes] | None]:
-        """Circuits that decide on the digits of sums and, where that may be better, on cells."""
+    def kernels(self) -> Iterator[tuple[Kernel, bytes]]:
+        """A circuit for each set of wires."""
+        return (self._kernel(*table) for table in self.list_truth_tables())
+
+    def finish(self, outputs: list[Wire]) -> Kernel:
+        """The kernel whose new cell has these bits."""
+        return self.graph.finish([self.gates.ref(wire) for wire in outputs])
+
+    def list_truth_tables(self) -> Iterator[TruthTable]:
+        """The outcome over the digits of sums and, where that may be better, over cells."""
         sums = [total for total in self.totals if total.neighborhood.size > 1]
         if sum(total.neighborhood.size for total in sums) > _MOST_ADDED:
             return
-        yield self._kernel({total: self._added(total) for total in sums})
+        yield from self._tabulate({total: self._added(total) for total in sums})
         if len(sums) > 1 or any(total.neighborhood.shape == "cells" for total in sums):
-            yield self._kernel({})
+            yield from self._tabulate({})
 
     def _wires(self, cell: Cell) -> list[Wire]:
         """The bits of a cell's index, the lowest first."""
@@ -135,8 +153,8 @@ class _Builder:
                 columns[place + 1].append(self.gates.gate(MAJORITY, *added))
         return [(place, wire) for place in range(places) for wire in columns[place]]
 
-    def _kernel(self, sums: dict[Total, _WireSum]) -> tuple[Kernel, bytes] | None:
-        """The circuit whose inputs are the digits of some sums, and the bits of the other cells."""
+    def _tabulate(self, sums: dict[Total, _WireSum]) -> Iterator[TruthTable]:
+        """The table over the digits of some sums and the bits of other cells, if small and new."""
         cells: list[Cell] = [("allocation", CENTRE)] if self.stage.is_allocated else []
         for total in self.totals:
             if total not in sums:
@@ -147,10 +165,12 @@ class _Builder:
         wires = [wire for cell in cells for wire in self._wires(cell)[::-1]]
         wires += [wire for added in sums.values() for _, wire in added.digits[::-1]]
         refs = list(dict.fromkeys(wire.ref for wire in wires if wire.ref is not None))
-        if not 0 < len(refs) <= _MOST_WIRES or frozenset(refs) in self._tried:
-            return None
-        self._tried.add(frozenset(refs))
-        new, care = self._truth_table(refs, cells, sums)
+        if 0 < len(refs) <= _MOST_WIRES and frozenset(refs) not in self._tried:
+            self._tried.add(frozenset(refs))
+            yield refs, *self._truth_table(refs, cells, sums)
+
+    def _kernel(self, refs: list[Ref], new: np.ndarray, care: np.ndarray) -> tuple[Kernel, bytes]:
+        care = care & (new >= 0) & (new < self.arities["state"])
         tables = np.array([new >> bit & 1 for bit in range(_count_depth(self.arities["state"]))])
         rules = self.arities["allocation"]
         if (
@@ -161,7 +181,7 @@ class _Builder:
             return self._coded(refs[-3:], tables[0])
         tries = 8 if len(refs) <= 6 else 4 if len(refs) <= 8 else 2
         outputs = synthesize(self.gates, [Wire(ref) for ref in refs], tables, care, tries)
-        return self.graph.finish([self.gates.ref(wire) for wire in outputs]), b""
+        return self.finish(outputs), b""
 
     def _coded(self, refs: list[Ref], table: np.ndarray) -> tuple[Kernel, bytes]:
         """The kernel for any mixture of rules on three wires. A rule's code is its truth table."""
@@ -170,7 +190,7 @@ class _Builder:
             pairs = zip(choices[::2], choices[1::2], strict=True)
             choices = [self.gates.gate(CHOICE, off, on, Wire(ref)) for off, on in pairs]
         codes = np.packbits(table.reshape(-1, 8), bitorder="little").tobytes()
-        return self.graph.finish([self.gates.ref(choices[0])]), codes.ljust(256, b"\0")
+        return self.finish(choices), codes.ljust(256, b"\0")
 
     def _truth_table(
         self, refs: list[Ref], cells: list[Cell], sums: dict[Total, _WireSum]
@@ -201,4 +221,4 @@ class _Builder:
         new, *others = evaluate(self.outcomes, values.__getitem__)
         for rule, other in enumerate(others, start=1):
             new = np.where(indices["allocation", CENTRE] == rule, other, new)
-        return np.broadcast_to(new, care.shape), care & (new >= 0) & (new < self.arities["state"])
+        return np.broadcast_to(new, care.shape), care

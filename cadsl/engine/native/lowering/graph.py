@@ -19,6 +19,9 @@ from cadsl.model.neighborhood import Offset
 _LONGEST_WAIT = 2
 """A value is kept in registers if it is needed again within this many rows."""
 
+_PALETTE_COST = 30
+"""Computing and storing the 16 functions of two wires, in vector instructions."""
+
 _MOST_SHUFFLES = 16
 _SCALAR_COST = 3
 """What one lane costs where lanes are handled one by one, in vector instructions."""
@@ -243,7 +246,7 @@ class Graph:
     def _cost(self, node: Node) -> float:
         if self.is_packed:
             is_shifted = node.op == "read" and node.detail.dx != 0
-            return 4 if is_shifted else 1
+            return 4 if is_shifted else _PALETTE_COST if node.op == "palette" else 1
         registers = max(node.bits, 8, *map(self.bits, node.args)) / 8
         match node.op:
             case "const":

@@ -27,13 +27,13 @@ def list_expressions(stage: Stage) -> list[Expr]:
 
 def lower_tabulated(program: Program, stage: Stage, target: Target) -> tuple[Kernel, bytes]:
     """The kernel that looks a stage's conditions up in tables, and the tables."""
-    lowering = _Lowering(program, target)
+    lowering = LaneLowering(program, target)
     return lowering.finish(lowering.tabulated(stage))
 
 
 def lower_evaluated(program: Program, stage: Stage, target: Target) -> tuple[Kernel, bytes]:
     """The kernel that works a stage's expressions out, and the tables that it needs."""
-    lowering = _Lowering(program, target)
+    lowering = LaneLowering(program, target)
     math, new = lowering.math, lowering.evaluated(stage.transitions[0])
     for number, transition in enumerate(stage.transitions[1:], start=1):
         is_allocated = math.compare("==", lowering.allocation(stage), math.constant(number))
@@ -57,7 +57,7 @@ def _tabulate_options(stage: Stage, leaves: np.ndarray) -> tuple[np.ndarray, np.
     return outcomes.reshape(shape), np.minimum(thresholds, DRAWS - 1).reshape(shape)
 
 
-class _Lowering:
+class LaneLowering:
     """Core expressions turned into `Number`s of one graph."""
 
     def __init__(self, program: Program, target: Target) -> None:
