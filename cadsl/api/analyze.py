@@ -9,18 +9,22 @@ from cadsl.analysis.measures import PER_FRAME, PER_RUN, choose_measures
 from cadsl.analysis.runs import Observed, Runs, Simulated
 from cadsl.analysis.summary import summarize
 from cadsl.analysis.traits import find_traits
-from cadsl.api.inputs.frames import read_histories
+from cadsl.api.inputs.frames import list_input_files, read_histories
 from cadsl.api.inputs.options import (
     FrameSource,
+    Outputs,
     Overrides,
     check_block,
     check_keywords,
     select_steps,
 )
+from cadsl.api.inputs.setup import Setup
 from cadsl.api.inputs.subject import Subject, is_data, open_subject, select_data_options
+from cadsl.api.outputs.measures import sort_outputs, write_run_plot, write_run_table
 from cadsl.api.reports.analysis import Analysis
 from cadsl.api.run import load_backend
 from cadsl.api.solving import solve_task
+from cadsl.formats.output import check_outputs
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
 from cadsl.render.terminal.progress import show_progress
@@ -31,6 +35,7 @@ from cadsl.render.terminal.progress import show_progress
 def analyze(
     subject: Subject | FrameSource = None,
     *,
+    output: Outputs = None,
     measure: str | Sequence[str] | None = None,
     skip: int = 0,
     every: int | None = None,
@@ -40,22 +45,41 @@ def analyze(
 ) -> Analysis:
     """Measure a run of an automaton, a spec, a pattern or a rule; or frames, or a file of them.
 
+    `output` is a `.csv` file with a row for each step, a plot (`.png`, `.svg`, `.pdf`) or both.
     `measure` names those to take besides the densities, and by default all are taken.
     They leave out the first `skip` frames and take each `every`-th after that: by default all,
     unless a pattern spreads far over an infinite grid. `block` is the side of a block for the block
     entropy. Frames are read as the `FrameOptions` say, and their holes are left out. An automaton
     takes the options of `CellularAutomaton.replace`.
     """
-    block = check_block(block)
+    block, files = check_block(block), sort_outputs(output, ("table", "plot"))
+    runs: Runs
     if is_data(subject):
+        check_outputs(files.values(), list_input_files(subject))
         history, *others = read_histories(subject, select_data_options(options))
         if others:
             raise CadslError(f"these are {len(others) + 1} runs; analyze one at a time")
         history = history.without_holes()
         times = select_steps(history.cells.shape[1] - 1, skip, every)
-        observed = Observed(history, range(len(history.cells)), times)
-        return _build_analysis(history.name, observed, measure, block, history.notes)
-    setup = solve_task(open_subject(subject, **options))
+        runs = Observed(history, range(len(history.cells)), times)
+        name, notes = history.name, history.notes
+    else:
+        setup = open_subject(subject, **options)
+        check_outputs(files.values(), setup.inputs)
+        setup = solve_task(setup)
+        name, (runs, notes) = setup.name, _simulate(setup, skip, every, backend)
+    analysis = _build_analysis(name, runs, measure, block, notes)
+    if "table" in files:
+        write_run_table(files["table"], analysis)
+    if "plot" in files:
+        write_run_plot(files["plot"], analysis.title, analysis, runs.states)
+    return analysis
+
+
+def _simulate(
+    setup: Setup, skip: int, every: int | None, backend: str
+) -> tuple[Simulated, tuple[str, ...]]:
+    """The runs to measure, and what the user should be told of them."""
     spec, notes = setup.spec, setup.notes
     samples, times = range(setup.sample_count), select_steps(spec.steps, skip, every)
     runs = Simulated(spec, samples, times, load_backend(backend), setup.previous)
@@ -64,8 +88,7 @@ def analyze(
         if every is None and (runs := runs.thinned()).times != times:
             notes += (f"the window is large, so 1 frame in {runs.times.step:,} is measured; "
                       "--every 1 takes all",)  # fmt: skip
-    name = setup.path or setup.bare_rule or ", ".join(r.name for r in spec.automaton.rules)
-    return _build_analysis(str(name), runs, measure, block, notes)
+    return runs, notes
 
 
 def _build_analysis(

@@ -13,6 +13,7 @@ from cadsl.api.inputs.options import (
     Allocations,
     ArraySource,
     FrameSource,
+    Outputs,
     Overrides,
     Params,
     ParamValues,
@@ -288,6 +289,7 @@ class CellularAutomaton:
     def analyze(
         self,
         *,
+        output: Outputs = None,
         measure: str | Sequence[str] | None = None,
         skip: int = 0,
         every: int | None = None,
@@ -300,6 +302,7 @@ class CellularAutomaton:
 
         return analyze(
             self.setup,
+            output=output,
             measure=measure,
             skip=skip,
             every=every,
@@ -315,7 +318,7 @@ class CellularAutomaton:
         rules: RuleSets | None = None,
         set: Mapping[str, ParamValues] | None = None,
         allocations: Allocations | None = None,
-        output: str | Path | Sequence[str | Path] | None = None,
+        output: Outputs = None,
         measure: str | Sequence[str] | None = None,
         skip: int = 0,
         every: int | None = None,

@@ -12,6 +12,7 @@ import numpy as np
 from cadsl.analysis.measures import choose_measures
 from cadsl.api.inputs.options import (
     Allocations,
+    Outputs,
     ParamValues,
     RuleSets,
     SweepOverrides,
@@ -31,12 +32,13 @@ from cadsl.api.inputs.sweep_axes import (
     list_variants,
     may_be_family,
 )
+from cadsl.api.outputs.measures import list_plotted_axes, sort_outputs, write_sweep_plot
 from cadsl.api.reports.sweep import Sweep
 from cadsl.api.rule_batch import RuleBatch
 from cadsl.formats.output import check_outputs, replace_atomically
 from cadsl.language.printer import print_spec
 from cadsl.model import limits
-from cadsl.model.errors import CadslError, Location
+from cadsl.model.errors import CadslError
 from cadsl.model.spec import Spec
 from cadsl.render.terminal.progress import show_progress
 from cadsl.scratch import open_scratch
@@ -60,7 +62,7 @@ def sweep(
     rules: RuleSets | RuleBatch | None = None,
     set: Mapping[str, ParamValues] | None = None,
     allocations: Allocations | None = None,
-    output: str | Path | Sequence[str | Path] | None = None,
+    output: Outputs = None,
     measure: str | Sequence[str] | None = None,
     skip: int = 0,
     every: int | None = None,
@@ -76,15 +78,16 @@ def sweep(
     - `rules`: `"0..255"`, `"random 100 life-like"`, a list, an array of tables, or a set for each
       of several rules by name. With these, there need be no automaton.
     - `allocations`: how many to draw at random, or a list of maps.
-    - `output`: a `.zarr` store for diagrams and measures, a `.csv` file for measures, or both.
-      If a sweep is interrupted, the same call goes on from where it was.
+    - `output`: a `.zarr` store for diagrams and measures, a `.csv` file for measures, a plot of
+      them (`.png`, `.svg`, `.pdf`), or several. The same call resumes an interrupted sweep.
     - `measure`: names, or `"all"`. A measure of frames is averaged over those that are kept.
     - `skip`, `every`, `final`: which frames are kept. `block`: as for `analyze`.
     - `workers`: local threads. `scheduler`: the address of a Dask cluster to use instead.
 
     Other options are `rules_dir` and those of `CellularAutomaton.replace`.
     """
-    store, csv = _choose_outputs(output)
+    kinds = ("store", "table", "plot")
+    store, csv, plot = map(sort_outputs(output, kinds).get, kinds)
     if workers is not None:
         workers = check_whole_number("workers", workers, 1, limits.SWEEP_SPECS)
     if allocations is not None and options.get("allocation") is not None:
@@ -109,14 +112,16 @@ def sweep(
         family = find_family(settings, first.sample_count, last)
     if family is None:
         first, settings, inputs = _build_settings(base, axes, frames_of)
-    check_outputs([csv], inputs, folders=[store])
-    names = _choose_measure_names(measure, settings, are_needed=csv is not None or store is None)
+    check_outputs([csv, plot], inputs, folders=[store])
+    names = _choose_measure_names(measure, settings, are_needed=bool(csv or plot or not store))
     labels = {axis.name: tuple(axis.labels) for axis in axes}
+    if plot is not None:
+        list_plotted_axes(plot, labels)
     block = check_block(block)
     plan = SweepPlan(labels, settings, first.sample_count, names, bool(store), block, family)
     limits.SWEEP_RUNS.check(prod(plan.shape) * plan.samples)
     with open_scratch(Path(tempfile.gettempdir())) as scratch:
-        path = store or csv or Path(scratch, "sweep")
+        path = store or csv or plot or Path(scratch, "sweep")
         with open_store(
             path, plan, _describe_provenance(first, plan), is_kept=bool(store)
         ) as filled:
@@ -128,6 +133,10 @@ def sweep(
                 ):
                     tables.write_csv(file, plan, filled)
             means, errors = tables.summarize_measures(plan, filled)
+            if plot is not None:
+                name = "Rules" if automaton is None and rules is not None else base.name
+                runs = f"{name}, mean of {plan.samples:,} samples" if plan.samples > 1 else name
+                write_sweep_plot(plot, runs, labels, set or {}, means, errors)
             held = {} if store or csv else tables.load_measures(plan, filled)
     return Sweep(labels, plan.samples, resumed, means, errors, held, store, csv, first.notes)
 
@@ -152,18 +161,6 @@ def sweep_dataset(
     from cadsl.cnn.tensorflow.dataset import make_dataset
 
     return make_dataset(batches)
-
-
-def _choose_outputs(output: Any) -> tuple[Path | None, Path | None]:
-    """The store and the CSV file."""
-    paths: dict[str, Path] = {}
-    for path in map(Path, [output] if isinstance(output, str | Path) else output or []):
-        kind = path.suffix.lower()
-        if kind not in (".zarr", ".csv") or kind in paths:
-            message = "a sweep writes one .zarr store, one .csv file or one of each"
-            raise CadslError(message, Location(str(path)))
-        paths[kind] = path
-    return paths.get(".zarr"), paths.get(".csv")
 
 
 def _open_base(given: Subject, rules: RuleSets | None, options: SweepOverrides) -> Setup:

@@ -1,5 +1,6 @@
 """`cadsl analyze`."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, echo
@@ -48,6 +49,15 @@ def analyze(
     headers: options.HeadersOption = None,
     rules_dir: options.RulesDirOption = None,
     backend: options.BackendOption = "auto",
+    output: Annotated[
+        list[Path] | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="A .csv with a row for each step, or a .png, .svg or .pdf of curves; may repeat.",
+        ),
+    ] = None,
     json: options.JsonOption = False,
 ) -> None:
     """Measure a run: density, entropies, damage, its cycle, and the rule's traits.
@@ -62,7 +72,7 @@ def analyze(
         rules_dir=rules_dir, backend=backend, init=init, size=size, boundary=boundary, steps=steps,
         samples=samples, seed=seed, set=options.parse_params(assignments) or None, frame=frame,
         labels=labels, allocation=allocation, cell_size=cell_size, crop=crop, outside=outside,
-        headers=headers, measure=measure,
+        headers=headers, measure=measure, output=output,
     )  # fmt: skip
     options.tell(analysis.notes)
     if json:

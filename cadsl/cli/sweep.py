@@ -35,7 +35,7 @@ def sweep(
             "--output",
             "-o",
             metavar="FILE",
-            help="A .zarr store for diagrams and measures, or a .csv for measures; or give both.",
+            help="A .zarr store, a .csv of measures, or a .png, .svg or .pdf plot; may repeat.",
         ),
     ] = None,
     measure: Annotated[

@@ -27,7 +27,7 @@ def check_outputs(
     for path in paths:
         with _blame_output(path):
             if path.exists() and any(_is_within(source, path) for source in inputs):
-                verb = "holds" if path.is_dir() else "is also"
+                verb = "exists and holds" if path.is_dir() else "is also"
                 raise CadslError(f"this output {verb} an input; choose another name")
             if path in plain or not path.exists():
                 _check_replaceable(path)

@@ -27,7 +27,7 @@ def write_csv(file: TextIO, plan: SweepPlan, store: Store) -> None:
     for task, values in _read_measures(plan, store):
         parts = zip(plan.axes.values(), task.where, strict=True)
         labels = product(*(map(_escape_formula, axis[part]) for axis, part in parts), task.samples)
-        figures = zip(*(map(_format_figure, column) for column in values.tolist()), strict=True)
+        figures = zip(*(map(format_figure, column) for column in values.tolist()), strict=True)
         writer.writerows(map(tuple.__add__, labels, figures))
 
 
@@ -36,7 +36,8 @@ def _escape_formula(label: Label) -> Label:
     return f"'{label}" if isinstance(label, str) and label.startswith(_FORMULA_STARTS) else label
 
 
-def _format_figure(value: float) -> str:
+def format_figure(value: float) -> str:
+    """A number for CSV: exact, with no needless point, and empty if it is undefined."""
     return "" if value != value else repr(value).removesuffix(".0")
 
 

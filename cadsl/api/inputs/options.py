@@ -19,6 +19,7 @@ Params = Mapping[str, int | float]
 Labels = str | Mapping[Any, Any]
 ArraySource = ArrayLike | str | Path
 FrameSource = ArraySource | Sequence[str | Path] | Iterator[ArrayLike]
+Outputs = str | Path | Sequence[str | Path] | None
 ParamValues = str | float | Iterable[float]
 RuleSet = str | Path | int | Iterable[str | int]
 RuleSets = RuleSet | Mapping[str, RuleSet]

@@ -39,6 +39,12 @@ class Setup:
     notes: tuple[str, ...] = field(default=(), compare=False)
 
     @property
+    def name(self) -> str:
+        """What a report calls this: its file, its bare rule, or else the names of its rules."""
+        rules = ", ".join(rule.name for rule in self.spec.automaton.rules)
+        return str(self.path or self.bare_rule or rules)
+
+    @property
     def stem(self) -> str:
         """A name for files made from this: the spec's or pattern's, or a bare rule's text."""
         if self.path is not None:

@@ -39,15 +39,17 @@ class Analysis(Summary):
 
     def __rich__(self) -> Group:
         facts = draw_facts_table(self._facts())
-        return Group(Text(self._title(), "bold"), draw_series_table(self._series()), "", facts)
+        return Group(Text(self.title, "bold"), draw_series_table(self._series()), "", facts)
 
     def _repr_html_(self) -> str:
         return render_html(self.__rich__())
 
     def __repr__(self) -> str:
-        return f"<Analysis of {self._title()}>"
+        return f"<Analysis of {self.title}>"
 
-    def _title(self) -> str:
+    @property
+    def title(self) -> str:
+        """What was measured, in a line."""
         batch = f", mean of {self.samples:,} samples" if self.samples > 1 else ""
         steps = f"steps {self.steps[0]:,} to {self.steps[-1]:,}"
         if len(self.steps) > 1 and (every := self.steps[1] - self.steps[0]) > 1:

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from rich.console import Group
@@ -14,6 +14,9 @@ from cadsl.model.errors import CadslError
 from cadsl.render.notebook import render_html
 from cadsl.render.reports.measures import SweepTable
 from cadsl.sweeps.plan import SAMPLE, Label
+
+if TYPE_CHECKING:
+    import xarray
 
 _SETTINGS_SHOWN = 40
 """How long the table is when a file holds the rest."""
@@ -42,7 +45,7 @@ class Sweep:
         """The settings times the samples."""
         return prod(map(len, self.axes.values())) * self.samples
 
-    def to_xarray(self) -> Any:
+    def to_xarray(self) -> "xarray.Dataset":
         """The results as an `xarray.Dataset`, which reads a store only as it is used."""
         import xarray
 
