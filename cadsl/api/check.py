@@ -1,5 +1,6 @@
 """`check`: a spec's expectations and dead clauses, or its score on observed frames."""
 
+from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from typing import Unpack
@@ -77,10 +78,18 @@ def _check_runnable(spec: Spec, run: History) -> None:
 
 
 def list_dead_clauses(automaton: Automaton) -> list[Clause]:
-    """Those that the user wrote, in rules that are not too large to tell."""
-    dead = []
+    """Those that the user wrote, in rules that are not too large to tell.
+
+    A pattern with a symmetry may stand for several clauses. It counts once, if they all are dead.
+    """
+    dead: list[Clause] = []
     for rule in automaton.rules:
         if rule.notation is None:
             with suppress(LimitError):
-                dead += find_dead_clauses(rule, automaton.states, automaton.grid.dims)
+                found = find_dead_clauses(rule, automaton.states, automaton.grid.dims)
+                live = Counter(c.location for c in rule.clauses) - Counter(
+                    c.location for c in found
+                )
+                whole = (c for c in found if not (c.location and c.location in live))
+                dead += {clause.location or id(clause): clause for clause in whole}.values()
     return dead
