@@ -13,6 +13,7 @@ from cadsl.cli.analyze import analyze
 from cadsl.cli.check import check
 from cadsl.cli.compile import compile_
 from cadsl.cli.discover import discover
+from cadsl.cli.lsp import lsp
 from cadsl.cli.options import tell_error
 from cadsl.cli.run import RunCommand, run
 from cadsl.cli.show import show
@@ -38,6 +39,7 @@ app.command()(check)
 app.command()(show)
 app.command()(analyze)
 app.command()(sweep)
+app.command()(lsp)
 
 
 def _print_version(wanted: bool) -> None:

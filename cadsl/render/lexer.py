@@ -1,23 +1,38 @@
-"""Syntax highlighting for `.ca` code, in Rich and wherever else Pygments is used."""
+"""Syntax highlighting for `.ca` code, in Rich and wherever else Pygments is used.
+
+`editors/generate.py` makes the TextMate grammar from the same patterns, so they keep to what both
+Python and Oniguruma read.
+"""
 
 from typing import ClassVar
 
-from pygments.lexer import RegexLexer, bygroups, words
+from pygments.lexer import RegexLexer
 from pygments.token import Comment, Keyword, Name, Number, Operator, Punctuation, String, Text
 
-STATEMENTS = (
-    "states", "outside", "colors", "glyphs", "grid", "neighborhood", "param", "let", "rule",
-    "update", "step", "allocate", "init", "seed", "steps", "measure", "expect", "discover",
-)  # fmt: skip
-CONNECTIVES = ("when", "if", "else", "and", "or", "not", "in", "then")
-QUALIFIERS = (
-    "periodic", "fixed", "reflect", "infinite", "moore", "von_neumann", "hex", "disc", "radius",
-    "with", "wolfram", "totalistic", "outer_totalistic", "import", "mirror", "rotate", "isotropic",
-    "synchronous", "async", "checkerboard", "margolus", "second_order", "sequential",
-    "random_order", "allocated", "random", "map", "from", "per", "sample", "exact", "all", "single",
-    "picture", "rle", "cells", "at", "frame", "period", "moving", "same", "as", "after",
-)  # fmt: skip
+from cadsl.render.words import BUILT_INS, CONNECTIVES, QUALIFIERS, STATEMENTS
+
 _NAME = r"[^\W\d]\w*"
+
+
+def match_any(words: str) -> str:
+    """A pattern for any one of some words that spaces part."""
+    return rf"(?:{'|'.join(words.split())})\b"
+
+
+PATTERNS = [
+    (r"#.*", Comment.Single),
+    (r'"[^"\n]*"|\'[^\'\n]*\'', String),
+    (rf"(?<=\brule[ \t])(?!as\b){_NAME}", Name.Class),
+    (match_any(STATEMENTS + CONNECTIVES), Keyword),
+    (match_any(QUALIFIERS), Keyword.Constant),
+    (match_any(BUILT_INS), Name.Builtin),
+    (rf"{_NAME}(?=\()", Name.Function),
+    (_NAME, Name),
+    (r"\d+(?:x\d+)+|[123]d\b|\d[\d_]*(?:\.\d+)?(?:[eE][-+]?\d+)?", Number),
+    (r"->|\.\.|[-+*/%^<>=!|&×]", Operator),
+    (r"[(){}\[\],:;.]", Punctuation),
+]
+"""The tokens that stay within a line. The first pattern that matches wins."""
 
 
 class CadslLexer(RegexLexer):  # type: ignore[misc]
@@ -28,19 +43,5 @@ class CadslLexer(RegexLexer):  # type: ignore[misc]
     filenames: ClassVar = ["*.ca"]
 
     tokens: ClassVar = {
-        "root": [
-            (r"\s+", Text.Whitespace),
-            (r"#.*", Comment.Single),
-            (r'"""[\s\S]*?"""|"[^"\n]*"|\'[^\'\n]*\'', String),
-            (rf"(rule)([ \t]+)(?!as\b)({_NAME})", bygroups(Keyword, Text.Whitespace, Name.Class)),
-            (words(STATEMENTS + CONNECTIVES, suffix=r"\b"), Keyword),
-            (words(QUALIFIERS, suffix=r"\b"), Keyword.Constant),
-            (words(("self", "previous", "population", "density", "_"), suffix=r"\b"), Name.Builtin),
-            (rf"{_NAME}(?=\()", Name.Function),
-            (_NAME, Name),
-            (r"\d+(x\d+)+|[123]d\b|\d[\d_]*(\.\d+)?([eE][-+]?\d+)?", Number),
-            (r"->|\.\.|[-+*/%^<>=!|×]", Operator),
-            (r"[(){}\[\],:;.]", Punctuation),
-            (r".", Text),
-        ]
+        "root": [(r"\s+", Text.Whitespace), (r'"""[\s\S]*?"""', String), *PATTERNS, (r".", Text)]
     }

@@ -1,0 +1,108 @@
+"""What the reader makes of a text: its faults, and what its names stand for. Nothing is run.
+
+This may take long or open files, so the server calls it in another process.
+"""
+
+import io
+from contextlib import suppress
+from pathlib import Path
+
+from rich.console import Console, RenderableType
+
+from cadsl.api.check import list_dead_clauses
+from cadsl.engine.simulation import check_scheme_fits
+from cadsl.engine.start import size_grid
+from cadsl.language.printer import print_clause, print_expr
+from cadsl.language.reader import read_source
+from cadsl.language.reading.scope import BUILT_IN, Scope
+from cadsl.language.syntax.source import Source
+from cadsl.lsp.answers import Description, Fault
+from cadsl.model.automaton import Automaton
+from cadsl.model.decision import list_possible_values
+from cadsl.model.errors import CadslError
+from cadsl.model.evaluate import REAL, find_bounds
+from cadsl.model.expr import Const, Coordinate, Expr, Let, State, walk
+from cadsl.model.ratios import to_exact_core
+from cadsl.render.pictures import Legend
+from cadsl.render.rules.neighborhoods import draw_neighborhood
+from cadsl.render.rules.rule_picture import RulePicture
+from cadsl.render.rules.wording import Wording
+
+_PICTURE_WIDTH = 64
+"""Columns that the hover windows of VS Code and of an 80-column terminal show unwrapped."""
+
+_MOST_LISTED = 8
+"""A name with gaps in its range has its values listed, if they are no more than this."""
+
+
+def find_faults(text: str, path: Path) -> list[Fault]:
+    """The reader's first error or, if it has none, a warning for each clause that cannot fire."""
+    try:
+        spec, _ = read_source(Source(text, str(path), path.parent))
+    except CadslError as error:
+        return [Fault(error.message, error.location)]
+    faults = [
+        Fault("this clause can never fire", clause.location, is_dead_clause=True)
+        for clause in list_dead_clauses(spec.automaton)
+    ]
+    try:
+        check_scheme_fits(spec.automaton.update.scheme, size_grid(spec))
+    except CadslError as error:
+        faults.append(Fault(error.message, error.location, statement="grid"))
+    return faults
+
+
+def describe_name(text: str, path: Path, name: str, kind: str, rule: str | None) -> Description:
+    """A name's values or picture. `rule` names the rule that it is local to, if any."""
+    with suppress(CadslError):
+        spec, scope = read_source(Source(text, str(path), path.parent))
+        automaton = spec.automaton
+        rules = {rule.name: rule for rule in automaton.rules}
+        if kind == "rule" and name in rules:
+            picture = RulePicture(rules[name], Wording(automaton, print_expr, print_clause))
+            return Description(picture=_draw(Legend(automaton.states), "", picture))
+        if kind == "neighborhood":
+            return _describe_neighborhood(name, scope)
+        meaning = scope.names.get(name, BUILT_IN.get(name))
+        if rule in rules:
+            lets = (node for node in walk(rules[rule].expressions()) if isinstance(node, Let))
+            meaning = next((let for let in lets if let.name == name), None)
+        if isinstance(meaning, Expr):
+            return Description(_describe_values(meaning, scope, automaton))
+    return Description()
+
+
+def _describe_neighborhood(name: str, scope: Scope) -> Description:
+    cells = scope.neighborhoods.get(name)
+    if cells is None:
+        return Description()
+    size = f"{cells.size:,} {'cell' if cells.size == 1 else 'cells'}"
+    return Description(size, _draw(draw_neighborhood(cells, scope.dims)))
+
+
+def _describe_values(meaning: Expr, scope: Scope, automaton: Automaton) -> str:
+    states = automaton.states
+    if isinstance(meaning, State):
+        return f"the state with value {meaning.value}"
+    (core,) = to_exact_core([scope.arithmetic.interpret(meaning).whole], states, scope.dims)
+    if isinstance(core, Const):
+        return f"equals {core.value}"
+    low, high = bounds = find_bounds([core])[core]
+    if bounds == REAL:
+        return "a real number"
+    if any(isinstance(node, Coordinate) for node in walk([core])):
+        return "a whole number"
+    with suppress(CadslError):
+        values = sorted(list_possible_values([core], states)[:, 0].tolist())
+        low, high = values[0], values[-1]
+        if high - low >= len(values) <= _MOST_LISTED:
+            return f"one of {', '.join(map(str, values))}"
+    return f"a whole number in {low}..{high}"
+
+
+def _draw(*parts: RenderableType) -> str:
+    page = io.StringIO()
+    console = Console(file=page, width=_PICTURE_WIDTH, color_system=None, markup=False, emoji=False)
+    for part in parts:
+        console.print(part)
+    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
