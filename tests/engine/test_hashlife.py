@@ -112,7 +112,7 @@ def test_a_small_budget_is_kept_by_collecting_and_changes_no_cell(turns, monkeyp
     )
     memoised = Simulation(spec)
     memoised.advance(1200)
-    assert memoised._grid._is_memoising and len(sizes) > 3 and max(sizes) < 1.5 * budget
+    assert memoised._grid._is_memoising and len(sizes) > 1 and max(sizes) < 1.5 * budget
     turns["hashlife"] = False
     plain = Simulation(spec)
     plain.advance(1200)

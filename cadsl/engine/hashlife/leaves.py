@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
-from cadsl.engine.hashlife.recursion import LEAF, MOST_PARTS, Shared, StepFunction
+from cadsl.engine.hashlife.recursion import BATCH, LEAF, Shared, StepWriter
 from cadsl.engine.hashlife.tables import NUMBER, Field, call_intern
 from cadsl.engine.native.codegen.assembler import WORD, Function, Value
 from cadsl.engine.native.codegen.instructions import Access, Instructions
@@ -18,7 +18,7 @@ from cadsl.engine.native.target import Target
 from cadsl.engine.planes import make_phase_plane
 from cadsl.model.program import Program
 
-_LINE_LEAF, _PACKED_LEAF, _BYTE_LEAF = 32, 16, 8
+_LINE_LEAF, _PACKED_LEAF, _BYTE_LEAF = 32, 16, 4
 """The least side of a leaf. Smaller ones recur more often, but each takes nodes to reach."""
 
 _LARGEST_LEAF = 64
@@ -80,7 +80,7 @@ class LeafLayout:
     @property
     def buffer_bytes(self) -> int:
         """The size of a batch of windows, with room for vectors that overhang the last."""
-        return (MOST_PARTS + 1) * self.window_bytes + 2 * self.design.target.vector
+        return (BATCH + 1) * self.window_bytes + 2 * self.design.target.vector
 
     @property
     def steps(self) -> int:
@@ -138,14 +138,14 @@ def _choose_lanes(program: Program, target: Target) -> Choice | None:
 
 
 def step_leaves(layout: LeafLayout) -> Function:
-    """The `StepFunction` for nodes of height 0. Those with no stored result are stepped together.
+    """The routine for nodes of height 0.
 
     The windows have a buffer for each stage, and one more, with an unused one at either end.
     """
     return _LeafWriter(layout).write()
 
 
-class _LeafWriter(StepFunction):
+class _LeafWriter(StepWriter):
     def __init__(self, layout: LeafLayout) -> None:
         super().__init__()
         self.layout, self.design = layout, layout.design
@@ -153,35 +153,20 @@ class _LeafWriter(StepFunction):
         self.pitch = 2 * layout.row_bytes
         self.piece = max(layout.row_bytes, min(layout.plane_bytes, _PIECE_BYTES))
 
-    def write(self) -> Function:
+    def work_out(self, count: Value) -> Value:
         code, layout = self.code, self.layout
-        missing, found = code.stack(MOST_PARTS * WORD), code.stack(MOST_PARTS * NUMBER)
-        with code.loop(0, self.count * NUMBER, NUMBER) as each:
-            before = each.variable(code.constant(0))
-            known = self.recall(self.find_record(self.nodes + each.index))
-            (self.results + each.index).store(known)
-            (missing + before * WORD).store(each.index)
-            each.next[before] = count = before + known.compare("eq", 0).resize(64)
-        with code.when(count.compare("ne", 0)):
-            self.burn_fuel(count)
-            windows = self.shared.word(Shared.WINDOWS) + layout.buffer_bytes
-            with code.loop(0, count) as each:
-                record = self.find_record(self.nodes + missing.word(each.index))
-                self._fill_window(windows + each.index * layout.window_bytes, record)
-            ending = code.stack(WORD)
-            ending.store(windows)
-            with code.when(self.steps.compare("ne", 0)):
-                ending.store(self._step_windows(windows, count))
-            keys = code.stack(MOST_PARTS * layout.size)
-            with code.loop(0, count) as each:
-                window = ending.load() + each.index * layout.window_bytes
-                self._cut_middle(window, keys + each.index * layout.size)
-            call_intern(self.leaves, keys, layout.size, count, found)
-            with code.loop(0, count) as each:
-                place, result = missing.word(each.index), (found + each.index * NUMBER).load(32)
-                (self.results + place).store(result)
-                self.remember(self.find_record(self.nodes + place), result)
-        return code
+        windows = self.shared.word(Shared.WINDOWS) + layout.buffer_bytes
+        with code.loop(0, count) as each:
+            record = self.find_record(self.missing + each.index * NUMBER)
+            self._fill_window(windows + each.index * layout.window_bytes, record)
+        with code.when(self.steps.compare("ne", 0)):
+            self._step_windows(windows, count)
+        with code.loop(0, count) as each:
+            window = windows + (self.steps & 1) * layout.buffer_bytes
+            window += each.index * layout.window_bytes
+            self._cut_middle(window, self.keys + each.index * layout.size)
+        call_intern(self.leaves, self.keys, layout.size, count, self.found)
+        return code.constant(1, bits=1)
 
     def _loop_over_pieces(self) -> Iterator[tuple[Value, Value]]:
         """Write a loop over the pieces of a leaf. Gives where each is in a leaf and in a window."""
@@ -211,13 +196,13 @@ class _LeafWriter(StepFunction):
         for in_leaf, in_window in self._loop_over_pieces():
             (leaf + in_leaf).store((middle + in_window).load(bits, 2 * lanes).shuffle(order))
 
-    def _step_windows(self, windows: Value, count: Value) -> Value:
-        """Give the buffer that they end in. Rows that can no longer reach the middle are left."""
+    def _step_windows(self, windows: Value, count: Value) -> None:
+        """Each step goes to the other of two buffers. Rows that can no longer reach the middle are left."""
         code, layout, stages = self.code, self.layout, self.design.stages
         vector, rim = self.design.target.vector, layout.rows // 2 * self.pitch
-        reach = self.design.reach[2] * self.pitch
+        reach, other = self.design.reach[2] * self.pitch, windows + layout.buffer_bytes
         with code.loop(0, self.steps) as step:
-            old, new = step.variable(windows), step.variable(windows + layout.buffer_bytes)
+            old, new = step.variable(windows), step.variable(other)
             step.next[old], step.next[new] = new, old
             first = (step.index + 1 - self.steps) * reach + rim
             source, later = old, reach
@@ -234,7 +219,6 @@ class _LeafWriter(StepFunction):
                     planes = self._locate_planes(source + at, old + at, rows.index, step.index)
                     self._apply(stage, planes, result + at, old + at)
                 source = result
-        return new
 
     def _locate_planes(self, state: Value, old: Value, rows: Value, step: Value) -> dict:
         layout = self.layout

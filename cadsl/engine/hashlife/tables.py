@@ -1,7 +1,9 @@
 """Hash-consing: tables that give equal keys one number, and the routine that searches them."""
 
 import ctypes
+from collections.abc import Callable
 from enum import IntEnum
+from math import gcd
 
 import numpy as np
 
@@ -16,10 +18,11 @@ NUMBER = 4
 _CHECK_BITS = 6
 """A slot holds these bits of the hash below a number, which spares most reads of wrong records."""
 
+_CHECK_MASK = (1 << _CHECK_BITS) - 1
 MOST_RECORDS = 1 << 8 * NUMBER - _CHECK_BITS
 _CACHE_LINE = 64
 _UNROLLED_BYTES = 64
-_KEYS_AT_ONCE = 4096
+_KEYS_AT_ONCE = 2048
 """So many prefetched slots stay in the cache until they are read."""
 
 
@@ -32,7 +35,7 @@ class Field(IntEnum):
 class RecordTable:
     """Records of `record_bytes` that start with a key, and open-addressed slots to find them by.
 
-    The records' memory is reserved at once, and the system provides it as it is written to.
+    The memory is reserved at once, and the system provides it as it is written to.
     """
 
     def __init__(
@@ -44,8 +47,10 @@ class RecordTable:
         first = -memory.get_address(reserved) % _CACHE_LINE
         aligned = reserved.view(np.uint8)[first : first + capacity * record_bytes]
         self._records = aligned.reshape(capacity, record_bytes)
-        self._slots = np.zeros(0, np.uint32)
-        self.words = np.array([memory.get_address(aligned), 0, 0, 1, flag, 0], np.int64)
+        self._all_slots = memory.allocate_zeros(1 << (capacity - 1).bit_length()).view(np.uint32)
+        self._slots = self._all_slots[:0]
+        addresses = map(memory.get_address, (aligned, self._all_slots))
+        self.words = np.array([*addresses, 0, 1, flag, 0], np.int64)
 
     @property
     def records(self) -> np.ndarray:
@@ -63,19 +68,19 @@ class RecordTable:
         return self.records.nbytes + self._slots.nbytes
 
     def reserve(self, count: int) -> None:
-        """Make room for more records. Slots grow fourfold, since each time all keys are read."""
+        """Make room for more records. If this is interrupted, the next call starts it afresh."""
         if count <= self.room:
             return
         records, words = self.records, self.words.copy()
         assert len(records) + count <= len(self._records)
-        most = (2 * len(self._records) - 1).bit_length()
-        bits = min(most, (4 * (len(records) + count)).bit_length())
-        slots = memory.allocate_zeros(1 << bits - 1).view(np.uint32)
+        self._slots = self._all_slots[:0]
+        slots = self._all_slots[: 1 << (3 * (len(records) + count)).bit_length()]
+        slots[:] = 0
         jit.load([self.routine])
-        words[[Field.SLOTS, Field.SHIFT]] = memory.get_address(slots), 8 * NUMBER - bits
+        words[Field.SHIFT] = 8 * NUMBER + 1 - len(slots).bit_length()
         words[[Field.COUNT, Field.INTERN]] = 1, self.routine.address
         _call_intern(words, records[1:])
-        self._slots, self.words[:] = slots, words
+        self.words[:], self._slots = words, slots
 
     def intern(self, keys: np.ndarray) -> np.ndarray:
         """The number of each key. Those that are new get records."""
@@ -99,60 +104,89 @@ def _call_intern(words: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return numbers
 
 
-def call_intern(table: Value, keys: Value, stride: int, count: Value | int, numbers: Value) -> None:
+def call_intern(table: Value, keys: Value, stride: int, count: Value, numbers: Value) -> None:
     """Write a call of a table's routine."""
-    sizes = table.like(stride), table.like(count)
-    table.code.call(table.word(Field.INTERN), table, keys, *sizes, numbers)
+    table.code.call(table.word(Field.INTERN), table, keys, table.like(stride), count, numbers)
 
 
 def intern_keys(key_bytes: int, record_bytes: int) -> Function:
     """Arguments: a table's words, keys, the bytes between them, their count, and their numbers.
 
-    All keys are hashed first, so that the processor fetches their slots from memory together.
+    The slots of all keys are fetched first, and then their likeliest records.
     """
-    code = Function(5)
-    table, keys, stride, count, numbers = code.parameters
-    records, slots, shift, _, flag = (table.word(field) for field in range(Field.INTERN))
-    piece = np.gcd(key_bytes, _UNROLLED_BYTES).item()
-    with code.loop(0, count) as each:
-        with code.loop(0, key_bytes, piece) as part:
-            mixed = before = part.variable(code.constant(0))
-            first = keys + each.index * stride + part.index
-            for word in range(piece // WORD):
-                mixed = (mixed ^ mixed >> 29 ^ first.word(word)) * GOLDEN64
-            part.next[before] = mixed
-        hashed = (mixed ^ mixed >> 32) * GOLDEN64 >> 32
-        (numbers + each.index * NUMBER).store(hashed.resize(32))
-        code.prefetch(slots + (hashed >> shift) * NUMBER)
-    last_slot, check_mask = code.constant((1 << 32) - 1) >> shift, (1 << _CHECK_BITS) - 1
-    with code.loop(0, count) as each:
-        key, out = keys + each.index * stride, numbers + each.index * NUMBER
-        hashed = out.load(32).resize(64)
-        with code.repeat(hashed >> shift) as probe:
-            slot = slots + probe.index * NUMBER
-            entry = slot.load(32).resize(64)
-            is_likely = ((entry ^ hashed) & check_mask).compare("eq", 0)
-            record = records + is_likely.select(entry >> _CHECK_BITS, 0) * record_bytes
-            is_other = _compare_keys(key, record, key_bytes, piece) | (is_likely ^ 1)
-            probe.next[probe.index] = probe.index + 1 & last_slot
-            probe.again = entry.compare("ne", 0) & is_other
-        out.store((entry >> _CHECK_BITS | flag).resize(32))
-        with code.when(entry.compare("eq", 0)):
-            new = table.word(Field.COUNT)
-            (table + Field.COUNT * WORD).store(new + 1)
-            slot.store((new << _CHECK_BITS | hashed & check_mask).resize(32))
-            out.store((new | flag).resize(32))
-            with code.loop(0, key_bytes, piece) as part:
-                to = records + new * record_bytes + part.index
-                to.store((key + part.index).load(64, piece // WORD))
-    return code
+    return _InternWriter(key_bytes, record_bytes).write()
 
 
-def _compare_keys(one: Value, other: Value, size: int, piece: int) -> Value:
-    """Whether the keys at two addresses differ."""
-    with one.code.loop(0, size, piece) as part:
-        before = part.variable(one.code.constant(0, bits=1))
-        a, b = ((key + part.index).load(64, piece // WORD) for key in (one, other))
-        differences = (a ^ b).union() if a.lanes > 1 else a ^ b
-        part.next[before] = differs = before | differences.compare("ne", 0)
-    return differs
+class _InternWriter:
+    def __init__(self, key_bytes: int, record_bytes: int) -> None:
+        self.code, self.key_bytes, self.record_bytes = Function(5), key_bytes, record_bytes
+        self.table, self.keys, self.stride, self.count, self.numbers = self.code.parameters
+        self.records, self.slots, self.shift = map(self.table.word, range(Field.COUNT))
+        self.words = gcd(key_bytes, _UNROLLED_BYTES) // WORD
+
+    def write(self) -> Function:
+        code, flag = self.code, self.table.word(Field.FLAG)
+        last_slot = code.constant((1 << 8 * NUMBER) - 1) >> self.shift
+        with code.loop(0, self.count) as each:
+            hashed = self._hash(self.keys + each.index * self.stride)
+            (self.numbers + each.index * NUMBER).store(hashed.resize(32))
+            code.prefetch(self.slots + (hashed >> self.shift) * NUMBER)
+        with code.loop(0, self.count) as each:
+            hashed = (self.numbers + each.index * NUMBER).load(32).resize(64)
+            code.prefetch(self._read_slot(hashed >> self.shift, hashed)[2])
+        with code.loop(0, self.count) as each:
+            key, out = self.keys + each.index * self.stride, self.numbers + each.index * NUMBER
+            hashed = out.load(32).resize(64)
+            with code.repeat(hashed >> self.shift) as probe:
+                entry, is_likely, record = self._read_slot(probe.index, hashed)
+                is_other = self._compare(key, record) | (is_likely ^ 1)
+                probe.next[probe.index] = probe.index + 1 & last_slot
+                probe.again = entry.compare("ne", 0) & is_other
+            out.store((entry >> _CHECK_BITS | flag).resize(32))
+            with code.when(entry.compare("eq", 0)):
+                new = self.table.word(Field.COUNT)
+                (self.table + Field.COUNT * WORD).store(new + 1)
+                entry = new << _CHECK_BITS | hashed & _CHECK_MASK
+                (self.slots + probe.index * NUMBER).store(entry.resize(32))
+                out.store((new | flag).resize(32))
+                self._copy(key, self.records + new * self.record_bytes)
+        return code
+
+    def _read_slot(self, slot: Value, hashed: Value) -> tuple[Value, Value, Value]:
+        """A slot's entry, whether its check bits match, and its record if so or else record 0."""
+        entry = (self.slots + slot * NUMBER).load(32).resize(64)
+        is_likely = ((entry ^ hashed) & _CHECK_MASK).compare("eq", 0)
+        number = entry >> _CHECK_BITS & entry.like(0) - is_likely.resize(64)
+        return entry, is_likely, self.records + number * self.record_bytes
+
+    def _fold(self, first: Value, take: Callable[[Value, Value | int], Value]) -> Value:
+        """`take(value, offset)` on each piece of a key in turn, in a loop if there are several."""
+        if self.words * WORD == self.key_bytes:
+            return take(first, 0)
+        with self.code.loop(0, self.key_bytes, self.words * WORD) as piece:
+            before = piece.variable(first)
+            piece.next[before] = take(before, piece.index)
+        return piece.next[before]
+
+    def _hash(self, key: Value) -> Value:
+        def mix(mixed: Value, offset: Value | int) -> Value:
+            for word in range(self.words):
+                mixed = (mixed ^ mixed >> 29 ^ (key + offset).word(word)) * GOLDEN64
+            return mixed
+
+        return self._fold(self.code.constant(0), mix) >> 32
+
+    def _compare(self, one: Value, other: Value) -> Value:
+        """Whether the keys at two addresses differ."""
+
+        def compare(differs: Value, offset: Value | int) -> Value:
+            a, b = ((key + offset).load(64, self.words) for key in (one, other))
+            return differs | ((a ^ b).union() if self.words > 1 else a ^ b).compare("ne", 0)
+
+        return self._fold(self.code.constant(0, bits=1), compare)
+
+    def _copy(self, key: Value, to: Value) -> None:
+        if self.words * WORD == self.key_bytes:
+            to.store(key.load(64, self.words))
+        else:
+            self.code.move(to, key, to.like(self.key_bytes))

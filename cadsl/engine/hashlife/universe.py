@@ -1,19 +1,21 @@
 """A pattern held in hash-consed nodes, with the results that are known of them."""
 
 import ctypes
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cadsl.engine.background import advance_background, join_frames, split_frames
 from cadsl.engine.hashlife.leaves import LeafLayout, choose_layout, step_leaves
 from cadsl.engine.hashlife.recursion import (
+    BATCH,
     FRAME,
-    FULL_RESULT,
     LEAF,
     NODE_BYTES,
-    NODES_PER_FUEL,
-    PART_TAG,
+    NODES_PER_RESULT,
+    PARTS,
+    QUARTERS,
+    Column,
     Shared,
     step_branches,
 )
@@ -28,7 +30,7 @@ _HEIGHTS = 64
 _FIRST_JUMP = 256
 _LEAST_PACE = 1e-7
 _LEAST_FUEL = 1024
-"""Well above what it takes to get back to where the last call stopped."""
+"""Fuel that makes a call worth the work of getting back to where the last one stopped."""
 
 _SLICE_SECONDS, _NODE_SECONDS = 4e-3, 1e-7
 """About how long Python waits for one call, and what a result costs apart from the kernel."""
@@ -44,6 +46,8 @@ class Root:
     node: int
     height: int
     background: int
+    has_margins: bool = False
+    """Whether the pattern is known to lie in the middle quarter."""
 
 
 class Universe:
@@ -63,6 +67,7 @@ class Universe:
         self._frames = np.zeros((_HEIGHTS, FRAME), np.uint32)
         windows = memory.allocate_zeros((len(design.stages) + 3) * layout.buffer_bytes // 8)
         self._arrays = {Shared.FRAMES: self._frames, Shared.DATA: data, Shared.WINDOWS: windows}
+        self._arrays[Shared.KEYS] = memory.allocate(BATCH * max(layout.size, 5 * NODE_BYTES))
         if "phase" in design.planes:
             self._arrays[Shared.PHASES] = layout.make_phases(program)
         self._shared = np.zeros(len(Shared), np.int64)
@@ -73,13 +78,14 @@ class Universe:
         ]
         cell_steps = layout.steps * layout.side**program.dims << program.dims
         self._fuel = int(_SLICE_SECONDS / (_NODE_SECONDS + cell_steps * design.step_seconds))
+        self._tags: dict[tuple[int, int], int] = {}
         self._uniform: dict[int, list[int]] = {}
         self.root, self._centre = Root(0, 0, 0), (0, 0)
         self._jump, self._collections = _FIRST_JUMP, 0
 
     def _make_tables(self) -> tuple[RecordTable, RecordTable]:
         target, size = self._layout.design.target, self._layout.size
-        spare = 4 * NODES_PER_FUEL * _LEAST_FUEL
+        spare = 2 * NODES_PER_RESULT * (_LEAST_FUEL + _HEIGHTS * BATCH)
         nodes, leaves = (
             min(MOST_RECORDS, limits.HASHLIFE_BYTES.most // (record + 2 * NUMBER) + spare)
             for record in (NODE_BYTES, size)
@@ -143,17 +149,18 @@ class Universe:
 
     def work(self, step: int, steps: int) -> Root | None:
         """Work at a jump from time `step` for a moment, and give the next `root` once done."""
-        fuel = self._make_room()
-        root, (nodes, leaves) = self._surround(steps), self._store
-        self._shared[[Shared.NODES, Shared.LEAVES, Shared.FUEL, Shared.IS_ODD]] = (
-            memory.get_address(nodes.words),
-            memory.get_address(leaves.words),
-            fuel,
-            step % 2 * ("phase" in self._program.planes),
+        if self.size > limits.HASHLIFE_BYTES.most:
+            self._collect()
+        root, is_odd = self._surround(steps), step % 2 * ("phase" in self._program.planes)
+        self._shared[[Shared.FUEL, Shared.IS_ODD, Shared.TAG, Shared.NODES, Shared.LEAVES]] = (
+            self._make_room(root.height),
+            is_odd,
+            self._tags.setdefault((steps, is_odd), len(self._tags) + 1),
+            *(memory.get_address(table.words) for table in self._store),
         )
-        self._frames[0, 0] = root.node
-        shared, numbers = memory.get_address(self._shared), memory.get_address(self._frames)
-        self._step(shared, numbers, 1, root.height, steps, numbers + NUMBER)
+        numbers = np.array([root.node, 0], np.uint32)
+        shared, first = memory.get_address(self._shared), memory.get_address(numbers)
+        self._step(shared, first, 1, root.height, steps, first + NUMBER)
         if self._shared[Shared.FUEL] <= 0:
             return None
         if steps == self._jump:
@@ -162,12 +169,14 @@ class Universe:
         frames = split_frames(np.array(root.background), self._layout.frames)
         later = advance_background(self._program, tuple(frames.tolist()), steps)
         background = int(join_frames(np.array(later, np.uint8)))
-        return Root(int(self._frames[0, 1]), root.height - 1, background)
+        return Root(int(numbers[1]), root.height - 1, background)
 
     def _surround(self, steps: int) -> Root:
         """A root whose middle half will hold the pattern after some steps, wherever it spreads."""
         dims, nodes = self._program.dims, self._store[0]
         least = ((steps - 1) // self._layout.steps).bit_length() + 1
+        if self.root.has_margins and self.root.height >= least:
+            return self.root
         middle = slice(None), slice(dims - 1, dims + dims - 1), slice(1, 3)
         root = self.root
         node, height = np.array([root.node], np.uint32), root.height
@@ -186,6 +195,7 @@ class Universe:
             children = nodes.intern(split_squares(grid, 2).reshape(-1, *self._shape))
             node = nodes.intern(children[None])
             self.root = Root(int(node[0]), height + 1, root.background)
+        self.root = replace(self.root, has_margins=True)
         return self.root
 
     def _get_children(self, numbers: np.ndarray) -> np.ndarray:
@@ -203,14 +213,13 @@ class Universe:
             chain.append(int(nodes.intern(np.full((1, *self._shape), chain[-1], np.uint32))[0]))
         return chain[height + 1]
 
-    def _make_room(self) -> int:
-        """Collect the tables if they are past the budget, and give the fuel that they can take."""
-        if self.size > limits.HASHLIFE_BYTES.most:
-            self._collect()
+    def _make_room(self, height: int) -> int:
+        """The fuel that the tables can take, for a root of this height."""
         nodes, leaves = self._store
-        nodes.reserve(2 * NODES_PER_FUEL * _LEAST_FUEL)
-        leaves.reserve(2 * _LEAST_FUEL)
-        room = min(nodes.room // NODES_PER_FUEL, leaves.room) - _LEAST_FUEL
+        under_way = (height + 2) * BATCH
+        nodes.reserve(NODES_PER_RESULT * (_LEAST_FUEL + under_way))
+        leaves.reserve(_LEAST_FUEL + BATCH)
+        room = min(nodes.room // NODES_PER_RESULT - under_way, leaves.room - BATCH)
         return min(room, max(_LEAST_FUEL, self._fuel))
 
     def _collect(self) -> None:
@@ -220,9 +229,10 @@ class Universe:
         """
         nodes, leaves = self._store
         words = nodes.records.view(np.uint32)
-        columns, pinned = PART_TAG // NUMBER, np.append(self._frames, np.uint32(self.root.node))
-        pinned = pinned[pinned < LEAF]
-        for followed in (columns, FULL_RESULT // NUMBER):
+        columns, under_way = Column.TAG, self._frames[:, PARTS : QUARTERS + 4 * BATCH]
+        pinned = np.append(under_way, np.uint32(self.root.node))
+        pinned = pinned[(pinned != 0) & (pinned < LEAF)]
+        for followed in (columns, Column.MOST):
             kept = self._mark(np.append(pinned, words[pinned, :columns]), words[:, :followed])
             counts = [int(np.count_nonzero(marks)) for marks in kept]
             size = counts[0] * (NODE_BYTES + _SLOT_BYTES)
