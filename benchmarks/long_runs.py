@@ -30,12 +30,12 @@ from cadsl.model.quadtree import Quadtree
 from tests.formats.support import algorithm
 
 COLLECTION = Path("/usr/share/golly/Patterns")
-TUNED_ON = """
-    breeder.lif metapixel-galaxy.mc.gz primes.mc Evoloop.rle Langtons-Ant.rle Devore-rep.rle
-    unlimited-novelty.mc line-puffer-unstable.rle twinprimes.rle ark1.rle Perrier-Loop.rle
-    Turing-Machine-3-state.rle Ed-rep.rle wolfram22.mc Worm-1042015.rle Sawfish.rle
-    persian-rugs.lif HPP-demo.rle
-""".split()
+TUNED_ON = (
+    "breeder.lif", "metapixel-galaxy.mc.gz", "primes.mc", "Evoloop.rle", "Langtons-Ant.rle",
+    "Devore-rep.rle", "unlimited-novelty.mc", "line-puffer-unstable.rle", "twinprimes.rle",
+    "ark1.rle", "Perrier-Loop.rle", "Turing-Machine-3-state.rle", "Ed-rep.rle", "wolfram22.mc",
+    "worm-1042015.rle", "Sawfish.rle", "persian-rugs.lif", "HPP-demo.rle",
+)  # fmt: skip
 MOST_STEPS = 1 << 40
 SHORT_SECONDS = 0.25
 """A pattern that Golly takes to `MOST_STEPS` in less time than this is counted apart."""
@@ -145,7 +145,9 @@ def main():
 
     paths = sorted(filter(is_pattern_file, COLLECTION.rglob("*")))
     by_name = {path.name: path for path in paths}
-    jobs = [(by_name[name], *map(int, steps)) for name, *steps in (n.split(":") for n in given.names)]
+    jobs = [
+        (by_name[name], *map(int, steps)) for name, *steps in (n.split(":") for n in given.names)
+    ]
     unseen = [(path,) for path in paths if path.name not in TUNED_ON]
     random.Random(given.seed).shuffle(unseen)
     print("| pattern | steps | Golly's best | Golly | cadsl | ratio | cells |")

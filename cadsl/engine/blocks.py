@@ -61,7 +61,7 @@ class Blocks:
     def _expand(self, tree: Quadtree, frames: int, sample: int) -> None:
         self.background = tuple(split_frames(np.array(tree.background), frames).tolist())
         tree = tree.resize_leaves(_LEAF_SIDE)
-        limits.CELLS.check(tree.leaf_count * tree.leaves[0].size)
+        limits.CELLS.check(tree.count_squares(_LEAF_SIDE) * tree.leaves[0].size)
         x, y = (at + tree.side // 2 for at in tree.corner)
         tree = tree.centre_on(x - x % _LEAF_SIDE, y - y % _LEAF_SIDE)
         places, leaves = tree.list_leaves()

@@ -1,4 +1,8 @@
-"""Infinite grids: sparse blocks, of which only those near a change are stepped, or HashLife."""
+"""Infinite grids, and the choice among three ways to step them.
+
+Sparse blocks serve every rule, and only those near a change are stepped. A lone pattern may also
+be stepped densely while it is busy all over, or by HashLife while that is ahead.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,8 +13,10 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
+from cadsl.engine import dense
 from cadsl.engine.background import Background, advance_background, join_frames
 from cadsl.engine.blocks import Blocks
+from cadsl.engine.dense import DenseCells
 from cadsl.engine.hashlife.handover import Handover
 from cadsl.engine.hashlife.tree_cells import TreeCells
 from cadsl.engine.snapshot import LiveCells, Snapshot
@@ -28,7 +34,11 @@ from cadsl.model.quadtree import Quadtree
 if TYPE_CHECKING:
     from cadsl.engine.hashlife.universe import Universe
 
-_FIRST_STRETCH = 1024
+Store = Blocks | DenseCells | TreeCells
+
+_FIRST_STRETCH = 256
+"""A stretch is at most four times as long as the last, since the pattern may have grown."""
+
 _STRETCH_SECONDS = 0.01, 0.5
 """Blocks are stepped in stretches that grow between these times. Each is a chance to hand over."""
 
@@ -37,9 +47,13 @@ _STRETCH_CELL_SECONDS = 3e-8
 
 
 class Rounds(Protocol):
-    """A way to step blocks of `size` (x, y, z) cells."""
+    """A way to step blocks of `size` (x, y, z) cells, `round_steps` at a time."""
 
     size: np.ndarray
+    round_steps: int
+
+    def estimate_pace(self, cells: int) -> float:
+        """A guess at the seconds for a step, if blocks of so many cells are all awake."""
 
     def advance(self, blocks: Blocks, step: int, steps: int) -> None:
         """Take some steps from time `step`."""
@@ -61,12 +75,16 @@ class InfiniteGrid:
         self._is_on_zeros = not any(background)
         self._is_flat = grid.dims == self._infinite.sum() <= 2 and len(self.samples) == 1
         self._may_memoise = self._is_flat and _is_native(backend) and _is_memoisable(self.program)
+        self._may_be_dense = self._may_memoise and _suits_dense_steps(self.program, background)
         self._handover, self._stretch, self._stretches = Handover(pace=0), _FIRST_STRETCH, 0
-        self._is_memoising, self._known_cells = False, 0
-        self._held: Blocks | TreeCells | None = self._hold(snapshot)
+        self._is_memoising, self._known_cells, self._next_probe = False, 0, 0
+        self._held: Store | None = self._hold(snapshot)
 
-    def _hold(self, snapshot: Snapshot) -> Blocks | TreeCells:
-        """The start as blocks, unless it is a tree already or lies too far out for them."""
+    def _hold(self, snapshot: Snapshot) -> Store:
+        """The start as blocks, unless it has a better form already or lies too far out for them."""
+        first = snapshot.cells[0] if isinstance(snapshot.cells, tuple) else None
+        if self._may_be_dense and first is not None and first.size >= dense.LEAST_CELLS:
+            return DenseCells(first[0, 0], (0, 0), self.samples.start)
         if snapshot.tree:
             return TreeCells(snapshot.tree, self.samples.start, self._frames)
         try:
@@ -98,7 +116,7 @@ class InfiniteGrid:
         return make_universe(self.program)
 
     @property
-    def store(self) -> Blocks | TreeCells:
+    def store(self) -> Store:
         """The cells. Taking them out of HashLife's tables counts towards its time."""
         if self._held is None:
             assert self._universe
@@ -111,23 +129,32 @@ class InfiniteGrid:
     def advance(self, steps: int, on_step: Callable[[int], object] | None = None) -> None:
         """Step on in whichever way is ahead. `on_step` is told the step after each stretch."""
         end = self.step + steps
+        if steps and not self._is_memoising:
+            self._guess_pace()
         while self.step < end:
             if self._is_memoising:
                 self._jump(end - self.step, steps)
             elif self._may_memoise and self._is_time_to_take_over(steps):
                 self._take_over()
             else:
-                self._step_blocks(end - self.step)
+                self._take_stretch(end - self.step)
             if on_step:
                 on_step(self.step)
 
     def _is_time_to_take_over(self, job: int) -> bool:
         cells = self.store.stored_cells
         if self._stretches != 1 and self._handover.is_time_to_take_over(job, cells):
-            return True
-        if isinstance(self.store, Blocks):
+            return self._handover.is_measured or not self._is_busy_start()
+        if not isinstance(self.store, TreeCells):
             return False
         return not (self._handover.is_expansion_cheap(cells) and self._hand_back())
+
+    def _is_busy_start(self) -> bool:
+        """Whether the run starts as a soup, whose pace is cheaper to measure than to lose to."""
+        if isinstance(self.store, TreeCells) or not (busy := self._make_dense()):
+            return False
+        self._held = busy
+        return True
 
     def _take_over(self) -> None:
         universe, began = self._universe, thread_time()
@@ -138,12 +165,11 @@ class InfiniteGrid:
             universe = None
         self._may_memoise = self._is_memoising = universe is not None
         self._known_cells = self.store.stored_cells
-        self._guess_pace()
         self._handover.record_hashlife(thread_time() - began)
 
     def _guess_pace(self) -> None:
-        if self._universe and not self._handover.is_measured:
-            self._handover.pace = self._universe.estimate_block_pace(self._known_cells)
+        if not self._handover.is_measured:
+            self._handover.pace = self._rounds.estimate_pace(self.store.stored_cells)
 
     def _jump(self, most: int, job: int) -> None:
         """One jump of HashLife, unless it falls too far behind."""
@@ -188,21 +214,53 @@ class InfiniteGrid:
     def _make_blocks(self) -> Blocks:
         if isinstance(store := self.store, Blocks):
             return store
-        return Blocks(self._rounds.size, self._infinite, replace(self._start, tree=store.tree))
+        return Blocks(
+            self._rounds.size, self._infinite, replace(self._start, tree=store.make_tree())
+        )
 
-    def _step_blocks(self, most: int) -> None:
-        """One stretch, whose length is a power of 2."""
-        self._held = blocks = self._make_blocks()
-        shortest, longest = _STRETCH_SECONDS
-        seconds = min(max(shortest, self._handover.block_seconds / 2), longest)
-        seconds = max(seconds, blocks.stored_cells * _STRETCH_CELL_SECONDS)
-        if self._handover.is_measured:
-            fitting = int(min(seconds / self._handover.pace, 4 * self._stretch))
-            self._stretch = 1 << max(0, fitting.bit_length() - 1)
-        steps, began = min(most, self._stretch), thread_time()
-        self._rounds.advance(blocks, self.step, steps)
-        self.step, self._stretches = self.step + steps, self._stretches + 1
+    def _take_stretch(self, most: int) -> None:
+        """Some steps without HashLife."""
+        busy = self._make_dense()
+        self._held = held = busy or self._make_blocks()
+        steps = min(most, self._choose_stretch())
+        began, end = thread_time(), self.step + steps
+        if isinstance(held, Blocks):
+            self._rounds.advance(held, self.step, steps)
+            self.step = end
+        while busy and self.step < end:
+            busy, taken = busy.step_leg(self.program, end - self.step)
+            self._held, self.step = busy, self.step + taken
+        self._stretches += 1
         self._handover.record_blocks(max(thread_time() - began, 1e-6), steps)
+
+    def _choose_stretch(self) -> int:
+        """A power of 2, so that HashLife finds the times aligned if it takes over again."""
+        handover, cells = self._handover, self.store.stored_cells
+        shortest, longest = _STRETCH_SECONDS
+        seconds = min(max(shortest, handover.block_seconds / 2), longest)
+        seconds = max(seconds, cells * _STRETCH_CELL_SECONDS)
+        fitting = int(min(seconds / handover.pace, 4 * self._stretch))
+        self._stretch = max(1 << fitting.bit_length() >> 1, self._rounds.round_steps)
+        return self._stretch
+
+    def _make_dense(self) -> DenseCells | None:
+        """The pattern's box, if most of it is busy."""
+        store = self.store
+        if not self._may_be_dense or store.stored_cells < dense.LEAST_CELLS:
+            return None
+        if self.step < self._next_probe:
+            return store if isinstance(store, DenseCells) else None
+        self._next_probe = self.step + dense.STEPS_PER_PROBE
+        if not isinstance(store, DenseCells):
+            box = self.box()
+            most = min(dense.MOST_CELLS, store.stored_cells / dense.LEAST_SHARE)
+            if box is None or prod(box.size) > most:
+                return None
+            cells = store.dense(box, self.samples)[0, 0]
+            store = DenseCells(cells, box.corner[:2], self.samples.start)
+        return (
+            store if store.array.size <= dense.MOST_CELLS and store.is_busy(self.program) else None
+        )
 
     def box(self) -> Box | None:
         """The smallest box around the live cells that spans the finite axes, if there are any."""
@@ -249,6 +307,12 @@ def _is_memoisable(program: Program) -> bool:
     """Whether equal squares have equal futures, wherever and whenever they occur."""
     is_uniform = not (program.is_random or program.is_allocated)
     return is_uniform and program.planes <= {"state", "previous", "phase"}
+
+
+def _suits_dense_steps(program: Program, background: Background) -> bool:
+    is_plain = program.dims == 2 and program.planes <= {"state"}
+    is_empty = not any((*background, *advance_background(program, background, 1)))
+    return is_plain and is_empty and max(program.reach) <= dense.LONGEST_REACH
 
 
 def _check_unbounded(program: Program, grid: Grid, background: Background) -> None:

@@ -19,6 +19,8 @@ _BLOCK_SIDE = {1: 128, 2: 32, 3: 8}
 _TILE_SIDES = (2, 6, 14)
 _ROUNDS_PER_CHOICE = 32
 _BATCH_CELLS = 1 << 22
+_ROUND_SECONDS, _CELL_SECONDS = 2e-4, 1e-9
+"""What a round takes in Python, and a step of a cell with its share of the margins."""
 
 
 class _Windows:
@@ -74,15 +76,19 @@ class WindowRounds:
         reach = max(1, int(np.array(stepper.program.reach)[infinite].max()))
         side = max(_BLOCK_SIDE[int(infinite.sum())], 1 << (reach - 1).bit_length())
         self.size = np.where(infinite, side, volume)
-        self._round_steps = 1 << (side // reach).bit_length() - 1
+        self.round_steps = 1 << (side // reach).bit_length() - 1
         self._tiles: _Windows | None = None
         self._rounds = 0
         self._changed: tuple[int, np.ndarray] | None = None
 
+    def estimate_pace(self, cells: int) -> float:
+        """A guess at the seconds for a step, if blocks of so many cells are all awake."""
+        return _ROUND_SECONDS / self.round_steps + cells * _CELL_SECONDS
+
     def advance(self, blocks: Blocks, step: int, steps: int) -> None:
         """Take some steps from time `step`."""
-        for done in range(0, steps, self._round_steps):
-            self._round(blocks, step + done, min(self._round_steps, steps - done))
+        for done in range(0, steps, self.round_steps):
+            self._round(blocks, step + done, min(self.round_steps, steps - done))
 
     def _round(self, blocks: Blocks, step: int, steps: int) -> None:
         program = self._stepper.program

@@ -87,13 +87,14 @@ class Quadtree:
         """The number of cells that differ from the background."""
         return self._add_up(np.count_nonzero(self.leaves != self.background, axis=(1, 2)))
 
-    @cached_property
-    def leaf_count(self) -> int:
-        """The number of places that have a leaf other than 0."""
-        return self._add_up(np.arange(len(self.leaves)).clip(max=1))
+    def count_squares(self, side: int) -> int:
+        """The number of places that have a node of this side, or the root, that is not empty."""
+        height = min((side // self.leaf_side).bit_length() - 1, len(self.branches))
+        nodes = (self.leaves, *self.branches)[height]
+        return self._add_up(np.arange(len(nodes)).clip(max=1), height)
 
-    def _add_up(self, counts: np.ndarray) -> int:
-        for level in self.branches:
+    def _add_up(self, counts: np.ndarray, height: int = 0) -> int:
+        for level in self.branches[height:]:
             counts = counts.astype(object) if counts.max() >> 60 else counts
             counts = counts[level].sum(axis=(1, 2))
         return int(counts[-1])

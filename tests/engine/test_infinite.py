@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cadsl
-from cadsl.engine import reference, windows
+from cadsl.engine import dense, reference, windows
 from cadsl.engine.simulation import Simulation
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.grid import Edge, Grid
@@ -121,3 +121,21 @@ def test_one_window_around_everything_gives_what_tiles_give(name, monkeypatch):
         windows.WindowRounds, "_cover", lambda _, blocks, __: windows._cover_whole(blocks, np.inf)
     )
     assert np.array_equal(automaton.run(start, 9, final=True), tiled)
+
+
+@pytest.mark.parametrize("rule", ["B3/S23", "345/2/4", "B678/S", "R2,C0,M1,S7..12,B8..11,NM"])
+def test_a_busy_soup_is_stepped_densely_and_gives_the_same_cells(rule, monkeypatch):
+    monkeypatch.setattr(dense, "LEAST_CELLS", 1000)
+    monkeypatch.setattr(dense, "STEPS_PER_PROBE", 1)
+    spec = cadsl.parse(f'grid 2d infinite\nrule r = "{rule}"').spec
+    soup = np.random.default_rng(3).integers(2, size=(1, 1, 170, 181), dtype=np.uint8)
+    spec = replace(spec, start=ArrayStart(FrozenArray(soup)))
+    native, plain, forms = Simulation(spec), Simulation(spec, backend=reference.advance), []
+    for steps, share in ((1, 0.4), (30, 0.4), (3, 1), (9, 0.1), (2, 1)):
+        monkeypatch.setattr(dense, "LEAST_SHARE", share)
+        native.advance(steps)
+        plain.advance(steps)
+        forms.append(isinstance(native._grid.store, dense.DenseCells))
+        assert native.box == plain.box and native.pattern() == plain.pattern()
+        np.testing.assert_array_equal(native.cells, plain.cells)
+    assert forms[0] and forms[2:] == [False, rule != "B678/S", False]

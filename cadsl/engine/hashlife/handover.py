@@ -14,8 +14,9 @@ _COMPILE_SECONDS = 0.025
 _CELL_SECONDS = 2e-9
 """What it takes to move a cell of a live leaf or block from one form to the other."""
 
-_LONG_JOB = 1 << 12
-"""A run that starts with so many steps tries HashLife first, and may never compile the other."""
+_SHORT_JOB, _LONG_JOB = 1 << 8, 1 << 12
+"""A run tries HashLife first, and may never compile for blocks, if it has so many steps: the larger
+number, or the smaller if the guess is that blocks would be slow."""
 
 
 @dataclass
@@ -51,7 +52,8 @@ class Handover:
     def is_time_to_take_over(self, job: int, cells: int) -> bool:
         """Whether HashLife is due a turn in a job of so many steps. Its turns grow longer."""
         if not self.is_measured:
-            return job >= _LONG_JOB and not self.loss
+            is_long = job >= _LONG_JOB or (job >= _SHORT_JOB and self._allow(job) > _COMPILE_SECONDS)
+            return is_long and not self.hashlife_seconds
         entry = _COMPILE_SECONDS * (not self.hashlife_seconds) + cells * _CELL_SECONDS
         return self._allow(job) > 2 * (self.loss + entry)
 

@@ -197,7 +197,7 @@ class _LeafWriter(StepWriter):
             (leaf + in_leaf).store((middle + in_window).load(bits, 2 * lanes).shuffle(order))
 
     def _step_windows(self, windows: Value, count: Value) -> None:
-        """Each step goes to the other of two buffers. Rows that can no longer reach the middle are left."""
+        """Steps alternate between two buffers, and leave out rows that no longer matter."""
         code, layout, stages = self.code, self.layout, self.design.stages
         vector, rim = self.design.target.vector, layout.rows // 2 * self.pitch
         reach, other = self.design.reach[2] * self.pitch, windows + layout.buffer_bytes

@@ -49,7 +49,7 @@ class RecordTable:
         self._records = aligned.reshape(capacity, record_bytes)
         self._all_slots = memory.allocate_zeros(1 << (capacity - 1).bit_length()).view(np.uint32)
         self._slots = self._all_slots[:0]
-        addresses = map(memory.get_address, (aligned, self._all_slots))
+        addresses = memory.get_address(aligned), memory.get_address(self._all_slots)
         self.words = np.array([*addresses, 0, 1, flag, 0], np.int64)
 
     @property

@@ -1,6 +1,7 @@
 """The cells of a quadtree, read as those of `Blocks` are."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from cadsl.engine.snapshot import LiveCells
 from cadsl.model import limits
 from cadsl.model.grid import Box
 from cadsl.model.quadtree import Quadtree
+
+_BLOCK_SIDE = 32
 
 
 @dataclass(frozen=True)
@@ -24,10 +27,11 @@ class TreeCells:
         """The state index of each frame beyond the live cells."""
         return tuple(split_frames(np.array(self.tree.background), self.frames).tolist())
 
-    @property
+    @cached_property
     def stored_cells(self) -> int:
-        """The cells in the leaves that are not empty, wherever they occur."""
-        return self.tree.leaf_count * self.tree.leaves[0].size
+        """About the cells that blocks would store."""
+        side = max(_BLOCK_SIDE, self.tree.leaf_side)
+        return self.tree.count_squares(side) * side ** self.tree.branches[0].shape[1]
 
     def make_tree(self) -> Quadtree:
         """The tree."""

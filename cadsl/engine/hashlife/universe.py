@@ -28,7 +28,6 @@ from cadsl.model.quadtree import Quadtree, join_squares, split_squares
 
 _HEIGHTS = 64
 _FIRST_JUMP = 256
-_LEAST_PACE = 1e-7
 _LEAST_FUEL = 1024
 """Fuel that makes a call worth the work of getting back to where the last one stopped."""
 
@@ -136,10 +135,6 @@ class Universe:
         half = self._layout.side << root.height
         corner = self._centre[0] - half, (self._centre[1] - half) * (self._program.dims - 1)
         return Quadtree(leaves, tuple(reversed(branches)), corner)
-
-    def estimate_block_pace(self, cells: int) -> float:
-        """A guess at the seconds that a step of blocks with so many cells would take."""
-        return _LEAST_PACE + cells * self._layout.design.step_seconds
 
     def choose_jump(self, step: int, most: int) -> int:
         """The steps to take next: twice as many as last time, while the budget allows."""

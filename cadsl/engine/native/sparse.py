@@ -17,6 +17,9 @@ from cadsl.model.program import Program
 
 _LONGEST_COMPILE_SECONDS = 0.05
 _SPARE_TILES = 2048
+_TILE_OVERHEAD = 4
+"""The factor that margins, and framing each tile anew, add to the kernel's estimate."""
+
 _TILE_ROUNDS_PER_CALL = 1 << 23
 """A second or so of work, after which Python gets the chance to notice Ctrl-C."""
 
@@ -29,13 +32,17 @@ class PackedRounds:
     def __init__(self, design: Design) -> None:
         self._design = design
         self._routine = jit.routine(design.target, run_rounds, design)
-        self._round_steps = 1 << (MARGIN // max(1, *design.reach)).bit_length() - 1
+        self.round_steps = 1 << (MARGIN // max(1, *design.reach)).bit_length() - 1
+
+    def estimate_pace(self, cells: int) -> float:
+        """A guess at the seconds for a step, if tiles of so many cells are all awake."""
+        return (cells + SIDE**2) * self._design.step_seconds * _TILE_OVERHEAD
 
     def advance(self, blocks: Blocks, step: int, steps: int) -> None:
         """Take some steps. The rule is the same at every `step`."""
-        rounds, rest = divmod(steps, self._round_steps)
+        rounds, rest = divmod(steps, self.round_steps)
         while rounds:
-            rounds -= self._run(blocks, rounds, self._round_steps)
+            rounds -= self._run(blocks, rounds, self.round_steps)
         if rest:
             self._run(blocks, 1, rest)
 
