@@ -52,7 +52,9 @@ class Handover:
     def is_time_to_take_over(self, job: int, cells: int) -> bool:
         """Whether HashLife is due a turn in a job of so many steps. Its turns grow longer."""
         if not self.is_measured:
-            is_long = job >= _LONG_JOB or (job >= _SHORT_JOB and self._allow(job) > _COMPILE_SECONDS)
+            is_long = job >= _LONG_JOB or (
+                job >= _SHORT_JOB and self._allow(job) > _COMPILE_SECONDS
+            )
             return is_long and not self.hashlife_seconds
         entry = _COMPILE_SECONDS * (not self.hashlife_seconds) + cells * _CELL_SECONDS
         return self._allow(job) > 2 * (self.loss + entry)

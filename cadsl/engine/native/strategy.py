@@ -65,6 +65,7 @@ class Choice(NamedTuple):
         return cells * (job.steps * design.step_seconds + packings * design.packing_seconds)
 
 
+@lru_cache(maxsize=8)
 def make_choice(program: Program, target: Target, lowering: Lowering) -> Choice | None:
     """A program with every stage lowered in one way, if that can be done."""
     stages = []
