@@ -1,16 +1,24 @@
 """Counting in frames of two states, which are packed 64 cells to a word."""
 
-from functools import cache
+from functools import cache, reduce
 from itertools import product
+from math import prod
 
 import numpy as np
 
+from cadsl.engine.fallback import may_run_generated_code
 from cadsl.model.grid import Edge
 
 MOST_BLOCK_CELLS = 4
 """Blocks are counted with a pass for each subset of their cells, so only small ones are."""
 
 _WORD = 64
+
+_WORDS_WORTH_COMPILING = 1 << 15
+"""Arrays of this size are counted by generated code. They seldom come alone."""
+
+_BLOCK_BYTES = 1 << 16
+"""`BitCounters` adds small arrays in blocks of up to this size, which stay in the cache."""
 
 
 def pack_rows(cells: np.ndarray) -> np.ndarray:
@@ -23,18 +31,30 @@ def pack_rows(cells: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(packed).view("<u8").reshape(*rows, -1)
 
 
+def unpack_rows(words: np.ndarray, width: int) -> np.ndarray:
+    """Undo `pack_rows`."""
+    cells = np.unpackbits(np.ascontiguousarray(words).view(np.uint8).ravel(), bitorder="little")
+    return cells.reshape(*words.shape[:-1], -1)[..., :width]
+
+
 def count_ones(words: np.ndarray) -> np.ndarray:
     """The bits that are set in each frame of `[..., z, y, word]`."""
-    ones = np.bitwise_count(words).reshape(*words.shape[:-3], -1)
-    if ones.shape[-1] % 8:
-        return ones.sum(axis=-1, dtype=np.int64)
-    # Eight counts of up to 64 are added within a word: in pairs, and then by a multiplication.
-    eights = ones.view(np.uint64)
-    eights += eights >> 8
-    eights &= 0x00FF00FF00FF00FF
-    eights *= 0x0001000100010001
-    eights >>= 48
-    return eights.view(np.int64).sum(axis=-1)
+    return _count_common([words], (1,))[0]
+
+
+def _count_common(views: list[np.ndarray], subsets: tuple[int, ...]) -> np.ndarray:
+    """For each subset of some arrays of frames, the bits that are set in all of them."""
+    shape = views[0].shape[:-3]
+    rows = [view.reshape(prod(shape), -1) for view in views]
+    if rows[0].size >= _WORDS_WORTH_COMPILING and may_run_generated_code():
+        from cadsl.engine.native.tallies import count_common_bits
+
+        return count_common_bits(rows, subsets).reshape(-1, *shape)
+    common = (
+        reduce(np.bitwise_and, [r for i, r in enumerate(rows) if s >> i & 1]) for s in subsets
+    )
+    counts = [np.bitwise_count(words).sum(axis=1, dtype=np.int64) for words in common]
+    return np.reshape(counts, (-1, *shape))
 
 
 def count_blocks(words: np.ndarray, width: int, edges: tuple[Edge, ...], side: int) -> np.ndarray:
@@ -55,14 +75,10 @@ def count_blocks(words: np.ndarray, width: int, edges: tuple[Edge, ...], side: i
     places = np.prod([max(0, n - (side - 1) * (edge.kind != "periodic")) for n, edge in lengths])
     counts = np.zeros((1 << len(views), *words.shape[:2]), np.int64)
     counts[0] = places
-    for subset, like in enumerate(_match_subsets(edges, side) if places else ()):
-        if like < subset:
-            counts[subset] = counts[like]
-        elif subset:
-            first, *others = (v for bit, v in enumerate(views[::-1]) if subset >> bit & 1)
-            for other in others:
-                first = first & other
-            counts[subset] = count_ones(first)
+    if places:
+        likes = _match_subsets(edges, side)[1:]
+        distinct = tuple(dict.fromkeys(likes))
+        counts[1:] = _count_common(views[::-1], distinct)[list(map(distinct.index, likes))]
     for bit in range(len(views)):
         halves = counts.reshape(-1, 2, 1 << bit, *words.shape[:2])
         halves[:, 0] -= halves[:, 1]
@@ -103,32 +119,45 @@ def _drop_end(words: np.ndarray, axis: int, width: int, count: int) -> np.ndarra
 
 
 class BitCounters:
-    """For each bit of an array of bytes, how often it has been set, in carry-save form."""
+    """For each bit of some words, how often it has been set, by Harley and Seal's adders.
+
+    Level i has a block of sums of weight 2^i, and perhaps a block that waits for a partner.
+    """
 
     def __init__(self) -> None:
-        self._levels: list[np.ndarray] = []
+        self._sums: list[np.ndarray] = []
+        self._waiting: dict[int, np.ndarray] = {}
+        self._together = 0
 
-    def add(self, arrays: np.ndarray) -> None:
-        """Count the bits of `[n, ...]`. Full adders turn three arrays into a sum and a carry."""
+    def add(self, words: np.ndarray) -> None:
+        """Count the bits of `[n, ...]`."""
+        self._together = self._together or max(1, min(_BLOCK_BYTES // words[0].nbytes, 64))
+        for first in range(0, len(words), self._together):
+            block = np.zeros((self._together, *words.shape[1:]), words.dtype)
+            block[: len(words) - first] = words[first : first + self._together]
+            self._carry(block)
+
+    def _carry(self, block: np.ndarray) -> None:
         level = 0
-        while len(arrays):
-            if level == len(self._levels):
-                self._levels.append(arrays[:0])
-            held, carries = np.concatenate([self._levels[level], arrays]), [arrays[:0]]
-            while third := len(held) // 3:
-                a, b, c = held[: 3 * third].reshape(3, third, *held.shape[1:])
-                either = a ^ b
-                carries.append(a & b | either & c)
-                np.bitwise_xor(either, c, out=c)
-                held = held[2 * third :]
-            self._levels[level], arrays = held, np.concatenate(carries)
-            level += 1
+        while (other := self._waiting.pop(level, None)) is not None:
+            if level == len(self._sums):
+                self._sums.append(np.zeros_like(block))
+            sums, level = self._sums[level], level + 1
+            other ^= sums
+            sums ^= block
+            block ^= other  # The sum of the three.
+            other |= sums
+            other ^= block  # Their majority, which is carried.
+            self._sums[level - 1], block = block, other
+        self._waiting[level] = block
 
-    def total(self, shape: tuple[int, ...]) -> np.ndarray:
-        """The counts as an array of `shape`, which was packed along its last axis."""
-        counts = np.zeros(shape, np.uint32)
-        for held in reversed(self._levels):
-            counts += counts
-            for array in held:
-                counts += np.unpackbits(array, axis=-1, count=shape[-1])
-        return counts
+    def total(self, width: int) -> np.ndarray:
+        """The counts, for rows of so many bits."""
+        top = max(self._waiting)
+        counts = np.zeros((), np.min_scalar_type(self._together << top + 1))
+        for level in range(top, -1, -1):
+            counts = counts + counts
+            for block in (*self._sums[level : level + 1], self._waiting.get(level)):
+                if block is not None:
+                    counts = counts + unpack_rows(block, width)
+        return counts.sum(axis=0, dtype=np.uint32)

@@ -2,11 +2,18 @@
 
 import numpy as np
 
-from cadsl.analysis.bits import count_ones
+from cadsl.analysis.bits import count_ones, pack_rows
+from cadsl.engine.fallback import may_run_generated_code
 
 _BLOCK = 1 << 16
 _FEW_BINS = 16
 _LONG_ROW = 1 << 10
+_CODES_WORTH_COMPILING = 1 << 20
+
+
+def is_worth_compiling(codes: np.ndarray) -> bool:
+    """Whether to count some codes in generated code."""
+    return codes.size >= _CODES_WORTH_COMPILING and may_run_generated_code()
 
 
 def count_codes(codes: np.ndarray, bins: int) -> np.ndarray:
@@ -15,10 +22,15 @@ def count_codes(codes: np.ndarray, bins: int) -> np.ndarray:
     counts = np.empty((len(rows), bins), np.int64)
     if bins <= 2 or (bins <= _FEW_BINS and rows.shape[1] >= _LONG_ROW):
         for code in range(1, bins):
-            bits = np.packbits(rows if bins == 2 else rows == code, axis=1)
-            words = bits if bits.shape[1] % 8 else np.ascontiguousarray(bits).view(np.uint64)
+            words = pack_rows(rows if bins == 2 else rows == code)
             counts[:, code] = count_ones(words[:, None, None])
         counts[:, 0] = rows.shape[1] - counts[:, 1:].sum(axis=1)
+    elif is_worth_compiling(rows):
+        from cadsl.engine.native.tallies import add_ones
+
+        narrow = np.zeros((len(rows), 1, bins), np.uint32)
+        add_ones(np.broadcast_to(narrow, (*rows.shape, bins)), rows)
+        counts[:] = narrow[:, 0]
     else:
         height = max(1, _BLOCK // max(rows.shape[1], bins))
         for first in range(0, len(rows), height):

@@ -11,7 +11,7 @@ from math import gcd, lcm
 
 import numpy as np
 
-from cadsl.analysis import census
+from cadsl.analysis import readings
 from cadsl.analysis.frames import PlacedFrame, find_displacement, is_moved, list_other_axes
 from cadsl.analysis.runs import Runs, Simulated
 from cadsl.engine.allocation import find_allocation_period
@@ -73,7 +73,7 @@ def find_cycles(
     whole = range(runs.times[-1] + 1)
     limits.MEASURED_FRAMES.check(len(whole))
     runs = runs if runs.times == whole else replace(runs, times=whole)
-    is_counted = len(runs.samples) == 1 and census.suits_census(runs)
+    is_counted = len(runs.samples) == 1 and readings.can_count(runs)
     searches = [_CycleSearch(runs, n, dynamics, is_counted) for n in range(len(runs.samples))]
     keys, found = [], list[Cycle | None]()
     done, next_try = 0, _FIRST_TRY
@@ -102,7 +102,7 @@ def _stream_keys(runs: Runs, dynamics: _Dynamics, is_counted: bool) -> Iterator[
         return _hash_live_cells(runs, dynamics.edges)
     if isinstance(runs, Simulated) and is_counted:
         factors = np.cumprod(np.full(len(runs.states.labels), _MULTIPLIER, np.uint64))
-        return (counts.astype(np.uint64) @ factors for counts in census.stream_counts(runs))
+        return (counts.astype(np.uint64) @ factors for counts in readings.stream_counts(runs))
     return (_hash_frames(piece, dynamics.edges) for piece in runs.pieces())
 
 

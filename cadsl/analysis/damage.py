@@ -7,7 +7,6 @@ import numpy as np
 from cadsl.analysis.aggregates import FrameBatch
 from cadsl.analysis.counting import count_codes
 from cadsl.analysis.runs import Simulated
-from cadsl.engine.simulation import Simulation
 from cadsl.engine.snapshot import LiveCells, Snapshot
 
 
@@ -15,7 +14,7 @@ class Twins:
     """Runs with the same random numbers as the given ones, whose middle cell began one state on."""
 
     def __init__(self, runs: Simulated) -> None:
-        self._simulation = begin_twins(runs)
+        self._simulation = runs.begin(make_twin_start(runs))
         self._every, self._box = runs.times.step, runs.box.joined(runs.extent(self._simulation))
         before = np.subtract(runs.box.corner, self._box.corner)
         after = np.subtract(self._box.size, runs.box.size) - before
@@ -34,12 +33,9 @@ class Twins:
         return np.concatenate(counts, axis=1)
 
 
-def begin_twins(runs: Simulated) -> Simulation:
-    """A simulation of the twins at step 0."""
-    return runs.begin(_damage_start(runs.begin()))
-
-
-def _damage_start(simulation: Simulation) -> Snapshot:
+def make_twin_start(runs: Simulated) -> Snapshot:
+    """The start of the runs' twins."""
+    simulation = runs.begin()
     start, cells = simulation.snapshot(), simulation.cells.copy()
     middle = (slice(None), *(side // 2 for side in cells.shape[1:]))
     count = len(simulation.automaton.states)

@@ -10,8 +10,8 @@ from math import ceil, prod
 
 import numpy as np
 
-from cadsl.analysis.bits import MOST_BLOCK_CELLS, BitCounters, count_blocks, pack_rows
-from cadsl.analysis.counting import compute_entropy, count_codes
+from cadsl.analysis.bits import MOST_BLOCK_CELLS, BitCounters, count_blocks, pack_rows, unpack_rows
+from cadsl.analysis.counting import compute_entropy, count_codes, is_worth_compiling
 from cadsl.model.errors import CadslError
 from cadsl.model.grid import Edge
 from cadsl.model.states import States
@@ -23,6 +23,8 @@ _CODE_BITS = 64
 _PAIR_COUNTERS = 1 << 24
 _FEW_PAIRS = 25
 _ZLIB_LEVEL = 1
+_UNPACKED_WORDS = 1 << 14
+"""So many words are unpacked at a time, which then stay in the cache."""
 
 
 def compute_block_entropy(
@@ -32,9 +34,7 @@ def compute_block_entropy(
     cells, base = side ** len(edges), len(states)
     check_block_forms(states, cells)
     if len(states.labels) == base == 2 and cells <= MOST_BLOCK_CELLS:
-        return (
-            compute_entropy(count_blocks(pack_rows(frames), frames.shape[-1], edges, side)) / cells
-        )
+        return compute_bit_block_entropy(pack_rows(frames), frames.shape[-1], edges, side)
     bins = base**cells
     codes = _encode_blocks(frames.astype(np.min_scalar_type(bins), copy=False), base, edges, side)
     if states.outside is not None:
@@ -49,6 +49,13 @@ def compute_block_entropy(
         )
     rows = codes.reshape(*codes.shape[:2], -1)
     return compute_entropy(_count_run_lengths(np.sort(rows, kind="stable"), left_out=bins)) / cells
+
+
+def compute_bit_block_entropy(
+    words: np.ndarray, width: int, edges: tuple[Edge, ...], side: int
+) -> np.ndarray:
+    """The same for packed frames of two states, and a block of at most `MOST_BLOCK_CELLS`."""
+    return compute_entropy(count_blocks(words, width, edges, side)) / side ** len(edges)
 
 
 def check_block_forms(states: States, cells: int) -> None:
@@ -97,19 +104,23 @@ class CellHistories:
         while np.gcd(self.stride, prod(size)) > 1:  # Or the cells followed might share a column.
             self.stride += 1
         self._pairs = _BitPairs() if self._labels == 2 else _BytePairs(self._labels)
-        self._last = np.zeros(0, np.uint8)
 
     def add(self, frames: np.ndarray) -> None:
         """Count the next frames, `[s, t, ...]`."""
-        cells = frames.reshape(*frames.shape[:2], -1)[..., :: self.stride]
-        self._pairs.add(cells)
-        self._last = cells[:, -1]
+        self._pairs.add(frames.reshape(*frames.shape[:2], -1)[..., :: self.stride])
+
+    def add_bits(self, words: np.ndarray, width: int) -> None:
+        """Count the next frames of two states, which are packed."""
+        if self.stride == 1 and isinstance(self._pairs, _BitPairs):
+            self._pairs.add_bits(words, width)
+        else:
+            self.add(unpack_rows(words, width))
 
     def finish(self) -> dict[str, np.ndarray]:
         """Each sample's `cell_entropy` over time, and `mutual_information` from frame to frame."""
-        pairs, count = self._pairs.tabulate(self._last), self._count
+        (pairs, last), count = self._pairs.tabulate(), self._count
         alone = pairs.sum(axis=1, dtype=np.uint32)
-        alone += self._last == np.arange(self._labels)[:, None, None]
+        alone += last == np.arange(self._labels)[:, None, None]
         pairs = pairs[:count, :count]
         before, after = (pairs.sum(axis=axis, dtype=np.uint32) for axis in (1, 0))
         apart = compute_entropy(after, axis=0) + compute_entropy(before, axis=0)
@@ -145,35 +156,48 @@ class _BytePairs:
             narrow = np.min_scalar_type(codes.shape[1])
             for code, counts in enumerate(self._pairs):
                 counts += (codes == code).view(np.uint8).sum(axis=1, dtype=narrow)
+        elif is_worth_compiling(codes):
+            from cadsl.engine.native.tallies import add_ones
+
+            for counters, own in zip(self._pairs.transpose(1, 2, 0), codes, strict=True):
+                add_ones(np.broadcast_to(counters, (len(own), *counters.shape)), own)
         else:
             places = np.arange(self._last.size).reshape(len(cells), 1, -1)
             counters = codes * np.int64(self._last.size) + places
             np.add.at(self._pairs.ravel(), counters.ravel(), np.uint32(1))
 
-    def tabulate(self, last: np.ndarray) -> np.ndarray:
-        """The counts as `[earlier, later, s, cell]`."""
-        return self._pairs.reshape(self._labels, self._labels, *last.shape)
+    def tabulate(self) -> tuple[np.ndarray, np.ndarray]:
+        """The counts as `[earlier, later, s, cell]`, and the last frame."""
+        return self._pairs.reshape(self._labels, self._labels, *self._last.shape), self._last
 
 
 class _BitPairs:
     """The same for two indices. It counts packed 1s and pairs of 1s, from which the rest follow."""
 
     def __init__(self) -> None:
-        self._ones, self._twos, self._frames = BitCounters(), BitCounters(), 0
-        self._first = self._last = np.zeros(0, np.uint8)
+        self._ones, self._twos, self._frames, self._width = BitCounters(), BitCounters(), 0, 0
+        self._first = self._last = np.zeros(0, np.uint64)
 
     def add(self, cells: np.ndarray) -> None:
-        bits = np.packbits(cells, axis=-1).swapaxes(0, 1)
-        if not self._frames:
-            self._first, self._last = cells[:, 0].copy(), np.zeros_like(bits[:1])
-        self._ones.add(bits)
-        self._twos.add(bits & np.concatenate([self._last, bits[:-1]]))
-        self._last, self._frames = bits[-1:], self._frames + len(bits)
+        self.add_bits(pack_rows(cells), cells.shape[-1])
 
-    def tabulate(self, last: np.ndarray) -> np.ndarray:
-        ones, twos = self._ones.total(last.shape), self._twos.total(last.shape)
-        rises, falls = ones - twos - self._first, ones - twos - last
-        return np.array([[self._frames - 1 - rises - falls - twos, rises], [falls, twos]])
+    def add_bits(self, words: np.ndarray, width: int) -> None:
+        frames = words.swapaxes(0, 1)
+        if not self._frames:
+            self._first, self._last, self._width = frames[0].copy(), np.zeros_like(frames[0]), width
+        twice = np.empty_like(frames)
+        np.bitwise_and(frames[0], self._last, out=twice[0])
+        np.bitwise_and(frames[1:], frames[:-1], out=twice[1:])
+        self._ones.add(frames)
+        self._twos.add(twice)
+        self._last, self._frames = frames[-1], self._frames + len(frames)
+
+    def tabulate(self) -> tuple[np.ndarray, np.ndarray]:
+        ends = (unpack_rows(words, self._width) for words in (self._first, self._last))
+        totals = (counters.total(self._width) for counters in (self._ones, self._twos))
+        first, last, ones, twos = (a.reshape(len(a), -1) for a in (*ends, *totals))
+        rises, falls = ones - twos - first, ones - twos - last
+        return np.array([[self._frames - 1 - rises - falls - twos, rises], [falls, twos]]), last
 
 
 class CompressedSize:
@@ -189,6 +213,13 @@ class CompressedSize:
         rows = frames.reshape(*frames.shape[:2], -1)
         rows = np.packbits(rows, axis=-1) if self.is_binary else rows
         self._compress([[np.ascontiguousarray(part)] for part in rows], frames.shape[1])
+
+    def add_bits(self, words: np.ndarray, width: int) -> None:
+        """Compress the next frames of two states, which are packed."""
+        for frames in np.array_split(
+            words, min(words.shape[1], ceil(words.size / _UNPACKED_WORDS)), axis=1
+        ):
+            self.add(unpack_rows(frames, width))
 
     def add_in_parts(self, parts: Iterable[np.ndarray]) -> None:
         """Compress the next frame of a lone sample, from pieces of its bytes."""

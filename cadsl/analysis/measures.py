@@ -5,16 +5,19 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial, reduce
 from math import prod
+from typing import Any
 
 import numpy as np
 
-from cadsl.analysis import census
+from cadsl.analysis import census, readings
 from cadsl.analysis.aggregates import FrameBatch, evaluate_measure, lower_measure
-from cadsl.analysis.damage import Twins
+from cadsl.analysis.bits import MOST_BLOCK_CELLS, count_ones
+from cadsl.analysis.damage import Twins, make_twin_start
 from cadsl.analysis.information import (
     DEFAULT_BLOCK,
     CellHistories,
     CompressedSize,
+    compute_bit_block_entropy,
     compute_block_entropy,
 )
 from cadsl.analysis.runs import BATCH_CELLS, Runs, Simulated
@@ -32,6 +35,8 @@ _COUNTS = "state counts"
 
 Found = dict[str, np.ndarray]
 Listener = Callable[[np.ndarray], object]
+Progress = Callable[[int], object]
+Series = dict[str, Callable[[Any], np.ndarray]]
 
 
 def choose_measures(given: str | Sequence[str] | None, known: Sequence[str]) -> tuple[str, ...]:
@@ -50,7 +55,7 @@ def measure(
     own: Mapping[str, Expr],
     block: int | None = None,
     on_piece: Listener | None = None,
-    on_frames: Callable[[int], object] = lambda count: None,
+    on_frames: Progress = lambda count: None,
 ) -> Found:
     """The built-in measures in `names`, and a spec's `own`, which hide any of the same name.
 
@@ -66,8 +71,10 @@ def measure(
     if unseen and is_sparse(unseen):
         counts, found = measure_sparse(unseen, names, own, side, on_frames)
         found[_COUNTS] = counts
-    elif unseen and names <= _OF_COUNTS and (cores := _lower_for_census(runs, own)) is not None:
-        found = _measure_counts(unseen, cores, on_frames)
+    elif unseen and (cores := _choose_tap(unseen, names, own, side)) is not None:
+        found = _measure_readings(unseen, names, side, on_frames)
+        for name, core in cores.items():
+            found[name] = census.evaluate_on_counts(core, found[_COUNTS], runs.times, runs.states)
     else:
         found = _measure_frames(runs, names, own, side, on_piece, on_frames)
     if names & _OF_COUNTS:
@@ -84,62 +91,101 @@ def _derive_from_counts(counts: np.ndarray) -> Found:
     return {"population": cells - by_state[0], "density": density, STATE_DENSITIES: shares}
 
 
-def _lower_for_census(runs: Runs, own: Mapping[str, Expr]) -> dict[str, Expr] | None:
-    """The measures in core form, if the engine's counts will do for them and for these runs."""
-    if not census.suits_census(runs):
+def _choose_tap(
+    runs: Simulated, names: set[str], own: Mapping[str, Expr], side: int
+) -> dict[str, Expr] | None:
+    """The spec's measures in core form, if the engine's counts or bits will do for all measures."""
+    has_small_blocks = "block_entropy" not in names or side ** len(runs.edges) <= MOST_BLOCK_CELLS
+    if not (_are_counted(runs, names) or (has_small_blocks and readings.can_pack(runs))):
         return None
     cores = {name: lower_measure(e, runs.states, len(runs.edges)) for name, e in own.items()}
     return cores if all(map(census.follows_from_counts, cores.values())) else None
 
 
-def _measure_counts(
-    runs: Simulated, cores: Mapping[str, Expr], on_frames: Callable[[int], object]
-) -> Found:
-    parts = []
-    for part in census.stream_counts(runs):
-        parts.append(part)
-        on_frames(part.shape[0] * part.shape[1])
-    counts = np.concatenate(parts, axis=1)
-    evaluate = partial(census.evaluate_on_counts, counts=counts, times=runs.times)
-    return {_COUNTS: counts} | {n: evaluate(core, states=runs.states) for n, core in cores.items()}
+def _are_counted(runs: Simulated, names: set[str]) -> bool:
+    return names <= _OF_COUNTS and readings.can_count(runs)
+
+
+def _measure_readings(runs: Simulated, names: set[str], side: int, on_frames: Progress) -> Found:
+    if _are_counted(runs, names):
+        pieces = readings.stream_counts(runs)
+        return _pass_over(runs, pieces, {_COUNTS: lambda counts: counts}, [], on_frames)
+    width, cells = runs.box.size[0], prod(runs.box.size)
+
+    def count(words: np.ndarray) -> np.ndarray:
+        ones = count_ones(words)
+        return np.stack([cells - ones, ones], axis=-1)
+
+    series: Series = {_COUNTS: count}
+    if "block_entropy" in names:
+        series["block_entropy"] = lambda w: compute_bit_block_entropy(w, width, runs.edges, side)
+    if "damage" in names:
+        twins = readings.stream_bits(runs, make_twin_start(runs))
+        series["damage"] = lambda words: count_ones(words ^ next(twins))
+    with _follow_history(runs, names, width) as (listeners, of_runs):
+        found = _pass_over(runs, readings.stream_bits(runs), series, listeners, on_frames)
+    return of_runs | found
 
 
 def _measure_frames(
     runs: Runs, names: set[str], own: Mapping[str, Expr], side: int, on_piece: Listener | None,
-    on_frames: Callable[[int], object],
+    on_frames: Progress,
 ) -> Found:  # fmt: skip
-    series: dict[str, Callable[[FrameBatch], np.ndarray]]
-    series = {name: partial(evaluate_measure, expression) for name, expression in own.items()}
+    series: Series = {name: partial(evaluate_measure, expr) for name, expr in own.items()}
     if names & _OF_COUNTS:
         series[_COUNTS] = lambda scene: scene.counts
     if "block_entropy" in names:
         series["block_entropy"] = lambda s: compute_block_entropy(s.cells, s.states, s.edges, side)
     if "damage" in names and isinstance(runs, Simulated):
         series["damage"] = Twins(runs).damage
-    histories = CellHistories(runs.states, runs.box.size)
-    compressed = CompressedSize(runs.states, len(runs.times))
-    has_histories = bool(names & {"cell_entropy", "mutual_information"})
-    listeners = [on_piece] if on_piece else []
-    listeners += [histories.add] if has_histories else []
 
+    def place(piece: np.ndarray, times: range) -> FrameBatch:
+        return FrameBatch(piece, times, runs.states, runs.edges, runs.box.corner)
+
+    with _follow_history(runs, names, None) as (listeners, of_runs):
+        listeners += [on_piece] if on_piece else []
+        found = _pass_over(runs, runs.pieces(), series, listeners, on_frames, place)
+    return of_runs | found
+
+
+def _pass_over(
+    runs: Runs, pieces: Iterator[np.ndarray], series: Series, listeners: list[Listener],
+    on_frames: Progress, place: Callable[[np.ndarray, range], Any] = lambda piece, _: piece,
+) -> Found:  # fmt: skip
+    """Show the pieces `[s, t, ...]` to the listeners and, after `place`, to each series."""
     parts: dict[str, list[np.ndarray]] = {name: [] for name in series}
     times = runs.times
+    for piece in pieces:
+        placed, times = place(piece, times[: piece.shape[1]]), times[piece.shape[1] :]
+        for listener in listeners:
+            listener(piece)
+        for name, function in series.items():
+            parts[name].append(function(placed))
+        on_frames(piece.shape[0] * piece.shape[1])
+    return {name: np.concatenate(values, axis=1) for name, values in parts.items()}
+
+
+@contextmanager
+def _follow_history(
+    runs: Runs, names: set[str], packed_width: int | None
+) -> Iterator[tuple[list[Listener], Found]]:
+    """Listeners for the measures of `PER_RUN`, and where those will be once the block ends."""
+    histories = CellHistories(runs.states, runs.box.size)
+    compressed = CompressedSize(runs.states, len(runs.times))
+    follow: Listener = histories.add
+    compress: Listener = compressed.add
+    if width := packed_width:
+        follow = partial(histories.add_bits, width=width)
+        compress = partial(compressed.add_bits, width=width)
+    has_histories, found = bool(names & {"cell_entropy", "mutual_information"}), Found()
     with ExitStack() as stack:
+        listeners = [follow] if has_histories else []
         if "compressed_size" in names:
-            is_long = len(times) * prod(runs.box.size) > BATCH_CELLS and count_threads() > 1
-            add = stack.enter_context(_listen_aside(compressed.add)) if is_long else compressed.add
-            listeners.append(add)
-        for piece in runs.pieces():
-            now, times = times[: piece.shape[1]], times[piece.shape[1] :]
-            scene = FrameBatch(piece, now, runs.states, runs.edges, runs.box.corner)
-            for listener in listeners:
-                listener(piece)
-            for name, function in series.items():
-                parts[name].append(function(scene))
-            on_frames(piece.shape[0] * piece.shape[1])
-    found = histories.finish() if has_histories else {}
+            is_long = len(runs.times) * prod(runs.box.size) > BATCH_CELLS and count_threads() > 1
+            listeners.append(stack.enter_context(_listen_aside(compress)) if is_long else compress)
+        yield listeners, found
+        found |= histories.finish() if has_histories else {}
     found["compressed_size"] = compressed.sizes
-    return found | {name: np.concatenate(values, axis=1) for name, values in parts.items()}
 
 
 @contextmanager

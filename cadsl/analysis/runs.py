@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import ceil, prod
 
 import numpy as np
@@ -13,6 +13,7 @@ from cadsl.engine.families import begin_family
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.snapshot import Snapshot
 from cadsl.engine.start import size_grid
+from cadsl.engine.taps import Tap
 from cadsl.engine.world import Backend
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.family import RuleFamily
@@ -89,7 +90,10 @@ class Observed:
 
 @dataclass(frozen=True, eq=False)
 class Simulated:
-    """The frames at `times` of a spec's samples, which are simulated again unless they are few."""
+    """The frames at `times` of a spec's samples, which are simulated again unless they are few.
+
+    A `tap` takes readings of them, on the native back end.
+    """
 
     spec: Spec
     samples: range
@@ -97,6 +101,7 @@ class Simulated:
     backend: Backend | None = None
     previous: FrozenArray | None = None
     on_step: Callable[[int], object] | None = None
+    tap: Tap | None = None
 
     @property
     def states(self) -> States:
@@ -121,7 +126,12 @@ class Simulated:
         """A simulation of the samples at step 0."""
         count, first = len(self.samples), self.samples.start
         previous = None if self.previous is None else self.previous.array
-        simulation = Simulation(self.spec, count, first, self.backend, previous, resume)
+        backend = self.backend
+        if self.tap:
+            from cadsl.engine.native.backend import advance_tapped
+
+            backend = partial(advance_tapped, self.tap)
+        simulation = Simulation(self.spec, count, first, backend, previous, resume)
         simulation.on_step = self.on_step
         return simulation
 
@@ -182,7 +192,7 @@ class FamilyRuns(Simulated):
         rule, sample = divmod(self.samples.start, self.each)
         rules = self.family.select(rule, ceil(len(self.samples) / self.each))
         samples = range(sample, sample + min(self.each, len(self.samples)))
-        simulation = begin_family(self.spec, rules, samples, self.backend, resume)
+        simulation = begin_family(self.spec, rules, samples, self.backend, resume, self.tap)
         simulation.on_step = self.on_step
         return simulation
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from cadsl.analysis.aggregates import FrameBatch, evaluate_measure, find_margin
 from cadsl.analysis.counting import compute_entropy
-from cadsl.analysis.damage import begin_twins
+from cadsl.analysis.damage import make_twin_start
 from cadsl.analysis.frames import PlacedFrame
 from cadsl.analysis.information import CellHistories, CompressedSize, check_block_forms
 from cadsl.analysis.runs import BATCH_CELLS, Simulated
@@ -69,7 +69,8 @@ def measure_sparse(
     """The counts `[1, t, index]`, and those of the measures that do not follow from them."""
     box, states, dims = runs.box, runs.states, len(runs.edges)
     limits.CELLS.check(prod(box.size))
-    simulation, twin = runs.begin(), begin_twins(runs) if "damage" in names else None
+    simulation = runs.begin()
+    twin = runs.begin(make_twin_start(runs)) if "damage" in names else None
     margin = find_margin(list(own.values()), states, dims)
     series: dict[str, list[np.ndarray | float]] = {name: [] for name in own}
     histories, compressed = _SparseHistories(states, box), CompressedSize(states, len(runs.times))

@@ -8,6 +8,7 @@ from cadsl.engine.fallback import find_fallback
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.snapshot import Snapshot
 from cadsl.engine.start import make_first_snapshot, size_grid
+from cadsl.engine.taps import Tap
 from cadsl.engine.world import Backend, World
 from cadsl.model.automaton import Automaton
 from cadsl.model.family import RuleFamily
@@ -24,7 +25,7 @@ def suits_families(automaton: Automaton) -> bool:
 
 def begin_family(
     spec: Spec, family: RuleFamily, samples: range, backend: Backend | None = None,
-    resume: Snapshot | None = None,
+    resume: Snapshot | None = None, tap: Tap | None = None,
 ) -> Simulation:  # fmt: skip
     """A simulation of some samples of the spec under the first rule, then the second, and so on."""
     if resume is None:
@@ -36,7 +37,7 @@ def begin_family(
         return Simulation(spec, backend=_RuleByRule(family, backend), resume=resume)
     from cadsl.engine.native.families import FamilyBackend
 
-    return Simulation(spec, backend=FamilyBackend(family), resume=resume)
+    return Simulation(spec, backend=FamilyBackend(family, tap), resume=resume)
 
 
 class _RuleByRule:

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cadsl
-from cadsl.analysis import census, cycles, information, sparse
+from cadsl.analysis import bits, counting, cycles, information, readings, sparse
 from cadsl.model.grid import Edge
 from cadsl.model.states import States
 
@@ -45,11 +45,38 @@ def test_blocks_of_bits_are_those_of_bytes(shape, monkeypatch):
 def test_the_engines_counts_give_the_measures_of_frames(update, times, monkeypatch):
     spins, options = cadsl.parse(SPINS.format("reflect", update)), {"steps": 30, **times}
     wanted = spins.analyze(measure="m,spread", **options)
-    monkeypatch.setattr(census, "_FEWEST_UPDATES", 0)
+    monkeypatch.setattr(readings, "_FEWEST_UPDATES", 0)
     monkeypatch.setattr("cadsl.analysis.runs.Simulated.pieces", None)
     found = spins.analyze(measure="m,spread", **options)
     assert_same(found, wanted)
     assert (found.block_entropy, found.compressed_size, found.damage) == (None, None, None)
+
+
+@pytest.mark.parametrize(
+    ("rule", "options"),
+    [
+        ("B3/S23", {"size": (130, 9), "samples": 3}),
+        ("B3/S23", {"size": (64, 32), "boundary": "fixed", "skip": 2, "every": 3}),
+        ("wolfram 110", {"size": 37, "samples": 5}),
+        ("totalistic 100 moore", {"size": (5, 4, 3), "block": 1}),
+        ("B2/S34/7", {"size": (70, 70), "samples": 2}),
+    ],
+)
+def test_packed_frames_and_generated_counts_give_the_same_measures(rule, options, monkeypatch):
+    wanted = cadsl.analyze(rule, steps=21, backend="reference", **options)
+    monkeypatch.setattr(readings, "_FEWEST_UPDATES", 0)
+    monkeypatch.setattr(readings, "_PIECE_BYTES", 2000)
+    monkeypatch.setattr(bits, "_WORDS_WORTH_COMPILING", 0)
+    monkeypatch.setattr(counting, "_CODES_WORTH_COMPILING", 1)
+    assert_same(cadsl.analyze(rule, steps=21, **options), wanted)
+
+
+@pytest.mark.parametrize("measure", ["density", "all"])
+def test_a_family_is_tapped_too(measure, monkeypatch):
+    options = {"rules": "random 16 life-like", "size": 33, "steps": 5, "samples": 2}
+    wanted = cadsl.sweep(measure=measure, **options).measures
+    monkeypatch.setattr(readings, "_FEWEST_UPDATES", 0)
+    np.testing.assert_equal(cadsl.sweep(measure=measure, **options).measures, wanted)
 
 
 @pytest.mark.parametrize("rule", ["B3/S23", "B2/S/3", "wolfram 184", "wolfram 110"])
@@ -62,8 +89,8 @@ def test_cycles_found_early_or_by_counts_are_the_same(rule, boundary, monkeypatc
     monkeypatch.setattr("cadsl.analysis.runs.BATCH_CELLS", 500)
     monkeypatch.setattr(cycles, "_FIRST_TRY", 4)
     assert find() == wanted
-    monkeypatch.setattr(census, "_FEWEST_UPDATES", 0)
-    monkeypatch.setattr(census, "_FEWEST_CELLS", 0)
+    monkeypatch.setattr(readings, "_FEWEST_UPDATES", 0)
+    monkeypatch.setattr(readings, "_FEWEST_CELLS", 0)
     assert find() == wanted
 
 

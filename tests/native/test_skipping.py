@@ -1,18 +1,21 @@
 """Cycles that are jumped, regions that sleep and states counted in place, against plain steps."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 
 import cadsl
+from cadsl.analysis.bits import pack_rows
 from cadsl.engine import reference
 from cadsl.engine.native.lowering.circuits import build_circuit
 from cadsl.engine.native.strategy import choose_quickest, make_choice
 from cadsl.engine.native.target import detect_host
 from cadsl.engine.native.tiles import skipping
 from cadsl.engine.native.tiles.patches import divide_into_patches
-from cadsl.engine.native.tiles.stepping import advance_tiled, count_tiled, describe_inputs
+from cadsl.engine.native.tiles.stepping import advance_tiled, describe_inputs, tap_tiled
+from cadsl.engine.taps import Tap
 from cadsl.engine.world import World
 from cadsl.model.grid import Grid
 from cadsl.model.program import lower
@@ -40,17 +43,19 @@ def eager(monkeypatch):
 
 
 @pytest.mark.parametrize("family", FAMILIES[::2])
-def test_states_are_counted_in_place(family, monkeypatch):
+def test_states_are_counted_and_packed_in_place(family, monkeypatch):
     rng = generator(family, 11)
     automaton = random_automaton(rng, family)
     program, world = lower(automaton), random_world(rng, automaton)
     later, frames = reference.advance(program, world, 5, record=True)
-    wanted = (frames[..., None] == np.arange(len(program.states.labels))).sum(axis=(2, 3, 4))
+    indices, frames = np.arange(len(program.states.labels)), frames[:, 1:]
+    wanted = {"counts": (frames[..., None] == indices).sum(axis=(2, 3, 4))}
+    wanted |= {"bits": pack_rows(frames)} if len(indices) == 2 else {}
     for _ in range(2):
-        for choice in list_choices(program):
-            found, counts = count_tiled(program, *choice, world, 5)
-            np.testing.assert_array_equal(counts, wanted)
-            assert_same_world(found, later)
+        for choice, reading in product(list_choices(program), wanted):
+            tap = Tap(reading, None)
+            assert_same_world(tap_tiled(program, *choice, world, 5, tap), later)
+            np.testing.assert_array_equal(tap.parts, [wanted[reading]])
         use_random_tiling(monkeypatch, rng)
 
 

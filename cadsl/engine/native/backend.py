@@ -7,7 +7,8 @@ from cadsl.engine.native.strategy import Choice, Job, strategy_for
 from cadsl.engine.native.sweeps import advance_sweeps
 from cadsl.engine.native.target import detect_host
 from cadsl.engine.native.tiles.skipping import advance_skipping, is_worth_watching
-from cadsl.engine.native.tiles.stepping import advance_tiled, count_tiled
+from cadsl.engine.native.tiles.stepping import advance_tiled, tap_tiled
+from cadsl.engine.taps import Tap
 from cadsl.engine.world import World
 from cadsl.model.program import Program
 
@@ -46,13 +47,16 @@ def advance_with(
     return advance_tiled(*job, record)
 
 
-def count_states(program: Program, world: World, steps: int) -> tuple[World, np.ndarray] | None:
-    """The world `steps` later, and how many cells held each index as `[s, steps + 1, index]`.
-
-    Cells are counted within their tiles. It gives None for a program that does not run in tiles.
-    """
-    choice = None if program.is_sweep else _choose(program, world, steps, record=False)
-    return choice and count_tiled(program, *choice, _conform_world(program, world), steps)
+def advance_tapped(
+    tap: Tap, program: Program, world: World, steps: int, record: bool = False
+) -> tuple[World, np.ndarray | None]:
+    """With a tap, the `Backend` that fills it."""
+    if not (record or program.is_sweep) and (choice := _choose(program, world, steps, False)):
+        return tap_tiled(program, *choice, _conform_world(program, world), steps, tap), None
+    later, frames = advance(program, world, steps, record=True)
+    assert frames is not None
+    tap.parts.append(tap.of_frames(frames[:, 1:]))
+    return later, frames if record else None
 
 
 def _conform_world(program: Program, world: World) -> World:

@@ -10,7 +10,8 @@ from cadsl.engine.native.lowering.families import Encoder, lower_family
 from cadsl.engine.native.strategy import Choice, Job
 from cadsl.engine.native.target import Target, detect_host
 from cadsl.engine.native.tiles.plan import Extras
-from cadsl.engine.native.tiles.stepping import advance_tiled
+from cadsl.engine.native.tiles.stepping import advance_tiled, tap_tiled
+from cadsl.engine.taps import Tap
 from cadsl.engine.world import World
 from cadsl.model.core import to_core
 from cadsl.model.expr import Expr
@@ -49,15 +50,14 @@ def advance_family(
 ) -> tuple[World, np.ndarray | None]:
     """`Backend` for at least one step, given a row of data for each rule."""
     extras = Extras(tables=data.shape[1], skips_cycles=not record)
-    plain = World(np.ascontiguousarray(world.cells, np.uint8), world.step, world.seed)
-    return advance_tiled(kernel.program, kernel.design, data, plain, steps, record, extras)
+    return advance_tiled(kernel.program, kernel.design, data, world, steps, record, extras)
 
 
 class FamilyBackend:
     """A `Backend` that follows a family. Of the program that it is given, only the edges count."""
 
-    def __init__(self, family: RuleFamily) -> None:
-        self._family = family
+    def __init__(self, family: RuleFamily, tap: Tap | None = None) -> None:
+        self._family, self._tap = family, tap
         self._encode = cache(lambda encode: np.ascontiguousarray(encode(family.tables), np.uint8))
 
     def __call__(
@@ -71,4 +71,9 @@ class FamilyBackend:
             list_family_kernels(*shape, detect_host()),
             key=lambda kernel: Choice(kernel.design, family.tables).seconds(job),
         )
-        return advance_family(kernel, self._encode(kernel.encode), world, steps, record)
+        data = self._encode(kernel.encode)
+        world = World(np.ascontiguousarray(world.cells, np.uint8), world.step, world.seed)
+        if self._tap is None:
+            return advance_family(kernel, data, world, steps, record)
+        extras = Extras(tables=data.shape[1])
+        return tap_tiled(kernel.program, kernel.design, data, world, steps, self._tap, extras), None

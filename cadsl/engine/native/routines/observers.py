@@ -1,12 +1,13 @@
-"""Routines that look at a tile between steps: to count its states, and to notice a cycle.
+"""Routines that look at a tile between steps: to count or pack its states, and to notice a cycle.
 
-Each takes a `mask` for one row, which has the bits of the tile's own cells set.
+A `mask` is one row with the bits of the tile's own cells set.
 """
 
 from functools import reduce
 from operator import and_, or_
 
 from cadsl.engine.native.codegen.assembler import WORD, Function, Value
+from cadsl.engine.native.codegen.instructions import load_shifted_bits
 from cadsl.engine.native.routines.runner import Callee, SharedWords
 
 WATCH_BYTES = 64
@@ -39,6 +40,35 @@ def count_states(vector: int, depth: int, is_packed: bool) -> Function:
             before = row.variable(bits.like(0))
             row.next[before] = found = before + bits.intrinsic("ctpop")
         code.increment(counters + index.index * WORD, found.total())
+    return code
+
+
+def store_bits(is_packed: bool) -> Function:
+    """Write whole lines of cells of two states as words, with 0s past the end of each line.
+
+    Arguments: the rows to write and the bytes from sample to sample; the rows to read, and the
+    cells from line to line and from sample to sample; and the cells in a line and the lines.
+    """
+    callee = Callee()
+    code, (to, to_row), (to_sample,) = callee.code, callee.operand(), callee.take(1)
+    (cells, pitch), (line_cells, sample_cells, width, lines) = callee.operand(), callee.take(4)
+    words = (width + 63) >> 6
+    tail = code.constant(-1) >> (words * 64 - width)
+    with (
+        code.loop(0, callee.frame.word(SharedWords.SAMPLES)) as sample,
+        code.loop(0, lines) as line,
+    ):
+        place = sample.index * sample_cells + line.index * line_cells
+        with code.loop(0, callee.rows) as row:
+            first = to + sample.index * to_sample + row.index * to_row + line.index * words * WORD
+            source = cells + row.index * pitch + (place >> 3 if is_packed else place)
+            with code.loop(0, words) as word:
+                if is_packed:
+                    bits = load_shifted_bits(source + word.index * WORD, place & 7, 1)
+                else:
+                    bits = (source + word.index * 64).load(8, 64).compare("ne", 0).cast(64)
+                (first + word.index * WORD).store(bits)
+            (first + word.index * WORD).store(bits & tail)
     return code
 
 

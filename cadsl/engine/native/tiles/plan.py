@@ -53,12 +53,14 @@ class Extras(NamedTuple):
     """What a plan does besides stepping every cell by one rule.
 
     - `counts`: the samples and the indices in an array `[t, s, index]` to count the states in.
+    - `records_bits`: frames are recorded as the bits of a tap, the last frame included.
     - `tables`: the bytes of data for each rule of a family.
     - `skips_cycles`: a tile that is a whole grid leaves out whole periods once it repeats.
     - `sleeps`: such a tile steps only its active patches.
     """
 
     counts: tuple[int, int] | None = None
+    records_bits: bool = False
     tables: int = 0
     skips_cycles: bool = False
     sleeps: bool = False
@@ -136,13 +138,13 @@ class _Scheduler:
             self._input("allocation", Slot.ALLOCATION, *inputs.allocation)
         if "phase" in design.planes:
             self._input("phase", Slot.PHASE, period=2, samples=1)
-        if inputs.frames:
+        if inputs.frames and not self.extras.records_bits:
             frames = self._world(Slot.FRAMES, inputs.frames, 1, _NEVER)
             self.step.append(tile.store(frames, state))
-        if self.extras.counts:
-            counting = self._count(state, *self.extras.counts)
-            self.step.append(counting)
-            self.passes[Section.STORE].append(counting)
+        if (counts := self.extras.counts) or self.extras.records_bits:
+            tap = self._count(state, *counts) if counts else self._store_bits(state)
+            self.step.append(tap)
+            self.passes[Section.STORE].append(tap)
         if self.extras.skips_cycles:
             self.step.append(self._skip_cycles([state, *previous]))
         between = [tile.buffers(depth)[0] for _ in design.stages[1:3]]
@@ -159,6 +161,16 @@ class _Scheduler:
         args = Operand(counters), state.operand(), tile.mask, width, tile.apart, indices
         options = layout.vector, state.depth, layout.per_byte == 8
         routine = tile.routine(observers.count_states, *options)
+        return Pass([Command(routine, tile.pieces[2].own.cells, args)])
+
+    def _store_bits(self, state: PlaneView) -> Pass:
+        tile, layout, (width, lines, rows) = self.tile, self.tile.layout, self.inputs.size
+        row = lines * -(-width // (8 * WORD)) * WORD
+        frame, sample = rows * row, rows * row * self.inputs.frames
+        to = Operand(Cursor(Slot.FRAMES, 0, _NEVER, frame, sample, row=row), 0, row)
+        args = to, sample, state.operand(), layout.line, layout.sample, width, lines
+        tile.memory(8 * WORD)  # The last word of a line is read whole.
+        routine = tile.routine(observers.store_bits, layout.per_byte == 8)
         return Pass([Command(routine, tile.pieces[2].own.cells, args)])
 
     def _skip_cycles(self, views: list[PlaneView]) -> Pass:

@@ -3,11 +3,12 @@
 from array import array
 from dataclasses import replace
 from functools import lru_cache, partial
-from math import ceil
+from math import ceil, prod
 
 import numpy as np
 
 from cadsl.engine.native.codegen import memory, threads
+from cadsl.engine.native.codegen.assembler import WORD
 from cadsl.engine.native.design import Design
 from cadsl.engine.native.layout import round_up
 from cadsl.engine.native.routines.runner import Section, Slot
@@ -15,6 +16,7 @@ from cadsl.engine.native.tiles.plan import Extras, Inputs, plan_for
 from cadsl.engine.native.tiles.tiling import WHOLE, Tiling, choose_tiling, share_rules
 from cadsl.engine.planes import make_phase_plane
 from cadsl.engine.randomness import derive_stream_key
+from cadsl.engine.taps import Tap
 from cadsl.engine.world import World
 from cadsl.model.program import Program
 
@@ -43,16 +45,27 @@ def advance_tiled(
     return later, frames
 
 
-def count_tiled(
-    program: Program, design: Design, data: np.ndarray, world: World, steps: int
-) -> tuple[World, np.ndarray]:
-    """The world some steps later, and how many cells held each index as `[s, steps + 1, index]`."""
-    shape = len(world.cells), len(program.states.labels)
-    counts, extras = memory.allocate_zeros(steps + 1, *shape), Extras(counts=shape)
-    run = TiledRun(program, design, data, world, steps, extras, outputs={Slot.COUNTS: counts})
-    later = run.finish(steps)
-    counts[..., 0] = world.cells[0].size - counts.sum(axis=-1)
-    return later, counts.swapaxes(0, 1)
+def tap_tiled(
+    program: Program, design: Design, data: np.ndarray, world: World, steps: int, tap: Tap,
+    extras: Extras = _NO_EXTRAS,
+) -> World:  # fmt: skip
+    """The world at least one step later. The readings of those steps go to a tap."""
+    samples, depth, height, width = world.cells.shape
+    if tap.reading == "bits":
+        words = -(-width // (8 * WORD))
+        bits = memory.allocate((samples, steps + 1, depth, height, words * WORD))
+        extras, outputs = extras._replace(records_bits=True), {Slot.FRAMES: bits}
+        readings = bits.view("<u8")
+    else:
+        shape = samples, len(program.states.labels)
+        counts = memory.allocate_zeros(steps + 1, *shape)
+        extras, outputs = extras._replace(counts=shape), {Slot.COUNTS: counts}
+        readings = counts.swapaxes(0, 1)
+    later = TiledRun(program, design, data, world, steps, extras, outputs=outputs).finish(steps)
+    if tap.reading == "counts":
+        readings[..., 0] = depth * height * width - readings.sum(axis=-1)
+    tap.parts.append(readings[:, 1:])
+    return later
 
 
 def _round_to_power(count: int) -> int:
@@ -129,13 +142,19 @@ class TiledRun:
 
     def _choose_tiling(self, design: Design, inputs: Inputs, steps: int, extras: Extras) -> Tiling:
         samples, rules = len(self._world.cells), self._rules
-        job = _round_to_power(steps), inputs.frames > 0, threads.count_threads()
+        is_recorded = inputs.frames > 0 and not extras.records_bits
+        job = _round_to_power(steps), is_recorded, threads.count_threads()
         if extras.tables:
-            return share_rules(design, inputs.size, samples // rules, _round_to_power(rules), *job)
-        tiling = choose_tiling(design, inputs.size, _round_to_power(samples), *job)
+            tiling = share_rules(
+                design, inputs.size, samples // rules, _round_to_power(rules), *job
+            )
+        else:
+            tiling = choose_tiling(design, inputs.size, _round_to_power(samples), *job)
         if extras.counts:  # Samples that lie side by side would be counted together.
             return tiling._replace(samples=1)
-        return tiling.balance(samples) if extras.skips_cycles else tiling
+        if extras.records_bits:  # Tiles that share a row would share words.
+            return tiling._replace(cuts=(1, 1, min(prod(tiling.cuts), inputs.size[2])))
+        return tiling.balance(samples // rules) if extras.skips_cycles else tiling
 
     def advance(self, steps: int) -> None:
         """Step on."""
