@@ -43,3 +43,18 @@ def test_partly_filled_sweep_is_completed_with_the_same_cells(name, expected):
     whole, resumed = xarray.open_zarr("whole.zarr"), xarray.open_zarr("resumed.zarr")
     assert done.resumed == 2 * (whole.sizes[next(iter(done.axes))] - 1)
     xarray.testing.assert_equal(resumed, whole)
+
+
+@pytest.mark.parametrize(
+    ("name", "fingerprint"),
+    [
+        ("life", "1b1f89660fc85b70"),
+        ("fire", "98cf2da794e8b0e8"),
+        ("ising", "3012615d256a954e"),
+        ("critters", "32f3c1b33a50a197"),
+    ],
+)
+def test_a_state_of_format_2_names_its_spec_as_it_always_has(name, fingerprint, expected):
+    """If these change, the states that users have saved no longer resume."""
+    cadsl.load(f"{name}.ca").run(steps=0, save_state="state.npz")
+    assert np.load("state.npz")["spec"].item().startswith(fingerprint)
