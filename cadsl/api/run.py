@@ -62,4 +62,4 @@ def record_run(
     else:
         cells = run.simulation.record(run.steps, check_every(every))
     run.save(save_state)
-    return run.values(cells)
+    return run.decode(cells)

@@ -123,10 +123,10 @@ def test_explanations_agree_with_the_engine(family):
                 place = list_block_cells(len(cell)).index(
                     make_offset(*((c + step) % 2 for c in cell))
                 )
-            [options] = last.patch.options(last.rule)
+            [options] = last.patch.list_outcomes(last.rule)
             possible = {news[place] for news, _ in options}
             if sum(chance for _, chance in options) < 1 or family == "async":
-                possible.add(last.patch.values([SELF])[0][0])
+                possible.add(last.patch.evaluate([SELF])[0][0])
             if family == "second_order":
                 possible = {(value - int(before)) % len(states) for value in possible}
             assert new in possible or ("rests" in last.remark and new == own)

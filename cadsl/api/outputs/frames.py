@@ -36,7 +36,7 @@ class _Output:
         """State indices, `[s, t, z, y, x]`."""
         return self.run.simulation.chunks(0 if self.final else self.run.steps, self.every, self.box)
 
-    def streamed(self) -> Streamed:
+    def stream_values(self) -> Streamed:
         """State values, shaped for users."""
         simulation = self.run.simulation
         automaton = simulation.automaton
@@ -47,13 +47,13 @@ class _Output:
 
 
 def _write_npy(path: Path, output: _Output) -> None:
-    write_npy(path, *output.streamed())
+    write_npy(path, *output.stream_values())
 
 
 def _write_npz(path: Path, output: _Output) -> None:
     run, simulation = output.run, output.run.simulation
-    start, first = run.values(simulation.cells), simulation.step
-    arrays = {"frames": output.streamed(), "start": wrap_whole(start)}
+    start, first = run.decode(simulation.cells), simulation.step
+    arrays = {"frames": output.stream_values(), "start": wrap_whole(start)}
     if simulation.automaton.grid.is_infinite:
         arrays["origin"] = wrap_whole(np.array(output.box.corner[: simulation.automaton.grid.dims]))
     if (planes := simulation.allocation(output.box)) is not None:

@@ -21,20 +21,20 @@ class StartedRun:
     batched: bool
     resumed_from: Path | None
 
-    def shaped(self, cells: np.ndarray) -> np.ndarray:
+    def drop_absent_axes(self, cells: np.ndarray) -> np.ndarray:
         """An array `[s, ..., z, y, x]` without the axes that this run lacks."""
         dims = self.simulation.automaton.grid.dims
         return cells.reshape(cells.shape[0 if self.batched else 1 : -3] + cells.shape[-dims:])
 
-    def values(self, cells: np.ndarray) -> np.ndarray:
+    def decode(self, cells: np.ndarray) -> np.ndarray:
         """State values for indices `[s, ..., z, y, x]`, shaped for users."""
-        return self.simulation.automaton.states.decode(self.shaped(cells))
+        return self.simulation.automaton.states.decode(self.drop_absent_axes(cells))
 
     def frames(self, every: int) -> Iterator[np.ndarray]:
         """The frames one at a time, each the caller's to keep or change."""
         for chunk in self.simulation.chunks(self.steps, every):
             for t in range(chunk.shape[1]):
-                yield self.values(chunk[:, t].copy())
+                yield self.decode(chunk[:, t].copy())
 
     def check_outputs(
         self, save_state: str | Path | None, output: str | Path | None = None

@@ -46,7 +46,7 @@ def drop_sides(
     """
     headings = _find_headings(titles, cells.shape[2])
     is_headed = [any(words) for words in headings]
-    filled = np.flatnonzero(~np.isnan(cells).all(axis=(0, 1)) | is_headed)
+    filled = np.flatnonzero(~np.isnan(np.fmax.reduce(cells, axis=(0, 1))) | is_headed)
     if len(filled) and filled[-1] - filled[0] + 1 < cells.shape[2]:
         notes.append("empty columns at the side are skipped")
         kept = slice(filled[0], filled[-1] + 1)

@@ -32,7 +32,7 @@ class Lattice(NamedTuple):
         last = floor((end - self.phase) / self.pitch + slack)
         return self.phase + self.pitch * np.arange(first, last + 1)
 
-    def moved(self, by: float) -> "Lattice":
+    def shift(self, by: float) -> "Lattice":
         """The same cells, further along."""
         return Lattice(self.pitch, self.phase + by)
 

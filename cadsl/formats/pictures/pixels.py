@@ -43,7 +43,7 @@ class Pixels:
         return cls(look_up(tidy.indices, indices), tidy.palette)
 
     @classmethod
-    def joined(cls, parts: Sequence["Pixels"]) -> "Pixels":
+    def join(cls, parts: Sequence["Pixels"]) -> "Pixels":
         """The frames of pictures of one size, one after another."""
         colors = np.unique(np.concatenate([_pack(part.palette) for part in parts]))
         shared = [cls._of_packed(_pack(part.palette), colors) for part in parts]
@@ -114,7 +114,7 @@ def join_pictures(parts: Sequence[Pixels | np.ndarray]) -> Pixels | np.ndarray:
     numeric = [part for part in parts if isinstance(part, np.ndarray)]
     if colored and numeric:
         raise CadslError("some of these frames hold colours, and others plain numbers")
-    return Pixels.joined(colored) if colored else np.concatenate(numeric)
+    return Pixels.join(colored) if colored else np.concatenate(numeric)
 
 
 @contextmanager

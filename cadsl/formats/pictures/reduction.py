@@ -153,7 +153,7 @@ def _cut_sharp(view: _PlotArea) -> list[Lattice] | None:
         lattice = find_sharp_lattice(edges, span.length)
         if lattice is None:
             return None
-        lattices.append(lattice.moved(span.start))
+        lattices.append(lattice.shift(span.start))
     return lattices
 
 
@@ -167,7 +167,7 @@ def _find_blurred(view: _PlotArea) -> Iterator[list[list[Lattice]]]:
                 break
             aliases = [lattice, lattice.alias()] if lattice.pitch < 3 else [lattice]
             choices.append(
-                [a.moved(inside.start + at_centres * (a.pitch + 1) / 2) for a in aliases]
+                [a.shift(inside.start + at_centres * (a.pitch + 1) / 2) for a in aliases]
             )
         else:
             yield list(map(list, product(*choices)))
@@ -233,7 +233,7 @@ def _sample_colors(view: _PlotArea, borders: list[np.ndarray]) -> Pixels:
         mixed = (seen != seen[0]).any(axis=0)
         colors[mixed] = np.sort(palette[seen[:, mixed]], axis=0)[len(seen) // 2]
         frames.append(Pixels.of_colors(colors[None]))
-    return Pixels.joined(frames)
+    return Pixels.join(frames)
 
 
 def _has_detail(cells: Pixels) -> bool:

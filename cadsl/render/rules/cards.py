@@ -8,7 +8,7 @@ from rich.segment import Segment
 
 from cadsl.model.grid import pad_shape
 from cadsl.render.pictures import make_swatches
-from cadsl.render.rules.patches import Option, Patches
+from cadsl.render.rules.patches import Option, PatchBatch
 from cadsl.render.terminal.layout import DIM, draw_lattice, place_beside
 from cadsl.render.terminal.lines import Line
 
@@ -17,7 +17,7 @@ WIDEST = 31
 
 
 def draw_card(
-    patches: Patches, row: int, options: Sequence[Option], console: Console, is_hexagonal: bool
+    patches: PatchBatch, row: int, options: Sequence[Option], console: Console, is_hexagonal: bool
 ) -> list[Line]:
     """One patch and its outcomes. A rule with memory has the frame before on the left.
 

@@ -51,11 +51,11 @@ def _branch_on_states(
 def _branch_on_clauses(test: str, clause: Clause, wording: Wording, room: int) -> Branch:
     match outcome := clause.outcome:
         case Chance(options):
-            lots = (
+            chances = (
                 Branch(f"with chance {wording.expr(p)}", _describe_outcome(e, wording))
                 for e, p in options
             )
-            return Branch(test, children=tuple(lots))
+            return Branch(test, children=tuple(chances))
         case Block(cells):
             rows = (cells[i : i + 2] for i in range(0, len(cells), 2))
             return Branch(test, f"[{'; '.join(', '.join(map(wording.expr, r)) for r in rows)}]")

@@ -14,7 +14,7 @@ from cadsl.model.rule import Rule
 from cadsl.render.document import highlight_code
 from cadsl.render.palette import GREEN
 from cadsl.render.rules.cards import WIDEST, draw_card
-from cadsl.render.rules.patches import PLANES, Patches, ReadCells
+from cadsl.render.rules.patches import PLANES, PatchBatch, ReadCells
 from cadsl.render.rules.tree import format_outcome
 from cadsl.render.rules.wording import Wording, find_conditions
 from cadsl.render.terminal.lines import make_printable
@@ -45,7 +45,7 @@ class Firing:
         self.visit, self.rule, self.wording = visit, visit.rule, wording
         sites = ReadCells.of(self.rule, wording.states, wording.dims)
         seen = np.concatenate([visit.read(plane, sites.places(plane)) for plane in PLANES])
-        self.patch = Patches(sites, seen[None], wording.states, wording.dims)
+        self.patch = PatchBatch(sites, seen[None], wording.states, wording.dims)
 
     @cached_property
     def remark(self) -> str:
@@ -74,11 +74,14 @@ class Firing:
     @cached_property
     def clause(self) -> int:
         """The number of the clause that fired, or the number of clauses if none did."""
-        return int(self.patch.fired(self.rule)[0])
+        return int(self.patch.find_clauses(self.rule)[0])
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         if np.ptp(self.patch.sites.places("state"), axis=0).max() < WIDEST:
-            outcomes, is_hexagonal = self.patch.options(self.rule)[0], self.wording.is_hexagonal
+            outcomes, is_hexagonal = (
+                self.patch.list_outcomes(self.rule)[0],
+                self.wording.is_hexagonal,
+            )
             yield make_printable([*draw_card(self.patch, 0, outcomes, console, is_hexagonal), []])
         yield self._conditions()
         yield Text()
@@ -94,7 +97,7 @@ class Firing:
         found = dict.fromkeys([SELF, *find_conditions(self.rule.clauses), *cells])
         shown = list(found)[:_MOST_CONDITIONS]
         table = Table.grid(padding=(0, 1))
-        for expr, values in zip(shown, self.patch.values(shown), strict=True):
+        for expr, values in zip(shown, self.patch.evaluate(shown), strict=True):
             meaning = self.wording.expr(expr.body) if isinstance(expr, Let) else ""
             name = highlight_code(self.wording.expr(expr))
             table.add_row(

@@ -80,7 +80,7 @@ def _encode_cells(plane: Plane, neighborhood: Neighborhood) -> tuple[np.ndarray,
 
 
 @dataclass(frozen=True, eq=False)
-class Patches:
+class PatchBatch:
     """Neighborhoods of one shape: `indices[patch, i]` is the state index at site i."""
 
     sites: ReadCells
@@ -91,31 +91,31 @@ class Patches:
     def __len__(self) -> int:
         return len(self.indices)
 
-    def picked(self, rows: np.ndarray) -> "Patches":
+    def select(self, rows: np.ndarray) -> "PatchBatch":
         """Some of the patches."""
         return replace(self, indices=self.indices[rows])
 
-    def values(self, exprs: Sequence[Expr]) -> list[np.ndarray]:
+    def evaluate(self, exprs: Sequence[Expr]) -> list[np.ndarray]:
         """The value of each expression on each patch."""
         core = expand_counts(to_core(exprs, self.states, self.dims), self.states)
         return [np.broadcast_to(value, len(self)) for value in evaluate(core, self._total)]
 
-    def fired(self, rule: Rule) -> np.ndarray:
+    def find_clauses(self, rule: Rule) -> np.ndarray:
         """The number of the first clause that matches each patch, or the number of clauses."""
         guards = [
             clause.guard or TRUE for clause in lower_core_clauses(rule, self.states, self.dims)
         ]
-        return np.argmax(self.values([*guards, TRUE]), axis=0)
+        return np.argmax(self.evaluate([*guards, TRUE]), axis=0)
 
-    def options(self, rule: Rule) -> list[tuple[Option, ...]]:
+    def list_outcomes(self, rule: Rule) -> list[tuple[Option, ...]]:
         """What the rule may put in each patch's place, with one probability for each outcome."""
-        fired = self.fired(rule)
+        fired = self.find_clauses(rule)
         options: list[tuple[Option, ...]] = [()] * len(self)
         for number in np.unique(fired).tolist():
             rows = np.flatnonzero(fired == number)
             listed = _list_outcomes(rule, number, self.dims)
             exprs = [expr for news, chance in listed for expr in (*news, chance)]
-            columns = [column.tolist() for column in self.picked(rows).values(exprs)]
+            columns = [column.tolist() for column in self.select(rows).evaluate(exprs)]
             width = len(exprs) // len(listed)
             for row, values in zip(rows.tolist(), zip(*columns, strict=True), strict=True):
                 each = (values[i : i + width] for i in range(0, len(values), width))

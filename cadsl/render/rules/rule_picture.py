@@ -11,7 +11,7 @@ from rich.text import Text
 from cadsl.model.expr import SELF, Count, Expr, Let, Sum, walk
 from cadsl.model.rule import Rule
 from cadsl.render.rules.cards import WIDEST, draw_card, with_caption
-from cadsl.render.rules.patches import Patches, ReadCells, list_reads
+from cadsl.render.rules.patches import PatchBatch, ReadCells, list_reads
 from cadsl.render.rules.wording import Wording, find_conditions, find_reachable_clauses
 from cadsl.render.terminal.layout import tile_blocks
 from cadsl.render.terminal.lines import make_printable
@@ -40,7 +40,7 @@ class RulePicture:
             yield Text(f"A neighborhood of radius {reach} is too wide to draw cell by cell.", "dim")
             return
         patches, captions, remark = self._chosen()
-        outcomes, is_hexagonal = patches.options(self.rule), self.wording.is_hexagonal
+        outcomes, is_hexagonal = patches.list_outcomes(self.rule), self.wording.is_hexagonal
         cards = [
             with_caption(
                 draw_card(patches, row, outcomes[row], console, is_hexagonal), captions[row]
@@ -51,7 +51,7 @@ class RulePicture:
             yield make_printable([*row, []])
         yield Text(remark, "dim")
 
-    def _chosen(self) -> tuple[Patches, list[list[str]], str]:
+    def _chosen(self) -> tuple[PatchBatch, list[list[str]], str]:
         """The patches to draw, the captions of each, and what they are."""
         states, dims = self.wording.states, self.wording.dims
         sites = ReadCells.of(self.rule, states, dims)
@@ -59,14 +59,16 @@ class RulePicture:
         if len(states) ** len(sites) <= _MOST_CARDS and not counts_say_it_better:
             every = np.indices((len(states),) * len(sites)).reshape(len(sites), -1).T[::-1]
             remark = f"All {len(every)} neighborhoods."
-            return Patches(sites, every, states, dims), [[]] * len(every), remark
+            return PatchBatch(sites, every, states, dims), [[]] * len(every), remark
         work = max(len(sites) * len(states), len(walk(self.rule.expressions())))
         trials = min(_MOST_TRIALS, max(256, _TRIAL_BUDGET // work))
-        patches = Patches(sites, _draw_random_cells(trials, len(sites), len(states)), states, dims)
+        patches = PatchBatch(
+            sites, _draw_random_cells(trials, len(sites), len(states)), states, dims
+        )
         counts = self._counts(patches)
         rows, remark = self._representatives(patches, counts)
         captions = [[f"{name} = {n}" for name, n in counts[row]] for row in rows]
-        return patches.picked(rows), captions, remark
+        return patches.select(rows), captions, remark
 
     @cached_property
     def _count_names(self) -> dict[Expr, str]:
@@ -78,7 +80,7 @@ class RulePicture:
             and len(name := self.wording.expr(condition)) <= _LONGEST_CAPTION
         }
 
-    def _counts(self, patches: Patches) -> list[tuple[tuple[str, int], ...]]:
+    def _counts(self, patches: PatchBatch) -> list[tuple[tuple[str, int], ...]]:
         """For each patch, the counts and sums that matter in its state, by name and value."""
         names = self._count_names
         relevant = {
@@ -87,16 +89,16 @@ class RulePicture:
             ]
             for value in self.wording.states.values
         }
-        own, *columns = (column.tolist() for column in patches.values([SELF, *names]))
+        own, *columns = (column.tolist() for column in patches.evaluate([SELF, *names]))
         values = dict(zip(names, columns, strict=True))
         return [
             tuple((names[c], values[c][row]) for c in relevant[state][:_MOST_CAPTIONS])
             for row, state in enumerate(own)
         ]
 
-    def _representatives(self, patches: Patches, counts: list[tuple]) -> tuple[np.ndarray, str]:
-        own = patches.values([SELF])[0].tolist()
-        fired, options = patches.fired(self.rule).tolist(), patches.options(self.rule)
+    def _representatives(self, patches: PatchBatch, counts: list[tuple]) -> tuple[np.ndarray, str]:
+        own = patches.evaluate([SELF])[0].tolist()
+        fired, options = patches.find_clauses(self.rule).tolist(), patches.list_outcomes(self.rule)
         most = min(_MOST_CARDS, max(4, _MOST_DRAWN_CELLS // len(patches.sites)))
         rows = _find_firsts(zip(own, counts, fired, options, strict=True))
         if any(counts) and len(rows) <= most:

@@ -20,24 +20,24 @@ _SLOWEST = 32
 _PANS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 
 
-def animate(screening: RunView, every: int) -> None:
+def animate(view: RunView, every: int) -> None:
     """Play the run to its end or until the viewer quits, and leave the last frame on screen."""
-    player, console = _Player(screening, every), screening.console
+    player, console = _Player(view, every), view.console
     try:
         with borrow_screen(console) as screen:
             player.play(screen)
     finally:
         console.print(make_printable(player.last_lines), crop=False)
     if player.showing_rules:
-        console.print(Legend(screening.rules))
+        console.print(Legend(view.rules))
 
 
 class _Player:
     """The state of the playing: its speed, its camera and whether it is paused."""
 
-    def __init__(self, screening: RunView, every: int) -> None:
-        self.screening, self.run = screening, screening.run
-        self.camera = Camera(screening.console)
+    def __init__(self, view: RunView, every: int) -> None:
+        self.view, self.run = view, view.run
+        self.camera = Camera(view.console)
         self.is_allocated = self.run.allocation() is not None
         self.stride, self.slowness = every, 1
         self.paused = self.quitting = self.showing_rules = False
@@ -46,7 +46,7 @@ class _Player:
     def play(self, screen: Screen) -> None:
         due = monotonic() + FRAME_SECONDS
         self._paint(screen)
-        while self.run.step < self.screening.end and not self.quitting:
+        while self.run.step < self.view.end and not self.quitting:
             keys = screen.keys(_PAUSED_SECONDS if self.paused else due - monotonic())
             for key in keys:
                 self._obey(key)
@@ -58,7 +58,7 @@ class _Player:
             self._paint(screen)
 
     def _advance(self, steps: int) -> None:
-        self.run.advance(min(steps, self.screening.end - self.run.step))
+        self.run.advance(min(steps, self.view.end - self.run.step))
 
     def _obey(self, key: str) -> None:
         match key:
@@ -89,14 +89,12 @@ class _Player:
                 self.camera.pan(*_PANS[key])
 
     def _paint(self, screen: Screen) -> None:
-        columns, rows = self.screening.console.size
-        scene = self.screening.scene(with_surroundings=True)
-        population = self.screening.population(scene)
+        columns, rows = self.view.console.size
+        scene = self.view.scene(with_surroundings=True)
+        population = self.view.population(scene)
         if self.showing_rules and (allocation := self.run.allocation()) is not None:
             layers = allocation[0] if scene.layer_name == "z" else allocation[:, 0]
-            scene = replace(
-                scene, cells=layers, states=self.screening.rules, unbounded=(False, False)
-            )
+            scene = replace(scene, cells=layers, states=self.view.rules, unbounded=(False, False))
             population = "allocation"
         # The last row is left for the prompt that follows the run; until then the keys have it.
         picture, notes = self.camera.shoot(scene, max(1, rows - 2), columns)
@@ -107,9 +105,9 @@ class _Player:
 
     def _status(self, population: str, notes: list[str], columns: int) -> Line:
         """The fullest wording that fits."""
-        step, title = self.run.step, self.screening.title
+        step, title = self.run.step, self.view.title
         asides = [*notes, *self._pace()]
-        full = "   ".join([f"step {step:,} of {self.screening.end:,}", population, *asides])
+        full = "   ".join([f"step {step:,} of {self.view.end:,}", population, *asides])
         if title and cell_len(f"{title}   {full}") <= columns:
             return [Segment(title, BOLD), Segment(f"   {full}")]
         brief = " ".join([f"step {step}", population.replace("population", "pop"), *asides])

@@ -33,43 +33,43 @@ def play(
     animation may stop the run early.
     """
     console = get_consoles().out
-    screening = RunView(run, automaton, run.step + steps, title, console)
+    view = RunView(run, automaton, run.step + steps, title, console)
     is_still = final or not steps or is_plain(console) or not console.file.isatty()
     # Output to a terminal or a pager shows its own progress, and a bar would scribble over it.
-    with watch_run(run, screening.end) if console.file.seekable() else nullcontext():
+    with watch_run(run, view.end) if console.file.seekable() else nullcontext():
         if final:
-            screening.skip_to(screening.end)
+            view.skip_to(view.end)
         if automaton.grid.dims == 1:
-            stream_diagram(screening, every or 1)
+            stream_diagram(view, every or 1)
         elif is_still:
-            _print_stills(screening, every or max(1, ceil(steps / _STILLS)))
+            _print_stills(view, every or max(1, ceil(steps / _STILLS)))
         else:
-            animate(screening, every or 1)
+            animate(view, every or 1)
     if len(automaton.states.labels) > 2:
         console.print(Legend(automaton.states))
 
 
-def _print_stills(screening: RunView, every: int) -> None:
-    run, console = screening.run, screening.console
+def _print_stills(view: RunView, every: int) -> None:
+    run, console = view.run, view.console
     if (allocation := run.allocation()) is not None:
         title = f"allocation at step {run.step:,}"
-        console.print(draw_allocation(allocation[0], screening.rules.names, title), "")
-    _print_frame(screening)
-    while run.step < screening.end:
-        screening.skip_to(min(run.step + every, screening.end))
+        console.print(draw_allocation(allocation[0], view.rules.names, title), "")
+    _print_frame(view)
+    while run.step < view.end:
+        view.skip_to(min(run.step + every, view.end))
         console.line()
-        _print_frame(screening)
+        _print_frame(view)
 
 
-def _print_frame(screening: RunView) -> None:
-    console, scene = screening.console, screening.scene()
+def _print_frame(view: RunView) -> None:
+    console, scene = view.console, view.scene()
     rows, columns = max(1, console.height - 3), console.width
     if not console.is_terminal:
-        _, needed = list_scales(screening.states, console)[0].extent(*scene.shape)
+        _, needed = list_scales(view.states, console)[0].extent(*scene.shape)
         rows, columns = PAGE_ROWS, min(max(columns, needed + 2), PAGE_COLUMNS)
     lines, notes = Camera(console).shoot(scene, rows, columns)
-    facts = [f"step {screening.run.step:,}", screening.population(scene), *notes]
-    if screening.automaton.grid.is_infinite:
-        facts.append(f"corner at {scene.corner[: screening.automaton.grid.dims]}")
+    facts = [f"step {view.run.step:,}", view.population(scene), *notes]
+    if view.automaton.grid.is_infinite:
+        facts.append(f"corner at {scene.corner[: view.automaton.grid.dims]}")
     console.print(Text(", ".join(facts), "bold"), soft_wrap=not console.is_terminal)
     console.print(make_printable(lines), crop=False)

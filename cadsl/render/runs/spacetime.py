@@ -39,61 +39,61 @@ class _Column:
         return [layout.draw_bottom_border(self.width)] if self.has_border else []
 
 
-def stream_diagram(screening: RunView, every: int) -> None:
+def stream_diagram(view: RunView, every: int) -> None:
     """Print the first sample's diagram, with time running down.
 
     The allocation stands beside it. One that never changes and would crowd the diagram is a strip
     above it instead.
     """
-    run, console = screening.run, screening.console
+    run, console = view.run, view.console
     first, samples = run.step, len(run.cells)
     with show_progress("Finding how far the pattern spreads"):
-        box = run.extent(screening.end - first, every)
-    diagram, side, strip = _make_columns(screening, box)
+        box = run.extent(view.end - first, every)
+    diagram, side, strip = _make_columns(view, box)
     columns = [diagram, side] if side else [diagram]
 
     def emit(blocks: list[list[Line]]) -> None:
         console.print(make_printable(layout.place_beside(blocks)), crop=False)
 
     if strip:
-        allocation = _read_allocation(screening, box, range(first, first + 1))
+        allocation = _read_allocation(view, box, range(first, first + 1))
         emit([strip.top() + strip.rows(allocation.repeat(strip.scale.pen.down, axis=0))])
         emit([strip.bottom()])
     emit([column.top() for column in columns])
     step = first
-    for band in _split_bands(run.chunks(screening.end - first, every, box)):
+    for band in _split_bands(run.chunks(view.end - first, every, box)):
         times = range(step, step + len(band) * every, every)
-        planes = [band, _read_allocation(screening, box, times)] if side else [band]
+        planes = [band, _read_allocation(view, box, times)] if side else [band]
         emit([column.rows(plane) for column, plane in zip(columns, planes, strict=True)])
         step = times.stop
     emit([column.bottom() for column in columns])
     facts = _list_facts(range(first, step, every), box, samples, diagram.scale)
     console.print(Text(", ".join(facts), "dim"), soft_wrap=not console.is_terminal)
     if side or strip:
-        console.print(Legend(screening.rules, f"allocation ({'right' if side else 'top'}):"))
+        console.print(Legend(view.rules, f"allocation ({'right' if side else 'top'}):"))
 
 
-def _make_columns(screening: RunView, box: Box) -> tuple[_Column, _Column | None, _Column | None]:
+def _make_columns(view: RunView, box: Box) -> tuple[_Column, _Column | None, _Column | None]:
     """The diagram's column, and the allocation's if it is beside or if it is above."""
-    console, width = screening.console, box.size[0]
+    console, width = view.console, box.size[0]
     room = console.width if console.is_terminal else PAGE_COLUMNS
     plain = is_plain(console)
-    if screening.run.allocation() is None:
-        scales = list_scales(screening.states, console)
-        return _Column(scales, width, room, screening.title, plain), None, None
-    is_beside = 2 * width + 5 <= room or screening.run.allocation_period != 1
+    if view.run.allocation() is None:
+        scales = list_scales(view.states, console)
+        return _Column(scales, width, room, view.title, plain), None, None
+    is_beside = 2 * width + 5 <= room or view.run.allocation_period != 1
     room = max(1, (room - 1) // 2) if is_beside else room
     diagram, allocation = (
         _Column(list_scales(states, console, dots=False), width, room, title, plain)
-        for states, title in ((screening.states, screening.title), (screening.rules, "allocation"))
+        for states, title in ((view.states, view.title), (view.rules, "allocation"))
     )
     return (diagram, allocation, None) if is_beside else (diagram, None, allocation)
 
 
-def _read_allocation(screening: RunView, box: Box, times: range) -> np.ndarray:
+def _read_allocation(view: RunView, box: Box, times: range) -> np.ndarray:
     """The first sample's rule indices as `[t, x]`."""
-    steps = times if screening.run.allocation_period != 1 else times[:1]
-    planes = (screening.run.allocation(box, step) for step in steps)
+    steps = times if view.run.allocation_period != 1 else times[:1]
+    planes = (view.run.allocation(box, step) for step in steps)
     rows = [plane[0, 0, 0] for plane in planes if plane is not None]
     return np.broadcast_to(rows, (len(times), box.size[0]))
 

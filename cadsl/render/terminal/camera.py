@@ -102,7 +102,7 @@ class Camera:
         tiles = [scale.draw(scene.window(layer, low, shape), is_sheared) for layer in layers]
         if layered:
             titles = [f"{scene.layer_name} {number}" for number in numbers]
-            return self._labelled(tiles, titles, columns), notes
+            return self._add_titles(tiles, titles, columns), notes
         has_room = tall + 2 <= rows and wide + 2 <= columns
         return add_border(tiles[0]) if has_room and not self._plain else tiles[0], notes
 
@@ -138,7 +138,7 @@ class Camera:
         self._layers_turned = start - usual
         return range(start, start + shown)
 
-    def _labelled(self, tiles: list[list[Line]], titles: list[str], columns: int) -> list[Line]:
+    def _add_titles(self, tiles: list[list[Line]], titles: list[str], columns: int) -> list[Line]:
         label = add_caption if self._plain else add_border
         blocks = [label(tile, title) for tile, title in zip(tiles, titles, strict=True)]
         return [line for row in tile_blocks(blocks, columns) for line in row]

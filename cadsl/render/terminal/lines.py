@@ -33,7 +33,7 @@ class Stripe(NamedTuple):
         for colors, chars in groupby(zip(*self, strict=True), itemgetter(1, 2)):
             yield Segment("".join(map(itemgetter(0), chars)), make_ink(*colors))
 
-    def encoded(self, system: ColorSystem) -> str:
+    def encode(self, system: ColorSystem) -> str:
         """The text with an escape code wherever one of the colours changes."""
         parts, front, back = [], None, None
         for char, new_front, new_back in zip(*self, strict=True):
@@ -76,7 +76,7 @@ def make_printable(lines: Iterable[Line]) -> Segments:
 def encode_line(line: Line, system: ColorSystem) -> str:
     """A line with its escape codes, for writing straight to a terminal."""
     return "".join(
-        part.encoded(system)
+        part.encode(system)
         if isinstance(part, Stripe)
         else (part.style or Style.null()).render(part.text, color_system=system)
         for part in line
