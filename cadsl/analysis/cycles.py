@@ -111,6 +111,7 @@ def _find_dynamics(runs: Runs) -> _Dynamics | None:
     if not isinstance(runs, Simulated):
         return _Dynamics(edges)
     program = lower(runs.spec.automaton)
+    program.require_plain("the search for cycles")
     clock = find_allocation_period(runs.spec.automaton) if program.is_allocated else 1
     if program.is_random or clock is None:
         return None

@@ -10,10 +10,22 @@ from cadsl.analysis.frames import PlacedFrame, find_displacement, is_moved
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.world import Backend
 from cadsl.model.errors import CadslError
-from cadsl.model.expr import Aggregate, Expr, Let, walk
+from cadsl.model.expr import Aggregate, Clusters, Expr, Let, walk
+from cadsl.model.layered.conservation import is_conserved
 from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.pattern import Pattern
-from cadsl.model.spec import Expectation, Holds, PatternStart, Repeats, SameRule, Shows, Spec
+from cadsl.model.rule import find_layered_measure
+from cadsl.model.spec import (
+    Claim,
+    Conserves,
+    Expectation,
+    Holds,
+    PatternStart,
+    Repeats,
+    SameRule,
+    Shows,
+    Spec,
+)
 from cadsl.model.verify import is_same_rule
 
 
@@ -66,7 +78,10 @@ class _Judge:
         self.states, self.dims = spec.automaton.states, spec.automaton.grid.dims
         self.spell, self.backend = spell, backend
 
-    def failure(self, claim: Holds | Repeats | Shows | SameRule) -> str | None:
+    def failure(self, claim: Claim) -> str | None:
+        if isinstance(claim, Conserves):
+            proved = is_conserved(self.spec.automaton, claim.total)
+            return None if proved else f"no proof that {self.spell(claim.total)} is conserved"
         if isinstance(claim, SameRule):
             rule = self.spec.automaton.rules[claim.rule]
             same = is_same_rule(rule, claim.other, self.states, self.dims)
@@ -76,17 +91,23 @@ class _Judge:
         seen = self._holds(claim) if isinstance(claim, Holds) else self._shows(claim)
         return seen and f"at step {self.simulation.step:,}, {seen}"
 
-    def _holds(self, claim: Holds) -> str | None:
-        frame = PlacedFrame.of(self.simulation, find_margin([claim.test], self.states, self.dims))
+    def _measure(self, parts: list[Expr]) -> list[float]:
+        """Values on the current frame."""
+        if find_layered_measure(parts):
+            return [value.item() for value in self.simulation.measure(parts)]
+        frame = PlacedFrame.of(self.simulation, find_margin(parts, self.states, self.dims))
         times = [self.simulation.step]
         scene = FrameBatch(frame.cells[None, None], times, self.states, frame.edges, frame.corner)
-        values = {
-            part: evaluate_measure(part, scene).item() for part in _find_quantities(claim.test)
-        }
+        return [evaluate_measure(part, scene).item() for part in parts]
+
+    def _holds(self, claim: Holds) -> str | None:
+        parts = _find_quantities(claim.test)
+        holds, *found = self._measure([claim.test, *parts])
+        values = dict(zip(parts, found, strict=True))
         if undefined := [part for part, value in values.items() if np.isnan(value)]:
-            where = " on an infinite grid" if scene.is_infinite else ""
+            where = " on an infinite grid" if self.spec.automaton.grid.is_infinite else ""
             return f"{self.spell(undefined[0])} is undefined{where}"
-        if evaluate_measure(claim.test, scene).item():
+        if holds:
             return None
         seen = (f"{self.spell(part)} is {value:.10g}" for part, value in values.items())
         return " and ".join(seen) or "this is false"
@@ -120,6 +141,8 @@ class _Judge:
             moved = find_displacement(start, frame)
             if moved is None:
                 continue
+            if not self._have_layers_returned(ahead, moved):
+                continue
             if period == claim.period and is_moved(start, frame, claim.displacement):
                 return None
             how = "in place" if moved == CENTRE else f"moved by {self._move(moved)}"
@@ -129,6 +152,10 @@ class _Judge:
             first_return = first_return or seen
         return first_return or f"the frame has not come back by step {ahead.step:,}"
 
+    def _have_layers_returned(self, ahead: Simulation, moved: Offset) -> bool:
+        pairs = zip(self.simulation.layers.values(), ahead.layers.values(), strict=True)
+        return all(np.array_equal(np.roll(a, moved, axis=(3, 2, 1)), b) for a, b in pairs)
+
     def _move(self, by: Offset) -> str:
         return f"({', '.join(map(str, by[: self.dims]))})"
 
@@ -137,7 +164,7 @@ def _find_quantities(test: Expr) -> list[Expr]:
     """The outermost aggregates of a test, under their names where they have them."""
     holding: set[Expr] = set()
     for node in walk([test]):
-        if isinstance(node, Aggregate) or holding.intersection(node.children):
+        if isinstance(node, Aggregate | Clusters) or holding.intersection(node.children):
             holding.add(node)
-    named = {node for node in holding if isinstance(node, Aggregate | Let)}
+    named = {node for node in holding if isinstance(node, Aggregate | Clusters | Let)}
     return [node for node in walk([test], named) if node in named]

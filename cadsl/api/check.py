@@ -28,6 +28,7 @@ from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import Automaton
 from cadsl.model.errors import CadslError, LimitError, Location
 from cadsl.model.history import History
+from cadsl.model.layered.conservation import list_conserved
 from cadsl.model.rule import Clause
 from cadsl.model.spec import ArrayStart, Spec
 from cadsl.model.verify import find_dead_clauses
@@ -63,7 +64,9 @@ def check(
     check_scheme_fits(spec.automaton.update.scheme, size_grid(spec))
     last_step = DEFAULT_STEPS if spec.steps is None else spec.steps
     findings = run_expectations(spec, last_step, lambda e: print_expr(e, spec.automaton), stepper)
-    return Checked(name, states, tuple(findings), tuple(list_dead_clauses(spec.automaton)))
+    dead = tuple(list_dead_clauses(spec.automaton))
+    conserved = tuple(print_expr(total, spec.automaton) for total in list_conserved(spec.automaton))
+    return Checked(name, states, tuple(findings), dead, conserved=conserved)
 
 
 def _check_runnable(spec: Spec, run: History) -> None:
@@ -84,7 +87,7 @@ def list_dead_clauses(automaton: Automaton) -> list[Clause]:
     """
     dead: list[Clause] = []
     for rule in automaton.rules:
-        if rule.notation is None:
+        if rule.notation is None and not automaton.layered_feature:
             with suppress(LimitError):
                 found = find_dead_clauses(rule, automaton.states, automaton.grid.dims)
                 live = Counter(c.location for c in rule.clauses) - Counter(

@@ -34,6 +34,7 @@ def build_blueprint(
 ) -> Blueprint:
     """The network of an automaton. By default, a fixed allocation goes into a local selector."""
     program, spec = lower(setup.spec.automaton), setup.spec
+    program.require_plain("a network")
     lowering.check_convolutional(program)
     fixed = program.is_allocated and _is_fixed(spec.automaton)
     design = NetworkDesign(

@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from cadsl.engine.layers import collect_given_layers
 from cadsl.engine.snapshot import Snapshot
 from cadsl.engine.stepper import Stepper
 from cadsl.engine.world import Backend, World, make_sample_places
 from cadsl.model.automaton import Automaton
+from cadsl.model.errors import CadslError
 from cadsl.model.grid import Box
 from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.program import lower
@@ -20,9 +22,13 @@ class FiniteGrid:
         previous = snapshot.cells[1] if snapshot.planes > 1 else None
         self.samples = samples = snapshot.samples
         places = make_sample_places(len(samples), samples.start) if samples.start else None
+        self._variables = [layer.name for layer in automaton.layers if not layer.is_given]
+        if missing := [name for name in self._variables if name not in snapshot.layers]:
+            raise CadslError(f"the run to resume has no values for the layer `{missing[0]}`")
+        layers = {**collect_given_layers(automaton, cells.shape[1:]), **snapshot.layers}
         self._stepper = Stepper(automaton, lower(automaton), backend)
         self.world = self._stepper.allocated(
-            World(cells, snapshot.step, snapshot.seed, previous, places=places)
+            World(cells, snapshot.step, snapshot.seed, previous, places=places, layers=layers)
         )
 
     @property
@@ -54,4 +60,5 @@ class FiniteGrid:
         """All that the run needs to go on."""
         world = self.world
         frames = tuple(frame for frame in (world.cells, world.previous) if frame is not None)
-        return Snapshot(frames, self.samples, world.step, world.seed)
+        layers = {name: world.layers[name] for name in self._variables}
+        return Snapshot(frames, self.samples, world.step, world.seed, layers=layers)

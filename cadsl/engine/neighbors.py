@@ -31,12 +31,19 @@ def pad_cells(
     cells: np.ndarray, reach: Offset, edges: Sequence[Edge], states: States
 ) -> np.ndarray:
     """Indices `[..., z, y, x]` with `reach` more cells on both sides of each axis."""
+    return pad_plane(cells, reach, edges, [find_edge_index(edge, states) for edge in edges])
+
+
+def pad_plane(
+    cells: np.ndarray, reach: Offset, edges: Sequence[Edge], fills: Sequence[float]
+) -> np.ndarray:
+    """The same for any plane, which holds `fills[i]` past a fixed edge of axis i."""
     for axis, (edge, margin) in enumerate(zip(edges, reach, strict=False), start=1):
         if margin:
             length = cells.shape[-axis]
             sources = fold_positions(np.arange(-margin, length + margin), length, edge)
             cells = cells.take(sources, axis=-axis)
-            np.moveaxis(cells, -axis, 0)[sources < 0] = find_edge_index(edge, states)
+            np.moveaxis(cells, -axis, 0)[sources < 0] = fills[axis - 1]
     return cells
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from cadsl.engine.layered import step_layered
 from cadsl.engine.neighbors import compute_total_over, find_edge_index, fold_positions
 from cadsl.engine.planes import draw_random_plane, draw_sweep_order, make_phase_plane
 from cadsl.engine.world import World
@@ -24,20 +25,24 @@ def advance(
     """The `Backend` that evaluates the rules' expressions as they stand."""
     frames = [world.cells]
     for _ in range(steps):
-        cells = world.cells
-        for number, stage in enumerate(program.stages):
-            planes = _collect_planes(program, world, number) | {"state": cells}
-            if program.is_sweep:
-                order = draw_sweep_order(program, world, number, world.step)
-                cells = _sweep(program, stage, planes, order)
-            else:
-                new = _choose(stage, planes, partial(_compute_total, program, planes))
-                cells = np.ascontiguousarray(np.broadcast_to(new, cells.shape), np.uint8)
-        previous = None if world.previous is None else world.cells
-        world = replace(world, cells=cells, previous=previous, step=world.step + 1)
+        world = step_layered(program, world) if program.is_layered else _step(program, world)
         if record:
-            frames.append(cells)
+            frames.append(world.cells)
     return world, np.stack(frames, axis=1) if record else None
+
+
+def _step(program: Program, world: World) -> World:
+    cells = world.cells
+    for number, stage in enumerate(program.stages):
+        planes = _collect_planes(program, world, number) | {"state": cells}
+        if program.is_sweep:
+            order = draw_sweep_order(program, world, number, world.step)
+            cells = _sweep(program, stage, planes, order)
+        else:
+            new = _choose(stage, planes, partial(_compute_total, program, planes))
+            cells = np.ascontiguousarray(np.broadcast_to(new, cells.shape), np.uint8)
+    previous = None if world.previous is None else world.cells
+    return replace(world, cells=cells, previous=previous, step=world.step + 1)
 
 
 def _collect_planes(program: Program, world: World, stage: int) -> Planes:

@@ -1,27 +1,31 @@
 """The run loop: a spec's automaton stepped from its start, on a finite or an infinite grid."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
 from time import perf_counter
 
 import numpy as np
 
+from cadsl.engine import reference
 from cadsl.engine.allocation import find_allocation_period, make_allocation_planes
 from cadsl.engine.fallback import find_fallback
 from cadsl.engine.finite import FiniteGrid
 from cadsl.engine.infinite import InfiniteGrid
+from cadsl.engine.layers import measure_world
 from cadsl.engine.snapshot import Snapshot
 from cadsl.engine.start import make_first_snapshot, size_grid
 from cadsl.engine.world import Backend, make_sample_places
 from cadsl.model import limits
 from cadsl.model.automaton import SWEEPS
 from cadsl.model.errors import CadslError
+from cadsl.model.expr import Expr
 from cadsl.model.grid import Box, Grid, format_size
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset
 from cadsl.model.pattern import Pattern
 from cadsl.model.program import lower
 from cadsl.model.quadtree import Quadtree
+from cadsl.model.rule import find_layered_measure
 from cadsl.model.spec import PatternStart, Spec
 
 _CHUNK_BYTES = 1 << 24
@@ -40,8 +44,9 @@ def _load_native() -> Backend:
 class Simulation:
     """A run in progress. Cells are state indices `[s, z, y, x]`, and frames `[s, t, z, y, x]`.
 
-    `samples` defaults to as many as the start has, and `backend` to the native one. `previous` is
-    the frame before the start, for rules that read it. A run given `resume` ignores the start.
+    `samples` defaults to as many as the start has, and `backend` to the native one or, for a
+    layered program, the reference. `previous` is the frame before the start, for rules that read
+    it. A run given `resume` ignores the start.
     `on_step` is told the step whenever a stretch of work ends, which is about twice a second.
     """
 
@@ -64,7 +69,9 @@ class Simulation:
         check_scheme_fits(self.automaton.update.scheme, grid)
         self.seed, self.samples = resume.seed, resume.samples
         self.on_step: Callable[[int], object] | None = None
-        backend = backend or find_fallback()
+        self._keeps_previous = spec.measures_change and not grid.is_infinite
+        self._previous: np.ndarray | None = None
+        backend = backend or (reference.advance if lower(automaton).is_layered else find_fallback())
         self._start, self._backend = spec.start, backend or _load_native()
         self._grid = self._opened(resume)
         slow = automaton.update.scheme in SWEEPS or backend is not None
@@ -101,6 +108,18 @@ class Simulation:
     def cells(self) -> np.ndarray:
         """The current frame. Do not write to it."""
         return self._grid.cells(self.box)
+
+    @property
+    def layers(self) -> Mapping[str, np.ndarray]:
+        """The variable layers as they stand, each `[s, z, y, x]`. Do not write to them."""
+        return self.snapshot().layers if self.automaton.layers else {}
+
+    def measure(self, measures: Sequence[Expr]) -> list[np.ndarray]:
+        """Any of the spec's measures now, for each sample. Until a step, `previous` is `cells`."""
+        if not isinstance(self._grid, FiniteGrid):
+            raise CadslError(f"an infinite grid cannot hold {find_layered_measure(measures)}")
+        previous = self.cells if self._previous is None else self._previous
+        return measure_world(self.automaton, measures, replace(self._grid.world, previous=previous))
 
     @property
     def allocation_period(self) -> int | None:
@@ -158,13 +177,32 @@ class Simulation:
             self._stretch, self._has_estimate = self._estimated_stretch(steps), False
         while self.step < end:
             stretch, began = min(self._stretch, end - self.step), perf_counter()
-            self._grid.advance(stretch)
+            if self._keeps_previous:
+                self._grid.advance(stretch - 1)
+                self._previous = self.cells
+            self._grid.advance(1 if self._keeps_previous else stretch)
             if stretch == self._stretch:
                 pace = stretch * self._seconds / (perf_counter() - began)
                 self._stretch = 1 << max(0, int(pace).bit_length() - 1)
             if self.on_step:
                 self.on_step(self.step)
         return None
+
+    def advance_until_stable(self, most: int) -> bool:
+        """Step on until a step changes nothing, or for `most` steps, and say whether one did.
+
+        Where steps take turns over the cells, as on a checkerboard, two in a row must do so.
+        """
+        needed = 2 if self.automaton.update.scheme in ("checkerboard", "margolus") else 1
+        needed = max(needed, len(lower(self.automaton).planes & {"state", "previous"}))
+        quiet, end = 0, self.step + most
+        while quiet < needed and self.step < end:
+            box, before = self.box, [self.cells, *self.layers.values()]
+            self.advance(1)
+            after = [self.cells, *self.layers.values()]
+            is_same = box == self.box and all(map(np.array_equal, before, after))
+            quiet = quiet + 1 if is_same else 0
+        return quiet == needed
 
     def _estimated_stretch(self, steps: int) -> int:
         """The steps that the native back end expects to take in the time of one stretch."""
@@ -189,7 +227,11 @@ class Simulation:
         box, count = self.extent(steps, every), steps // every + 1
         size = len(self.samples) * count * prod(box.size)
         limits.HISTORY_BYTES.check(size)
-        if isinstance(self._grid, FiniteGrid) and every == 1 and steps <= self._stretch:
+        if (
+            isinstance(self._grid, FiniteGrid)
+            and self._records_whole(every)
+            and steps <= self._stretch
+        ):
             return self._grid.record(steps)
         frames, done = np.empty((len(self.samples), count, *box.size[::-1]), np.uint8), 0
         for chunk in self.chunks(steps, every, box):
@@ -203,13 +245,17 @@ class Simulation:
         per_chunk = max(1, _CHUNK_BYTES // (len(self.samples) * prod(box.size)))
         yield self._grid.cells(box)[:, None]
         while count := min(per_chunk, self._stretch // every + 1, (end - self.step) // every):
-            if isinstance(self._grid, FiniteGrid) and every == 1:
+            if isinstance(self._grid, FiniteGrid) and self._records_whole(every):
                 yield self._grid.record(count)[:, 1:]
             else:
                 yield np.stack([self._frame_after(every, box) for _ in range(count)], axis=1)
             if self.on_step:
                 self.on_step(self.step)
         self.advance(end - self.step)
+
+    def _records_whole(self, every: int) -> bool:
+        """Whether the back end may record a stretch of frames in one call."""
+        return every == 1 and not self._keeps_previous
 
     def _frame_after(self, steps: int, box: Box) -> np.ndarray:
         self.advance(steps)

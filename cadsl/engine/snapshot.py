@@ -1,6 +1,7 @@
 """All that a run needs to go on exactly."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -38,6 +39,7 @@ class Snapshot:
     A finite grid's `cells` are the current frame and, if the rule reads it, the one before, each
     as state indices `[s, z, y, x]`. An infinite grid may start from such frames at its origin,
     or from a `tree`, beside which `cells` gives only the background.
+    `layers` holds the variable layers, as `World.layers` does.
     """
 
     cells: tuple[np.ndarray, ...] | LiveCells
@@ -45,6 +47,7 @@ class Snapshot:
     step: int
     seed: int
     tree: Quadtree | None = None
+    layers: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def planes(self) -> int:

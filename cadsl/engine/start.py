@@ -6,8 +6,9 @@ from math import prod
 import numpy as np
 
 from cadsl.engine import randomness
+from cadsl.engine.layers import make_start_layers
 from cadsl.engine.snapshot import LiveCells, Snapshot
-from cadsl.engine.world import make_sample_places
+from cadsl.engine.world import World, make_sample_places
 from cadsl.model import limits
 from cadsl.model.automaton import MapAllocation
 from cadsl.model.errors import CadslError
@@ -29,8 +30,14 @@ def size_grid(spec: Spec) -> Grid:
         size = start.cells.array.shape[::-1][: grid.dims]
         return grid if size == grid.size else Grid(size, grid.edges)
     fallback = [DEFAULT_SIDE[grid.dims]] * grid.dims
-    if isinstance(allocation, MapAllocation):
-        fallback = list(allocation.cells.array.shape[::-1])
+    maps = [layer.values for layer in spec.automaton.layers if layer.values]
+    maps += [allocation.cells] if isinstance(allocation, MapAllocation) else []
+    if maps:
+        fallback = list(maps[0].array.shape[::-1])
+    elif isinstance(start, RandomStart) and start.box:
+        for axis, edge in enumerate(grid.edges):
+            needed = start.box[axis] + max(start.corner[axis] if start.corner else 0, 0)
+            fallback[axis] = needed if edge.kind == "infinite" else max(fallback[axis], needed)
     elif isinstance(start, PatternStart):
         for axis, edge in enumerate(grid.edges):
             ends = (p.size[axis] + abs(p.corner[axis] if p.corner else 0) for p in start.patterns)
@@ -62,7 +69,12 @@ def make_first_snapshot(
     )
     if before.shape != cells.shape:
         raise CadslError("the previous frame must have the shape of the start")
-    return Snapshot((cells, before)[:planes], samples, 0, spec.seed)
+    layers = (
+        make_start_layers(automaton, World(cells, 0, spec.seed, places=places))
+        if automaton.layers
+        else {}
+    )
+    return Snapshot((cells, before)[:planes], samples, 0, spec.seed, layers=layers)
 
 
 def make_start_cells(spec: Spec, grid: Grid, places: np.ndarray) -> np.ndarray:
@@ -74,7 +86,7 @@ def make_start_cells(spec: Spec, grid: Grid, places: np.ndarray) -> np.ndarray:
     if isinstance(start, PatternStart):
         cells, laid = np.zeros((len(places), *grid.volume), np.uint8), start
     else:
-        cells = _draw_random(start, spec.seed, places, grid.volume)
+        cells = _draw_soup(start, spec.seed, places, grid)
         if start.overlay is None:
             return cells
         laid = replace(start.overlay, patterns=tuple(p.filled() for p in start.overlay.patterns))
@@ -140,6 +152,22 @@ def _place_pattern(pattern: Pattern, grid: Grid) -> np.ndarray:
                 f"on a grid of {format_size(grid.size)}; give a larger --size"
             )
     return places
+
+
+def _draw_soup(start: RandomStart, seed: int, places: np.ndarray, grid: Grid) -> np.ndarray:
+    """Random cells on the whole grid, or in the start's box."""
+    if start.box is None:
+        return _draw_random(start, seed, places, grid.volume)
+    sides, box = np.array(grid.volume), np.array(start.box[::-1])
+    first = sides // 2 - box // 2 if start.corner is None else np.array(start.corner[::-1])
+    if (first < 0).any() or (first + box > sides).any():
+        raise CadslError(
+            f"a soup of {format_size(start.box[: grid.dims])} does not fit at its place "
+            f"on a grid of {format_size(grid.size)}"
+        )
+    cells = np.zeros((len(places), *grid.volume), np.uint8)
+    cells[:, *map(slice, first, first + box)] = _draw_random(start, seed, places, start.box[::-1])
+    return cells
 
 
 def _draw_random(

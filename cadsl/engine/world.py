@@ -1,6 +1,7 @@
 """What a back end is given and what it gives back."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -19,6 +20,8 @@ class World:
     - `places`: int64 `[s, 4]`: each grid's sample number and the x, y and z of its first cell,
       which key its random numbers. None stands for samples 0, 1, … at the origin. The coordinates
       are even, so that the phase plane is the same for all.
+    - `layers`: each in its `Layer.dtype`. A variable one is `[s, z, y, x]`. A given one is
+      `[period, z, y, x]`, and cycles as the allocation does.
     """
 
     cells: np.ndarray
@@ -27,6 +30,7 @@ class World:
     previous: np.ndarray | None = None
     allocation: np.ndarray | None = None
     places: np.ndarray | None = None
+    layers: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def located(self) -> np.ndarray:
         """`places`, spelled out."""

@@ -2,19 +2,26 @@
 
 from typing import NamedTuple
 
+from cadsl.model.bits import BIT_OPERATORS
 from cadsl.model.errors import CadslError
 from cadsl.model.evaluate import REAL_OPERATIONS, ROUNDINGS, TESTS
 from cadsl.model.expr import (
     TRUE,
     Aggregate,
     Apply,
+    Clusters,
     Const,
     Count,
+    Distance,
     Expr,
     Member,
     Param,
+    Random,
+    Read,
+    Reduce,
     State,
     Table,
+    Toward,
     chain,
     walk,
 )
@@ -73,32 +80,60 @@ class Arithmetic:
 
 def _interpret(node: Expr, children: list[Meanings]) -> Meanings:
     if not children:
-        return Meanings(node, node, node, isinstance(_get_constant(node), float))
+        return Meanings(node, node, node, _brings_reals(node))
     wholes, chances, measures, reals, quotients, misuses = map(list, zip(*children, strict=True))
     whole, measure = _rebuild(node, wholes), _rebuild(node, measures)
     op = node.op if isinstance(node, Apply) else ""
     misuse = next(filter(None, misuses), None)
+    _check_operands(node, any(reals), any(quotients))
     if any(quotients):
-        if isinstance(node, Count | Table):
-            raise CadslError(
-                describe_quotient("an index" if isinstance(node, Table) else "a state")
-            )
         misuse = misuse or ("`in`" if isinstance(node, Member) else _WHOLE_OPERANDS.get(op))
     if isinstance(node, Count | Table):
         return Meanings(whole, whole, whole, misuse=misuse)
-    if isinstance(node, Member) or op in TESTS or op in ROUNDINGS:
+    if isinstance(node, Member) or op in TESTS or op in ROUNDINGS or _counts(node):
         return Meanings(whole, whole, measure, misuse=misuse)
     if op == "if":
         misuse = misuse or ("`if`" if quotients[0] else None)
         chances[0], reals[0], quotients[0] = wholes[0], False, False
-    has_reals = any(reals) or isinstance(node, Aggregate)
+    if isinstance(node, Reduce):
+        del reals[1:], quotients[1:]
+    has_reals = any(reals) or _brings_reals(node)
     has_quotient = (op == "/" and not has_reals) or (any(quotients) and op != "//")
     exponent = _get_constant(wholes[-1])
     if op == "^" and not has_reals and exponent in range(_MOST_FACTORS + 1):
         whole = _multiply_out(wholes[0], int(exponent or 0))
-    elif op in REAL_OPERATIONS and op != "/":
+    elif op in (*REAL_OPERATIONS, "logistic") and op != "/":
         has_reals = True
     return Meanings(whole, _rebuild(node, chances), measure, has_reals, has_quotient, misuse)
+
+
+def _check_operands(node: Expr, has_reals: bool, has_quotient: bool) -> None:
+    if has_quotient and isinstance(node, Count | Table):
+        raise CadslError(describe_quotient("an index" if isinstance(node, Table) else "a state"))
+    if isinstance(node, Apply) and node.op in BIT_OPERATORS and (has_reals or has_quotient):
+        raise CadslError(f"`{node.op}` works on whole numbers; round with `floor` or `//`")
+    if has_reals and isinstance(node, Table):
+        raise CadslError("an index is a whole number; round with `floor`")
+
+
+def _counts(node: Expr) -> bool:
+    """Whether a node's value is a number of cells, whatever is within it."""
+    is_count = isinstance(node, Reduce) and node.op == "count" and not node.neighborhood.is_real
+    return is_count or isinstance(node, Clusters)
+
+
+def _brings_reals(node: Expr) -> bool:
+    """Whether a node is real even if all that is within it is whole."""
+    match node:
+        case Const(value) | Param(_, value):
+            return isinstance(value, float)
+        case Read(_, bounds):
+            return bounds is None
+        case Reduce("sum" | "count", _, cells):
+            return cells.is_real
+        case Reduce("mean") | Aggregate("mean") | Toward("r") | Distance() | Random():
+            return True
+    return False
 
 
 def _multiply_out(base: Expr, exponent: int) -> Expr:

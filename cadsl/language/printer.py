@@ -12,6 +12,8 @@ from cadsl.language.printing.statements import (
     format_allocation,
     format_expectation,
     format_grid,
+    format_layer,
+    format_layer_starts,
     format_schedule,
     format_start,
     format_states,
@@ -38,6 +40,7 @@ def print_spec(
     paragraphs = _list_paragraphs(
         [
             *format_states(automaton.states, phrases),
+            *map(format_layer, automaton.layers),
             format_grid(automaton.grid, phrases),
             *_print_default_neighborhood(automaton, phrases),
             *_print_neighborhoods(phrases),
@@ -48,6 +51,7 @@ def print_spec(
         [*format_allocation(automaton, phrases, map_file), *format_schedule(automaton, phrases)],
         [
             *format_start(spec.start, automaton.states, phrases, start_file),
+            *format_layer_starts(automaton.layers, phrases),
             *([f"seed {spec.seed}"] if spec.seed else []),
             *([] if spec.steps is None else [f"steps {spec.steps}"]),
         ],

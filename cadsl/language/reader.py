@@ -11,10 +11,11 @@ from cadsl.formats.text import blame_file, quote
 from cadsl.language.reading import requests, schedules
 from cadsl.language.reading.clauses import read_clauses, replaces_blocks
 from cadsl.language.reading.expressions import Expressions
+from cadsl.language.reading.layers import LayerValues, declare_layers, read_layer_starts
 from cadsl.language.reading.notations import Notations
 from cadsl.language.reading.scope import Scope
 from cadsl.language.reading.starts import read_start
-from cadsl.language.reading.statements import Statements
+from cadsl.language.reading.statements import DEFINITIONS, Statements
 from cadsl.language.reading.world import list_notations, settle_world
 from cadsl.language.syntax.parser import parse
 from cadsl.language.syntax.source import Source
@@ -33,28 +34,34 @@ def parse_spec(
     folder: Path | None = None,
     params: Mapping[str, Any] | None = None,
     rules_dir: Path | None = None,
+    layers: LayerValues | None = None,
 ) -> Spec:
     """The spec in a text, literate or bare, which messages call `name`.
 
     Its paths start from `folder`, and Golly rules are sought in `rules_dir` as well. `params`
-    overrides its `param` lines.
+    overrides its `param` lines, and `layers` the values of its layers.
     """
-    return read_source(Source(text, name, Path(folder or ".")), params, rules_dir)[0]
+    return read_source(Source(text, name, Path(folder or ".")), params, rules_dir, layers)[0]
 
 
 def read_source(
-    source: Source, params: Mapping[str, Any] | None = None, rules_dir: Path | None = None
+    source: Source,
+    params: Mapping[str, Any] | None = None,
+    rules_dir: Path | None = None,
+    layers: LayerValues | None = None,
 ) -> tuple[Spec, Scope]:
     """As `parse_spec`, and with the spec what its names stand for."""
     with blame_file(source.name):
         statements = Statements(parse(source), source)
         reader = Expressions(Scope(source, _check_overrides(params or {}, statements)))
         notations = Notations(reader, [source.folder, *([Path(rules_dir)] if rules_dir else [])])
-        return _read_spec(statements, reader, notations), reader.scope
+        return _read_spec(statements, reader, notations, layers or {}), reader.scope
 
 
-def _read_spec(statements: Statements, reader: Expressions, notations: Notations) -> Spec:
-    automaton = _read_automaton(statements, reader, notations)
+def _read_spec(
+    statements: Statements, reader: Expressions, notations: Notations, layers: LayerValues
+) -> Spec:
+    automaton = _read_automaton(statements, reader, notations, layers)
     expectations = statements.each(
         "expect", requests.read_expectation, reader, automaton.rules, notations
     )
@@ -76,17 +83,21 @@ def _read_spec(statements: Statements, reader: Expressions, notations: Notations
     )
 
 
-def _read_automaton(statements: Statements, reader: Expressions, notations: Notations) -> Automaton:
+def _read_automaton(
+    statements: Statements, reader: Expressions, notations: Notations, layers: LayerValues
+) -> Automaton:
     if not statements["rule"] and not statements["discover"]:
         raise CadslError("this spec has no `rule` and no `discover` task")
     limits.RULES.check(len(statements["rule"]))
     scope = reader.scope
-    definitions = [s for s in statements.tree.children if s.data in ("param", "let", "measure")]
+    definitions = [s for s in statements.tree.children if s.data in DEFINITIONS]
     for definition in definitions:
         scope.define(definition.children[0], definition)
     grid = settle_world(statements, reader, notations)
     update = _read_update(statements, reader)
-    scope.has_blocks = update.scheme == "margolus"
+    bodies = [rule.children[1] for rule in statements["rule"] if rule.children[1].children]
+    scope.has_blocks = update.scheme == "margolus" and all(map(replaces_blocks, bodies))
+    declare_layers(statements, reader, layers)
     for definition in definitions:
         reader.settle(definition.children[0])
     rules = _read_rules(statements, reader, notations)
@@ -94,7 +105,11 @@ def _read_automaton(statements: Statements, reader: Expressions, notations: Nota
     allocation = statements.one("allocate", schedules.read_allocation, names, reader)
     phases = statements.one("step", schedules.read_phases, names, bool(allocation), reader.source)
     neighborhoods = tuple(scope.neighborhoods.items())
-    return Automaton(scope.states, grid, rules, allocation, update, phases or (), neighborhoods)
+    return Automaton(
+        *(scope.states, grid, rules, allocation, update, phases or (), neighborhoods),
+        layers=read_layer_starts(statements, reader),
+        manners=statements.one("step", schedules.read_manners) or (),
+    )
 
 
 def _read_update(statements: Statements, reader: Expressions) -> Update:
@@ -116,7 +131,7 @@ def _read_rules(
             rules[name] = Rule(name, read_clauses(body, reader.scope))
         else:
             rules[name] = replace(notations.rule(body), name=name)
-    if not any(statements.tree.find("count", "sum")):
+    if not any(statements.tree.find("count", "sum", "neighbor", "partner")):
         for notation in list_notations(statements):
             notations.check_neighborhood(notation)
     return tuple(rules.values())

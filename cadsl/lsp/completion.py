@@ -7,6 +7,7 @@ from lark import Token
 from lsprotocol.types import CompletionItem, CompletionItemKind
 
 from cadsl.language.syntax.layout import CLOSERS, lay_out
+from cadsl.language.syntax.lookahead import settle_words
 from cadsl.language.syntax.parser import list_expected, load_grammar, try_feeding
 from cadsl.language.syntax.words import END
 from cadsl.lsp.document import get_span
@@ -76,7 +77,10 @@ def _parse_up_to(start: int, tokens: list[Token], outline: Outline) -> set[str]:
         elif closers and token == closers[-1]:
             closers.pop()
     parser = load_grammar().parse_interactive("")
-    for token in lay_out([*tokens, cursor, *reversed(closers)], outline.document.source):
+    whole = [*(token.update() for token in tokens), cursor, *reversed(closers)]
+    laid = lay_out(whole, outline.document.source)
+    settle_words(laid)
+    for token in laid:
         if token is cursor:
             break
         if not try_feeding(parser, token.update()):
@@ -95,7 +99,8 @@ def _list_names(
 
     vocabulary = load_vocabulary()
     statement, last = (before[0].value, before[-1].value) if before else ("", "")
-    takes_value = "(" in expected
+    in_sum = [token.value for token in before[-2:]] == ["sum", "("]
+    takes_value = "(" in expected or in_sum
     takes_region = "[" in expected and not takes_value
     if takes_value and last != "in" and statement != "states":
         yield from list_defined(*_VALUES)
@@ -103,7 +108,7 @@ def _list_names(
         yield from _label("function", vocabulary.functions)
     elif takes_value:
         yield from list_defined("param", "let", *(["state"] if last == "in" else []))
-    if takes_region or [token.value for token in before[-2:]] == ["sum", "("]:
+    if takes_region or in_sum:
         yield from list_defined("neighborhood")
         yield from _label("neighborhood", vocabulary.shapes)
     if statement == "expect" == last:

@@ -21,8 +21,9 @@ from cadsl.model.automaton import Automaton
 from cadsl.model.decision import list_possible_values
 from cadsl.model.errors import CadslError
 from cadsl.model.evaluate import REAL, find_bounds
-from cadsl.model.expr import Const, Coordinate, Expr, Let, State, walk
+from cadsl.model.expr import Const, Expr, Let, Read, State, walk
 from cadsl.model.ratios import to_exact_core
+from cadsl.model.rule import find_layered_feature
 from cadsl.render.pictures import Legend
 from cadsl.render.rules.neighborhoods import draw_neighborhood
 from cadsl.render.rules.rule_picture import RulePicture
@@ -58,6 +59,8 @@ def describe_name(text: str, path: Path, name: str, kind: str, rule: str | None)
         spec, scope = read_source(Source(text, str(path), path.parent))
         automaton = spec.automaton
         rules = {rule.name: rule for rule in automaton.rules}
+        if kind == "rule" and name in rules and rules[name].layered_feature:
+            return Description(f"a rule with {rules[name].layered_feature}")
         if kind == "rule" and name in rules:
             picture = RulePicture(rules[name], Wording(automaton, print_expr, print_clause))
             return Description(picture=_draw(Legend(automaton.states), "", picture))
@@ -84,14 +87,17 @@ def _describe_values(meaning: Expr, scope: Scope, automaton: Automaton) -> str:
     states = automaton.states
     if isinstance(meaning, State):
         return f"the state with value {meaning.value}"
-    (core,) = to_exact_core([scope.arithmetic.interpret(meaning).whole], states, scope.dims)
+    meanings = scope.arithmetic.interpret(meaning)
+    if not isinstance(meaning, Read) and find_layered_feature([meaning]):
+        return "a real number" if meanings.is_real else "a whole number"
+    (core,) = to_exact_core([meanings.whole], states, scope.dims)
     if isinstance(core, Const):
         return f"equals {core.value}"
     low, high = bounds = find_bounds([core])[core]
     if bounds == REAL:
         return "a real number"
-    if any(isinstance(node, Coordinate) for node in walk([core])):
-        return "a whole number"
+    if isinstance(core, Read):
+        return f"a whole number in {low}..{high}"
     with suppress(CadslError):
         values = sorted(list_possible_values([core], states)[:, 0].tolist())
         low, high = values[0], values[-1]

@@ -5,12 +5,11 @@ from functools import cache
 from typing import get_args
 
 from cadsl.formats.rules.wolfram_codes import FAMILIES
-from cadsl.language.reading.functions import FUNCTIONS
 from cadsl.language.reading.regions import SHAPES
 from cadsl.language.reading.schedules import ALLOCATED_WORD
 from cadsl.language.reading.scope import BUILT_IN
 from cadsl.language.syntax.parser import list_statement_keywords, load_grammar
-from cadsl.language.syntax.words import RESERVED
+from cadsl.language.syntax.words import FUNCTIONS, RESERVED
 from cadsl.model.automaton import Scheme
 
 

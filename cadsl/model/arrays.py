@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+_INTEGER_TYPES = (np.uint8, np.int8, np.uint16, np.int16, np.uint32, np.int32, np.int64)
+
 
 class FrozenArray:
     """A read-only array, fit to be a field of a frozen value.
@@ -48,3 +50,10 @@ def find_unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     keys = rows[:, 0] if rows.shape[1] == 1 else rows.view(f"V{rows[0].nbytes}").ravel()
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return rows[first], inverse
+
+
+def find_integer_type(low: int, high: int) -> np.dtype:
+    """The smallest integer type that holds a range."""
+    return next(
+        np.dtype(t) for t in _INTEGER_TYPES if np.iinfo(t).min <= low <= high <= np.iinfo(t).max
+    )

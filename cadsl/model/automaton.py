@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cadsl.model.arrays import FrozenArray
-from cadsl.model.errors import Location
+from cadsl.model.errors import CadslError, Location
 from cadsl.model.expr import Expr
 from cadsl.model.grid import Grid
+from cadsl.model.layer import Layer
 from cadsl.model.neighborhood import Neighborhood
 from cadsl.model.rule import Rule
 from cadsl.model.states import States
@@ -64,6 +65,9 @@ class Update:
     rate: Expr | None = None
 
 
+Manner = Literal["once", "at random", "until stable"]
+"""How a phase applies its rule: to all cells, to one that it matches, or until nothing changes."""
+
 ALLOCATED = -1
 """In `Automaton.phases`: whichever rule the allocation gives each cell."""
 
@@ -75,6 +79,7 @@ class Automaton:
     A step applies `phases`, which index `rules`, one after another. With no phases it applies the
     allocated rules or, with no allocation either, the only rule. `neighborhoods` gives names for
     the printer, the empty name marking the one that `count` and `sum` use by default.
+    `manners` has an entry for each phase, or none if all are `once`.
     """
 
     states: States
@@ -84,3 +89,26 @@ class Automaton:
     update: Update = field(default_factory=Update)
     phases: tuple[int, ...] = ()
     neighborhoods: tuple[tuple[str, Neighborhood], ...] = ()
+    layers: tuple[Layer, ...] = ()
+    manners: tuple[Manner, ...] = ()
+
+    @property
+    def layered_feature(self) -> str | None:
+        """What needs a layered program, in words; None if one plane of states is all there is."""
+        if self.layers:
+            return "layers"
+        if self.manners:
+            return "steps `at random` or `until stable`"
+        if len({rule.is_block for rule in self.rules if rule.clauses}) > 1:
+            return "block and cell rules together"
+        return next((rule.layered_feature for rule in self.rules if rule.layered_feature), None)
+
+    def require_plain(self, user: str) -> None:
+        """Refuse, in the name of `user`, an automaton that needs a layered program."""
+        refuse_layered(self.layered_feature, user)
+
+
+def refuse_layered(feature: str | None, user: str) -> None:
+    """Raise the one message for a feature, if there is any, that `user` cannot hold."""
+    if feature:
+        raise CadslError(f"{user} cannot hold {feature}")

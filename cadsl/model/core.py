@@ -11,7 +11,8 @@ from math import gcd
 import numpy as np
 
 from cadsl.model import limits
-from cadsl.model.evaluate import REAL, ROUNDINGS, find_bounds, operate
+from cadsl.model.bits import BIT_OPERATORS, spell_bit_operation
+from cadsl.model.evaluate import OPERATIONS, REAL, ROUNDINGS, TESTS, find_bounds, operate
 from cadsl.model.expr import (
     FALSE,
     TRUE,
@@ -63,6 +64,12 @@ def reduce_node(node: Expr, states: States, dims: int) -> Expr:
             return test_any([_test_within(value, low, high) for low, high in ranges])
         case Match():
             return _lower_match(node, states, dims)
+        case Apply("logistic", (value,)):
+            return fold("/", 1, fold("+", 1, fold("exp", fold("neg", value))))
+        case Apply("clamp", (value, low, high)):
+            return fold("min", fold("max", value, low), high)
+        case Apply(op, (left, right)) if op in BIT_OPERATORS:
+            return rewrite([spell_bit_operation(op, left, right)], fold_node)[0]
     return fold_node(node)
 
 
@@ -108,7 +115,7 @@ def fold(op: str, *args: Expr | int | float) -> Expr:
 
 def fold_node(node: Expr) -> Expr:
     """A node, or something simpler that its constant children make it equal to."""
-    if not isinstance(node, Apply | Table):
+    if not (isinstance(node, Table) or (isinstance(node, Apply) and node.op in OPERATIONS)):
         return node
     args = node.children
     if all(isinstance(arg, Const) for arg in args) and not _is_undefined(node):
@@ -144,6 +151,11 @@ def _is_undefined(node: Apply | Table) -> bool:
             0 <= v < arity for v, arity in zip(values, node.diagram.arities, strict=True)
         )
     return node.op in ("//", "%", "/") and values[1] == 0
+
+
+def make_truth(test: Expr) -> Expr:
+    """1 where an expression counts as true, and 0 elsewhere."""
+    return test if getattr(test, "op", None) in TESTS else fold("!=", test, 0)
 
 
 def test_any(tests: Sequence[Expr]) -> Expr:

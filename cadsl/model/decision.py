@@ -61,7 +61,7 @@ def decide_by_cell(roots: Sequence[Expr], states: States, cells: Sequence[Offset
 
     Any other cell or plane that the expressions read gets a level after those.
     """
-    roots = rewrite(expand_counts(roots, states), _split_by_cell)
+    roots = rewrite(expand_counts(roots, states), split_by_cell)
     found: dict[Expr, ConditionRead] = {
         node: ConditionRead(Condition(((1, node),)))
         for node in walk(roots)
@@ -98,7 +98,8 @@ def _make_cell(place: Offset, states: States) -> Condition:
     return Condition(((1, read_cell_index(place, len(states.labels))),))
 
 
-def _split_by_cell(node: Expr) -> Expr:
+def split_by_cell(node: Expr) -> Expr:
+    """A total as a sum over single cells; any other node as it is."""
     if not isinstance(node, Total):
         return node
     terms = []

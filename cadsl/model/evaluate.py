@@ -9,7 +9,20 @@ from typing import Any
 import numpy as np
 
 from cadsl.model import limits
-from cadsl.model.expr import Aggregate, Apply, Const, Coordinate, Count, Expr, Table, Total, walk
+from cadsl.model.expr import (
+    Apply,
+    Const,
+    Convolve,
+    Coordinate,
+    Count,
+    Draw,
+    Expr,
+    Read,
+    Table,
+    Total,
+    walk,
+)
+from cadsl.model.neighborhood import Neighborhood
 
 DRAWS = 1 << 32
 """Random numbers are integers below this."""
@@ -56,6 +69,10 @@ REAL_OPERATIONS: dict[str, Callable[..., Any]] = {
     "log": np.log,
     "sqrt": np.sqrt,
     "tanh": np.tanh,
+    "sin": np.sin,
+    "cos": np.cos,
+    "tan": np.tan,
+    "atan2": np.arctan2,
 }
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "+": np.add,
@@ -127,8 +144,11 @@ def find_bounds(roots: Sequence[Expr]) -> dict[Expr, Bounds]:
 
 def find_total_bounds(total: Total) -> tuple[int, int]:
     """The least and the greatest value of a total."""
-    negative, positive = total.neighborhood.weight_range
-    low, high = min(total.scores), max(total.scores)
+    return _find_weighted_bounds(total.neighborhood, min(total.scores), max(total.scores))
+
+
+def _find_weighted_bounds(cells: Neighborhood, low: int, high: int) -> tuple[int, int]:
+    negative, positive = cells.weight_range
     return positive * low + negative * high, positive * high + negative * low
 
 
@@ -146,9 +166,14 @@ def _find_bounds(node: Expr, args: list[Bounds]) -> Bounds:
             return 0, DRAWS if axis == "t" else limits.GRID_SIDE.most
         case Apply(op, (value,)) if op in ROUNDINGS:
             return args[0] if args[0] != REAL else _find_rounded_bounds(op, value)
-        case Aggregate():
-            return REAL
-    assert isinstance(node, Apply), node
+        case Read(_, bounds):
+            return bounds or REAL
+        case Convolve(_, (low, high), cells) if not cells.is_real:
+            return _find_weighted_bounds(cells, low, high)
+        case Draw():
+            return 0, DRAWS - 1
+    if not isinstance(node, Apply) or node.op not in OPERATIONS:
+        return REAL
     if node.op in TESTS:
         return 0, 1
     if node.op == "threshold":
@@ -174,7 +199,14 @@ def find_interval(node: Expr, args: list[Bounds]) -> Bounds:
     """Bounds on a node, whole or real, given such bounds on its children."""
     if isinstance(node, Const):
         return node.value, node.value
-    if not isinstance(node, Apply) or node.op in TESTS or node.op == "threshold":
+    if isinstance(node, Apply) and node.op in ("sin", "cos"):
+        return -1.0, 1.0
+    if (
+        not isinstance(node, Apply)
+        or node.op not in OPERATIONS
+        or node.op in TESTS
+        or node.op == "threshold"
+    ):
         return _find_bounds(node, args)
     op, operands = node.op, args[1:] if node.op == "if" else args
     (a, b), (c, d) = operands[0], operands[-1]

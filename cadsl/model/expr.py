@@ -6,11 +6,12 @@ not recurse.
 
 Rules keep their expressions as written, for the printer. `cadsl.model.core` reduces them to the
 few kinds that back ends meet: `Const`, `Total`, `Apply`, `Table`, `Coordinate`, and `Count` of a
-state that varies.
+state that varies. For layered programs, `cadsl.model.layered` goes on to those of
+`cadsl.model.passes`.
 """
 
 from collections.abc import Callable, Container, Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from threading import RLock
 from typing import Any, Literal
 from weakref import WeakValueDictionary
@@ -131,7 +132,7 @@ class Total(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Coordinate(Expr):
-    """The cell's position or the step, in allocations and measures."""
+    """The cell's position, or the step."""
 
     axis: Literal["x", "y", "z", "t"]
 
@@ -191,9 +192,9 @@ class Table(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Aggregate(Expr):
-    """One number from all cells of a frame but the outside ones, in measures and expectations."""
+    """One number from all cells of a frame but the outside ones."""
 
-    op: Literal["mean", "total"]
+    op: Literal["mean", "total", "max", "min"]
     body: Expr
 
     @property
@@ -204,7 +205,130 @@ class Aggregate(Expr):
         return Aggregate(self.op, children[0])
 
 
+@dataclass(frozen=True, eq=False)
+class Read(Expr):
+    """One cell of a named plane, such as a layer: whole within `bounds`, or else real."""
+
+    plane: str
+    bounds: tuple[int, int] | None
+    offset: Offset = CENTRE
+
+
+@dataclass(frozen=True, eq=False)
+class Convolve(Expr):
+    """The sum of `weight * Read(plane, bounds, offset)` over a neighborhood."""
+
+    plane: str
+    bounds: tuple[int, int] | None
+    neighborhood: Neighborhood
+
+
+@dataclass(frozen=True, eq=False)
+class Draw(Expr):
+    """The cell's random 32-bit number from one stream at this step."""
+
+    stream: int
+
+
+@dataclass(frozen=True, eq=False)
+class Random(Expr):
+    """A uniform or a normal number, or the draw of a `pick`. Each `number` is drawn apart."""
+
+    kind: Literal["random", "normal", "pick"]
+    number: int
+
+
+@dataclass(frozen=True, eq=False)
+class Toward(Expr):
+    """A part of the offset to `other`, or its length."""
+
+    axis: Literal["dx", "dy", "dz", "r"]
+
+
+@dataclass(frozen=True, eq=False)
+class _Around(Expr):
+    """A node around one expression."""
+
+    body: Expr
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.body,)
+
+    def with_children(self, children: Sequence[Expr]) -> Expr:
+        return replace(self, body=children[0])
+
+
+@dataclass(frozen=True, eq=False)
+class At(_Around):
+    """What the cell at an offset computes."""
+
+    offset: Offset
+
+
+@dataclass(frozen=True, eq=False)
+class Other(_Around):
+    """What the neighbor computes: that of the nearest `Reduce` around this, or else of the move."""
+
+
+@dataclass(frozen=True, eq=False)
+class Distance(_Around):
+    """How far it is to the nearest cell at which `body` holds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Clusters(_Around):
+    """The number of connected groups of cells at which `body` holds, or the size of the largest."""
+
+    op: Literal["clusters", "largest_cluster"]
+    neighborhood: Neighborhood
+
+
+Reduction = Literal["sum", "count", "mean", "min", "max", "best", "pick"]
+
+
+@dataclass(frozen=True, eq=False)
+class Reduce(Expr):
+    """One number from an expression's values for each neighbor as `other`, outside cells aside.
+
+    `sum`, `count` and `mean` heed the weights. `best` takes a value and a score, and gives the
+    value where the score is highest: at the centre, or else first in reading order. `pick` takes a
+    value and a `Random`, and draws a neighbor by weight.
+    """
+
+    op: Reduction
+    args: tuple[Expr, ...]
+    neighborhood: Neighborhood
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.args
+
+    def with_children(self, children: Sequence[Expr]) -> Expr:
+        return Reduce(self.op, tuple(children), self.neighborhood)
+
+
+@dataclass(frozen=True, eq=False)
+class Joint(Expr):
+    """An outcome for several cells at once: the two of a move, or a block within a `Chance`.
+
+    Where an entry is just one of those cells, its layers come along with its state.
+    """
+
+    cells: tuple[Expr, ...]
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return self.cells
+
+    def with_children(self, children: Sequence[Expr]) -> Expr:
+        return Joint(tuple(children))
+
+
 SELF = Cell()
+OTHER = Other(SELF)
+AXES = (Coordinate("x"), Coordinate("y"), Coordinate("z"))
+TIME = Coordinate("t")
 PREVIOUS = Cell(CENTRE, "previous")
 FALSE, TRUE = Const(0), Const(1)
 

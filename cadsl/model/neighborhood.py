@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations, product
 from math import isqrt
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from cadsl.model import limits
 
 Offset = tuple[int, int, int]
 Shape = Literal["box", "diamond", "disc", "hex", "cells"]
+Weight = Any
+"""A whole number or, in a kernel that only layered programs read, a real one."""
 CENTRE: Offset = (0, 0, 0)
 
 
@@ -57,18 +59,18 @@ class Neighborhood:
     dims: int = 0
     radius: int = 0
     centre: bool = False
-    cells: tuple[tuple[Offset, int], ...] = ()
+    cells: tuple[tuple[Offset, Weight], ...] = ()
 
     def __post_init__(self) -> None:
         limits.RADIUS.check(max(self.reach))
         limits.NEIGHBORS.check((2 * self.radius + 1) ** self.dims)
 
     @classmethod
-    def of(cls, cells: Iterable[Offset] | Mapping[Offset, int]) -> "Neighborhood":
+    def of(cls, cells: Iterable[Offset] | Mapping[Offset, Weight]) -> "Neighborhood":
         """Listed offsets, each of weight 1 unless a mapping says otherwise."""
         weights = cells if isinstance(cells, Mapping) else dict.fromkeys(cells, 1)
         places = sorted((place for place in weights if weights[place]), key=reading_order)
-        return cls("cells", cells=tuple((place, int(weights[place])) for place in places))
+        return cls("cells", cells=tuple((place, _simplify(weights[place])) for place in places))
 
     @cached_property
     def reach(self) -> Offset:
@@ -121,9 +123,18 @@ class Neighborhood:
         totals = [span.weight * (span.last - span.first + 1) for span in self.spans]
         return sum(t for t in totals if t < 0), sum(t for t in totals if t > 0)
 
+    @cached_property
+    def is_real(self) -> bool:
+        """Whether some weight is no whole number."""
+        return any(isinstance(weight, float) for _, weight in self.cells)
+
     def shifted(self, by: Offset) -> "Neighborhood":
         """The same cells, moved."""
         return Neighborhood.of({add_offsets(place, by): w for place, w in self.weights.items()})
+
+
+def _simplify(weight: Weight) -> Weight:
+    return int(weight) if weight == int(weight) else float(weight)
 
 
 Symmetry = Literal["none", "mirror", "rotate", "isotropic"]

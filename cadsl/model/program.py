@@ -6,14 +6,24 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from cadsl.model.automaton import ALLOCATED, SWEEPS, Automaton, Scheme, Update
-from cadsl.model.core import find_index, fold, read_cell_index, test_all, test_among, to_core
+from cadsl.model.automaton import ALLOCATED, SWEEPS, Automaton, Scheme, Update, refuse_layered
+from cadsl.model.core import (
+    find_index,
+    fold,
+    make_truth,
+    read_cell_index,
+    test_all,
+    test_among,
+    to_core,
+)
 from cadsl.model.decision import Decision, decide
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import DRAWS, TESTS
+from cadsl.model.evaluate import DRAWS
 from cadsl.model.expr import FALSE, SELF, TRUE, Count, Expr, Plane, Total, apply, rewrite, walk
-from cadsl.model.grid import Edge
+from cadsl.model.grid import Edge, Grid
+from cadsl.model.layered.lowering import lower_step
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset
+from cadsl.model.passes import ALLOCATION, PREVIOUS_STATE, Procedure
 from cadsl.model.ratios import to_exact_core
 from cadsl.model.rule import Block, Chance, Clause, Rule, list_block_cells
 from cadsl.model.states import States
@@ -97,8 +107,25 @@ class Program:
 
     states: States
     edges: tuple[Edge, ...]
-    stages: tuple[Stage, ...]
+    plain_stages: tuple[Stage, ...]
     scheme: Scheme = "synchronous"
+    procedure: Procedure | None = None
+    layered_feature: str | None = None
+
+    @property
+    def is_layered(self) -> bool:
+        """Whether the step is a `procedure` over named planes, and has no stages."""
+        return self.procedure is not None
+
+    def require_plain(self, user: str) -> None:
+        """Refuse a layered program in the name of `user`, who cannot hold one."""
+        refuse_layered(self.layered_feature, user)
+
+    @property
+    def stages(self) -> tuple[Stage, ...]:
+        """The passes of a plain program. A layered one is refused, so that none can ignore it."""
+        self.require_plain("this command")
+        return self.plain_stages
 
     @property
     def dims(self) -> int:
@@ -113,17 +140,24 @@ class Program:
     @cached_property
     def planes(self) -> frozenset[Plane]:
         """The planes that some total reads."""
+        if self.procedure:
+            has_memory = PREVIOUS_STATE in self.procedure.inputs
+            return frozenset(["state", "previous"] if has_memory else ["state"])
         reads = [r for stage in self.stages for t in stage.transitions for r in t.reads]
         return frozenset(r.plane if isinstance(r, Total) else "state" for r in reads)
 
     @cached_property
     def is_allocated(self) -> bool:
         """Whether any stage reads the allocation plane."""
+        if self.procedure:
+            return ALLOCATION in self.procedure.inputs
         return any(stage.is_allocated for stage in self.stages)
 
     @cached_property
     def is_random(self) -> bool:
         """Whether a step draws random numbers."""
+        if self.procedure:
+            return self.scheme == "random_order" or self.procedure.is_random
         return self.scheme == "random_order" or any(stage.is_random for stage in self.stages)
 
     @property
@@ -144,7 +178,19 @@ def lower(automaton: Automaton) -> Program:
         )
     default = (0,) if automaton.allocation is None else (ALLOCATED,)
     phases, edges = automaton.phases or default, automaton.grid.edges
+    if automaton.layered_feature:
+        layers = tuple(replace(layer, values=None) for layer in automaton.layers)
+        grid = Grid((0,) * len(edges), edges)
+        bare = replace(automaton, grid=grid, layers=layers, phases=phases, allocation=None)
+        return _build_layered_program(bare)
     return _build_program(automaton.states, edges, automaton.rules, phases, automaton.update)
+
+
+@lru_cache(maxsize=256)
+def _build_layered_program(automaton: Automaton) -> Program:
+    edges, scheme = automaton.grid.edges, automaton.update.scheme
+    procedure = lower_step(automaton)
+    return Program(automaton.states, edges, (), scheme, procedure, automaton.layered_feature)
 
 
 @lru_cache(maxsize=256)
@@ -172,6 +218,7 @@ def lower_core_clauses(
 
     `keep_divisions` leaves every `/` as it stands, for the verifier to see its divisor.
     """
+    refuse_layered(rule.layered_feature, "a table of the rule")
     written = [SELF, *rule.expressions()]
     reduce = to_core if keep_divisions else to_exact_core
     core = dict(zip(written, reduce(written, states, dims), strict=True))
@@ -180,13 +227,9 @@ def lower_core_clauses(
         reduced = clause.mapped(core.__getitem__)
         tests = [test_among(core[SELF], clause.sources)] if clause.sources is not None else []
         if reduced.guard is not None:
-            tests.append(_make_truth(reduced.guard))
+            tests.append(make_truth(reduced.guard))
         clauses.append(replace(reduced, sources=None, guard=test_all(tests), location=None))
     return tuple(clauses)
-
-
-def _make_truth(test: Expr) -> Expr:
-    return test if getattr(test, "op", None) in TESTS else fold("!=", test, 0)
 
 
 def lower_transition(

@@ -1,11 +1,27 @@
 """Rules as ordered clauses."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from cadsl.model.errors import Location
-from cadsl.model.expr import Expr
-from cadsl.model.neighborhood import Offset, make_offset
+from cadsl.model.expr import (
+    Aggregate,
+    At,
+    Cell,
+    Clusters,
+    Coordinate,
+    Distance,
+    Expr,
+    Joint,
+    Other,
+    Random,
+    Read,
+    Reduce,
+    Toward,
+    walk,
+)
+from cadsl.model.neighborhood import Neighborhood, Offset, make_offset
 
 
 @dataclass(frozen=True)
@@ -32,18 +48,78 @@ def list_block_cells(dims: int) -> list[Offset]:
 
 Outcome = Expr | Chance | Block
 
+_LAYERED_NODES: dict[type, str] = {
+    Read: "layers",
+    Joint: "blocks with probabilities",
+    Coordinate: "rules that read x, y, z or t",
+    Aggregate: "rules that read the whole grid",
+    Distance: "distances",
+    Clusters: "clusters",
+    Random: "random numbers in expressions",
+    At: "expressions read at an offset",
+    **dict.fromkeys((Reduce, Other, Toward), "expressions over neighbors"),
+}
+
+
+def find_layered_feature(roots: Iterable[Expr], plain: tuple[type, ...] = ()) -> str | None:
+    """What in some expressions needs a layered program, in words, but for the `plain` nodes."""
+    kinds = (type(node) for node in walk(roots) if not isinstance(node, plain))
+    return next((_LAYERED_NODES[kind] for kind in kinds if kind in _LAYERED_NODES), None)
+
+
+def find_layered_measure(roots: Iterable[Expr]) -> str | None:
+    """What in some measures needs more than sums over one frame of states, in words."""
+    nodes = walk(roots)
+    if any(isinstance(node, Cell) and node.plane == "previous" for node in nodes):
+        return "measures that read `previous`"
+    if any(isinstance(node, Aggregate) and node.op in ("max", "min") for node in nodes):
+        return "measures that take a maximum or a minimum"
+    return find_layered_feature(nodes, plain=(Coordinate, Aggregate))
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A new value for a layer of the cell or, in a move, of the other cell."""
+
+    layer: str
+    value: Expr
+    to_other: bool = False
+
+
+@dataclass(frozen=True)
+class Partner:
+    """What makes a clause a move: the neighbors that it may act with, in `states` or any.
+
+    One is drawn by weight from those that pass the guard. Outcomes are `Joint`s of the two cells.
+    """
+
+    states: tuple[int, ...] | None
+    neighborhood: Neighborhood
+
 
 @dataclass(frozen=True)
 class Clause:
-    """`sources -> outcome when guard`. Sources are state values; None is any state."""
+    """`sources -> outcome when guard`. Sources are state values; None is any state.
+
+    `assignments` go with any outcome, but not with what is left of a `Chance`.
+    """
 
     sources: tuple[int, ...] | None
     outcome: Outcome
     guard: Expr | None = None
     location: Location | None = field(default=None, compare=False)
+    assignments: tuple[Assignment, ...] = ()
+    partner: Partner | None = None
+
+    @property
+    def is_block(self) -> bool:
+        """Whether the clause replaces a Margolus block."""
+        if isinstance(self.outcome, Chance) and self.partner is None:
+            return any(isinstance(new, Joint) for new, _ in self.outcome.options)
+        return isinstance(self.outcome, Block)
 
     def expressions(self) -> Iterator[Expr]:
-        """The guard, then every expression of the outcome."""
+        """The guard, then every expression of the outcome, then those of the assignments."""
         if self.guard is not None:
             yield self.guard
         match self.outcome:
@@ -53,6 +129,7 @@ class Clause:
                 yield from cells
             case _:
                 yield self.outcome
+        yield from (assignment.value for assignment in self.assignments)
 
     def mapped(
         self, outcomes: Callable[[Expr], Expr], others: Callable[[Expr], Expr] | None = None
@@ -67,7 +144,9 @@ class Clause:
                 outcome = Block(tuple(map(outcomes, cells)))
             case _:
                 outcome = outcomes(self.outcome)
-        return replace(self, outcome=outcome, guard=self.guard and others(self.guard))
+        assigned = tuple(replace(one, value=outcomes(one.value)) for one in self.assignments)
+        guard = self.guard and others(self.guard)
+        return replace(self, outcome=outcome, guard=guard, assignments=assigned)
 
 
 @dataclass(frozen=True)
@@ -91,4 +170,13 @@ class Rule:
     @property
     def is_block(self) -> bool:
         """Whether the rule replaces Margolus blocks rather than cells."""
-        return any(isinstance(clause.outcome, Block) for clause in self.clauses)
+        return any(clause.is_block for clause in self.clauses)
+
+    @cached_property
+    def layered_feature(self) -> str | None:
+        """What in the rule needs a layered program, in words, if anything does."""
+        if any(clause.partner for clause in self.clauses):
+            return "moves"
+        if any(clause.assignments for clause in self.clauses):
+            return "layers"
+        return find_layered_feature(self.expressions())

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import Automaton
 from cadsl.model.errors import Location
-from cadsl.model.expr import Expr
+from cadsl.model.expr import Cell, Expr, walk
 from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.pattern import Pattern
 from cadsl.model.rule import Rule
@@ -25,13 +25,16 @@ class RandomStart:
 
     `exact` deals the nearest whole number of cells to each state. With `up_to`, each sample takes
     its own densities from a random point on the line between `densities` and those. The patterns
-    of `overlay` then replace all cells of their boxes.
+    of `overlay` then replace all cells of their boxes. With a `box`, only its cells are drawn, and
+    the others are in the first state; it lies in the middle unless it has a `corner`.
     """
 
     densities: tuple[float, ...]
     exact: bool = False
     up_to: tuple[float, ...] | None = None
     overlay: PatternStart | None = None
+    box: Offset | None = None
+    corner: Offset | None = None
 
 
 @dataclass(frozen=True)
@@ -78,10 +81,20 @@ class SameRule:
 
 
 @dataclass(frozen=True)
+class Conserves:
+    """No step, from any start, changes a total such as `population(car)`."""
+
+    total: Expr
+
+
+Claim = Holds | Repeats | Shows | SameRule | Conserves
+
+
+@dataclass(frozen=True)
 class Expectation:
     """One `expect` line. A step of None is the spec's last."""
 
-    claim: Holds | Repeats | Shows | SameRule
+    claim: Claim
     location: Location | None = field(default=None, compare=False)
 
 
@@ -110,6 +123,13 @@ class Spec:
     expectations: tuple[Expectation, ...] = ()
     task: DiscoveryTask | None = None
     files: tuple[str, ...] = field(default=(), compare=False)
+
+    @property
+    def measures_change(self) -> bool:
+        """Whether a measure or an expectation reads `previous`."""
+        tests = (e.claim.test for e in self.expectations if isinstance(e.claim, Holds))
+        nodes = walk([*tests, *(body for _, body in self.measures)])
+        return any(isinstance(node, Cell) and node.plane == "previous" for node in nodes)
 
     @property
     def samples(self) -> int:

@@ -11,9 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from cadsl.model import limits
+from cadsl.model.arrays import find_integer_type
 from cadsl.model.errors import CadslError
-
-_DTYPES = (np.uint8, np.int8, np.uint16, np.int16, np.uint32, np.int32, np.int64)
 
 
 @dataclass(frozen=True)
@@ -58,10 +57,7 @@ class States:
     @cached_property
     def dtype(self) -> np.dtype:
         """The smallest integer type that holds every label."""
-        low, high = min(self.labels), max(self.labels)
-        return next(
-            np.dtype(t) for t in _DTYPES if np.iinfo(t).min <= low <= high <= np.iinfo(t).max
-        )
+        return find_integer_type(min(self.labels), max(self.labels))
 
     def index(self, value: int) -> int:
         """The index of a label."""

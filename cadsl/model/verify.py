@@ -15,7 +15,6 @@ from cadsl.model.core import (
     read_cell_index,
     test_all,
     test_among,
-    test_any,
     to_core,
 )
 from cadsl.model.decision import SMALL_TABLE, list_possible_values
@@ -24,24 +23,19 @@ from cadsl.model.evaluate import REAL, Bounds, find_bounds
 from cadsl.model.expr import (
     FALSE,
     TRUE,
-    Aggregate,
     Apply,
     Const,
-    Coordinate,
     Count,
     Expr,
-    Table,
-    Total,
-    chain,
     rewrite,
     walk,
 )
+from cadsl.model.faults import ROUNDING, check_axes, list_bad_chances, list_undefined
+from cadsl.model.layered.verify import verify_layered
 from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.program import Transition, lower_core_clauses, lower_transition, select_first_match
-from cadsl.model.rule import Block, Chance, Clause, Rule
+from cadsl.model.rule import Chance, Clause, Rule
 from cadsl.model.states import States
-
-_ROUNDING = 1e-9
 
 
 def verify(automaton: Automaton) -> None:
@@ -63,6 +57,9 @@ def verify(automaton: Automaton) -> None:
                     f"0 to {len(automaton.rules) - 1}",
                     automaton.allocation.location,
                 )
+    if automaton.layered_feature:
+        verify_layered(automaton)
+        return
     for rule in automaton.rules:
         _verify_rule(rule, states, dims)
 
@@ -73,14 +70,23 @@ def _verify_update(automaton: Automaton) -> None:
         (rate,) = to_core([update.rate], automaton.states, automaton.grid.dims)
         if not (isinstance(rate, Const) and 0 <= rate.value <= 1):
             raise CadslError("`update async` takes a constant probability from 0 to 1")
-    for clause in (clause for rule in automaton.rules for clause in rule.clauses):
-        if isinstance(clause.outcome, Block) != (update.scheme == "margolus"):
-            raise CadslError(
-                f"this clause replaces a block, which `update {update.scheme}` cannot do"
-                if isinstance(clause.outcome, Block)
-                else "this clause changes one cell, but the automaton is updated in blocks",
-                clause.location,
-            )
+    allocated = [rule for rule in automaton.rules if automaton.allocation and rule.clauses]
+    has_blocks = any(rule.is_block for rule in automaton.rules)
+    for rule in automaton.rules:
+        among_blocks = rule.is_block or any(other.is_block for other in allocated)
+        for clause in rule.clauses:
+            if clause.is_block and update.scheme != "margolus":
+                message = f"this clause replaces a block, which `update {update.scheme}` cannot do"
+            elif not clause.is_block and among_blocks:
+                message = (
+                    "this clause changes a cell and others replace blocks; "
+                    "give each kind its own rule, and join them with `step A then B`"
+                )
+            elif update.scheme == "margolus" and not has_blocks:
+                message = "`update margolus` needs a clause that replaces a block"
+            else:
+                continue
+            raise CadslError(message, clause.location)
 
 
 @lru_cache(maxsize=512)
@@ -91,8 +97,8 @@ def _verify_rule(rule: Rule, states: States, dims: int) -> None:
         dividing = lower_core_clauses(rule, states, dims, keep_divisions=True)
     for written, clause, divided in zip(rule.clauses, exact, dividing, strict=True):
         try:
-            _verify_reads(clause, dims)
-            for message, fault, shown in [*_list_undefined(divided), *_list_faults(clause, states)]:
+            check_axes(clause.expressions(), dims)
+            for message, fault, shown in _list_faults(clause, divided, states):
                 if fault is not FALSE and not _is_plainly_false(fault, states):
                     _rule_out(test_all([unmatched, fault]), message, shown, states)
         except CadslError as error:
@@ -137,48 +143,22 @@ def _test_in_world(states: States) -> Expr:
     return TRUE if states.outside is None else fold("<", own, len(states))
 
 
-def _verify_reads(clause: Clause, dims: int) -> None:
-    for node in walk(clause.expressions()):
-        if isinstance(node, Coordinate):
-            raise CadslError(f"a rule cannot read `{node.axis}`; use it in an allocation")
-        if isinstance(node, Aggregate):
-            raise CadslError(f"a rule cannot read the whole frame; use `{node.op}` in a measure")
-        if isinstance(node, Total | Count) and any(node.neighborhood.reach[dims:]):
-            raise CadslError(f"this reads along an axis that a {dims}-D grid lacks")
+def _list_faults(
+    clause: Clause, divided: Clause, states: States
+) -> Iterator[tuple[str, Expr, Expr]]:
+    """Ways for a core clause to go wrong: a message, when it does, and a value to show.
 
-
-def _list_undefined(clause: Clause) -> Iterator[tuple[str, Expr, Expr]]:
-    """Ways for a core clause to have no value: a message, when it has none, and a value to show."""
-    guard, *parts = clause.expressions()
-    ranges = find_bounds([guard, *parts])
-    for message, broken in (
-        ("a divisor can be zero here; guard it with `when` or `if`", _find_zero_divisor),
-        ("an index can lie outside its table here", _find_stray_index),
-    ):
-        when = _find_reach_conditions(
-            [guard, *parts], {node: broken(node, ranges) for node in ranges}
-        )
-        yield (
-            message,
-            test_any([when[guard], test_all([guard, test_any([when[p] for p in parts])])]),
-            FALSE,
-        )
-
-
-def _list_faults(clause: Clause, states: States) -> Iterator[tuple[str, Expr, Expr]]:
-    """Ways for a core clause to have a wrong value, in the same form."""
+    `divided` is the same clause with its divisions kept.
+    """
+    guard, *parts = divided.expressions()
+    for message, fault in list_undefined(guard, parts):
+        yield message, fault, FALSE
     guard, *parts = clause.expressions()
     ranges, outcomes = find_bounds([guard, *parts]), parts
     if isinstance(clause.outcome, Chance):
-        outcomes, chances = parts[::2], parts[1::2]
-        sound = test_all([fold(">=", p, -_ROUNDING) for p in chances])
-        yield (
-            "a probability can be negative or undefined",
-            test_all([guard, fold("not", sound)]),
-            FALSE,
-        )
-        excess = fold(">", chain("+", chances), 1 + _ROUNDING)
-        yield "the probabilities can add up to more than 1", test_all([guard, excess]), FALSE
+        outcomes = parts[::2]
+        for message, fault in list_bad_chances(parts[1::2]):
+            yield message, test_all([guard, fault]), FALSE
     for outcome in outcomes:
         if ranges[outcome] == REAL:
             raise CadslError("an outcome must be a whole number, and this one uses real numbers")
@@ -196,41 +176,6 @@ def _list_faults(clause: Clause, states: States) -> Iterator[tuple[str, Expr, Ex
 def _test_stays_in(outcome: Expr, ranges: dict[Expr, Bounds], states: States) -> bool:
     low, high = ranges[outcome]
     return high - low < len(states) and set(states.values) >= set(range(low, high + 1))
-
-
-def _find_zero_divisor(node: Expr, ranges: dict[Expr, Bounds]) -> Expr:
-    if isinstance(node, Apply) and node.op in ("//", "%", "/"):
-        low, high = ranges[node.args[1]]
-        if low <= 0 <= high:
-            return fold("==", node.args[1], 0)
-    return FALSE
-
-
-def _find_stray_index(node: Expr, ranges: dict[Expr, Bounds]) -> Expr:
-    if not isinstance(node, Table):
-        return FALSE
-    return test_any(
-        [
-            test_any([fold("<", index, 0), fold(">=", index, arity)])
-            for index, arity in zip(node.inputs, node.diagram.arities, strict=True)
-            if not 0 <= ranges[index][0] <= ranges[index][1] < arity
-        ]
-    )
-
-
-def _find_reach_conditions(roots: list[Expr], faults: dict[Expr, Expr]) -> dict[Expr, Expr]:
-    """For each node, when a fault within it matters, given that `if`, `and` and `or` are lazy."""
-    when: dict[Expr, Expr] = {}
-    for node in walk(roots):
-        within = [when[child] for child in node.children]
-        if isinstance(node, Apply) and any(fault is not FALSE for fault in within[1:]):
-            test = node.args[0]
-            if node.op == "if":
-                within[1:] = [fold("if", test, *within[1:])]
-            elif node.op in ("and", "or"):
-                within[1] = fold("and", test if node.op == "and" else fold("not", test), within[1])
-        when[node] = test_any([*dict.fromkeys(within), faults[node]])
-    return when
 
 
 def find_dead_clauses(rule: Rule, states: States, dims: int) -> list[Clause]:
@@ -258,4 +203,4 @@ def is_same_transition(a: Transition, b: Transition) -> bool:
         return not list_possible_values([differ], a.states).any()
     rows = list_possible_values([*a.expressions, *b.expressions], a.states)
     gaps = a.chances(rows[:, : len(a.expressions)]) - b.chances(rows[:, len(a.expressions) :])
-    return bool(abs(gaps).max() <= _ROUNDING)
+    return bool(abs(gaps).max() <= ROUNDING)

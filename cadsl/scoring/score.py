@@ -111,6 +111,7 @@ class _ScoreAccumulator:
         closed = tuple(Edge() if edge.kind == "infinite" else edge for edge in grid.edges)
         self.automaton = replace(spec.automaton, grid=Grid(grid.size, closed))
         self.program, self.edges = lower(self.automaton), grid.edges
+        self.program.require_plain("a score against frames")
         self.seed, self.backend = spec.seed, backend
         self.holes = Holes(self.program, self.edges, backend)
         self.first_step = 1 if "previous" in self.program.planes else 0

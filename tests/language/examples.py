@@ -11,5 +11,7 @@ def code_blocks(path):
     return re.findall(r"^```ca\n(.*?)^```", path.read_text(encoding="utf-8"), re.M | re.S)
 
 
-REFERENCE = code_blocks(ROOT / "docs" / "language.md")
+REFERENCE = [
+    code for page in ("language", "layers") for code in code_blocks(ROOT / f"docs/{page}.md")
+]
 BARE_SPECS = REFERENCE + ["".join(code_blocks(path)) for path in GALLERY]

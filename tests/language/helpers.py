@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from cadsl.engine import reference
+from cadsl.engine.simulation import Simulation
 from cadsl.engine.world import World
 from cadsl.language.reader import parse_spec
 from cadsl.model.errors import CadslError
@@ -22,3 +23,10 @@ def stepped(text, cells, **options):
     volume = automaton.states.encode(cells).reshape(1, *(1, 1, *cells.shape)[-3:])
     world, _ = reference.advance(lower(automaton), World(volume), 1)
     return automaton.states.decode(world.cells).reshape(cells.shape).tolist()
+
+
+def simulate(text, steps, **options):
+    """A run of a spec after some steps."""
+    run = Simulation(parse_spec(text, **options))
+    run.advance(steps)
+    return run

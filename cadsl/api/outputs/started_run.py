@@ -9,6 +9,7 @@ import numpy as np
 from cadsl.api.inputs.setup import Setup
 from cadsl.engine.simulation import Simulation
 from cadsl.formats.output import check_outputs
+from cadsl.model.automaton import refuse_layered
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ def check_run_outputs(
     if resumed is not None:
         check_outputs([output], [resumed])
     if save_state is not None:
+        refuse_layered("layers" if setup.spec.automaton.layers else None, "a saved state")
         from cadsl.api.outputs.saved_state import check_state_name
 
         check_state_name(Path(save_state))

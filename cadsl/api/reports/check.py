@@ -23,6 +23,7 @@ class Checked:
     dead_clauses: tuple[Clause, ...] = ()
     score: Score | None = None
     notes: tuple[str, ...] = ()
+    conserved: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -48,6 +49,8 @@ class Checked:
         yield f"{total - len(failed)} of {total} expectations hold" if total else "no expectations"
         for finding in failed:
             yield _format_place(finding.expectation.location, str(finding.failure))
+        if self.conserved:
+            yield f"conserves {', '.join(self.conserved)}"
         for clause in self.dead_clauses:
             yield _format_place(clause.location, "warning: this clause can never fire")
 

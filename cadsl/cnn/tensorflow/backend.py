@@ -22,6 +22,7 @@ def advance(
     program: Program, world: World, steps: int, record: bool = False
 ) -> tuple[World, np.ndarray | None]:
     """The `Backend` that runs the compiled network."""
+    program.require_plain("the tf back end")
     network = _network(program)
     chunk = min(steps, 1 << 30)
     if record or "random" in network.inputs:

@@ -56,6 +56,7 @@ def read_back(automaton: Automaton, allocation: np.ndarray | None, model: Any) -
     Rules and an allocation that training left alone stay as they were written.
     """
     program, states = lower(automaton), automaton.states
+    program.require_plain("training")
     table = find_trained_table(program)
     entries, mixtures = _read_weights(model, table)
     if np.array_equal(entries, np.array(states.labels)[table.outcomes]):

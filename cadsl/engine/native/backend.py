@@ -17,6 +17,7 @@ def advance(
     program: Program, world: World, steps: int, record: bool = False
 ) -> tuple[World, np.ndarray | None]:
     """The `Backend` that runs code generated for the host."""
+    program.require_plain("the native back end")
     choice = _choose(program, world, steps, record)
     if choice is None:
         return reference.advance(program, world, steps, record)

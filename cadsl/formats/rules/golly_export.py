@@ -162,6 +162,7 @@ def _get_first_rule(automaton: Automaton) -> Rule:
 
 def _find_what_golly_lacks(automaton: Automaton) -> str | None:
     program = lower(automaton)
+    program.require_plain("Golly")
     features = {
         "a 3-D rule": program.dims == 3,
         f"`update {program.scheme}`": program.scheme != "synchronous",

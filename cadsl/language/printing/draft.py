@@ -16,7 +16,7 @@ from cadsl.model.automaton import Automaton, CaseAllocation
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Count, Let, Param, Sum, walk
 from cadsl.model.rule import Rule
-from cadsl.model.spec import Expectation, Holds, SameRule, Spec
+from cadsl.model.spec import Conserves, Expectation, Holds, SameRule, Spec
 
 
 class Draft(NamedTuple):
@@ -40,6 +40,10 @@ def make_draft(spec: Spec, expand: bool) -> Draft:
         cases = tuple((rule, guard and restater.guard(guard)) for rule, guard in allocation.cases)
         allocation = replace(allocation, cases=cases)
     update = replace(update, rate=update.rate and restater.chance(update.rate))
+    layers = tuple(
+        replace(one, initial=one.initial and restater.whole(one.initial))
+        for one in automaton.layers
+    )
     measures = tuple((name, restater.measure(body)) for name, body in spec.measures)
     expectations = tuple(_restate(e, dict(rules), restater) for e in spec.expectations)
     used = {node.name: node.value for node in walk(restater.roots) if isinstance(node, Param)}
@@ -51,7 +55,9 @@ def make_draft(spec: Spec, expand: bool) -> Draft:
     listed = tuple(new for _, new in rules)
     spec = replace(
         spec,
-        automaton=replace(automaton, rules=listed, allocation=allocation, update=update),
+        automaton=replace(
+            automaton, rules=listed, allocation=allocation, update=update, layers=layers
+        ),
         params=tuple(params.items()),
         measures=measures,
         expectations=expectations,
@@ -108,6 +114,8 @@ def _restate(expectation: Expectation, rules: dict[Rule, Rule], restater: Restat
     match claim := expectation.claim:
         case Holds(test):
             claim = replace(claim, test=restater.measure(test))
+        case Conserves(total):
+            claim = Conserves(restater.measure(total))
         case SameRule(_, other):
             claim = replace(claim, other=rules.get(other, other))
     return replace(expectation, claim=claim)

@@ -21,20 +21,23 @@ from cadsl.model import expr as ir
 from cadsl.model.automaton import Automaton
 from cadsl.model.diagram import Diagram
 from cadsl.model.expr import Expr, walk
-from cadsl.model.neighborhood import CENTRE, Neighborhood
+from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset
 from cadsl.model.rule import list_block_cells
 
-Level = IntEnum("Level", "IF OR AND NOT COMPARE SUM PRODUCT UNARY POWER ATOM")
+Level = IntEnum("Level", "IF OR AND NOT COMPARE XOR MASK SHIFT SUM PRODUCT UNARY POWER ATOM")
 """How tightly each form binds, loosest first."""
 
 _INFIX = {
     "or": Level.OR,
     "and": Level.AND,
     **dict.fromkeys(("==", "!=", "<", "<=", ">", ">="), Level.COMPARE),
+    "xor": Level.XOR,
+    "&": Level.MASK,
+    **dict.fromkeys(("<<", ">>"), Level.SHIFT),
     **dict.fromkeys(("+", "-"), Level.SUM),
     **dict.fromkeys(("*", "/", "//", "%"), Level.PRODUCT),
 }
-_CLAIMED = (*BUILT_IN, "population", "density", *EXPECT_WORDS)
+_CLAIMED = (*BUILT_IN, "population", "density", "swap", *EXPECT_WORDS)
 _WORTH_SHARING = 60
 _LONGEST = 2_000
 _DEEPEST = 30
@@ -68,14 +71,14 @@ class Phrases:
     def __init__(self, automaton: Automaton, params: Iterable[str], brief: bool = False) -> None:
         self.dims, self.brief = automaton.grid.dims, brief
         self.has_blocks = automaton.update.scheme == "margolus"
-        self.namer = Namer(params)
+        self.namer = Namer([*params, *(layer.name for layer in automaton.layers)])
         states = automaton.states
         self.state_names = {
             value: self.namer.fresh(name)
             for value, name in zip(states.values, states.names, strict=False)
             if name != str(value)
         }
-        self._previous = "previous" not in self.namer.taken
+        self._hiding = self.namer.taken & set(BUILT_IN)
         self._first_state = ir.State(states.values[0])
         self.namer.taken.update(_CLAIMED)
         named = dict(automaton.neighborhoods)
@@ -84,6 +87,7 @@ class Phrases:
         self.regions = {cells: self._region_namer.fresh(name) for name, cells in named.items()}
         self.lets: dict[str, str] = {}
         self.known: dict[Expr, Phrase] = {}
+        self._drawing: set[Expr] = set()
 
     def add(self, roots: Sequence[Expr]) -> None:
         """Work out the text of these expressions."""
@@ -94,9 +98,20 @@ class Phrases:
             phrase = self._phrase(node)
             if self.brief and len(phrase.text) > _LONGEST:
                 phrase = Phrase(f"{phrase.text[: _LONGEST // 4]} …", Level.IF)
-            elif not self.brief and _is_unwieldy(phrase, uses[node], node in wanted):
+            elif not self.brief and self._needs_name(node, phrase, uses[node], node in wanted):
                 phrase = self._defined("part", phrase)
             self.known[node] = phrase
+
+    def _needs_name(self, node: Expr, phrase: Phrase, uses: int, is_root: bool) -> bool:
+        """Whether a text is unwieldy, or would draw its random number anew if written twice."""
+        if isinstance(node, ir.Joint | ir.Let):
+            return False
+        draws = isinstance(node, ir.Random) or not self._drawing.isdisjoint(node.children)
+        if uses > 1 and (draws or len(phrase.text) > _WORTH_SHARING):
+            return True
+        if draws:
+            self._drawing.add(node)
+        return not is_root and (len(phrase.text) > _LONGEST or phrase.depth > _DEEPEST)
 
     def __getitem__(self, node: Expr) -> Phrase:
         return self.known[node]
@@ -147,15 +162,18 @@ class Phrases:
                 return repr(float(value) if isinstance(value, float) else int(value))
             case ir.State(value):
                 return self.state(value)
-            case ir.Param(name) | ir.Coordinate(name):
+            case ir.Param(name) | ir.Coordinate(name) | ir.Toward(name):
                 return name
             case ir.Cell(place, "state") if place == CENTRE:
                 return "self"
-            case ir.Cell(place, "previous") if place == CENTRE and self._previous:
+            case ir.Cell(place, "previous") if place == CENTRE and "previous" not in self._hiding:
                 return "previous"
             case ir.Cell(place, plane):
-                parts = ", ".join(map(str, place[: self.dims]))
-                return f"{'cell' if plane == 'state' else plane}({parts})"
+                return f"{'cell' if plane == 'state' else plane}({self._format_place(place)})"
+            case ir.Read(name, _, place):
+                return name if place == CENTRE else f"{name}({self._format_place(place)})"
+            case ir.Random(kind):
+                return f"{kind}()"
             case ir.Sum(cells):
                 return f"sum({self._region(cells)})"
         assert isinstance(node, ir.Match), node
@@ -173,8 +191,49 @@ class Phrases:
                 return self._table(diagram, ", ".join(part.listed for part in parts)), Level.ATOM
             case ir.Aggregate(op, body):
                 return self._aggregate(op, body), Level.ATOM
-        assert isinstance(node, ir.Apply), node
-        return _print_operation(node.op, parts)
+            case ir.Apply(op):
+                return _print_operation(op, parts)
+        return self._format_layered(node, parts), Level.ATOM
+
+    def _format_layered(self, node: Expr, parts: list[Phrase]) -> str:
+        match node:
+            case ir.Other(ir.SELF):
+                return "other.self" if "other" in self._hiding else "other"
+            case ir.Other():
+                is_word = parts[0].level == Level.ATOM and parts[0].text[0] not in "0123456789["
+                return f"other.{parts[0].text if is_word else f'({parts[0].text})'}"
+            case ir.At(body, place):
+                is_named = isinstance(body, ir.Let) or self.brief
+                name = parts[0] if is_named else self._defined("part", parts[0])
+                return f"{name.text}({self._format_place(place)})"
+            case ir.Reduce(op, _, cells):
+                shown = parts[:1] if op == "pick" else parts
+                arguments = ", ".join(part.listed for part in shown)
+                if op == "count":
+                    arguments = _format_test(parts[0])
+                return f"{op}({arguments}{self.format_over(cells, always=op == 'count')})"
+            case ir.Distance(body):
+                return f"distance({self._format_cells_where(body)})"
+            case ir.Clusters(body, op, cells):
+                return f"{op}({self._format_cells_where(body)}{self.format_over(cells)})"
+        return " to ".join(part.within(Level.SUM) for part in parts)
+
+    def format_over(self, cells: Neighborhood, always: bool = False) -> str:
+        """` over CELLS`, or nothing for the default neighborhood."""
+        region = self._region(cells)
+        if not region and always:
+            region = format_neighborhood(cells, self.dims, one_line=True)
+        return f" over {region}" if region else ""
+
+    def _format_place(self, place: Offset) -> str:
+        return ", ".join(map(str, place[: self.dims]))
+
+    def _format_cells_where(self, test: Expr) -> str:
+        """The states that a test asks for, or else the test."""
+        match test:
+            case ir.Member(ir.SELF, ranges) if all(low is high for low, high in ranges):
+                return ", ".join(self.known[low].listed for low, _ in ranges)
+        return _format_test(self.known[test])
 
     def _is_inline(self, node: Expr) -> bool:
         """False for the negation of a membership that has been given a name."""
@@ -194,7 +253,7 @@ class Phrases:
 
     def _aggregate(self, op: str, body: Expr) -> str:
         word = "population" if op == "total" else "density"
-        match body:
+        match body if op in ("total", "mean") else None:
             case ir.Apply("!=", (ir.SELF, self._first_state)):
                 return f"{word}()" if word in self.state_names.values() else word
             case ir.Member(ir.SELF, ranges) if all(low is high for low, high in ranges):
@@ -236,10 +295,10 @@ def _list_distinct(node: Expr) -> Iterable[Expr]:
     return [node.value, *(end for ends in node.ranges for end in dict.fromkeys(ends))]
 
 
-def _is_unwieldy(phrase: Phrase, uses: int, is_root: bool) -> bool:
-    if uses > 1 and len(phrase.text) > _WORTH_SHARING:
-        return True
-    return not is_root and (len(phrase.text) > _LONGEST or phrase.depth > _DEEPEST)
+def _format_test(phrase: Phrase) -> str:
+    """A condition in a form that cannot be taken for a state."""
+    is_test = phrase.level in (Level.COMPARE, Level.AND)
+    return phrase.text if is_test else f"{phrase.within(Level.SUM)} != 0"
 
 
 def _print_operation(op: str, parts: list[Phrase]) -> tuple[str, Level]:
@@ -253,6 +312,8 @@ def _print_operation(op: str, parts: list[Phrase]) -> tuple[str, Level]:
             return f"{then} if {test} else {last.text}", Level.IF
         case "not":
             return f"not {first.within(Level.NOT)}", Level.NOT
+        case "|":
+            return f"({first.listed} | {last.listed})", Level.ATOM
         case "neg":
             return f"-{first.within(Level.POWER)}", Level.UNARY
         case "^":

@@ -10,7 +10,7 @@ from textwrap import indent
 from cadsl.language.syntax.words import RESERVED
 from cadsl.model.neighborhood import Neighborhood, Offset, make_offset
 
-EXPECT_WORDS = ("period", "frame", "same")
+EXPECT_WORDS = ("period", "frame", "same", "conserved")
 """Names that would be taken for keywords after `expect`."""
 
 _SHAPE_WORDS = {"box": "moore", "diamond": "von_neumann", "disc": "disc", "hex": "hex"}

@@ -1,6 +1,6 @@
 """The statements around a spec's rules, as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -17,10 +17,13 @@ from cadsl.model.automaton import (
     RandomAllocation,
 )
 from cadsl.model.grid import Grid
+from cadsl.model.layer import Layer
 from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.pattern import Pattern
 from cadsl.model.spec import (
     ArrayStart,
+    Claim,
+    Conserves,
     DiscoveryTask,
     Holds,
     PatternStart,
@@ -57,6 +60,22 @@ def format_states(states: States, phrases: Phrases) -> Iterator[str]:
             yield f"{keyword} {{ {wrap_items(given)} }}"
 
 
+def format_layer(layer: Layer) -> str:
+    """A `layer` statement. Given values that came from no file are left to be given again."""
+    kind = "real" if layer.bounds is None else f"in {layer.bounds[0]}..{layer.bounds[1]}"
+    origin = f" from {format_string(layer.file)}" if layer.file else " given"
+    return f"layer {layer.name} {kind}{origin if layer.is_given else ''}{' stays' * layer.stays}"
+
+
+def format_layer_starts(layers: Iterable[Layer], phrases: Phrases) -> Iterator[str]:
+    """The `init` lines of layers."""
+    for layer in layers:
+        if layer.initial is not None:
+            yield f"init {layer.name} = {phrases[layer.initial].text}"
+        elif layer.file and not layer.is_given:
+            yield f"init {layer.name} from {format_string(layer.file)}"
+
+
 def format_grid(grid: Grid, phrases: Phrases) -> str:
     """The grid, with one edge if all its axes have the same."""
     size = " x ".join(str(side or "_") for side in grid.size) if any(grid.size) else f"{grid.dims}d"
@@ -74,7 +93,10 @@ def format_start(
     match start:
         case RandomStart():
             laid = format_start(start.overlay, states, phrases, file)
-            return [_format_random_line(start, states, phrases), *laid]
+            return [
+                _format_random_line(start, states, phrases) + _format_box(start, phrases.dims),
+                *laid,
+            ]
         case PatternStart(patterns):
             return [f"init {_format_pattern(pattern, states, phrases)}" for pattern in patterns]
         case ArrayStart(cells):
@@ -88,13 +110,18 @@ def format_start(
 def _format_random_line(start: RandomStart, states: States, phrases: Phrases) -> str:
     ends = zip(start.densities, start.up_to or start.densities, strict=True)
     shares = ["..".join(repr(float(d)) for d in dict.fromkeys(pair)) for pair in ends]
-    if "1.0" in shares:
+    if "1.0" in shares and start.box is None:
         return f"init all {phrases.state(states.values[shares.index('1.0')])}"
     pairs = list(zip(states.values, shares, strict=True))[1:]
     given = (f"{phrases.state(value)}: {share}" for value, share in pairs if share != "0.0")
     density = shares[1] if len(states) == 2 else f"{{ {wrap_items(given)} }}"
     is_even = len(states) > 2 and len(set(shares)) == 1
     return "init random" + ("" if is_even else f" {density}") + (" exact" if start.exact else "")
+
+
+def _format_box(start: RandomStart, dims: int) -> str:
+    at = "" if start.corner is None else f" at {format_offset(start.corner, dims)}"
+    return "" if start.box is None else f" within {' x '.join(map(str, start.box[:dims]))}{at}"
 
 
 def _format_pattern(pattern: Pattern, states: States, phrases: Phrases) -> str:
@@ -145,12 +172,15 @@ def format_schedule(automaton: Automaton, phrases: Phrases) -> Iterator[str]:
         yield f"update {update.scheme}" + (f" {phrases[update.rate].text}" if update.rate else "")
     if automaton.phases:
         names = (ALLOCATED_WORD if i == ALLOCATED else rules[i].name for i in automaton.phases)
-        yield f"step {' then '.join(names)}"
+        manners = automaton.manners or ("once",) * len(automaton.phases)
+        phases = (
+            name if how == "once" else f"{name} {how}"
+            for name, how in zip(names, manners, strict=True)
+        )
+        yield f"step {' then '.join(phases)}"
 
 
-def format_expectation(
-    claim: Holds | Repeats | Shows | SameRule, automaton: Automaton, phrases: Phrases
-) -> str:
+def format_expectation(claim: Claim, automaton: Automaton, phrases: Phrases) -> str:
     """An `expect` statement."""
     rules = automaton.rules
     match claim:
@@ -159,6 +189,8 @@ def format_expectation(
             return (
                 f"expect {subject}same rule as {other.name if other in rules else other.notation}"
             )
+        case Conserves(total):
+            return f"expect conserved {phrases[total].text}"
         case Holds(test):
             text = phrases[test].text
         case Shows(pattern):

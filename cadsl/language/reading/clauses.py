@@ -1,22 +1,25 @@
 """From the syntax of a rule's clauses to the IR."""
 
+from dataclasses import replace
+
 from lark import Token
 
-from cadsl.language.arithmetic import describe_quotient
 from cadsl.language.reading.expressions import Expressions
-from cadsl.language.reading.pictures import Move, Picture, move_match, read_picture
+from cadsl.language.reading.outcomes import Outcomes, has_block_outcome
+from cadsl.language.reading.pictures import Picture, move_match, read_picture
+from cadsl.language.reading.regions import read_region
 from cadsl.language.reading.scope import Scope
 from cadsl.language.syntax.source import Syntax
 from cadsl.model.errors import CadslError, suggest_spelling
-from cadsl.model.expr import Cell, Const, Expr, Match, Param, apply, chain
-from cadsl.model.neighborhood import Offset
-from cadsl.model.rule import Block, Chance, Clause, Outcome, list_block_cells
+from cadsl.model.expr import Cell, Expr, Match, apply, chain
+from cadsl.model.neighborhood import Neighborhood, Offset
+from cadsl.model.rule import Clause, Partner
 
 
 def read_clauses(body: Syntax, scope: Scope) -> tuple[Clause, ...]:
     """The clauses between a rule's braces, which see the rule's own `let` lines."""
-    reader = Expressions(scope.inner())
-    lets = [line for line in body.children if line.data == "let"]
+    reader = Expressions(replace(scope.inner(), has_blocks=replaces_blocks(body)))
+    lets = [line for line in body.children if line.data != "clause"]
     for let in lets:
         reader.scope.define(let.children[0], let)
     for let in lets:
@@ -32,29 +35,45 @@ def read_clauses(body: Syntax, scope: Scope) -> tuple[Clause, ...]:
 def replaces_blocks(body: Syntax) -> bool:
     """Whether a rule has a clause whose outcome is a picture."""
     lines = body.children if body.data == "clauses" else []
-    return any(line.data == "clause" and line.children[1].data == "picture" for line in lines)
+    return any(line.data == "clause" and has_block_outcome(line.children[2]) for line in lines)
 
 
 def _read_clause(line: Syntax, reader: Expressions) -> list[Clause]:
     """A line's clause or, where a pattern's images have outcomes of their own, one for each."""
-    before, after, when = line.children
-    if [source.data for source in before.children] == ["picture"]:
+    before, towards, after, when = line.children
+    if [source.data for source in before.children] == ["picture"] and towards is None:
         return _read_pattern_clauses(line, reader)
-    if any(source.data in ("comparison", "conjunction", "inside") for source in before.children):
+    sources, partner = _read_sources(before, reader), towards and _read_partner(towards, reader)
+    outcome, assignments = Outcomes(reader, sources, partner).read(after)
+    guard = when and reader.guard(when)
+    return [Clause(sources, outcome, guard, reader.source.locate(line), assignments, partner)]
+
+
+def _read_sources(tree: Syntax, reader: Expressions) -> tuple[int, ...] | None:
+    if any(source.data in ("comparison", "conjunction", "inside") for source in tree.children):
         raise CadslError("states come before `->`, and the condition last: `_ -> OUTCOME when …`")
-    sources = None
-    if any(source.data != "any" for source in before.children):
-        sources = reader.states(before.children)
-        if reader.scope.states.outside in sources:
-            raise CadslError("outside cells never change, so no clause starts from them")
-    outcome = _read_outcome(after, reader, None)
-    return [Clause(sources, outcome, when and reader.guard(when), reader.source.locate(line))]
+    if all(source.data == "any" for source in tree.children):
+        return None
+    sources = reader.states(tree.children)
+    if reader.scope.states.outside in sources:
+        raise CadslError("outside cells never change, so no clause starts from them")
+    return sources
+
+
+def _read_partner(tree: Syntax, reader: Expressions) -> Partner:
+    """`to STATES`, among the default neighbors unless `at` or `over` names others."""
+    states, where = tree.children
+    if where is not None and where.data == "at":
+        cells = Neighborhood.of([reader.offset(where.children[0])])
+    else:
+        cells = read_region(where and where.children[0], reader)
+    return Partner(_read_sources(states, reader), cells)
 
 
 def _read_pattern_clauses(line: Syntax, reader: Expressions) -> list[Clause]:
-    before, after, when = line.children
+    before, _, after, when = line.children
     picture = read_picture(before.children[0], reader.scope.dims)
-    if picture.is_block != (after.data == "picture"):
+    if picture.is_block != has_block_outcome(after):
         raise CadslError(
             "a block before `->` and a block after it go together; "
             "a pattern around one cell has odd sides and one state as its outcome"
@@ -74,9 +93,8 @@ def _read_pattern_clauses(line: Syntax, reader: Expressions) -> list[Clause]:
             guards += [apply("==", first, other) for other in others]
         guards += [bound.guard(when)] if when else []
         guard = chain("and", guards) if guards else None
-        clauses.append(
-            Clause(None, _read_outcome(after, bound, move), guard, reader.source.locate(line))
-        )
+        outcome, assignments = Outcomes(bound, turn=move).read(after)
+        clauses.append(Clause(None, outcome, guard, reader.source.locate(line), assignments))
     return list(dict.fromkeys(clauses))
 
 
@@ -99,45 +117,3 @@ def _is_variable(name: Token, scope: Scope) -> bool:
     return name not in scope.names and (
         len(name) == 1 or not suggest_spelling(name, scope.states.names)
     )
-
-
-def _read_outcome(tree: Syntax, reader: Expressions, move: Move | None) -> Outcome:
-    with reader.source.blaming(tree):
-        if tree.data == "picture":
-            return _read_block(read_picture(tree, reader.scope.dims), reader, move)
-        if tree.data != "braces":
-            return _read_new_state(tree, reader)
-        if not tree.children or any(entry.children[1] is None for entry in tree.children):
-            raise CadslError("give each outcome its probability, as in `{fire: 0.3}`")
-        pairs = (entry.children for entry in tree.children)
-        return Chance(
-            tuple((_read_new_state(s, reader), reader.read_in_rule(p).chance) for s, p in pairs)
-        )
-
-
-def _read_block(picture: Picture, reader: Expressions, move: Move | None) -> Block:
-    if not picture.is_block:
-        raise CadslError("a picture after `->` replaces a block, so each of its sides is 2")
-    if picture.symmetry != "none":
-        raise CadslError(f"write `{picture.symmetry}` after the pattern, before the `->`")
-    new = {
-        move[place] if move else place: _read_new_state(entry, reader)
-        for place, entry in picture.entries.items()
-        if entry.data != "any"
-    }
-    return Block(tuple(new.get(place, Cell(place)) for place in list_block_cells(picture.dims)))
-
-
-def _read_new_state(tree: Syntax, reader: Expressions) -> Expr:
-    reader.check_state_name(tree)
-    meanings = reader.read_in_rule(tree)
-    if meanings.has_quotient and not meanings.has_reals:
-        raise reader.source.error(tree, describe_quotient("an outcome"))
-    if meanings.is_real:
-        hint = "round it with `floor`, `ceil` or `round`"
-        if isinstance(meanings.whole, Const | Param) and 0 < meanings.whole.value < 1:
-            hint = "a chance goes after its state, as in `{STATE: 0.3}`"
-        elif any(tree.find("power")):
-            hint = "`^` is a power, and exclusive or is `(A + B) % 2`"
-        raise reader.source.error(tree, f"an outcome is a whole number, and this is real; {hint}")
-    return meanings.whole

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 from lark import Token
 
 from cadsl.language.arithmetic import Meanings, describe_quotient
 from cadsl.language.reading.forms import list_items, read_literal, read_operation
-from cadsl.language.reading.functions import FUNCTIONS, read_call
+from cadsl.language.reading.functions import read_call
+from cadsl.language.reading.neighbors import make_count, read_sum
 from cadsl.language.reading.pictures import read_test
 from cadsl.language.reading.regions import read_region
-from cadsl.language.reading.scope import BUILT_IN, Scope
+from cadsl.language.reading.scope import BUILT_IN, Function, Scope
 from cadsl.language.syntax.source import Syntax
+from cadsl.language.syntax.words import FUNCTIONS
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import (
@@ -19,13 +22,12 @@ from cadsl.model.expr import (
     TRUE,
     Apply,
     Const,
-    Count,
     Expr,
     Let,
     Member,
+    Other,
     Param,
     State,
-    Sum,
     apply,
     chain,
 )
@@ -37,6 +39,7 @@ _MISPLACED = {
     "any": "`_` stands only before `->` or in a pattern",
     "range": "a range stands only after `in` or in a list of states",
     "choice": "`|` lists states; to join conditions write `or`",
+    "pair": "`A to B` stands only in a move",
     "tuple": "a list in round brackets is no number; a neighbor's state is `cell(dx, dy)`",
     "quoted": "text in quotes is no number; names go without quotes",
     "braces": "no braces belong here; a set follows `in`, and chances stand alone after `->`",
@@ -55,8 +58,8 @@ class Expressions:
         """The expression as it is read in each setting."""
         with self.source.blaming(tree):
             if not self._depth:
-                for use in tree.find("name"):
-                    self.settle(use.children[0])
+                for use in self.scope.list_uses(tree):
+                    self.settle(use)
             return self.scope.arithmetic.interpret(self.written(tree))
 
     def read_in_rule(self, tree: Syntax) -> Meanings:
@@ -174,11 +177,35 @@ class Expressions:
         if not isinstance(self.scope.names.get(name), Syntax):
             return
         for definition in self.scope.unsettled(name):
-            token, body = definition.children
-            if definition.data == "param":
+            token, *_, body = definition.children
+            if definition.data == "function":
+                self.scope.settle(token, self._make_function(definition))
+            elif definition.data == "param":
                 self.scope.settle(token, Param(token.value, self._param_value(token, body)))
             else:
                 self.scope.settle(token, Let(token.value, self.written(body)))
+
+    def call(self, function: Function, values: tuple[Expr, ...]) -> Expr:
+        """A function's body with values for its arguments."""
+        name, *arguments, body = function.definition.children
+        if len(values) != len(arguments):
+            raise CadslError(f"`{name}` takes ({', '.join(arguments)}), not {len(values)} numbers")
+        if values not in function.calls:
+            self.scope.spent["calls"] += sum(1 for _ in body.iter_subtrees())
+            limits.EXPRESSION_NODES.check(self.scope.spent["calls"])
+            names = function.names.new_child(dict(zip(map(str, arguments), values, strict=True)))
+            reader = Expressions(replace(self.scope, names=names))
+            reader._depth = self._depth
+            function.calls[values] = reader.written(body)
+        return function.calls[values]
+
+    def _make_function(self, definition: Syntax) -> Function:
+        name, *arguments, _ = definition.children
+        if name in FUNCTIONS:
+            raise self.source.error(name, f"`{name}` is a function already; choose another name")
+        if len({"self", *arguments}) <= len(arguments):
+            raise self.source.error(name, "each argument needs a name of its own")
+        return Function(definition, self.scope.names)
 
     def written(self, tree: Syntax) -> Expr:
         """The expression just as it stands. Its names must have been settled."""
@@ -205,9 +232,11 @@ class Expressions:
             case "call":
                 return read_call(tree, self)
             case "count":
-                return Count(self.targets(parts[:-1]), read_region(parts[-1], self))
+                return make_count(self.targets(parts[:-1]), read_region(parts[-1], self))
             case "sum":
-                return Sum(read_region(parts[0], self))
+                return read_sum(parts[0], self)
+            case "neighbor":
+                return Other(self.written(parts[0]))
             case "picture":
                 return read_test(tree, self)
             case "inside":
@@ -215,11 +244,7 @@ class Expressions:
             case "not_inside":
                 return apply("not", self._member(parts[0], parts[1:]))
         operands = [self.written(part) for part in parts if isinstance(part, Syntax)]
-        if kind == "comparison" and _compares_state_with_number(operands):
-            raise CadslError(
-                "a state's name is only its number, so this never varies; "
-                "to count neighbors write `count(STATE)`, and to test the cell `self == STATE`"
-            )
+        _refuse_slips(tree, operands)
         return read_operation(
             kind, operands, [part.value for part in parts if isinstance(part, Token)]
         )
@@ -258,7 +283,7 @@ class Expressions:
             return meaning
         if name in ("population", "density"):
             return read_call(tree, self)
-        if name in FUNCTIONS:
+        if name in FUNCTIONS or isinstance(meaning, Function):
             raise self.source.error(tree, f"`{name}` is a function; write `{name}(…)`")
         raise self.scope.unknown(name, kind)
 
@@ -289,6 +314,16 @@ def _are_states(operands: Iterable[Expr]) -> bool:
     return all(isinstance(operand, State) for operand in operands)
 
 
-def _compares_state_with_number(operands: list[Expr]) -> bool:
-    """Whether a comparison is like `fire > 0`, the usual slip for `count(fire) > 0`."""
-    return {type(operand) for operand in operands} == {State, Const}
+def _refuse_slips(tree: Syntax, operands: list[Expr]) -> None:
+    """Refuse `fire > 0`, `a == 1 & b == 2` and `(tree | fire)`, which are not what they seem."""
+    kinds = {type(operand) for operand in operands}
+    if tree.data == "comparison" and kinds == {State, Const}:
+        raise CadslError(
+            "a state's name is only its number, so this never varies; "
+            "to count neighbors write `count(STATE)`, and to test the cell `self == STATE`"
+        )
+    inner = tree.children[2:-2:2] if tree.data == "comparison" else []
+    if any(part.data in ("bit_and", "bit_xor") for part in inner):
+        raise CadslError("this joins the bits of two numbers; join conditions with `and` or `or`")
+    if tree.data == "bit_or" and kinds == {State}:
+        raise CadslError("this joins the bits of states; for either state write `in {A, B}`")

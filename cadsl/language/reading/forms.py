@@ -26,7 +26,7 @@ def list_items(trees: Iterable[Syntax]) -> Iterator[Syntax]:
     stack = list(trees)[::-1]
     while stack:
         tree = stack.pop()
-        if tree.data in ("choice", "disjunction", "tuple", "braces", "slice", "row"):
+        if tree.data in ("choice", "bit_or", "disjunction", "tuple", "braces", "slice", "row"):
             stack += reversed(tree.children)
         elif tree.data in ("entry", "picture") and tree.children[-1] is None:
             stack += reversed(tree.children[:-1])
@@ -44,6 +44,8 @@ def read_operation(kind: str, operands: list[Expr], symbols: list[str]) -> Expr:
             return Const(-first.value) if isinstance(first, Const) else apply("neg", first)
         case "inverse":
             return apply("not", first)
+        case "bit_or":
+            return chain("|", operands)
         case "power":
             return apply("^", *operands)
         case "comparison":

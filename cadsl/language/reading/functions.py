@@ -1,52 +1,103 @@
 """The functions that an expression may call."""
 
+from typing import Any
+
 from lark import Token
 
 from cadsl.formats.text import quote
 from cadsl.language.numbers import read_array, read_diagram, read_list
+from cadsl.language.reading.neighbors import REDUCTIONS, make_count, read_reduction, reads_neighbor
 from cadsl.language.reading.operands import OperandReader
+from cadsl.language.reading.regions import read_region
+from cadsl.language.reading.scope import Function
 from cadsl.language.syntax.source import Syntax, unquote
+from cadsl.language.syntax.words import ARITIES, FUNCTIONS
 from cadsl.model import limits
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import CadslError, suggest_spelling
-from cadsl.model.expr import SELF, Aggregate, Cell, Expr, Member, State, Table, apply, chain
+from cadsl.model.expr import (
+    SELF,
+    Aggregate,
+    At,
+    Cell,
+    Clusters,
+    Distance,
+    Expr,
+    Let,
+    Member,
+    Read,
+    State,
+    Table,
+    apply,
+    chain,
+)
+from cadsl.model.neighborhood import Offset
 
-_OF_ONE = ("abs", "exp", "log", "sqrt", "tanh", "floor", "ceil", "round", "mean", "total")
 _LOOKUPS = ("table", "diagram")
-_OF_THE_GRID = ("cell", "previous", "count", "sum", "population", "density")
-FUNCTIONS = (*_OF_ONE, *_LOOKUPS, *_OF_THE_GRID, "min", "max")
+_OF_STATES = ("population", "density", "distance", "clusters", "largest_cluster")
+_TESTS = ("comparison", "conjunction", "inside", "not_inside", "neighbor")
+_NUMBERS = ("no number", "one number", "two numbers", "three numbers")
 
 
 def read_call(tree: Syntax, reader: OperandReader) -> Expr:
-    """A call: its name, then its arguments and, for a look-up, the text of its entries."""
+    """A call: its name, its arguments, any `over CELLS` and, for a look-up, its entries."""
     name, *arguments = tree.children
     text = arguments.pop() if arguments and isinstance(arguments[-1], Token) else None
-    if name not in FUNCTIONS:
-        raise CadslError(_describe_unknown(name, reader.scope.states.names))
+    region = arguments.pop().children[0] if arguments and arguments[-1].data == "over" else None
     if text is not None and name not in _LOOKUPS:
         raise reader.source.error(text, "text follows only `table(…)` and `diagram(…)`")
-    if name in ("count", "sum"):
-        raise CadslError(f"keep `{name}` and its opening bracket on one line")
+    if region is not None and name not in (*REDUCTIONS, "clusters", "largest_cluster"):
+        raise CadslError(f"`over` goes with {', '.join(REDUCTIONS)} and clusters")
+    meaning = reader.scope.names.get(name)
+    if name not in FUNCTIONS or isinstance(meaning, Read):
+        return _call_own(tree, arguments, reader)
     if name in ("cell", "previous"):
-        place = reader.offset(tree, arguments)
-        limits.RADIUS.check(max(map(abs, place)))
-        return Cell(place, "state" if name == "cell" else "previous")
-    if name in ("population", "density"):
-        return Aggregate("total" if name == "population" else "mean", _is_among(arguments, reader))
-    return _apply_function(name.value, [reader.written(argument) for argument in arguments], text)
+        return Cell(_read_place(tree, arguments, reader), "state" if name == "cell" else "previous")
+    if name in _OF_STATES:
+        return _read_of_states(name.value, arguments, region, reader)
+    if name in ("count", "sum") and tree.meta.line != (arguments or [tree])[0].meta.line:
+        raise CadslError(f"keep `{name}` and its opening bracket on one line")
+    if name == "count" and not any(argument.data in _TESTS for argument in arguments):
+        return make_count(reader.targets(arguments), read_region(region, reader))
+    values = [reader.written(argument) for argument in arguments]
+    if name in ("random", "normal") and not values:
+        return reader.scope.make_random(name.value)
+    is_whole_grid = len(values) == 1 and region is None and not reads_neighbor(values[0])
+    if name in ("mean", "max", "min", "total") and is_whole_grid:
+        return Aggregate(name.value, values[0])
+    if name in REDUCTIONS and (name not in ("min", "max") or region or len(values) == 1):
+        return read_reduction(name.value, values, region, reader)
+    return _apply_function(name.value, values, text)
 
 
-def _describe_unknown(name: str, state_names: tuple[str, ...]) -> str:
-    if name in state_names:
+def _call_own(tree: Syntax, arguments: list[Syntax], reader: OperandReader) -> Expr:
+    """A function of the spec's own, or a layer or a `let` at an offset."""
+    name = tree.children[0]
+    meaning = reader.scope.names.get(name)
+    if isinstance(meaning, Function):
+        return reader.call(meaning, tuple(reader.written(argument) for argument in arguments))
+    if isinstance(meaning, Read):
+        return Read(meaning.plane, meaning.bounds, _read_place(tree, arguments, reader))
+    if isinstance(meaning, Let):
+        return At(meaning, _read_place(tree, arguments, reader))
+    raise CadslError(_describe_unknown(name, reader))
+
+
+def _read_place(tree: Syntax, arguments: list[Syntax], reader: OperandReader) -> Offset:
+    place = reader.offset(tree, arguments)
+    limits.RADIUS.check(max(map(abs, place)))
+    return place
+
+
+def _describe_unknown(name: str, reader: OperandReader) -> str:
+    if name in reader.scope.states.names:
         return f"{quote(name)} is a state, not a function; is `when` missing after it?"
-    if name in ("random", "rand"):
-        return "a rule draws no numbers; give a chance as an outcome, `{STATE: 0.3}`"
     if name in ("any", "near", "neighbors", "neighbours"):
         return f"no function {quote(name)}; to look at the neighbors write `count(STATE) > 0`"
-    hint = (
-        suggest_spelling(name, FUNCTIONS) or f"; the functions are {', '.join(sorted(FUNCTIONS))}"
+    hint = suggest_spelling(name, [*FUNCTIONS, *reader.scope.layers])
+    return (
+        f"no function {quote(name)}{hint or '; the functions are ' + ', '.join(sorted(FUNCTIONS))}"
     )
-    return f"no function {quote(name)}{hint}"
 
 
 def _apply_function(name: str, values: list[Expr], text: Token | None) -> Expr:
@@ -54,22 +105,30 @@ def _apply_function(name: str, values: list[Expr], text: Token | None) -> Expr:
         if text is None or not values:
             raise CadslError(f'write the inputs and then the entries: {name}(self) "1 0"')
         return Table(tuple(values), _read_diagram(name, unquote(text), len(values)))
-    if name in ("min", "max"):
-        if len(values) < 2:
-            raise CadslError(f"`{name}` takes two numbers or more")
+    if name in ("min", "max") and values:
         return chain(name, values)
-    if len(values) != 1:
-        raise CadslError(f"`{name}` takes one number, not {len(values)}")
-    if name in ("mean", "total"):
-        return Aggregate("mean" if name == "mean" else "total", values[0])
-    return apply(name, values[0])
+    if name == "total" and len(values) == 1:
+        return Aggregate("total", values[0])
+    if len(values) != (wanted := ARITIES.get(name, 1)):
+        raise CadslError(f"`{name}` takes {_NUMBERS[wanted]}, not {len(values)}")
+    return apply(name, *values)
 
 
-def _is_among(states: list[Syntax], reader: OperandReader) -> Expr:
-    """Whether the cell is in one of the states or, if none is given, in any but the first."""
+def _read_of_states(
+    name: Any, states: list[Syntax], region: Syntax | None, reader: OperandReader
+) -> Expr:
+    """A function of the cells in some states, or of those at which a condition holds."""
     if not states:
-        return apply("!=", SELF, State(reader.scope.states.values[0]))
-    return Member(SELF, tuple((target, target) for target in reader.targets(states)))
+        test = apply("!=", SELF, State(reader.scope.states.values[0]))
+    elif len(states) == 1 and states[0].data in _TESTS:
+        test = reader.written(states[0])
+    else:
+        test = Member(SELF, tuple((target, target) for target in reader.targets(states)))
+    if name in ("population", "density"):
+        return Aggregate("total" if name == "population" else "mean", test)
+    return (
+        Distance(test) if name == "distance" else Clusters(test, name, read_region(region, reader))
+    )
 
 
 def _read_diagram(form: str, text: str, inputs: int) -> Diagram:

@@ -50,12 +50,13 @@ def read_grid(statement: Syntax, reader: Expressions) -> Grid:
     """The grid. One edge serves for all axes, and a size that is left open is 0."""
     extent, edges = statement.children
     dims = reader.scope.dims
-    size = _read_size(extent.children, reader) if extent else ()
+    size = read_size(extent.children, reader) if extent else ()
     listed = tuple(_read_edge(edge, reader) for edge in edges.children) if edges else (Edge(),)
     return Grid(size or (0,) * dims, listed * dims if len(listed) == 1 else listed)
 
 
-def _read_size(parts: list, reader: Expressions) -> tuple[int, ...]:
+def read_size(parts: list, reader: Expressions) -> tuple[int, ...]:
+    """The sides in an extent such as `64 x 32`; none for `2d`."""
     sides: list[int | None]
     if not isinstance(parts[0], Token):
         sides = [None if part.data == "any" else reader.integer(part) for part in parts]

@@ -11,7 +11,8 @@ from cadsl.language.reading.pictures import read_picture
 from cadsl.language.syntax.source import Syntax
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, suggest_spelling
-from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset, Shape, make_offset
+from cadsl.model.layered.unfolding import weigh_cells
+from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset, Shape, Weight, make_offset
 
 SHAPES: dict[str, Shape] = {**_NAMED_IN_CODES, "disc": "disc", "radius": "box"}
 DEFAULT = ""
@@ -34,12 +35,15 @@ def read_region(tree: Syntax | None, reader: OperandReader) -> Neighborhood:
 
 def declare_neighborhood(statement: Syntax, reader: OperandReader) -> None:
     """Make a `neighborhood` statement's cells known by their name, or as the default."""
-    name, region = statement.children
+    name, region, formula = statement.children
     known, key = reader.scope.neighborhoods, str(name or DEFAULT)
     if key in known or key in SHAPES:
         taken = f"the name {quote(key)} is taken" if key else "there is a default already"
         raise CadslError(f"{taken}; write `neighborhood OTHER_NAME = …`")
     known[key] = read_region(region, reader)
+    if formula is not None:
+        with reader.source.blaming(formula):
+            known[key] = weigh_cells(known[key], reader.whole(formula), reader.scope.states)
 
 
 def _read_shape(tree: Syntax, reader: OperandReader) -> Neighborhood:
@@ -72,8 +76,8 @@ def _read_shape(tree: Syntax, reader: OperandReader) -> Neighborhood:
     return replace(shape, centre=True)
 
 
-def _read_offsets(tree: Syntax, reader: OperandReader) -> dict[Offset, int]:
-    weights: dict[Offset, int] = {}
+def _read_offsets(tree: Syntax, reader: OperandReader) -> dict[Offset, Weight]:
+    weights: dict[Offset, Weight] = {}
     for entry in tree.children:
         where, weight = entry.children
         parts = reader.on_axes(where, where.children if where.data == "tuple" else [where])
@@ -85,12 +89,12 @@ def _read_offsets(tree: Syntax, reader: OperandReader) -> dict[Offset, int]:
             shown = ", ".join(map(str, twice[: len(parts)]))
             message = f"({shown}) is listed twice; to count it double, write `({shown}): 2`"
             raise reader.source.error(where, message)
-        weights |= dict.fromkeys(added, 1 if weight is None else reader.integer(weight))
+        weights |= dict.fromkeys(added, 1 if weight is None else reader.number(weight))
     return weights
 
 
-def _read_mask(tree: Syntax, reader: OperandReader) -> dict[Offset, int]:
+def _read_mask(tree: Syntax, reader: OperandReader) -> dict[Offset, Weight]:
     picture = read_picture(tree, reader.scope.dims)
     if picture.symmetry != "none":
         raise CadslError("a neighborhood takes no symmetry; write out all its weights")
-    return {p: reader.integer(e) for p, e in picture.entries.items() if e.data != "any"}
+    return {p: reader.number(e) for p, e in picture.entries.items() if e.data != "any"}

@@ -13,12 +13,30 @@ from cadsl.language.reading.starts import read_placed
 from cadsl.language.syntax.source import Source, Syntax, unquote
 from cadsl.model import limits
 from cadsl.model.evaluate import TESTS
-from cadsl.model.expr import Aggregate, Cell, Coordinate, Count, Expr, Let, Match, Member, Sum, walk
+from cadsl.model.expr import (
+    AXES,
+    Aggregate,
+    Cell,
+    Clusters,
+    Count,
+    Distance,
+    Expr,
+    Let,
+    Match,
+    Member,
+    Other,
+    Random,
+    Read,
+    Reduce,
+    Sum,
+    Toward,
+    walk,
+)
 from cadsl.model.neighborhood import CENTRE
 from cadsl.model.rule import Rule
-from cadsl.model.spec import DiscoveryTask, Expectation, Holds, Repeats, SameRule, Shows
+from cadsl.model.spec import Conserves, DiscoveryTask, Expectation, Holds, Repeats, SameRule, Shows
 
-_PLACE = (Coordinate("x"), Coordinate("y"), Coordinate("z"))
+_OF_A_CELL = (Cell, Count, Sum, Match, Read, Reduce, Distance, Random, Other, Toward)
 
 
 def read_measure(tree: Syntax, reader: Expressions) -> Expr:
@@ -26,10 +44,9 @@ def read_measure(tree: Syntax, reader: Expressions) -> Expr:
     expr, per_cell = reader.meanings(tree).measure, reader.scope.per_cell
     for node in walk([expr], per_cell):
         if node not in per_cell:
-            within = not isinstance(node, Aggregate) and any(per_cell[c] for c in node.children)
-            per_cell[node] = (
-                within or isinstance(node, Cell | Count | Sum | Match) or node in _PLACE
-            )
+            within = any(per_cell[child] for child in node.children)
+            varies = within or isinstance(node, _OF_A_CELL) or node in AXES
+            per_cell[node] = varies and not isinstance(node, Aggregate | Clusters)
     if per_cell[expr]:
         raise reader.source.error(
             tree,
@@ -74,7 +91,9 @@ def read_expectation(
         case "shows", [placed]:
             return Expectation(Shows(read_placed(placed, reader), step), place)
     if after is not None:
-        raise reader.source.error(after, "rules are the same or not at every step; drop `after`")
+        raise reader.source.error(after, "this holds at every step or at none; drop `after`")
+    if form.data == "conserves":
+        return Expectation(Conserves(read_measure(form.children[0], reader)), place)
     name, notation = form.children
     names, source = [rule.name for rule in rules], reader.source
     if notation.data == "code" and len(notation.children) == 1:

@@ -1,7 +1,7 @@
 """The statements that say which rule acts where and when: `allocate`, `update` and `step`."""
 
 from collections.abc import Sequence
-from typing import get_args
+from typing import cast, get_args
 
 from cadsl.formats.text import quote
 from cadsl.language.arrays import shape_rule_map
@@ -15,6 +15,7 @@ from cadsl.model.automaton import (
     ALLOCATED,
     Allocation,
     CaseAllocation,
+    Manner,
     MapAllocation,
     RandomAllocation,
     Scheme,
@@ -22,7 +23,8 @@ from cadsl.model.automaton import (
 )
 from cadsl.model.core import to_core
 from cadsl.model.errors import CadslError, suggest_spelling
-from cadsl.model.expr import Aggregate, Coordinate, Count, Expr, State, Total, walk
+from cadsl.model.expr import Coordinate, Count, Expr, State, Total, walk
+from cadsl.model.rule import find_layered_feature
 
 ALLOCATED_WORD = "allocated"
 UNNAMED_RULE = "rule"
@@ -63,11 +65,18 @@ def read_phases(
         ALLOCATED
         if name.children[0] == ALLOCATED_WORD and ALLOCATED_WORD not in rules
         else find_rule_index(name, rules, source)
-        for name in statement.children
+        for name, _ in (phase.children for phase in statement.children)
     )
     if (ALLOCATED in phases) != is_allocated:
         raise CadslError(f"`allocate` and the word `{ALLOCATED_WORD}` in `step` go together")
     return phases
+
+
+def read_manners(statement: Syntax) -> tuple[Manner, ...]:
+    """How each phase of a step applies its rule; nothing if all do so once."""
+    written = [phase.children[1] for phase in statement.children]
+    manners = tuple(" ".join(manner.children) if manner else "once" for manner in written)
+    return cast(tuple[Manner, ...], manners) if any(written) else ()
 
 
 def read_allocation(statement: Syntax, rules: Sequence[str], reader: Expressions) -> Allocation:
@@ -116,8 +125,10 @@ def _with_coordinates(reader: Expressions) -> Expressions:
 def _read_case_guard(tree: Syntax, reader: Expressions) -> Expr:
     guard, scope = reader.guard(tree), reader.scope
     with reader.source.blaming(tree):
+        if feature := find_layered_feature([guard], plain=(Coordinate,)):
+            raise CadslError(f"an allocation depends on x, y, z and t, and cannot hold {feature}")
         for node in walk(to_core([guard], scope.states, scope.dims)):
-            if isinstance(node, Total | Count | Aggregate):
+            if isinstance(node, Total | Count):
                 raise CadslError("an allocation depends on x, y, z and t, not on the cells")
             if isinstance(node, Coordinate) and node.axis in "xyz"[scope.dims :]:
                 raise CadslError(f"a {scope.dims}-D grid has no `{node.axis}`")

@@ -3,15 +3,19 @@
 from collections import ChainMap, Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from math import pi
+from typing import Literal
 
 from lark import Token
 
 from cadsl.formats.text import quote
 from cadsl.language.arithmetic import Arithmetic
 from cadsl.language.syntax.source import Source, Syntax
+from cadsl.language.syntax.words import FUNCTIONS, SHAPE_WORDS
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, suggest_spelling
-from cadsl.model.expr import PREVIOUS, SELF, Coordinate, Expr
+from cadsl.model.expr import OTHER, PREVIOUS, SELF, Const, Coordinate, Expr, Random, Toward
+from cadsl.model.layer import Layer
 from cadsl.model.neighborhood import Neighborhood
 from cadsl.model.rule import list_block_cells
 from cadsl.model.states import States
@@ -23,12 +27,18 @@ BUILT_IN: dict[str, Expr] = {
     "y": Coordinate("y"),
     "z": Coordinate("z"),
     "t": Coordinate("t"),
+    "other": OTHER,
+    "dx": Toward("dx"),
+    "dy": Toward("dy"),
+    "dz": Toward("dz"),
+    "r": Toward("r"),
+    "pi": Const(pi),
 }
 """The names that need no definition. A spec's own names hide all but `self`."""
 
 _GUESSES = {
     **dict.fromkeys(("any", "otherwise", "default"), "write `_` for any state"),
-    **dict.fromkeys(("random", "rand"), "give a chance as an outcome, `{STATE: 0.3}`"),
+    "rand": "give a chance as an outcome, `{STATE: 0.3}`, or draw `random()`",
     **dict.fromkeys(("true", "false"), "truth is 1 and falsehood 0"),
 }
 
@@ -36,6 +46,15 @@ _GUESSES = {
 def usual_neighborhood(dims: int, has_blocks: bool) -> Neighborhood:
     """What `count` and `sum` read where a spec does not say: the block, or Moore's cells."""
     return Neighborhood.of(list_block_cells(dims)) if has_blocks else Neighborhood("box", dims, 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A `let` with arguments, whose body is read anew, among `names`, for each different call."""
+
+    definition: Syntax
+    names: ChainMap
+    calls: dict[tuple[Expr, ...], Expr] = field(default_factory=dict)
 
 
 @dataclass
@@ -52,7 +71,8 @@ class Scope:
     states: States = field(default_factory=lambda: States.numbered(2))
     dims: int = 2
     has_blocks: bool = False
-    names: ChainMap[str, Expr | Syntax] = field(default_factory=ChainMap)
+    names: ChainMap[str, Expr | Function | Syntax] = field(default_factory=ChainMap)
+    layers: dict[str, Layer] = field(default_factory=dict)
     neighborhoods: dict[str, Neighborhood] = field(default_factory=dict)
     arithmetic: Arithmetic = field(default_factory=Arithmetic)
     constants: dict[Expr, Expr] = field(default_factory=dict)
@@ -67,6 +87,11 @@ class Scope:
         """Count listed offsets against one limit for the whole spec: ranges make them cheap."""
         self.spent["neighbors"] += cells
         limits.NEIGHBORS.check(self.spent["neighbors"])
+
+    def make_random(self, kind: Literal["random", "normal", "pick"]) -> Random:
+        """A random number that is drawn apart from all the others."""
+        self.spent["draws"] += 1
+        return Random(kind, self.spent["draws"])
 
     def inner(self) -> "Scope":
         """A scope for names that hold only within a rule or a clause."""
@@ -94,7 +119,7 @@ class Scope:
             hint = states if kind == "state" else "; define it with `let`"
         return CadslError(f"no {kind} {quote(name)}{hint}", place)
 
-    def settle(self, name: str, meaning: Expr) -> None:
+    def settle(self, name: str, meaning: Expr | Function) -> None:
         """Replace a definition's syntax by the expression that it came to."""
         next(level for level in self.names.maps if name in level)[name] = meaning
 
@@ -118,4 +143,13 @@ class Scope:
         return definition
 
     def _uses(self, name: str) -> Iterator[Token]:
-        return (use.children[0] for use in self._definition(name).find("name"))
+        definition = self._definition(name)
+        arguments = definition.children[1:-1]
+        return (use for use in self.list_uses(definition) if use not in arguments)
+
+    def list_uses(self, tree: Syntax) -> Iterator[Token]:
+        """The names in some syntax that may stand for definitions."""
+        taken = {"name": (), "call": FUNCTIONS, "shape": (*SHAPE_WORDS, *self.neighborhoods)}
+        return (
+            use.children[0] for use in tree.find(*taken) if use.children[0] not in taken[use.data]
+        )

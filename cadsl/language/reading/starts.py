@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from math import prod
 from textwrap import dedent
 
 import numpy as np
@@ -12,6 +13,7 @@ from cadsl.formats.patterns.rle import parse_rle
 from cadsl.language.arrays import make_volumes, select_frame
 from cadsl.language.numbers import read_array
 from cadsl.language.reading.expressions import Expressions
+from cadsl.language.reading.grids import read_size
 from cadsl.language.reading.side_files import read_array_file, read_path
 from cadsl.language.syntax.source import Syntax, unquote
 from cadsl.model import limits
@@ -28,6 +30,7 @@ def read_start(statements: list[Syntax], reader: Expressions) -> Start | None:
     """The start: an array alone, or patterns on a ground that `random` or `all` may fill."""
     patterns: list[Pattern] = []
     ground, population = None, 0
+    statements = [one for one in statements if one.children[0].data != "filling"]
     for statement in statements:
         (form,) = statement.children
         with reader.source.blaming(form):
@@ -148,7 +151,20 @@ def _read_uniform(form: Syntax, reader: Expressions) -> RandomStart:
 
 
 def _read_random(form: Syntax, reader: Expressions) -> RandomStart:
-    density, exact = form.children
+    density, exact, soup = form.children
+    start = _read_shares(density, exact, reader)
+    if soup is None:
+        return start
+    extent, at = soup.children
+    size, dims = read_size(extent.children, reader), reader.scope.dims
+    if len(size) != dims or not all(size):
+        raise reader.source.error(extent, f"on a {dims}-D grid, the box has {dims} sides")
+    limits.CELLS.check(prod(size))
+    box = make_offset(*size, 1, 1)
+    return replace(start, box=box, corner=at and reader.offset(at.children[0]))
+
+
+def _read_shares(density: Syntax | None, exact: Syntax | None, reader: Expressions) -> RandomStart:
     states = reader.scope.states
     if density is None:
         return RandomStart((1 / len(states),) * len(states), exact is not None)

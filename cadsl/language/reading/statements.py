@@ -7,7 +7,8 @@ from typing import TypeVar
 from cadsl.language.syntax.source import Source, Syntax
 
 _Meaning = TypeVar("_Meaning")
-_REPEATABLE = ("param", "let", "measure", "neighborhood", "rule", "init", "expect")
+DEFINITIONS = ("param", "let", "function", "measure")
+_REPEATABLE = (*DEFINITIONS, "layer", "neighborhood", "rule", "init", "expect")
 
 
 class Statements:

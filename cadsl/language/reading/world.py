@@ -34,6 +34,8 @@ def settle_world(statements: Statements, reader: Expressions, notations: Notatio
             states = first.states
         elif len(states) == len(first.states):
             states = replace(states, colors=first.states.colors)
+    if statements["layer"]:
+        states = states or States.numbered(1)
     _declare_states(states or scope.states, named, statements, reader)
     return statements.one("grid", read_grid, reader) or grid or Grid.periodic(*[0] * scope.dims)
 

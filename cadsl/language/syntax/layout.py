@@ -12,7 +12,7 @@ from cadsl.model.errors import CadslError
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _JOINERS = {"+", "*", "/", "//", "%", "^", "==", "!=", "<", "<=", ">", ">=", "..", "->", "|", ";;"}
-_JOINERS |= RESERVED - {"not", "let"}
+_JOINERS |= {"&", "<<", ">>", *RESERVED} - {"not", "let"}
 _GOES_ON_AFTER = {*_JOINERS, *CLOSERS, "-", "not", ",", ":", "="}
 _GOES_ON_BEFORE = {*_JOINERS, *CLOSERS.values()}
 

@@ -18,7 +18,9 @@ _KINDS = {
     END: "the end of the line",
 }
 _OPERATORS = {"+", "-", "*", "/", "//", "%", "^", "COMPARE", "and", "or", "not", "in", "if"}
+_OPERATORS |= {"&", "xor", "SHIFT"}
 _OPERANDS = {"NAME", "NUMBER", "STRING", "(", "[", "{", "-", "+", "_", "not", "_COUNT", "_SUM"}
+_OPERANDS |= {"_OTHER"}
 
 
 def describe_stray_character(place: Location) -> str:

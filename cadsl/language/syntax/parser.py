@@ -15,6 +15,7 @@ from lark.parsers.lalr_interactive_parser import InteractiveParser
 from cadsl.formats.output import replace_atomically
 from cadsl.language.syntax.layout import lay_out
 from cadsl.language.syntax.literate import extract_code
+from cadsl.language.syntax.lookahead import settle_words
 from cadsl.language.syntax.mistakes import describe_misplaced_token, describe_stray_character
 from cadsl.language.syntax.source import Source, Syntax
 from cadsl.language.syntax.words import END, RESERVED
@@ -51,6 +52,7 @@ def parse(source: Source) -> Syntax:
     except UnexpectedCharacters as error:
         place = source.place(error.line, error.column)
         raise CadslError(describe_stray_character(place), place) from None
+    settle_words(tokens)
     for position, token in enumerate(tokens):
         if not try_feeding(parser, token):
             raise _build_refusal(parser, tokens, position, source)

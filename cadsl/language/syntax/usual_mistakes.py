@@ -31,7 +31,6 @@ STRAY_CHARACTERS = (
     Mistake("rule r { a → b }", r"‸[→⇒⟶]|‸[–—−]>", _ARROW),
     Mistake("let n = 1 – 2", r"‸[–—−]", "this is a dash; write a minus as `-`"),
     Mistake("let n = 1 ≤ 2", r"‸[≤≥≠]", "write this comparison as `<=`, `>=` or `!=`"),
-    Mistake("let n = a && b", r"‸&", "for `&&` write `and`"),
     Mistake("let n = !a", r"‸[!~¬]", "write `not`, or `!=` to compare"),
     Mistake("let n = a ? 1 : 0", r"‸\?", "write a choice as `A if CONDITION else B`"),
     Mistake("let n = a in 1...2", r"\.\.‸\.|‸…", "write a range with two dots, as in `2..3`"),
@@ -44,7 +43,8 @@ _IN_EXPRESSIONS = (
     Mistake("let n = a <> 1", r"<‸>", "write `!=`"),
     Mistake("let n = a = 1", r"‸(=|is\b)", "compare with `==`", "COMPARE"),
     Mistake("let n = a || b", r"‸\|\||\|‸\|", "for `||` write `or`"),
-    Mistake("let n = a xor b", r"‸xor\b", "for exclusive or write `A != B` or `(A + B) % 2`"),
+    Mistake("let n = a && b", r"&‸&", "for `&&` write `and`"),
+    Mistake("let n = a | b", r"‸\|", "for bits write `(A | B)`, and for conditions `or`"),
     Mistake("let n = 2 ** 3", r"\*‸\*", "write a power with `^`"),
     Mistake("let n = a between 2 and 3", r"‸(between|to)\b", "write `n in 2..3`", "and"),
     Mistake("let n = count a", r"\b(count|sum|cell)\s*‸[\w[]", "put the argument in `( )`"),
@@ -67,7 +67,6 @@ _IN_CLAUSES = (
     Mistake("rule r { a -> b: 0.3 }", r"‸(:|with\b|prob|chance\b|at\b|\d*\.\d)", _CHANCE, "when"),
     Mistake("rule r { a -> {b = 0.3} }", r"->\s*\{[^:]*‸", _CHANCE, ":"),
     Mistake("rule r { a -> b, b -> a }", r"->.*‸.*->", "part clauses with `;` or a new line"),
-    Mistake("rule r { a -> b, n > 0 }", r"->.*‸,", CLAUSE, "when"),
     Mistake("rule r { a -> b when\nb -> a }", r"^\s*\w+\s*‸->", "the line before is unfinished"),
 )
 

@@ -1,0 +1,210 @@
+"""The reference for layered programs: each pass in plain NumPy."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cadsl.engine.gathering import gather
+from cadsl.engine.neighbors import fold_positions, pad_plane
+from cadsl.engine.planes import draw_sweep_order
+from cadsl.engine.randomness import draw_numbers
+from cadsl.engine.world import World
+from cadsl.model import limits
+from cadsl.model.errors import CadslError, LimitError
+from cadsl.model.evaluate import evaluate
+from cadsl.model.expr import Convolve, Coordinate, Draw, Expr, Read, walk
+from cadsl.model.neighborhood import CENTRE, Offset
+from cadsl.model.passes import (
+    ALLOCATION,
+    PREVIOUS_STATE,
+    STATE,
+    Assign,
+    Gather,
+    Pass,
+    Repeat,
+    Sweep,
+    list_expressions,
+)
+from cadsl.model.program import Program
+
+_Cells = tuple[Any, ...]
+"""Some cells, as an array of indices for each of s, z, y and x."""
+
+
+def step_layered(program: Program, world: World) -> World:
+    """The world one step later."""
+    step = Execution(program, world)
+    return replace(
+        world,
+        cells=np.ascontiguousarray(step.planes[STATE], np.uint8),
+        previous=None if world.previous is None else world.cells,
+        layers=step.collect_layers(),
+        step=world.step + 1,
+    )
+
+
+class Execution:
+    """A program's procedure carried out once on a world, leaving `planes` of int64 or float64."""
+
+    def __init__(self, program: Program, world: World) -> None:
+        assert program.procedure is not None
+        self.program, self.world, self.buffers = program, world, program.procedure.buffers
+        self.shape, self.round = world.cells.shape, 0
+        self.planes: dict[str, np.ndarray] = {}
+        self._draws: dict[int, np.ndarray] = {}
+        self._put(STATE, world.cells)
+        if world.previous is not None:
+            self._put(PREVIOUS_STATE, world.previous)
+        if world.allocation is not None:
+            self._put(ALLOCATION, world.allocation[world.step % len(world.allocation)])
+        for name, values in world.layers.items():
+            layer = self.buffers[name].layer
+            self._put(
+                name, values[world.step % len(values)] if layer and layer.is_given else values
+            )
+        self._run(program.procedure.passes)
+
+    def collect_layers(self) -> dict[str, np.ndarray]:
+        """The world's layers as they now stand. A real one that has overflowed is refused."""
+        layers = dict(self.world.layers)
+        for name in layers:
+            if (layer := self.buffers[name].layer) and not layer.is_given:
+                try:
+                    layers[name] = layer.encode(self.planes[name], self.program.dims)
+                except CadslError as error:
+                    error.message = f"after step {self.world.step + 1:,}, {error.message}"
+                    raise
+        return layers
+
+    def _put(self, name: str, values: np.ndarray) -> None:
+        self.planes[name] = np.broadcast_to(self._convert(name, values), self.shape)
+
+    def _convert(self, name: str, values: np.ndarray) -> np.ndarray:
+        buffer = self.buffers[name]
+        if buffer.bounds is not None:
+            return values.astype(np.int64, copy=False)
+        with np.errstate(over="ignore"):
+            return (values.astype(np.float32) if buffer.layer else values).astype(np.float64)
+
+    def _run(self, passes: Sequence[Pass]) -> None:
+        for one in passes:
+            match one:
+                case Assign(writes):
+                    values = evaluate([value for _, value in writes], self._read)
+                    for (name, _), value in zip(writes, values, strict=True):
+                        self._put(name, value)
+                case Gather(target, _, source):
+                    self._put(target, gather(one, self.planes[source], self.program.edges))
+                case Sweep():
+                    self._sweep(one)
+                case Repeat():
+                    self._repeat(one)
+
+    def _repeat(self, loop: Repeat) -> None:
+        resting = np.zeros((self.shape[0], 1, 1, 1), bool)
+        for self.round in range(limits.ROUNDS.most):
+            before = {name: self.planes[name] for name in loop.watched}
+            self._draws.clear()
+            self._run(loop.passes)
+            is_same = np.ones_like(resting)
+            for name, old in before.items():
+                new = self.planes[name] = np.where(resting, old, self.planes[name])
+                is_same &= ((new == old) | (new != new)).all(axis=(1, 2, 3), keepdims=True)
+            if (resting := is_same).all():
+                self.round = 0
+                return
+        raise LimitError(
+            f"in step {self.world.step + 1:,}, the rule `{loop.rule}` is not stable "
+            f"after {limits.ROUNDS.most:,} rounds"
+        )
+
+    def _read(self, node: Expr) -> np.ndarray:
+        """A leaf's value at every cell."""
+        match node:
+            case Coordinate("t"):
+                return np.asarray(self.world.step)
+            case Coordinate(axis):
+                return np.indices(self.shape, sparse=True)[-1 - "xyz".index(axis)]
+            case Draw(stream):
+                return self._draw(stream + (self.round << 32))
+            case Read(plane, _, place) if place == CENTRE:
+                return self.planes[plane]
+        assert isinstance(node, Read | Convolve), node
+        weights = _list_weights(node)
+        reach = _find_reach(list(weights))
+        fills = self.buffers[node.plane].fills
+        padded = pad_plane(self.planes[node.plane], reach, self.program.edges, fills)
+        total = np.zeros((), padded.dtype)
+        for place, weight in weights.items():
+            starts = np.add(place, reach)[::-1]
+            window = padded[:, *map(slice, starts, starts + self.shape[1:])]
+            with np.errstate(all="ignore"):
+                total = total + (window if weight == 1 else weight * window)
+        return total
+
+    def _draw(self, stream: int) -> np.ndarray:
+        if stream not in self._draws:
+            world = self.world
+            numbers = draw_numbers(world.seed, stream, world.step, world.located(), self.shape[1:])
+            self._draws[stream] = numbers.astype(np.int64)
+        return self._draws[stream]
+
+    def _sweep(self, sweep: Sweep) -> None:
+        """Cells in their turn. Those that cannot see or touch one another go at the same time."""
+        from scipy.ndimage import minimum_filter
+
+        order = draw_sweep_order(self.program, self.world, sweep.stage, self.world.step)
+        turns, done = order.argsort(axis=1).reshape(self.shape), order.shape[1]
+        roots = list(list_expressions([sweep]))
+        reads = [node for node in walk(roots) if isinstance(node, Read | Convolve)]
+        touched = _find_reach(sweep.offsets)
+        seen = _find_reach([touched, *(place for node in reads for place in _list_weights(node))])
+        window = (1, *(2 * np.add(seen, touched)[::-1] + 1))
+        for name, _ in sweep.writes:
+            self.planes[name] = self.planes[name].copy()
+        while (waiting := turns < done).any():
+            cells = np.nonzero(waiting & (turns == minimum_filter(turns, window, mode="wrap")))
+            turns[cells] = done
+            found = evaluate(roots, partial(self._read_at, cells))
+            direction, *values = (np.broadcast_to(value, cells[0].shape) for value in found)
+            for (name, _), value in zip(sweep.writes, values, strict=False):
+                self.planes[name][cells] = self._convert(name, value)
+            moves = direction > 0
+            places = np.array([CENTRE, *sweep.offsets])[direction[moves]]
+            targets = self._locate(tuple(axis[moves] for axis in cells), places)
+            for (name, _), value in zip(sweep.sent, values[len(sweep.writes) :], strict=True):
+                self.planes[name][targets] = self._convert(name, value[moves])
+
+    def _read_at(self, cells: _Cells, node: Expr) -> np.ndarray:
+        """A leaf's value at some cells."""
+        if not isinstance(node, Read | Convolve):
+            return np.broadcast_to(self._read(node), self.shape)[cells]
+        weights = _list_weights(node)
+        index = self._locate(
+            tuple(axis[:, None] for axis in cells), np.array([*weights]).reshape(-1, 3)
+        )
+        values = self.planes[node.plane][index]
+        for axis, fill in enumerate(self.buffers[node.plane].fills):
+            if self.program.edges[axis].kind == "fixed":
+                values[np.broadcast_to(index[3 - axis] < 0, values.shape)] = fill
+        return values @ np.array(list(weights.values()), None if weights else np.int64)
+
+    def _locate(self, cells: _Cells, places: np.ndarray) -> _Cells:
+        """The cells at offsets from others, with -1 on an axis whose fixed edge lies between."""
+        index = list(cells)
+        for axis, edge in enumerate(self.program.edges):
+            positions = index[3 - axis] + places[:, axis]
+            index[3 - axis] = fold_positions(positions, self.shape[3 - axis], edge)
+        return tuple(index)
+
+
+def _list_weights(node: Read | Convolve) -> dict[Offset, Any]:
+    return {node.offset: 1} if isinstance(node, Read) else node.neighborhood.weights
+
+
+def _find_reach(places: Sequence[Offset]) -> Offset:
+    dx, dy, dz = np.abs([CENTRE, *places]).max(axis=0).tolist()
+    return dx, dy, dz

@@ -1,0 +1,84 @@
+"""A run's layers: their values at the start, and measures that read them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from cadsl.engine.layered import Execution
+from cadsl.engine.world import World
+from cadsl.model.automaton import Automaton
+from cadsl.model.errors import CadslError
+from cadsl.model.expr import Expr
+from cadsl.model.grid import format_size
+from cadsl.model.layer import Layer
+from cadsl.model.layered.lowering import lower_measures, lower_start
+from cadsl.model.passes import Procedure
+from cadsl.model.program import Program
+
+
+def collect_given_layers(automaton: Automaton, volume: tuple[int, ...]) -> dict[str, np.ndarray]:
+    """The given layers as `World.layers` holds them, for a grid of `volume` (z, y, x)."""
+    given = (layer for layer in automaton.layers if layer.is_given)
+    return {layer.name: _check_values(layer, volume, automaton.grid.dims) for layer in given}
+
+
+def make_start_layers(automaton: Automaton, world: World) -> dict[str, np.ndarray]:
+    """The variable layers at the start, for a world that has only its cells so far."""
+    shape, numbers = world.cells.shape, world.located()[:, 0]
+    variables = {}
+    for layer in automaton.layers:
+        if not layer.is_given and layer.values is None:
+            variables[layer.name] = np.full(
+                shape, layer.bounds[0] if layer.bounds else 0, layer.dtype
+            )
+        elif not layer.is_given:
+            values = _check_values(layer, shape[1:], automaton.grid.dims)
+            if 1 < len(values) <= numbers[-1]:
+                raise CadslError(
+                    f"the layer `{layer.name}` has {len(values)} samples, "
+                    f"but the run has {numbers[-1] + 1}",
+                    layer.location,
+                )
+            variables[layer.name] = values[numbers % len(values)]
+    computed = [layer for layer in automaton.layers if layer.initial is not None]
+    if computed:
+        layers = collect_given_layers(automaton, shape[1:]) | variables
+        world = replace(world, previous=world.cells, layers=layers)
+        planes = _execute(automaton, lower_start(automaton), world)
+        variables |= {
+            one.name: one.encode(planes[one.name], automaton.grid.dims) for one in computed
+        }
+    return variables
+
+
+def measure_world(automaton: Automaton, measures: Sequence[Expr], world: World) -> list[np.ndarray]:
+    """Each measure's value for each sample. The world needs `previous` only if one reads it."""
+    procedure, names = _lower_measures(automaton, tuple(measures))
+    planes = _execute(automaton, procedure, world)
+    return [planes[name][:, 0, 0, 0] for name in names]
+
+
+_lower_measures = lru_cache(maxsize=16)(lower_measures)
+
+
+def _execute(automaton: Automaton, procedure: Procedure, world: World) -> dict[str, np.ndarray]:
+    program = Program(automaton.states, automaton.grid.edges, (), procedure=procedure)
+    return Execution(program, world).planes
+
+
+def _check_values(layer: Layer, volume: tuple[int, ...], dims: int) -> np.ndarray:
+    if layer.values is None:
+        message = (
+            f"the layer `{layer.name}` has no values; give them with --layer {layer.name}=FILE"
+        )
+        raise CadslError(message, layer.location)
+    values = layer.values.array
+    if values.shape[1:] != volume:
+        raise CadslError(
+            f"the layer `{layer.name}` is {format_size(values.shape[::-1][:dims])}, "
+            f"but the grid is {format_size(volume[::-1][:dims])}",
+            layer.location,
+        )
+    return values

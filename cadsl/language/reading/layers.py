@@ -1,0 +1,133 @@
+"""`layer` statements, and the `init` lines of layers."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from lark import Token
+from numpy.typing import ArrayLike
+
+from cadsl.formats.text import quote
+from cadsl.language.arrays import make_volumes, read_single_array
+from cadsl.language.reading.expressions import Expressions
+from cadsl.language.reading.side_files import read_path
+from cadsl.language.reading.statements import Statements
+from cadsl.language.syntax.source import Source, Syntax, unquote
+from cadsl.model import limits
+from cadsl.model.arrays import FrozenArray, find_integer_type
+from cadsl.model.errors import CadslError, suggest_spelling
+from cadsl.model.layer import Layer
+
+LayerValues = Mapping[str, ArrayLike | str | Path]
+"""Arrays, or files of them, by the name of the layer whose values they give."""
+
+_WIDEST_BYTES = 4
+
+
+def declare_layers(statements: Statements, reader: Expressions, given: LayerValues) -> None:
+    """Put each layer into the reader's scope, with the values that a file or the caller gives."""
+    scope = reader.scope
+    limits.LAYERS.check(len(statements["layer"]))
+    names = [statement.children[0].value for statement in statements["layer"]]
+    for name in given:
+        if name not in names:
+            known = f"; the layers are {', '.join(names)}" if names else "; the spec has none"
+            raise CadslError(
+                f"no layer {quote(name)} to give{suggest_spelling(name, names) or known}"
+            )
+    fillings = _list_fillings(statements, names, reader.source)
+    layers = statements.each("layer", _read_layer, reader, fillings, given)
+    for statement, layer in zip(statements["layer"], layers, strict=True):
+        scope.define(statement.children[0], layer.read)
+        scope.layers[layer.name] = layer
+
+
+def read_layer_starts(statements: Statements, reader: Expressions) -> tuple[Layer, ...]:
+    """The declared layers, with the expressions that they start from."""
+    layers = dict(reader.scope.layers)
+    for name, form in _list_fillings(statements, list(layers), reader.source).items():
+        if layers[name].values is None:
+            initial = reader.whole(form)
+            layers[name] = replace(layers[name], initial=initial)
+    return tuple(layers.values())
+
+
+def _list_fillings(statements: Statements, names: list[str], source: Source) -> dict[str, Syntax]:
+    """What follows the layer's name in each `init` line that has one."""
+    fillings: dict[str, Syntax] = {}
+    for statement in statements["init"]:
+        if statement.children[0].data == "filling":
+            name, form = statement.children[0].children
+            if name not in names:
+                raise source.error(name, f"no layer {quote(name)}{suggest_spelling(name, names)}")
+            if name in fillings:
+                raise source.error(name, f"the layer {quote(name)} has two `init` lines")
+            fillings[name.value] = form
+    return fillings
+
+
+def _read_layer(
+    statement: Syntax, reader: Expressions, fillings: dict[str, Syntax], given: LayerValues
+) -> Layer:
+    name, kind, origin, stays = statement.children
+    source, form = reader.source, fillings.get(name)
+    if kind is None and origin is None:
+        raise CadslError(f'say what it holds: `layer {name} in 0..9`, `… real` or `… from "FILE"`')
+    if origin is not None and form is not None:
+        raise source.error(form, f"the layer {quote(name)} is given, so it takes no `init`")
+    bounds = None
+    if kind is not None and kind.data == "range":
+        numbers = reader.integers(kind)
+        if any(reader.meanings(end).has_reals for end in kind.children):
+            raise source.error(
+                kind, f"a range is whole; for real numbers write `layer {name} real`"
+            )
+        bounds = numbers[0], numbers[-1]
+    layer = Layer(
+        name.value, bounds, origin is not None, bool(stays), location=source.locate(statement)
+    )
+    file = next((part for part in (origin, form) if part and part.data == "file"), None)
+    if name in given:
+        layer = _fill(layer, _load(given[name], name, source), kind is None, reader.scope.dims)
+    elif file is not None:
+        with source.opening(file):
+            array = _load(read_path(file, source), name, source)
+        layer = _fill(layer, array, kind is None, reader.scope.dims)
+        layer = replace(layer, file=unquote(file.children[0]))
+    if layer.bounds and find_integer_type(*layer.bounds).itemsize > _WIDEST_BYTES:
+        raise CadslError(
+            f"the layer {quote(name)} is wider than 32 bits; narrow it, or make it real"
+        )
+    return layer
+
+
+def _load(values: ArrayLike | str | Path, name: Token, source: Source) -> np.ndarray:
+    """An array of numbers, with NaN for each hole."""
+    if isinstance(values, str | Path):
+        from cadsl.formats.frames import list_source_files
+
+        frames = read_single_array(values)
+        source.files.extend(list_source_files(values))
+        array, holes = frames.array, frames.hidden
+    else:
+        array, holes = np.asarray(values), np.asarray(np.ma.getmask(values))
+    if array.dtype.kind not in "biuf" or not array.size:
+        raise CadslError(f"the layer {quote(name)} takes an array of numbers")
+    return np.where(holes, np.nan, array) if holes is not None and holes.any() else array
+
+
+def _fill(layer: Layer, array: np.ndarray, is_open: bool, dims: int) -> Layer:
+    """The layer with its values. If its kind `is_open`, an array of integers makes it whole."""
+    if array.ndim not in (dims, dims + 1):
+        more = "time" if layer.is_given else "samples"
+        raise CadslError(
+            f"the layer `{layer.name}` has shape {array.shape}, but the grid is {dims}-D; "
+            f"it may have one axis more, for {more}"
+        )
+    if is_open and array.dtype.kind != "f":
+        layer = replace(layer, bounds=(min(int(array.min()), 0), max(int(array.max()), 0)))
+        limits.MAGNITUDE.check(max(map(abs, layer.bounds or ())))
+    volumes = make_volumes(array, dims)
+    values = layer.encode(volumes.reshape(-1, *volumes.shape[-3:]), dims)
+    return replace(layer, values=FrozenArray(values))

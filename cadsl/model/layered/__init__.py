@@ -1,0 +1,1 @@
+"""Layers, moves and real numbers, verified and lowered to passes over named planes."""

@@ -1,0 +1,247 @@
+"""Building a procedure: its planes, and passes over expressions in their final form."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import prod
+
+import numpy as np
+
+from cadsl.model.automaton import Automaton
+from cadsl.model.core import expand_counts, fold, fold_node, scale, select_value, to_core
+from cadsl.model.diagram import Diagram
+from cadsl.model.evaluate import REAL, evaluate, find_bounds
+from cadsl.model.expr import (
+    Apply,
+    Cell,
+    Const,
+    Convolve,
+    Coordinate,
+    Count,
+    Draw,
+    Expr,
+    Match,
+    Read,
+    Sum,
+    Table,
+    Total,
+    chain,
+    rewrite,
+    walk,
+)
+from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset, add_offsets
+from cadsl.model.passes import (
+    ALLOCATION,
+    PREVIOUS_STATE,
+    STATE,
+    Assign,
+    Buffer,
+    Gather,
+    Gathering,
+    Pass,
+    Procedure,
+    Writes,
+)
+from cadsl.model.ratios import to_exact_core
+
+FEW_CELLS = 26
+"""Up to Moore's neighborhood in 3-D, cells are read one by one rather than convolved."""
+
+_LARGEST_TABLE = 1 << 14
+"""Real arithmetic on whole numbers is tabulated if the table stays within a processor's cache."""
+
+_FIRST_STREAM = 1 << 10
+"""Lower streams belong to the stages, two to each."""
+
+
+class Builder:
+    """The planes and passes so far.
+
+    While `in_place` is set, expressions are for a sweep, in which the planes change under way: so
+    nothing that reads them may be worked out beforehand.
+    """
+
+    def __init__(self, automaton: Automaton, first_stream: int = _FIRST_STREAM) -> None:
+        self.states, self.edges = automaton.states, automaton.grid.edges
+        self.dims, self.layers = automaton.grid.dims, automaton.layers
+        self.in_place = False
+        self.passes: list[Pass] = []
+        indices = (0, len(self.states.labels) - 1)
+        walls = tuple(0 if e.state is None else self.states.index(e.state) for e in self.edges)
+        buffers = [
+            Buffer(STATE, indices, walls),
+            Buffer(PREVIOUS_STATE, indices, walls),
+            Buffer(ALLOCATION, (0, max(len(automaton.rules) - 1, 0)), (0,) * self.dims),
+            *(Buffer(one.name, one.bounds, (one.rest,) * self.dims, one) for one in self.layers),
+        ]
+        self.buffers = {buffer.name: buffer for buffer in buffers}
+        self._stored: dict[object, Read] = {}
+        self._streams: dict[object, int] = {}
+        self._next_stream = first_stream
+
+    def finish(self) -> Procedure:
+        """The procedure that has been built."""
+        return Procedure(self.buffers, tuple(self.passes))
+
+    def read(self, plane: str, place: Offset = CENTRE) -> Read:
+        """A plane's value at an offset."""
+        return Read(plane, self.buffers[plane].bounds, place)
+
+    def draw(self, purpose: object) -> Draw:
+        """A random number for each cell, the same for the same purpose within one rule."""
+        if purpose not in self._streams:
+            self._streams[purpose] = self._next_stream
+            self._next_stream += 1
+        return Draw(self._streams[purpose])
+
+    def begin_rule(self, in_place: bool) -> None:
+        """Start on a rule, which has its own random numbers."""
+        self.in_place = in_place
+        self._streams.clear()
+
+    def commit(self, update: Pass) -> None:
+        """Add a pass that changes the cells, after which all scratch is stale."""
+        self.passes.append(update)
+        self._stored.clear()
+
+    def to_core(self, expr: Expr) -> Expr:
+        """The core form of an expression that `unfold` has been through."""
+        return to_exact_core([expr], self.states, self.dims)[0]
+
+    def prepare(self, values: Mapping[str, Expr]) -> Writes:
+        """Core expressions in their final form, as writes."""
+        return tuple(zip(values, self.finalize(list(values.values())), strict=True))
+
+    def finalize(self, roots: Sequence[Expr]) -> list[Expr]:
+        """Core expressions with only the nodes that back ends know."""
+        tabulated = _tabulate_reals(expand_counts(roots, self.states))
+        return rewrite(tabulated, lambda n: self._read_total(n) if isinstance(n, Total) else n)
+
+    def store(self, *cores: Expr) -> list[Read]:
+        """Scratch planes that hold core expressions, filled by one pass."""
+        fresh = [core for core in dict.fromkeys(cores) if core not in self._stored]
+        values = self.finalize(fresh)
+        bounds = find_bounds(values)
+        for core, value in zip(fresh, values, strict=True):
+            whole = None if bounds[value] == REAL else bounds[value]
+            self._stored[core] = self._add_scratch(whole, self._compute_fills(value))
+        if fresh:
+            names = (self._stored[core].plane for core in fresh)
+            self.passes.append(Assign(tuple(zip(names, values, strict=True))))
+        return [self._stored[core] for core in cores]
+
+    def gather(
+        self,
+        op: Gathering,
+        core: Expr,
+        bounds: tuple[int, int] | None,
+        offsets: tuple[Offset, ...] = (),
+    ) -> Read:
+        """The scratch plane of a `Gather` over a core expression."""
+        key = (op, core, offsets)
+        if key not in self._stored:
+            (source,) = self.store(core)
+            uniform = op not in ("argmax", "distance")
+            fill = bounds[1] if bounds and op == "distance" else 0
+            self._stored[key] = self._add_scratch(bounds, (fill,) * self.dims, uniform)
+            self.passes.append(Gather(self._stored[key].plane, op, source.plane, offsets))
+        return self._stored[key]
+
+    def can_store(self, core: Expr) -> bool:
+        """Whether a neighbor may read an expression from scratch rather than work it out."""
+        is_torus = all(edge.kind == "periodic" for edge in self.edges)
+        return not self.in_place and (is_torus or self._is_local(core))
+
+    def shift(self, expr: Expr, by: Offset) -> Expr:
+        """An expression, written or core, as the cell at an offset would compute it."""
+
+        def move(node: Expr) -> Expr:
+            match node:
+                case Read(plane) if self.buffers[plane].uniform:
+                    return node
+                case Read(offset=place) | Cell(offset=place):
+                    return replace(node, offset=add_offsets(place, by))
+                case Total() | Count() | Sum() | Convolve():
+                    return replace(node, neighborhood=node.neighborhood.shifted(by))
+                case Match():
+                    return self.shift(to_core([node], self.states, self.dims)[0], by)
+                case Draw() | Coordinate("x" | "y" | "z"):
+                    return replace(self.store(node)[0], offset=by)
+            return node
+
+        return expr if by == CENTRE else rewrite([expr], move)[0]
+
+    def _add_scratch(
+        self, bounds: tuple[int, int] | None, fills: tuple[int | float, ...], uniform: bool = False
+    ) -> Read:
+        name = f"@{len(self.buffers)}"
+        if bounds is not None:
+            bounds = min(bounds[0], *map(int, fills)), max(bounds[1], *map(int, fills))
+        self.buffers[name] = Buffer(name, bounds, fills, uniform=uniform)
+        return self.read(name)
+
+    def _compute_fills(self, value: Expr) -> tuple[int | float, ...]:
+        """What an expression comes to past each fixed edge; 0 if it looks beyond its own cell."""
+        if not self._is_local(value):
+            return (0,) * self.dims
+        (fills,) = evaluate([value], lambda read: np.array(self.buffers[read.plane].fills))
+        return tuple(np.broadcast_to(fills, self.dims).tolist())
+
+    def _read_total(self, total: Total) -> Expr:
+        plane, cells = STATE if total.plane == "state" else PREVIOUS_STATE, total.neighborhood
+
+        def score(place: Offset) -> Expr:
+            index = self.read(plane, place)
+            if len(total.scores) > 2 and sum(total.scores) == 1 == max(total.scores):
+                return fold("==", index, total.scores.index(1))
+            return select_value(index, total.scores)
+
+        if self.in_place or cells.size <= FEW_CELLS:
+            return chain("+", (scale(score(p), weight) for p, weight in cells.weights.items()))
+        return self.convolve(score(CENTRE), cells)
+
+    def convolve(self, core: Expr, cells: Neighborhood) -> Convolve:
+        """The weighted sum of a plane, or of an expression that `can_store` allows."""
+        read = core if isinstance(core, Read) and self.is_plane(core) else self.store(core)[0]
+        return Convolve(read.plane, read.bounds, cells)
+
+    def is_plane(self, core: Expr) -> bool:
+        """Whether an expression is just the cell's own value in a plane."""
+        return isinstance(core, Read) and self._is_local(core)
+
+    def _is_local(self, core: Expr) -> bool:
+        """Whether an expression depends on nothing but the planes at its own cell."""
+        return all(
+            isinstance(n, Const | Apply | Table)
+            or (isinstance(n, Read) and n.offset == CENTRE and not self.buffers[n.plane].uniform)
+            or (isinstance(n, Total) and n.neighborhood.reach == CENTRE)
+            for n in walk([core])
+        )
+
+
+def _tabulate_reals(roots: Sequence[Expr]) -> list[Expr]:
+    """Whole results of real arithmetic on few whole numbers as tables, which are exact anywhere."""
+    bounds = find_bounds(roots)
+    wholes = {node for node in bounds if bounds[node] != REAL}
+    new: dict[Expr, Expr] = {}
+    for node in bounds:
+        new[node] = node.with_children([new[child] for child in node.children])
+        if node not in wholes or wholes.issuperset(node.children):
+            continue
+        leaves = [n for n in walk(node.children, wholes) if n in wholes or not n.children]
+        inputs = [leaf for leaf in leaves if not isinstance(leaf, Const)]
+        if not inputs or not wholes.issuperset(inputs):
+            continue
+        sizes = [bounds[leaf][1] - bounds[leaf][0] + 1 for leaf in inputs]
+        if prod(sizes) <= _LARGEST_TABLE:
+            levels = zip(inputs, np.indices(sizes).reshape(len(sizes), -1), strict=True)
+            given = {leaf: level + bounds[leaf][0] for leaf, level in levels}
+            (table,) = evaluate([node], given.__getitem__, given)
+            index = chain(
+                "+",
+                (
+                    scale(fold("-", new[leaf], bounds[leaf][0]), prod(sizes[i + 1 :]))
+                    for i, leaf in enumerate(inputs)
+                ),
+            )
+            new[node] = fold_node(Table((index,), Diagram([table[None]])))
+    return [new[root] for root in roots]

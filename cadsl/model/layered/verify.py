@@ -1,0 +1,120 @@
+"""Proving a layered automaton sound: states are states, and whole layers stay in their ranges."""
+
+from collections.abc import Sequence
+
+from cadsl.model.automaton import ALLOCATED, Automaton
+from cadsl.model.core import fold, test_all, test_among, to_core
+from cadsl.model.errors import CadslError
+from cadsl.model.evaluate import REAL, find_bounds
+from cadsl.model.expr import FALSE, TRUE, Clusters, Const, Coordinate, Expr, Total, walk
+from cadsl.model.faults import check_axes, list_bad_chances, list_undefined
+from cadsl.model.layered.cases import Case, list_cases
+from cadsl.model.layered.planes import Builder
+from cadsl.model.layered.proving import is_impossible, list_possible_rows
+from cadsl.model.layered.unfolding import check_unbound, unfold
+from cadsl.model.neighborhood import CENTRE
+from cadsl.model.passes import STATE
+from cadsl.model.rule import Clause, Rule
+
+
+def verify_layered(automaton: Automaton) -> None:
+    """Raise a `CadslError`, placed at the clause or the layer, unless the automaton can run."""
+    if automaton.grid.is_infinite:
+        raise CadslError(
+            f"an infinite grid cannot hold {automaton.layered_feature}; give it a size"
+        )
+    for stage, manner in enumerate(automaton.manners):
+        phase = automaton.phases[stage]
+        rules = automaton.rules if phase == ALLOCATED else [automaton.rules[phase]]
+        if manner == "at random" and any(rule.is_block for rule in rules):
+            raise CadslError("`at random` picks a cell, so it does not suit a rule of blocks")
+    builder = Builder(automaton)
+    for layer in automaton.layers:
+        if layer.initial is not None:
+            try:
+                start = {CENTRE: {layer.name: check_unbound(unfold(layer.initial, builder))}}
+                _verify_case(Case(TRUE, ((TRUE, start),)), TRUE, builder)
+            except CadslError as error:
+                raise error.at(layer.location) from None
+    for rule in automaton.rules:
+        _verify_rule(rule, automaton, builder)
+
+
+def _verify_rule(rule: Rule, automaton: Automaton, builder: Builder) -> None:
+    unmatched: Expr = TRUE
+    for clause in rule.clauses:
+        try:
+            _check_form(clause, automaton)
+            cases = list_cases(clause, builder, rule.is_block)
+            for case in cases:
+                _verify_case(case, unmatched, builder)
+        except CadslError as error:
+            raise error.at(clause.location) from None
+        unmatched = test_all([unmatched, *(fold("not", builder.to_core(c.guard)) for c in cases)])
+
+
+def _check_form(clause: Clause, automaton: Automaton) -> None:
+    variables = {layer.name for layer in automaton.layers if not layer.is_given}
+    for assignment in clause.assignments:
+        if assignment.layer not in variables:
+            raise CadslError(f"the layer `{assignment.layer}` is given, so no rule may change it")
+        if clause.is_block or (assignment.to_other and clause.partner is None):
+            raise CadslError("a clause assigns to its own cell and, in a move, to `other`")
+    if clause.partner is not None:
+        weights = clause.partner.neighborhood.weights
+        if CENTRE in weights or not all(isinstance(w, int) and w > 0 for w in weights.values()):
+            raise CadslError("a move goes to other cells, whose weights are whole and positive")
+        if automaton.update.scheme == "second_order":
+            raise CadslError("moves do not go with `update second_order`")
+    for node in walk(clause.expressions()):
+        if isinstance(node, Clusters):
+            raise CadslError(f"`{node.op}` is for measures, not for rules")
+
+
+def _verify_case(case: Case, unmatched: Expr, builder: Builder) -> None:
+    states = builder.states
+    chances = [chance for chance, _ in case.options]
+    values = [item for _, change in case.options for new in change.values() for item in new.items()]
+    guard, *parts = to_core([case.guard, *chances, *(v for _, v in values)], states, builder.dims)
+    check_axes([guard, *parts], builder.dims)
+    for node in walk([guard, *parts]):
+        if isinstance(node, Coordinate) and node.axis in "xyz"[builder.dims :]:
+            raise CadslError(f"a {builder.dims}-D grid has no `{node.axis}`")
+    for message, fault in list_undefined(guard, parts, whole_only=True):
+        if fault is not FALSE and not is_impossible(test_all([unmatched, fault]), states):
+            raise CadslError(message)
+    reached = test_all([unmatched, builder.to_core(case.guard)])
+    _verify_chances(parts[: len(chances)], reached, builder)
+    for plane, value in dict.fromkeys(values):
+        _verify_value(plane, builder.to_core(value), reached, builder)
+
+
+def _verify_chances(chances: Sequence[Expr], reached: Expr, builder: Builder) -> None:
+    """Probabilities that read only states are proved sound. Others are cut off as a run goes."""
+    if all(isinstance(node, Const | Total) or node.children for node in walk(chances)):
+        for message, fault in list_bad_chances(chances):
+            if fault is not FALSE and not is_impossible(test_all([reached, fault]), builder.states):
+                raise CadslError(message)
+
+
+def _verify_value(plane: str, value: Expr, reached: Expr, builder: Builder) -> None:
+    states, allowed = builder.states, builder.buffers[plane].bounds
+    if allowed is None:
+        return
+    low, high = bounds = find_bounds([value])[value]
+    subject = "the outcome" if plane == STATE else f"`{plane}`"
+    if bounds == REAL:
+        raise CadslError(f"{subject} is a whole number, and this is real; use `floor` or `round`")
+    if plane == STATE:
+        faults = {
+            high if low in states.values else low: fold("not", test_among(value, states.values))
+        }
+        limit = f"no state; the states are {states.describe()}"
+    else:
+        faults = {high: fold(">", value, allowed[1]), low: fold("<", value, allowed[0])}
+        limit = f"outside {allowed[0]}..{allowed[1]}; bound it with `when`, `min`, `clamp` or `%`"
+    for extreme, fault in faults.items():
+        if not is_impossible(test_all([reached, fault]), states):
+            rows = list_possible_rows([test_all([reached, fault]), value], states)
+            shown = extreme if rows is None else rows[rows[:, 0].argmax(), 1]
+            raise CadslError(f"{subject} can be {shown}, which is {limit}")
