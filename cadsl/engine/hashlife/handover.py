@@ -14,7 +14,7 @@ _COMPILE_SECONDS = 0.025
 _CELL_SECONDS = 2e-9
 """What it takes to move a cell of a live leaf or block from one form to the other."""
 
-_SHORT_JOB, _LONG_JOB = 1 << 8, 1 << 12
+_SHORT_JOB, _LONG_JOB = 1 << 5, 1 << 12
 """A run tries HashLife first, and may never compile for blocks, if it has so many steps: the larger
 number, or the smaller if the guess is that blocks would be slow."""
 
