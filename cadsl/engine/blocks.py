@@ -6,7 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cadsl.engine.background import Background, join_frames, split_frames
-from cadsl.engine.snapshot import LiveCells, Snapshot
+from cadsl.engine.snapshot import LiveCells
+from cadsl.engine.tree_cells import TreeCells
 from cadsl.model import limits
 from cadsl.model.errors import LimitError
 from cadsl.model.grid import Box
@@ -24,18 +25,24 @@ class Blocks:
     stands for every block that is not stored.
     """
 
-    def __init__(self, size: np.ndarray, infinite: np.ndarray, snapshot: Snapshot) -> None:
+    def __init__(
+        self,
+        size: np.ndarray,
+        infinite: np.ndarray,
+        samples: range,
+        cells: tuple[np.ndarray, ...] | LiveCells | TreeCells,
+    ) -> None:
         self.size, self.infinite = size, infinite
-        self._bits = min(40, (62 - snapshot.samples.stop.bit_length()) // int(infinite.sum()))
+        self._bits = min(40, (62 - samples.stop.bit_length()) // int(infinite.sum()))
         self._shifts = np.array([infinite.sum(), *(np.cumsum(infinite) - 1).clip(0)]) * self._bits
         self._bias = np.array([0, *infinite]) << (self._bits - 1)
         self.strides = np.array([1, *infinite]) << self._shifts
-        if snapshot.tree:
-            self._expand(snapshot.tree, snapshot.planes, snapshot.samples.start)
-        elif isinstance(snapshot.cells, LiveCells):
-            self._scatter(snapshot.cells)
+        if isinstance(cells, TreeCells):
+            self._expand(cells)
+        elif isinstance(cells, LiveCells):
+            self._scatter(cells)
         else:
-            self._lay(snapshot.cells, snapshot.samples.start)
+            self._lay(cells, samples.start)
 
     def _lay(self, frames: tuple[np.ndarray, ...], first_sample: int) -> None:
         """Cut up planes `[s, z, y, x]` that lie at the origin, on the first state."""
@@ -58,12 +65,11 @@ class Blocks:
         slots = self._make_slots(coordinates)
         self.pool[slots, :, within[:, 3], within[:, 2], within[:, 1]] = cells.indices
 
-    def _expand(self, tree: Quadtree, frames: int, sample: int) -> None:
-        self.background = tuple(split_frames(np.array(tree.background), frames).tolist())
-        tree = tree.resize_leaves(_LEAF_SIDE)
+    def _expand(self, source: TreeCells) -> None:
+        self.background, frames, sample = source.background, source.frames, source.sample
+        tree = source.tree.resize_leaves(_LEAF_SIDE)
         limits.CELLS.check(tree.count_squares(_LEAF_SIDE) * tree.leaves[0].size)
-        x, y = (at + tree.side // 2 for at in tree.corner)
-        tree = tree.centre_on(x - x % _LEAF_SIDE, y - y % _LEAF_SIDE)
+        tree = tree.centre_on(*(at - at % _LEAF_SIDE for at in tree.centre))
         places, leaves = tree.list_leaves()
         rows = tree.leaves.shape[1]
         counts = self.size[:2] // (_LEAF_SIDE, rows)

@@ -82,6 +82,12 @@ class Quadtree:
         """The cells along the root."""
         return self.leaf_side << len(self.branches)
 
+    @property
+    def centre(self) -> tuple[int, int]:
+        """The first cell of the root's last child."""
+        half, rows = self.side // 2, self.branches[0].shape[1]
+        return self.corner[0] + half, self.corner[1] + half * (rows - 1)
+
     @cached_property
     def population(self) -> int:
         """The number of cells that differ from the background."""
@@ -185,8 +191,7 @@ class Quadtree:
         So the work goes with the number of nodes, and not of cells.
         """
         rows, tree = self.branches[0].shape[1], self
-        dx = x - self.corner[0] - self.side // 2
-        dy = (y - self.corner[1] - self.side // 2) * (rows - 1)
+        dx, dy = x - self.centre[0], (y - self.centre[1]) * (rows - 1)
         if not (dx or dy):
             return self
         while tree.side < self.side + 2 * max(abs(dx), abs(dy)):

@@ -108,7 +108,7 @@ def test_a_small_budget_is_kept_by_collecting_and_changes_no_cell(turns, monkeyp
     monkeypatch.setattr(limits, "HASHLIFE_BYTES", limits.Limit("bytes", budget := 2 << 20))
     sizes, collect = [], universe.Universe._collect
     monkeypatch.setattr(
-        universe.Universe, "_collect", lambda self: (sizes.append(self.size), collect(self))
+        universe.Universe, "_collect", lambda self: (sizes.append(self._store.size), collect(self))
     )
     memoised = Simulation(spec)
     memoised.advance(1200)
@@ -124,7 +124,7 @@ def test_a_pattern_that_outgrows_the_budget_goes_on_in_blocks(turns, monkeypatch
     monkeypatch.setattr(limits, "HASHLIFE_BYTES", limits.Limit("bytes", 600_000))
     memoised = Simulation(spec)
     memoised.advance(500)
-    assert memoised._grid._handover.hashlife_seconds and not memoised._grid._is_memoising
+    assert memoised._grid._handover._has_memoised and not memoised._grid._is_memoising
     turns["hashlife"] = False
     plain = Simulation(spec)
     plain.advance(500)
@@ -136,7 +136,7 @@ def test_a_run_goes_on_rightly_after_an_interruption_within_a_jump(turns, monkey
     work = universe.Universe.work
 
     def interrupt(self, step, steps):
-        self._fuel, later = 0, work(self, step, steps)
+        self._fuel, later = 1024, work(self, step, steps)
         calls.append(later)
         if calls.count(None) == 3:
             calls.append(None)
@@ -183,14 +183,21 @@ def test_a_background_that_breaks_up_is_still_refused():
 
 
 def test_hashlife_loses_only_a_share_of_the_job_and_is_tried_less_and_less():
-    handover, job, cells = Handover(pace=0), 10**5, 10**4
-    handover.record_blocks(0.1, 1000)
-    assert handover.is_time_to_take_over(job, cells)
-    assert not handover.is_time_to_hand_back(job, cells, jump=1000, seconds=1)
-    assert handover.is_time_to_hand_back(job, cells, jump=1000, seconds=1.5)
+    handover = Handover()
+    handover.job = 10**5
+    handover.record_size(10**4, guess=1e-6)
+    assert handover.is_time_to_take_over()
+    handover.record_stretch(0.3, 1000)
+    assert not handover.is_time_to_take_over()
+    handover.record_stretch(0.1, 1000)
+    assert handover.is_time_to_take_over()
+    assert not handover.is_time_to_hand_back(jump=1000, seconds=1)
+    assert handover.is_time_to_hand_back(jump=1000, seconds=1.5)
     handover.record_hashlife(1.5)
-    assert not handover.is_time_to_take_over(job, cells)
-    handover.record_blocks(20, 200_000)
-    assert handover.is_time_to_take_over(job, cells)
+    for _ in range(2):
+        handover.record_stretch(0.1, 1000)
+    assert not handover.is_time_to_take_over()
+    handover.record_stretch(20, 200_000)
+    assert handover.is_time_to_take_over()
     handover.record_hashlife(0.1, 50_000)
     assert handover.loss == 0

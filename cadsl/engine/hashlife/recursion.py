@@ -38,7 +38,7 @@ BATCH = 64
 NODES_PER_RESULT = 10
 """The most nodes that are made in working out one result."""
 
-PARTS, QUARTERS, _MISSING, _FOUND, FRAME = (BATCH * end for end in (0, 9, 13, 14, 23))
+_PARTS, _QUARTERS, MISSING, _FOUND, FRAME = (BATCH * end for end in (0, 9, 13, 14, 23))
 """Where the numbers in the frame of each height start: the 3 × 3 and the 2 × 2 nodes of a batch,
 the batch itself, and the latest results from below."""
 
@@ -69,7 +69,7 @@ class StepWriter:
         self.table, self.keys = self.shared.word(Shared.NODES), self.shared.word(Shared.KEYS)
         self._records = self.table.word(Field.RECORDS)
         self.frame = self.shared.word(Shared.FRAMES) + self.height * (FRAME * NUMBER)
-        self.missing, self.found = self.frame + _MISSING * NUMBER, self.frame + _FOUND * NUMBER
+        self.missing, self.found = self.frame + MISSING * NUMBER, self.frame + _FOUND * NUMBER
         self.most_steps = self.shared.word(Shared.LEAF_STEPS) << self.height
         is_most, is_none = self.steps.compare("eq", self.most_steps), self.steps.compare("eq", 0)
         place = is_none.select(self.code.constant(Column.NONE * NUMBER), Column.FEWER * NUMBER)
@@ -143,7 +143,7 @@ class _BranchWriter(StepWriter):
 
     def work_out(self, count: Value) -> Value:
         code, is_still = self.code, self.steps.compare("eq", 0)
-        parts, quarters = self.frame + PARTS * NUMBER, self.frame + QUARTERS * NUMBER
+        parts, quarters = self.frame + _PARTS * NUMBER, self.frame + _QUARTERS * NUMBER
         others = count * len(self.between)
         with code.loop(0, count) as each:
             record = self.find_record(self.missing + each.index * NUMBER)

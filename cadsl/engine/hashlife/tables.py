@@ -25,6 +25,9 @@ _UNROLLED_BYTES = 64
 _KEYS_AT_ONCE = 2048
 """So many prefetched slots stay in the cache until they are read."""
 
+_RECORDS_AT_ONCE = 1 << 16
+"""Bounds the memory that a collection takes on top of the two tables."""
+
 
 class Field(IntEnum):
     """The words that describe a table to generated code. `FLAG` is set in each of its numbers."""
@@ -88,10 +91,16 @@ class RecordTable:
         rows = np.ascontiguousarray(keys).view(np.uint8).reshape(len(keys), self._key_bytes)
         return _call_intern(self.words, rows)
 
-    def fill(self, records: np.ndarray) -> None:
-        """Start an unused table with distinct records, numbered in order from 1."""
-        self._records[1 : len(records) + 1] = records
-        self.words[Field.COUNT] = len(records) + 1
+    def copy_records(self, source: "RecordTable", kept: np.ndarray) -> list[np.ndarray]:
+        """Start an unused table with some records of another, and give the copies in pieces."""
+        pieces, count = [], 1
+        for first in range(0, len(kept), _RECORDS_AT_ONCE):
+            part = slice(first, first + _RECORDS_AT_ONCE)
+            records = source.records[part].compress(kept[part], axis=0)
+            pieces.append(self._records[count : count + len(records)])
+            pieces[-1][:], count = records, count + len(records)
+        self.words[Field.COUNT] = count
+        return pieces
 
 
 def _call_intern(words: np.ndarray, rows: np.ndarray) -> np.ndarray:

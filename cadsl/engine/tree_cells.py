@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cadsl.engine.background import Background, split_frames
+from cadsl.engine.background import Background, join_frames, split_frames
 from cadsl.engine.snapshot import LiveCells
 from cadsl.model import limits
 from cadsl.model.grid import Box
@@ -21,6 +21,14 @@ class TreeCells:
     tree: Quadtree
     sample: int
     frames: int
+
+    @classmethod
+    def of_cells(cls, cells: LiveCells, dims: int) -> "TreeCells":
+        """The tree of a lone sample's cells, of which there is at least one."""
+        places, background = cells.places[:, 1:3], join_frames(np.array(cells.background, np.uint8))
+        limits.TREE_SIDE.check(2 * int(np.maximum(places, ~places).max()))
+        tree = Quadtree.of_cells(places, join_frames(cells.indices), dims, int(background))
+        return cls(tree, int(cells.places[0, 0]), len(cells.background))
 
     @property
     def background(self) -> Background:
