@@ -26,6 +26,9 @@ _ICONS = {
 }
 _VALUES = ("state", "layer", "param", "let", "measure", "function", "argument")
 
+_MOST_PARSED = 1000
+"""Tokens parsed for one completion, in under a tenth of a second. Past that, one line will do."""
+
 
 def list_completions(outline: Outline, offset: int) -> list[CompletionItem]:
     """The words that could stand at an offset, the spec's own first. The editor filters them."""
@@ -62,7 +65,7 @@ def _find_expected(before: list[Token], start: int, outline: Outline) -> set[str
     attempts.append(before[line:])
     for tokens in attempts:
         with suppress(CadslError):
-            if expected := _parse_up_to(start, tokens, outline):
+            if len(tokens) <= _MOST_PARSED and (expected := _parse_up_to(start, tokens, outline)):
                 return expected
     return {"NAME", "(", *load_vocabulary().connectives}
 
@@ -94,7 +97,7 @@ def _list_names(
     """The names that fit, each with its kind. The grammar has one terminal for them all."""
 
     def list_defined(*kinds: str) -> list[tuple[str, str]]:
-        found = (d for same in outline.definitions.values() for d in same if d.holds_at(offset))
+        found = (definition for definition in outline.definitions if definition.holds_at(offset))
         return [(d.name.value, d.kind) for d in found if d.kind in kinds]
 
     vocabulary = load_vocabulary()

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, islice
@@ -141,8 +141,10 @@ class Document:
         """The editor's range between two offsets."""
         return Range(self.to_position(start), self.to_position(end))
 
-    def _count_units(self, line: int) -> list[int]:
+    def _count_units(self, line: int) -> Sequence[int]:
         """For each column of a normalised line and for its end, the editor's units before it."""
+        if self._written_lines[line].isascii():
+            return range(len(self._written_lines[line]) + 1)
         if line not in self._units:
             units, total, last = [], 0, ""
             for index, character in enumerate(self._written_lines[line]):

@@ -20,6 +20,9 @@ NAMING_KEYWORDS = ("layer", "param", "let", "measure", "neighborhood", "rule")
 
 _AFTER_A_STATE = ("->", ",", "|", "=", "to")
 
+_MOST_NAMESAKES = 32
+"""Definitions kept of one name, at the top or in one statement, since each use ranks them all."""
+
 
 @dataclass(frozen=True)
 class Definition:
@@ -44,10 +47,15 @@ class Outline:
     def __init__(self, document: Document) -> None:
         self.document = document
         self.statements = list(_split_statements(document.tokens))
-        self.definitions: dict[str, list[Definition]] = defaultdict(list)
+        self.definitions: list[Definition] = []
+        self._by_name: dict[tuple[str, int | None], list[Definition]] = defaultdict(list)
         for statement in self.statements:
             for definition in _list_definitions(statement, document):
-                self.definitions[definition.name.value].append(definition)
+                home = statement[0].start_pos if definition.scope else None
+                namesakes = self._by_name[definition.name.value, home]
+                if len(namesakes) < _MOST_NAMESAKES:
+                    namesakes.append(definition)
+                    self.definitions.append(definition)
 
     def find_statement(self, offset: int) -> list[Token]:
         """The last statement that begins at or before an offset; empty if there is none."""
@@ -58,7 +66,9 @@ class Outline:
         """What a word refers to. Rules and neighborhoods may share their names with values."""
         offset = get_span(word)[0]
         statement = self.find_statement(offset)
-        found = [d for d in self.definitions.get(word.value, ()) if d.holds_at(offset)]
+        homes = (None, statement[0].start_pos)
+        namesakes = (d for home in homes for d in self._by_name.get((word.value, home), ()))
+        found = [definition for definition in namesakes if definition.holds_at(offset)]
         if not found or word is statement[0]:
             return None
         index = count_before(statement, offset)

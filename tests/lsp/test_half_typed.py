@@ -63,7 +63,7 @@ def test_each_known_word_of_an_example_is_offered_where_it_stands(path):
 def test_each_name_of_an_example_has_values_or_a_picture(path):
     text = path.read_text(encoding="utf-8")
     outline = outline_of(text, path)
-    for definition, *_ in outline.definitions.values():
+    for definition in outline.definitions:
         if definition.kind not in ("function", "argument"):
             topic = find_topic(outline, definition.name)
             found = describe_name(text, path, topic.name, topic.kind, topic.rule)
