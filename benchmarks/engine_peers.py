@@ -4,6 +4,7 @@ import gc
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +14,18 @@ from cadsl.formats.patterns.files import read_pattern
 GOLLY_RULES = "/usr/share/golly/Rules/"
 
 
-def timed(work, repeats=1):
+def timed(work, repeats=1, clock=time.perf_counter):
     """The least time that `work` takes, and what it returns. Earlier garbage is cleared first."""
     gc.collect()
     times = []
     for _ in range(repeats):
-        began = time.perf_counter()
+        began = clock()
         result = work()
-        times.append(time.perf_counter() - began)
+        times.append(clock() - began)
     return min(times), result
 
 
-def bgolly(automaton, algorithm, steps, timeout=None):
+def bgolly(automaton, algorithm, steps, timeout=None, clock=time.perf_counter):
     """Golly on the automaton's start and topology, less the time to load and to write.
 
     Writing is left out by timing a run with no output, where that is short enough to repeat.
@@ -38,11 +39,12 @@ def bgolly(automaton, algorithm, steps, timeout=None):
             command += ["-m", str(count), *options, str(start)]
             subprocess.run(command, capture_output=True, check=True, timeout=timeout)
 
-        seconds = timed(lambda: run(steps, "-o", str(end)))[0]
+        clocked = partial(timed, clock=clock)
+        seconds = clocked(lambda: run(steps, "-o", str(end)))[0]
         if seconds < 3:
-            seconds = timed(lambda: run(steps), 3)[0] - timed(lambda: run(0), 3)[0]
+            seconds = clocked(lambda: run(steps), 3)[0] - clocked(lambda: run(0), 3)[0]
         else:
-            seconds -= timed(lambda: run(0, "-o", str(Path(folder, "same.rle"))))[0]
+            seconds -= clocked(lambda: run(0, "-o", str(Path(folder, "same.rle"))))[0]
         return seconds, read_pattern(end).pattern.cropped().dense()
 
 

@@ -1,4 +1,4 @@
-"""Sweeps as training data, and the two examples."""
+"""Sweeps as training data, and the examples."""
 
 import csv
 import os
@@ -69,3 +69,10 @@ def test_the_ising_curve_is_onsagers(tmp_path):
     cold, hot = heat < 2.15, heat > 2.55
     assert found[cold] == pytest.approx((1 - np.sinh(2 / heat[cold]) ** -4) ** (1 / 8), abs=0.01)
     assert found[hot].max() < 0.12
+
+
+def test_a_density_classifier_evolves(monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["example", "25"])
+    found = runpy.run_path(EXAMPLES / "evolve_density_classifier.py")
+    starts = found["draw_rows"](np.linspace(0, 1, 200), 149)
+    assert found["score"]([found["best"]], starts)[0] > 0.7
