@@ -21,6 +21,9 @@ DEFAULT_BLOCK = {1: 4, 2: 2, 3: 2}
 
 _CODE_BITS = 64
 _PAIR_COUNTERS = 1 << 24
+_COUNTERS_AT_ONCE = 1 << 16
+"""Entropies are worked out for so many counters at a time, which stay in the cache."""
+
 _FEW_PAIRS = 25
 _ZLIB_LEVEL = 1
 _UNPACKED_WORDS = 1 << 14
@@ -118,17 +121,21 @@ class CellHistories:
 
     def finish(self) -> dict[str, np.ndarray]:
         """Each sample's `cell_entropy` over time, and `mutual_information` from frame to frame."""
-        (pairs, last), count = self._pairs.tabulate(), self._count
-        alone = pairs.sum(axis=1, dtype=np.uint32)
+        pairs, last = self._pairs.tabulate()
+        own, shared = np.empty((2, *last.shape))
+        together = ceil(_COUNTERS_AT_ONCE / pairs[..., 0].size)
+        for part in (slice(n, n + together) for n in range(0, last.shape[1], together)):
+            own[:, part], shared[:, part] = self._measure_cells(pairs[..., part], last[:, part])
+        return {"cell_entropy": self._average(own), "mutual_information": self._average(shared)}
+
+    def _measure_cells(self, pairs: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        alone, count = pairs.sum(axis=1, dtype=np.uint32), self._count
         alone += last == np.arange(self._labels)[:, None, None]
         pairs = pairs[:count, :count]
         before, after = (pairs.sum(axis=axis, dtype=np.uint32) for axis in (1, 0))
         apart = compute_entropy(after, axis=0) + compute_entropy(before, axis=0)
         shared = np.maximum(apart - compute_entropy(pairs, axis=(0, 1)), 0)
-        return {
-            "cell_entropy": self._average(compute_entropy(alone[:count], axis=0)),
-            "mutual_information": self._average(shared),
-        }
+        return compute_entropy(alone[:count], axis=0), shared
 
     def _average(self, values: np.ndarray) -> np.ndarray:
         if self._weights is not None:

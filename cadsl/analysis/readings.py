@@ -23,8 +23,9 @@ _MOST_UNSEEN = 32
 _FEWEST_CELLS, _MOST_INDICES = 1 << 10, 16
 """To be counted, a grid needs a tile to itself, and a pass over it for each index."""
 
-_PIECE_BYTES = 1 << 22
-"""The readings in a piece. A larger one leaves the cache; each one repacks the grid."""
+_PIECE_BYTES, _SLICE_BYTES = 1 << 22, 1 << 19
+"""The readings of one call of the engine, which repacks the grid; and those handed on at a time,
+which are to stay in the cache with all that is made of them."""
 
 _FIRST_PIECE_STEPS = 1 << 10
 """Pieces grow from this, so that a search that ends early has not run far ahead."""
@@ -74,4 +75,6 @@ def _stream(runs: Simulated, tap: Tap, start: Snapshot | None) -> Iterator[np.nd
         simulation.advance(min(count * times.step, times[-1] - simulation.step))
         parts, tap.parts, steps = tap.parts, [], 4 * steps
         piece = np.concatenate(parts, axis=1) if len(parts) > 1 else parts[0]
-        yield np.ascontiguousarray(piece[:, times.step - 1 :: times.step])
+        piece, length = piece[:, times.step - 1 :: times.step], _SLICE_BYTES // first.nbytes or 1
+        for begin in range(0, piece.shape[1], length):
+            yield np.ascontiguousarray(piece[:, begin : begin + length])
