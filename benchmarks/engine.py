@@ -199,7 +199,8 @@ ROWS = {
 
 
 def measure(name, seed):
-    cadsl.parse("states 2\ngrid 8\nrule unrelated { _ -> cell(3) }").run(steps=1)
+    for outcome in ("cell(3)", "previous"):  # The first is a short job, and the second starts LLVM.
+        cadsl.parse(f"states 2\ngrid 8\nrule unrelated {{ _ -> {outcome} }}").run(steps=1)
     target, row = ROWS[name]
     updates, first, again, peer, seconds = row(np.random.default_rng(seed))
     rate = f"{updates / again / 1e9:.3g}" if updates else ""

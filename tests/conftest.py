@@ -35,3 +35,11 @@ def folder(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "specs", tmp_path / "specs")
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(autouse=True, scope="session")
+def kernels_from_the_start():
+    """Or else which tests reach a kernel would depend on the order that they run in."""
+    from cadsl.engine.native import backend
+
+    backend._short_jobs = backend.ShortJobs(seconds=0)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cadsl.engine import reference
+from cadsl.engine.native.short_jobs import ShortJobs
 from cadsl.engine.native.strategy import Choice, Job, strategy_for
 from cadsl.engine.native.sweeps import advance_sweeps
 from cadsl.engine.native.target import detect_host
@@ -12,12 +13,16 @@ from cadsl.engine.taps import Tap
 from cadsl.engine.world import World
 from cadsl.model.program import Program
 
+_short_jobs = ShortJobs()
+
 
 def advance(
     program: Program, world: World, steps: int, record: bool = False
 ) -> tuple[World, np.ndarray | None]:
     """The `Backend` that runs code generated for the host."""
     program.require_plain("the native back end")
+    if done := _short_jobs.advance(program, world, steps, record):
+        return done
     choice = _choose(program, world, steps, record)
     if choice is None:
         return reference.advance(program, world, steps, record)
