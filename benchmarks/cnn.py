@@ -1,13 +1,16 @@
-"""The four scenarios of Rollier et al.'s table 1, and the `tf` back end beside CAX.
+"""The four scenarios of Rollier et al.'s table 1, and the networks beside CAX.
 
 python -m benchmarks.cnn [rules] [steps] [cells] [samples] [cax] [--quick | --full] [--plot FILE]
 
-It takes every other point of the paper's ranges, and about two and a half minutes.
+It takes every other point of the paper's ranges, and about four minutes.
 """
 
 import argparse
 import gc
-from functools import partial
+import tempfile
+import time
+from collections import defaultdict
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +88,12 @@ def scenario(name, stride):
     return points
 
 
-def cax_elementary(code, start, steps):
+def cpu_timed(work, repeats):
+    """The least processor time over all threads, which other work on the machine hardly changes."""
+    return timed(work, repeats, time.process_time)
+
+
+def cax_elementary(code, start, steps, timed):
     import jax.numpy as jnp
     from cax.cs.elementary import Elementary
     from flax import nnx
@@ -95,23 +103,47 @@ def cax_elementary(code, start, steps):
     return timed(lambda: np.asarray(rule(state, num_steps=steps))[..., 0], 2)
 
 
-def beside_cax(quick):
-    steps = 20 if quick else 100
+def list_ways(automaton, start, steps, folder):
+    """Each way to the last frame by its name. Models are those that `compile` writes, reloaded."""
+    from cadsl.cnn.tensorflow.quiet import keras, tf
+
+    first = start.reshape(-1, *start.shape[-automaton.program.dims :], 1).astype(np.float32)
+
+    def looped(step):
+        return lambda: reduce(lambda frame, _: step(frame), range(steps), first)
+
+    def load(layout):
+        return keras.saving.load_model(automaton.compile(folder / "m.keras", layout=layout).path)
+
+    model, staged = load(None), load("staged")
+    saved = tf.saved_model.load(str(automaton.compile(folder / "m").path))
+    return {
+        "`tf` back end": partial(automaton.run, start, steps, final=True, backend="tf"),
+        "SavedModel, `rollout`": lambda: saved.signatures["rollout"](state=first, steps=steps)[
+            "frames"
+        ][:, -1],
+        "Keras, `predict_on_batch`": looped(model.predict_on_batch),
+        "Keras, `predict`": looped(partial(model.predict, batch_size=len(first), verbose=0)),
+        "Keras, `model(frame)`": looped(model),
+        "Keras, `--layout staged`, `predict_on_batch`": looped(staged.predict_on_batch),
+    }
+
+
+def beside_cax(steps):
     start = np.random.default_rng(0).integers(2, size=(1024, 1024), dtype=np.uint8)
-    print(f"\n### Beside CAX: {steps} steps, final frame (G cell updates/s)\n")
-    rows = []
-    for title, rule, peer in (
-        ("Life, 1024×1024", "B3/S23", cax_life),
-        ("rule 110, 1,024 runs of 1,024 cells", "wolfram 110", partial(cax_elementary, 110)),
-    ):
-        theirs, expected = peer(start, steps)
-        ours, final = timed(
-            partial(cadsl.rule(rule).run, start, steps, final=True, backend="tf"), 2
-        )
-        assert np.array_equal(final, expected)
-        rates = (f"{start.size * steps / seconds / 1e9:.3g}" for seconds in (theirs, ours))
-        rows.append([title, *rates, f"{theirs / ours:.1f}×"])
-    markdown_table(["work", "CAX", "tf", "tf / CAX"], rows)
+    print(f"\n### Beside CAX: {steps} steps (M cell updates a CPU second)\n")
+    peers = {"B3/S23": cax_life, "wolfram 110": partial(cax_elementary, 110)}
+    rows = defaultdict(list)
+    for rule, peer in peers.items():
+        theirs, expected = peer(start, steps, cpu_timed)
+        rows["CAX"] += [f"{start.size * steps / theirs / 1e6:,.3g}", ""]
+        with tempfile.TemporaryDirectory() as folder:
+            for name, work in list_ways(cadsl.rule(rule), start, steps, Path(folder)).items():
+                ours, final = cpu_timed(work, 2)
+                assert np.array_equal(np.reshape(final, start.shape), expected), name
+                rows[name] += [f"{start.size * steps / ours / 1e6:,.0f}", f"{theirs / ours:.1f}×"]
+    columns = ["way", "Life, 1024²", "/ CAX", "rule 110, 1,024 × 1,024", "/ CAX"]
+    markdown_table(columns, [[name, *cells] for name, cells in rows.items()])
 
 
 def plot(results, path):
@@ -132,7 +164,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(SCENARIOS)} and cax")
     parser.add_argument("--quick", action="store_true", help="only the ends of each range")
-    parser.add_argument("--full", action="store_true", help="every point, in four minutes")
+    parser.add_argument("--full", action="store_true", help="every point of each range")
     parser.add_argument("--plot", type=Path, help=f"by default {PLOT}, if all parts are run")
     options = parser.parse_args()
     parts = options.parts or [*SCENARIOS, "cax"]
@@ -141,7 +173,7 @@ def main():
     if results and (options.plot or not options.parts):
         plot(results, options.plot or PLOT)
     if "cax" in parts:
-        beside_cax(options.quick)
+        beside_cax(steps=20 if options.quick else 50)
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def bgolly(automaton, algorithm, steps, timeout=None, clock=time.perf_counter):
         return seconds, read_pattern(end).pattern.cropped().dense()
 
 
-def cax_life(start, steps):
+def cax_life(start, steps, timed=timed):
     """CAX's Life, compiled and warmed up first."""
     import jax.numpy as jnp
     from cax.cs.life import Life
