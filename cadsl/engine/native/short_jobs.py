@@ -8,6 +8,7 @@ to run many, and kernels, which the rules of a family share, are the quicker way
 """
 
 from dataclasses import replace
+from itertools import pairwise
 from math import prod
 
 import numpy as np
@@ -105,7 +106,7 @@ def _step_packed(program: Program, places: list[Offset], world: World, steps: in
     padded = pad_cells(rows, program.reach, program.edges, program.states)
     corners = (add_offsets(place, program.reach) for place in places)
     sources = np.array([padded[z:, y:, x:][*map(slice, shape)].ravel() for x, y, z in corners])
-    for frame, new in zip(frames, frames[1:], strict=False):
+    for frame, new in pairwise(frames):
         rest = table
         for neighbor in frame.take(sources, axis=0):
             if_0, if_1 = rest[0], rest[1]
