@@ -29,7 +29,8 @@ from cadsl.model.automaton import Automaton
 from cadsl.model.errors import CadslError, LimitError, Location
 from cadsl.model.history import History
 from cadsl.model.layered.conservation import list_conserved
-from cadsl.model.rule import Clause
+from cadsl.model.layered.dead_clauses import find_dead_layered_clauses
+from cadsl.model.rule import Clause, Rule
 from cadsl.model.spec import ArrayStart, Spec
 from cadsl.model.verify import find_dead_clauses
 from cadsl.render.terminal.progress import show_progress
@@ -81,18 +82,23 @@ def _check_runnable(spec: Spec, run: History) -> None:
 
 
 def list_dead_clauses(automaton: Automaton) -> list[Clause]:
-    """Those that the user wrote, in rules that are not too large to tell.
-
-    A pattern with a symmetry may stand for several clauses. It counts once, if they all are dead.
-    """
+    """Those that the user wrote, in rules that are not too large to tell."""
     dead: list[Clause] = []
     for rule in automaton.rules:
-        if rule.notation is None and not automaton.layered_feature:
+        if rule.notation is None:
             with suppress(LimitError):
-                found = find_dead_clauses(rule, automaton.states, automaton.grid.dims)
-                live = Counter(c.location for c in rule.clauses) - Counter(
-                    c.location for c in found
-                )
-                whole = (c for c in found if not (c.location and c.location in live))
-                dead += {clause.location or id(clause): clause for clause in whole}.values()
+                dead += _keep_whole_lines(_find_dead(rule, automaton), rule)
     return dead
+
+
+def _find_dead(rule: Rule, automaton: Automaton) -> list[Clause]:
+    if automaton.layered_feature:
+        return find_dead_layered_clauses(rule, automaton)
+    return find_dead_clauses(rule, automaton.states, automaton.grid.dims)
+
+
+def _keep_whole_lines(dead: list[Clause], rule: Rule) -> list[Clause]:
+    """A pattern with a symmetry stands for several clauses. It counts once, if all are dead."""
+    live = Counter(c.location for c in rule.clauses) - Counter(c.location for c in dead)
+    whole = (c for c in dead if not (c.location and c.location in live))
+    return list({clause.location or id(clause): clause for clause in whole}.values())
