@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import takewhile
 
 from lark import Token
 from lsprotocol.types import CompletionItem, CompletionItemKind
@@ -57,7 +58,7 @@ def list_completions(outline: Outline, offset: int) -> list[CompletionItem]:
 
 def _find_expected(before: list[Token], start: int, outline: Outline) -> set[str]:
     """What the grammar takes after the tokens, or after those of them that make sense."""
-    line = next((i + 1 for i in reversed(range(len(before))) if before[i].type == END), 0)
+    line = len(before) - len(_list_last_line(before))
     attempts = [before]
     earlier = [token.value for token in before[:line]]
     if earlier.count("{") > earlier.count("}"):
@@ -68,6 +69,10 @@ def _find_expected(before: list[Token], start: int, outline: Outline) -> set[str
             if len(tokens) <= _MOST_PARSED and (expected := _parse_up_to(start, tokens, outline)):
                 return expected
     return {"NAME", "(", *load_vocabulary().connectives}
+
+
+def _list_last_line(tokens: list[Token]) -> list[Token]:
+    return list(takewhile(lambda token: token.type != END, reversed(tokens)))[::-1]
 
 
 def _parse_up_to(start: int, tokens: list[Token], outline: Outline) -> set[str]:
@@ -114,6 +119,8 @@ def _list_names(
     if takes_region or in_sum:
         yield from list_defined("neighborhood")
         yield from _label("neighborhood", vocabulary.shapes)
+    if statement == "rule" and last in ("->", "{", ",") and "to" in _list_last_line(before):
+        yield from _label("keyword", vocabulary.moves)
     if statement == "expect" == last:
         yield from list_defined("rule")
     if takes_value or takes_region or last in NAMING_KEYWORDS:

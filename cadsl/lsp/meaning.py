@@ -14,16 +14,21 @@ from cadsl.engine.simulation import check_scheme_fits
 from cadsl.engine.start import size_grid
 from cadsl.language.printer import print_clause, print_expr
 from cadsl.language.reader import read_source
+from cadsl.language.reading.clauses import replaces_blocks
+from cadsl.language.reading.expressions import Expressions
+from cadsl.language.reading.schedules import UNNAMED_RULE
 from cadsl.language.reading.scope import BUILT_IN, Scope
+from cadsl.language.syntax.parser import parse
 from cadsl.language.syntax.source import Source
 from cadsl.lsp.answers import Description, Fault
+from cadsl.model import limits
 from cadsl.model.automaton import Automaton
-from cadsl.model.decision import list_possible_values
 from cadsl.model.errors import CadslError
 from cadsl.model.evaluate import REAL, find_bounds
-from cadsl.model.expr import Const, Expr, Let, Read, State, walk
-from cadsl.model.ratios import to_exact_core
-from cadsl.model.rule import find_layered_feature
+from cadsl.model.expr import Const, Expr, Other, Read, State, Toward, walk
+from cadsl.model.layered.planes import Builder
+from cadsl.model.layered.proving import list_possible_rows
+from cadsl.model.layered.unfolding import unfold
 from cadsl.render.pictures import Legend
 from cadsl.render.rules.neighborhoods import draw_neighborhood
 from cadsl.render.rules.rule_picture import RulePicture
@@ -66,13 +71,23 @@ def describe_name(text: str, path: Path, name: str, kind: str, rule: str | None)
             return Description(picture=_draw(Legend(automaton.states), "", picture))
         if kind == "neighborhood":
             return _describe_neighborhood(name, scope)
-        meaning = scope.names.get(name, BUILT_IN.get(name))
-        if rule in rules:
-            lets = (node for node in walk(rules[rule].expressions()) if isinstance(node, Let))
-            meaning = next((let for let in lets if let.name == name), None)
-        if isinstance(meaning, Expr):
+        meaning = _find_local(name, rule, scope) if rule else scope.names.get(name)
+        meaning = BUILT_IN.get(name) if kind == "built in" else meaning
+        if isinstance(meaning, Expr) and kind != "argument":
             return Description(_describe_values(meaning, scope, automaton))
     return Description()
+
+
+def _find_local(name: str, rule: str, scope: Scope) -> object:
+    """What a rule's own `let` stands for. The rule itself keeps only those that clauses use."""
+    reader = Expressions(scope.inner())
+    for statement in parse(scope.source).find("rule"):
+        if (statement.children[0] or UNNAMED_RULE) == rule:
+            reader.scope.has_blocks = replaces_blocks(statement.children[1])
+            for let in statement.find("let", "function"):
+                reader.scope.define(let.children[0], let)
+    reader.settle(name)
+    return reader.scope.names.get(name)
 
 
 def _describe_neighborhood(name: str, scope: Scope) -> Description:
@@ -88,18 +103,20 @@ def _describe_values(meaning: Expr, scope: Scope, automaton: Automaton) -> str:
     if isinstance(meaning, State):
         return f"the state with value {meaning.value}"
     meanings = scope.arithmetic.interpret(meaning)
-    if not isinstance(meaning, Read) and find_layered_feature([meaning]):
-        return "a real number" if meanings.is_real else "a whole number"
-    (core,) = to_exact_core([meanings.whole], states, scope.dims)
+    builder = Builder(automaton)
+    unfolded = unfold(meanings.whole, builder)
+    if any(isinstance(node, Other | Toward) for node in walk([unfolded])):
+        return f"a {'real' if meanings.is_real else 'whole'} number for each neighbor"
+    core = builder.to_core(unfolded)
     if isinstance(core, Const):
         return f"equals {core.value}"
     low, high = bounds = find_bounds([core])[core]
     if bounds == REAL:
         return "a real number"
-    if isinstance(core, Read):
-        return f"a whole number in {low}..{high}"
-    with suppress(CadslError):
-        values = sorted(list_possible_values([core], states)[:, 0].tolist())
+    if high - low >= limits.GRID_SIDE.most - 1 and not isinstance(meaning, Read):
+        return "a whole number"  # Such bounds tell of the largest grid, and not of this one.
+    if (rows := list_possible_rows([core], states)) is not None:
+        values = sorted(rows[:, 0].tolist())
         low, high = values[0], values[-1]
         if high - low >= len(values) <= _MOST_LISTED:
             return f"one of {', '.join(map(str, values))}"

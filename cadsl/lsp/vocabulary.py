@@ -24,6 +24,7 @@ class Vocabulary:
     schemes: frozenset[str] = frozenset(get_args(Scheme))
     families: frozenset[str] = frozenset(FAMILIES)
     phases: frozenset[str] = frozenset({ALLOCATED_WORD})
+    moves: frozenset[str] = frozenset({"swap"})
     units: frozenset[str] = frozenset({"sample", "step"})
     functions: frozenset[str] = frozenset(FUNCTIONS)
     built_ins: frozenset[str] = frozenset({*BUILT_IN, "population", "density"})
@@ -32,7 +33,7 @@ class Vocabulary:
     def qualifiers(self) -> frozenset[str]:
         """The fixed words that neither begin a statement nor join expressions."""
         words = self.keywords | self.shapes | self.schemes | self.families | self.phases
-        return (words | self.units) - self.statements - self.connectives
+        return (words | self.moves | self.units) - self.statements - self.connectives
 
 
 @cache

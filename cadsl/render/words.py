@@ -11,7 +11,8 @@ QUALIFIERS = """
 after all allocated as async at cells checkerboard conserved disc exact fixed frame from given hex
 import infinite isotropic map margolus mirror moore moving outer_totalistic over per period periodic
 picture radius random random_order real reflect rle rotate same sample second_order sequential
-single stable stays synchronous to totalistic until von_neumann weighted with within wolfram xor
+single stable stays swap synchronous to totalistic until von_neumann weighted with within wolfram
+xor
 """
 BUILT_INS = """
 _ density dx dy dz other pi population previous self

@@ -19,16 +19,15 @@ def split_cursor(marked):
     return marked.replace(CURSOR, ""), types.Position(len(lines) - 1, units)
 
 
-def cut(text, span, encoding="utf-16-le"):
+def cut(text, span):
     """The text that a range within one line covers."""
-    line = re.split(r"\r\n|\r|\n", text)[span.start.line].encode(encoding)
-    size = len("a".encode(encoding))
+    line = re.split(r"\r\n|\r|\n", text)[span.start.line].encode("utf-16-le")
     assert span.start.line == span.end.line
-    return line[size * span.start.character : size * span.end.character].decode(encoding)
+    return line[2 * span.start.character : 2 * span.end.character].decode("utf-16-le")
 
 
 class Editor:
-    def __init__(self, folder, encodings=None):
+    def __init__(self, folder):
         self.folder = folder
         self.versions = {}
         self._loop = asyncio.new_event_loop()
@@ -40,8 +39,7 @@ class Editor:
             self._published[params.uri].put_nowait(params)
 
         self.wait(self.client.start_io(sys.executable, "-m", "cadsl", "lsp", "--stdio"))
-        general = types.GeneralClientCapabilities(position_encodings=encodings)
-        hello = types.InitializeParams(types.ClientCapabilities(general=general))
+        hello = types.InitializeParams(types.ClientCapabilities())
         self.capabilities = self.wait(self.client.initialize_async(hello)).capabilities
         self.client.initialized(types.InitializedParams())
 

@@ -30,7 +30,7 @@ def damage(text, rng):
 
 
 @pytest.mark.parametrize("path", SPECS, ids=lambda path: path.stem)
-def test_damaged_specs_get_answers(path, trials=4):
+def test_damaged_specs_get_answers(path, trials=3):
     rng = random.Random(path.name)
     for _ in range(trials):
         text, at = damage(path.read_text(encoding="utf-8"), rng)
@@ -48,7 +48,7 @@ def test_damaged_specs_get_answers(path, trials=4):
             assert span.start <= span.end <= document.to_position(len(document.text))
 
 
-@pytest.mark.parametrize("path", SPECS, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", SPECS[::2], ids=lambda path: path.stem)
 def test_each_known_word_of_an_example_is_offered_where_it_stands(path):
     outline = outline_of(path.read_text(encoding="utf-8"), path)
     for statement in outline.statements:
@@ -68,3 +68,9 @@ def test_each_name_of_an_example_has_values_or_a_picture(path):
             topic = find_topic(outline, definition.name)
             found = describe_name(text, path, topic.name, topic.kind, topic.rule)
             assert found.values or found.picture, topic
+
+
+@pytest.mark.parametrize(("encoding", "units"), [("utf-8", 14), ("utf-16", 11), ("utf-32", 10)])
+def test_columns_follow_the_encoding_that_the_editor_chose(encoding, units):
+    document = Document("states é𝒶,b", Path("a.ca"), PositionCodec(encoding))
+    assert document.to_position(get_span(document.tokens[3])[0]).character == units

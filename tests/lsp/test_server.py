@@ -56,13 +56,6 @@ def test_a_byte_order_mark_shifts_nothing(editor):
     assert cut(text, editor.check(text)[0].range) == "oops"
 
 
-def test_a_client_may_count_bytes(tmp_path):
-    editor = Editor(tmp_path, ["utf-8"])
-    text = "states é, 𝒶; rule { é -> oops }"
-    assert cut(text, editor.check(text)[0].range, "utf-8") == "oops"
-    assert editor.quit() == 0
-
-
 def test_dead_clauses_are_warnings(editor):
     text = make_literate(LIFE.replace("}", "  dead -> alive when n > 8  # never\n}"))
     (warning,) = editor.check(text)
@@ -169,6 +162,12 @@ def test_a_read_that_never_ends_holds_nothing_up(editor):
         ("rule = ‸", "wolfram import", "alive"),
         ("neighborhood ‸", "moore hex", "alive"),
         ("init ‸", "random single rle", "alive"),
+        ("layer age in 0..9\nrule { dead -> alive, ‸", "age", "swap"),
+        ("layer age in 0..9\ninit ‸", "age random", "alive"),
+        ("layer age ‸", "in real from", "alive"),
+        ("let f(u) = u\nlet g(v) = ‸", "f v logistic", "u"),
+        ("let m = sum(other.n over ‸", "near moore", "alive"),
+        ("rule { alive to dead -> ‸", "swap dead", "rule"),
         ("steps 5 5 + ‸", "n", "rule"),
     ],
 )
@@ -212,6 +211,39 @@ def test_completion_reads_every_fence_even_an_open_one(editor):
 )
 def test_hover_shows_values_and_pictures(editor, marked, shown):
     assert shown in editor.hover(make_literate(LIFE.replace(marked.replace(CURSOR, ""), marked)))
+
+
+@pytest.mark.parametrize(
+    ("body", "values"),
+    [
+        ("age", "a whole number in 0..200"),
+        ("sum(other.age over von_neumann)", "a whole number in 0..800"),
+        ("twice(age(0, 1) > 3)", "one of 0, 2"),
+        ("x % 3", "a whole number in 0..2"),
+        ("x", "a whole number"),
+        ("mean(other.heat)", "a real number"),
+        ("other.age - age", "a whole number for each neighbor"),
+    ],
+)
+def test_hover_knows_layers_and_lets_that_no_clause_uses_yet(editor, body, values):
+    text = f"layer age in 0..200\nlayer heat real\nlet twice(a) = 2 * a\nrule {{ let ‸k = {body} }}"
+    assert editor.hover(text).endswith(f"`k`: {values}")
+
+
+def test_clauses_with_layers_and_moves_can_be_dead(editor):
+    text = """states 2; layer age in 0..200
+        rule grow {
+          0 -> 1, age = 0 when age > 5
+          0 -> 1, age = 1 when age > 9
+          0 -> 1, age = 2 when age > 2
+          1 -> 0 when age > 200
+        }
+        rule walk {
+          1 to 0 -> swap
+          1 to 1 -> swap when other.age < 0
+        }
+        step grow then walk"""
+    assert [warning.range.start.line for warning in editor.check(text)] == [3, 5, 9]
 
 
 def test_hover_tells_the_lets_of_two_rules_apart(editor):
