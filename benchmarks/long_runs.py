@@ -3,7 +3,8 @@
     python -m benchmarks.long_runs [--sample N] [--seed S] [NAME[:STEPS] ...]
 
 With no names, a seeded sample is drawn from the patterns that the engine was not tuned on. Each
-runs for the first power of two that no algorithm of Golly's reaches in a second, up to 2^40 steps.
+runs for a power of two of steps, up to 2^40: the largest that any algorithm of Golly's reaches in
+a second, or twice that if it takes less than half a second.
 Golly's time leaves out loading and writing. Ours is that of a fresh process from the loaded
 pattern to the last step, so it includes lowering and compiling the rule.
 """
@@ -57,7 +58,7 @@ def run_golly(path, name, *options, limit=60):
 
 
 def find_best_algorithm(path):
-    """The algorithm that gets furthest in a second, and the next power of two."""
+    """The algorithm that gets furthest in a second, and the last power of two that it passes."""
     first, reached = algorithm(read_pattern(path).rule or "B3/S23"), {}
     for name in ("HashLife", first) if first == "QuickLife" else (first,):
         output = run_golly(path, name, "-2", "-m", MOST_STEPS, limit=1)[1]
@@ -66,7 +67,7 @@ def find_best_algorithm(path):
         if reached[name] >= MOST_STEPS:
             break
     best = max(reached, key=reached.get)
-    return best, min(MOST_STEPS, 1 << reached[best].bit_length())
+    return best, min(MOST_STEPS, 1 << max(1, reached[best]).bit_length() - 1)
 
 
 def compute_checksum(tree):
@@ -90,16 +91,20 @@ def compute_checksum(tree):
 
 
 def time_golly(path, name, steps):
-    """Golly's seconds, and the checksum of its last frame."""
-    options = "-q", "-m", steps, "-i", steps
-    seconds = run_golly(path, name, *options)[0] - run_golly(path, name, "-q", "-m", 0)[0]
+    """Golly's seconds, less those for loading."""
+    whole = run_golly(path, name, "-q", "-m", steps, "-i", steps)[0]
+    return max(1e-3, whole - run_golly(path, name, "-q", "-m", 0)[0])
+
+
+def find_golly_checksum(path, name, steps):
+    """The checksum of Golly's last frame."""
     with tempfile.TemporaryDirectory() as folder:
         is_hashed = name not in ("QuickLife", "Larger than Life")
         end = Path(folder, "end.mc" if is_hashed else "end.rle")
-        run_golly(path, name, *options, "-o", end)
+        run_golly(path, name, "-q", "-m", steps, "-i", steps, "-o", end)
         pattern = read_pattern(end).pattern
     tree = pattern.tree or Quadtree.of_cells(pattern.places.array[:, :2], pattern.indices.array)
-    return max(seconds, 1e-3), compute_checksum(tree)
+    return compute_checksum(tree)
 
 
 def time_cadsl(path, steps):
@@ -115,8 +120,12 @@ def compare(path, steps=None):
     """Print a row of the table, and give both times."""
     cadsl.load(path, rules_dir=GOLLY_RULES)
     name, enough = find_best_algorithm(path)
+    theirs = time_golly(path, name, steps or enough)
+    if steps is None and theirs < 0.5 and enough < MOST_STEPS:
+        enough *= 2
+        theirs = time_golly(path, name, enough)
     steps = steps or enough
-    theirs, expected = time_golly(path, name, steps)
+    expected = find_golly_checksum(path, name, steps)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         ours, found = pool.apply(time_cadsl, (path, steps))
     shown = f"2^{steps.bit_length() - 1}" if steps.bit_count() == 1 else f"{steps:,}"
@@ -136,7 +145,7 @@ def main():
     """Run the named patterns, or a sample."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--sample", type=int, default=48)
+    parser.add_argument("--sample", type=int, default=40)
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
     os.environ["CADSL_THREADS"] = "1"
