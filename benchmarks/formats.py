@@ -124,7 +124,7 @@ CASES: dict[str, tuple[str, Callable[[], bytes]]] = {
     "gzip of 120 million live cells in `.cells`": ("a.cells.gz", lambda: packed(b"OOO.OOO\n", 120)),
     "gzip of 60 million lines": ("a.csv.gz", lambda: packed(b"0\n", 120)),
     "`.npz` of 1.1 GB": ("a.npz", archive_bomb),
-    "macrocell of 4^60 live cells": ("a.mc", lambda: quadtree(61)),
+    "macrocell 2^63 cells wide": ("a.mc", lambda: quadtree(61)),
     "table whose diagram explodes": ("a.rule", lambda: table(64, 100, "none", 32)),
     "`permute` table whose diagram explodes": ("a.rule", lambda: table(64, 300, "permute", 32)),
 }

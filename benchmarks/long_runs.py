@@ -1,6 +1,7 @@
 """Long runs of Golly's own patterns, beside the best of its algorithms, in CPU seconds.
 
     python -m benchmarks.long_runs [--sample N] [--seed S] [NAME[:STEPS] ...]
+    python -m benchmarks.long_runs --soups
 
 With no names, a seeded sample is drawn from the patterns that the engine was not tuned on. Each
 runs for a power of two of steps, up to 2^40: the largest that any algorithm of Golly's reaches in
@@ -41,6 +42,14 @@ MOST_STEPS = 1 << 40
 SHORT_SECONDS = 0.25
 """A pattern that Golly takes to `MOST_STEPS` in less time than this is counted apart."""
 
+SOUPS = [
+    ("B3/S23", 2048, 1000),
+    ("B3/S23", 2048, 100),
+    ("B36/S125", 3000, 500),
+    ("B3678/S34678", 2048, 1000),
+    ("345/2/4", 2048, 1000),
+    ("R5,C0,M1,S34..58,B34..45,NM", 2048, 200),
+]
 PRIME = (1 << 31) - 1
 
 
@@ -141,14 +150,36 @@ def summarise(label, times):
         print(f"{label}: {len(ratios)} patterns, {geometric_mean(ratios):.2f}×, {spread}")
 
 
+def compare_soups():
+    """Dense soups on the infinite plane and on a torus: the best of three calls, on one thread."""
+    print(
+        "| rule | side | steps | torus | plane | ratio | last box |\n|---|--:|--:|--:|--:|--:|--:|"
+    )
+    for rule, side, steps in SOUPS:
+        start = np.random.default_rng(0).integers(2, size=(side, side), dtype=np.uint8)
+        times = []
+        for edge in ("periodic", "infinite"):
+            automaton, tries = cadsl.parse(f'grid 2d {edge}\nrule r = "{rule}"'), []
+            for _ in range(3):
+                began = time.process_time()
+                cells = automaton.run(start, steps, final=True)
+                tries.append(time.process_time() - began)
+            times.append(min(tries))
+        row = f"{times[0]:.3f} | {times[1]:.3f} | {times[1] / times[0]:.1f}×"
+        print(f"| `{rule}` | {side} | {steps:,} | {row} | {cells.size / start.size:.1f}× |")
+
+
 def main():
     """Run the named patterns, or a sample."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--sample", type=int, default=40)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--soups", action="store_true")
     given = parser.parse_args()
     os.environ["CADSL_THREADS"] = "1"
+    if given.soups:
+        return compare_soups()
     import cadsl.engine.hashlife.universe  # Imports are part of start-up.
     import cadsl.engine.native.backend  # noqa: F401
 
@@ -170,7 +201,7 @@ def main():
         if not jobs and len(times) == given.sample:
             break
     summarise("Long", [pair for pair in times if pair[0] >= SHORT_SECONDS])
-    summarise("Short", [pair for pair in times if pair[0] < SHORT_SECONDS])
+    return summarise("Short", [pair for pair in times if pair[0] < SHORT_SECONDS])
 
 
 if __name__ == "__main__":

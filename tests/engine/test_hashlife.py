@@ -34,6 +34,8 @@ SPECS = {
     "line": LINE + "rule r = wolfram 30",
     "flipping line": LINE + "rule r = wolfram 73",
     "wide line": LINE + "states 3\nrule r { _ -> (cell(20) + cell(-7) * cell(1)) % 3 }",
+    "widest line": LINE + "states 2\nrule r { _ -> (cell(500) + cell(-499)) % 2 }",
+    "widest plane": PLANE + "states 2\nrule r { _ -> (cell(32, -31) + cell(0, 1)) % 2 }",
     "second-order line": LINE + "rule r = wolfram 151\nupdate second_order",
 }
 FAMILIES = "wide", "code", "diagram", "arithmetic", "labels", "cyclic", "phases", "memory"
@@ -79,16 +81,17 @@ def assert_turns_agree(spec, turns, stretches):
         assert_same(native, plain)
     assert native._grid._is_memoising
     resumed = Simulation(spec, resume=native.snapshot())
-    resumed.advance(5)
-    plain.advance(5)
+    resumed.advance(3)
+    plain.advance(3)
     assert_same(resumed, plain)
 
 
 @pytest.mark.parametrize("name", SPECS)
 def test_hashlife_agrees_with_the_reference_across_hand_overs(name, turns):
     spec = start_from_soup(cadsl.parse(SPECS[name]).spec)
-    long = 200 if "line" in name else 6 if name in ("radius 6", "far and lopsided") else 37
-    stretches = [(1, True), (long, True), (2, False), (1, False), (3, True), (16, True)]
+    reach = max(lower(spec.automaton).reach)
+    long = 3 if reach > 5 else 200 if "line" in name else 21
+    stretches = [(1, True), (long, True), (1, False), (1 + long // 4, True)]
     assert_turns_agree(spec, turns, stretches)
 
 

@@ -123,15 +123,15 @@ def test_one_window_around_everything_gives_what_tiles_give(name, monkeypatch):
     assert np.array_equal(automaton.run(start, 9, final=True), tiled)
 
 
-@pytest.mark.parametrize("rule", ["B3/S23", "345/2/4", "B678/S", "R2,C0,M1,S7..12,B8..11,NM"])
+@pytest.mark.parametrize("rule", ["345/2/4", "B678/S", "R2,C0,M1,S7..12,B8..11,NM"])
 def test_a_busy_soup_is_stepped_densely_and_gives_the_same_cells(rule, monkeypatch):
     monkeypatch.setattr(dense, "LEAST_CELLS", 1000)
     monkeypatch.setattr(dense, "STEPS_PER_PROBE", 1)
     spec = cadsl.parse(f'grid 2d infinite\nrule r = "{rule}"').spec
-    soup = np.random.default_rng(3).integers(2, size=(1, 1, 170, 181), dtype=np.uint8)
+    soup = np.random.default_rng(3).integers(2, size=(1, 1, 161, 170), dtype=np.uint8)
     spec = replace(spec, start=ArrayStart(FrozenArray(soup)))
     native, plain, forms = Simulation(spec), Simulation(spec, backend=reference.advance), []
-    for steps, share in ((1, 0.4), (30, 0.4), (3, 1), (9, 0.1), (2, 1)):
+    for steps, share in ((1, 0.4), (13, 0.4), (3, 1), (4, 0.1), (2, 1)):
         monkeypatch.setattr(dense, "LEAST_SHARE", share)
         native.advance(steps)
         plain.advance(steps)

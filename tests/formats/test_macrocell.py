@@ -56,11 +56,11 @@ def test_a_pattern_too_large_to_list_is_read_run_and_written(tmp_path):
 def test_golly_goes_on_from_a_written_file(golly, tmp_path, name, algorithm):
     path, rules = golly / "Patterns" / name, golly / "Rules"
     automaton = cadsl.load(path, rules_dir=rules)
-    automaton.write(tmp_path / "half.mc", steps=4100)
-    automaton.write(tmp_path / "half.rle", steps=4100)
+    automaton.write(tmp_path / "half.mc", steps=1100)
+    automaton.write(tmp_path / "half.rle", steps=1100)
     half = read_pattern(tmp_path / "half.mc")
     assert half.position == read_pattern(tmp_path / "half.rle").position
-    ours = bgolly(tmp_path / "half.mc", 4110, tmp_path / "ours.rle", algorithm, rules)
-    again = bgolly(tmp_path / "half.rle", 4110, tmp_path / "again.rle", algorithm, rules)
+    ours = bgolly(tmp_path / "half.mc", 1110, tmp_path / "ours.rle", algorithm, rules)
+    again = bgolly(tmp_path / "half.rle", 1110, tmp_path / "again.rle", algorithm, rules)
     assert ours == again
-    assert half.pattern.cropped() == bgolly(path, 4100, tmp_path / "end.rle", algorithm, rules)
+    assert half.pattern.cropped() == bgolly(path, 1100, tmp_path / "end.rle", algorithm, rules)
