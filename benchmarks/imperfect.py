@@ -135,7 +135,7 @@ def curve(bench: Bench) -> None:
 
 
 def chance(bench: Bench) -> None:
-    """Rules that draw lots."""
+    """Stochastic rules."""
     rows = {
         "forest fire": cases.forest_fire,
         "Domany–Kinzel": cases.domany_kinzel,

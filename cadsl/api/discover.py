@@ -1,7 +1,7 @@
 """Finding the rule behind frames."""
 
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Unpack
@@ -13,6 +13,8 @@ from cadsl.api.discovery.data import DiscoveryInput
 from cadsl.api.discovery.result import Findings
 from cadsl.api.discovery.search import DiscoveryOptions, prepare_search, run_search
 from cadsl.api.inputs.options import FrameSource, check_keywords
+from cadsl.discovery.budget import OutOfTime
+from cadsl.discovery.remarks import remark
 from cadsl.formats.output import check_outputs, replace_atomically
 from cadsl.model.errors import CadslError, Location
 
@@ -61,7 +63,14 @@ def discover(
         if output is not None:
             found.write(output)
         if cleaned is not None:
-            _save(Path(cleaned), found.cleaned)
+            try:
+                with prepared.budget.enforce():
+                    frames = found.cleaned
+                _save(Path(cleaned), frames)
+            except OutOfTime:
+                found = replace(
+                    found, complete=False, _doubts=(*found._doubts, remark("not-cleaned"))
+                )
         if probe is not None and found.probe is not None:
             _save(Path(probe), found.probe)
     return found

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from cadsl.discovery.budget import Search
-from cadsl.discovery.data.cases import Cases
+from cadsl.discovery.budget import Budget
 from cadsl.discovery.synthesis.selection import fit_best_rule
+from cadsl.discovery.tables.cases import Cases
 from cadsl.formats.rules.naming import find_usual_name
 from cadsl.formats.rules.reader import read_rule
 from cadsl.model.automaton import Automaton
@@ -25,8 +25,8 @@ def simplify_rule(rule: Rule, automaton: Automaton) -> Rule:
     states, dims = automaton.states, automaton.grid.dims
     if name := find_usual_name(rule, states, dims):
         return replace(read_rule(name, dims=dims).fitted(states, dims), name=rule.name)
-    law = fit_best_rule(_draw_cases(rule, automaton), Search(), chance=False)
-    found = replace(relabel(law.rule, states), name=rule.name)
+    fitted = fit_best_rule(_draw_cases(rule, automaton), Budget(), chance=False)
+    found = replace(relabel(fitted.rule, states), name=rule.name)
     return found if is_same_rule(found, rule, states, dims) else rule
 
 

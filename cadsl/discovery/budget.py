@@ -1,45 +1,60 @@
-"""The state of one search: its settings, its budget and the best explanation so far."""
+"""The one budget of a discovery: how far it may look, how much it may try, and for how long."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import inf
 from typing import Literal
 
 import numpy as np
 
-from cadsl.discovery.explanation import Explanation
-
 DEFAULT_EVALUATIONS = 20_000
 
+SECONDS_PER_MILLION_CELLS = 55.0
+"""The time limit where none is given, so that a million cells or fewer are done in a minute.
+
+It counts CPU time, so that a busy machine gives the same answer as an idle one.
+"""
+
 Population = Literal["seeded", "random"]
+
+Clock = Callable[[], float]
+
+_DEADLINE: ContextVar[tuple[Clock, float]] = ContextVar("deadline", default=(time.monotonic, inf))
 
 
 class OutOfTime(Exception):
     """The time limit has passed."""
 
 
-@dataclass(eq=False)
-class Search:
-    """What the user asked for, and what has been spent and found.
+def check_time() -> None:
+    """Raise `OutOfTime` if the budget being enforced has run out. Every inner loop calls this."""
+    clock, deadline = _DEADLINE.get()
+    if clock() > deadline:
+        raise OutOfTime
 
-    `radius` bounds the neighborhood, `gap` is the number of steps between frames, `evaluations`
-    is how many sets of conditions evolution may score, and `time_limit` is in seconds. `report`
-    hears what the search is doing. It is `exhausted` if the evaluations ran out while they still
-    paid, and `interrupted` if the time did or the user stopped it.
+
+@dataclass(eq=False)
+class Budget:
+    """The limits that the user set, the evaluations `spent`, and whether they `ran_out` too soon.
+
+    `radius` bounds the neighborhood, `evaluations` is how many sets of conditions genetic
+    programming may score, and `time_limit` is in seconds of a `clock` since `started`.
+    `progress` hears what is being done.
     """
 
     seed: int = 0
     radius: int | None = None
-    gap: int = 1
     evaluations: int = DEFAULT_EVALUATIONS
-    time_limit: float | None = None
+    time_limit: float = inf
     population: Population = "seeded"
-    report: Callable[[str], None] = lambda activity: None
+    progress: Callable[[str], None] | None = None
     spent: int = 0
-    exhausted: bool = False
-    interrupted: bool = False
-    best: Explanation | None = None
+    ran_out: bool = False
+    clock: Clock = time.monotonic
     started: float = field(default_factory=time.monotonic)
 
     @cached_property
@@ -47,22 +62,17 @@ class Search:
         """The source of all the search's random choices."""
         return np.random.default_rng(self.seed)
 
-    def tick(self, activity: str | None = None) -> None:
-        """Raise `OutOfTime` if it is; call this often. An `activity` is shown as progress."""
-        if activity is not None:
-            self.report(activity)
-        if self.time_limit is not None and time.monotonic() - self.started > self.time_limit:
-            raise OutOfTime
+    @contextmanager
+    def enforce(self, grace: float = 0.0) -> Iterator[None]:
+        """Hold `check_time` in this thread to the time limit, plus some seconds for wrapping up."""
+        token = _DEADLINE.set((self.clock, self.started + self.time_limit + grace))
+        try:
+            yield
+        finally:
+            _DEADLINE.reset(token)
 
-    def offer(self, explanation: Explanation) -> None:
-        """Keep an explanation of the user's data if it is the shortest so far."""
-        if self.best is None or _rank(explanation) < _rank(self.best):
-            self.best = explanation
-
-
-def _rank(found: Explanation) -> tuple[bool, float]:
-    """The bits count the first frames, since readings of the axes differ in which those are.
-
-    A final fit comes first even so: it may be long only for the cells at the edge of a crop.
-    """
-    return not found.is_final, found.bits + found.observations.census.first_frame_bits
+    def announce(self, activity: str) -> None:
+        """Show an activity as progress, and check the time."""
+        if self.progress is not None:
+            self.progress(activity)
+        check_time()

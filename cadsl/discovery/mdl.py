@@ -12,11 +12,13 @@ from cadsl.model.neighborhood import CENTRE, Neighborhood
 
 OPERATOR_BITS = 4.0
 TOKEN_BITS = 2.5
+"""One of some sixteen operators, and one word of a clause, which its context mostly gives."""
 
 _UNEVEN_BITS = 16
 """A charge on masks with several weights, which can mimic any two conditions."""
 
 _CONCENTRATIONS = np.array([1e-3, 0.25, 2.0, 32.0])[:, None]
+"""Dirichlet priors, from rows that are certain to rows that are all alike."""
 
 
 def count_integer_bits(number: int) -> float:
@@ -38,6 +40,11 @@ def count_probability_bits(cases: float) -> float:
 def count_entropy_bits(counts: np.ndarray) -> float:
     """Outcomes coded by their own frequencies, separately for each row of `[..., outcome]`."""
     return float(count_row_entropy_bits(counts).sum())
+
+
+def count_error_bits(wrong: float, cases: float, states: int) -> float:
+    """Which of some cases are wrong, and which other state each of those has."""
+    return count_entropy_bits(np.array([wrong, cases - wrong])) + wrong * log2(states - 1 or 1)
 
 
 def count_row_entropy_bits(counts: np.ndarray) -> np.ndarray:
@@ -69,9 +76,13 @@ def count_sparse_table_bits(rows: np.ndarray, outcomes: np.ndarray, entries: np.
     if len(entries) == len(totals):
         return count_entropy_bits(np.bincount(outcomes))
     shares = np.bincount(outcomes, entries) / entries.sum()
-    priors = _CONCENTRATIONS * shares[outcomes]
-    whole = _log_rising(_CONCENTRATIONS, totals).sum(axis=1)
-    nats = (whole - _log_rising(priors, entries).sum(axis=1)).min()
+    # Most counts of a large table are 1, where the rising factorial is just its start.
+    once, alone = entries == 1, totals == 1
+    singles = np.bincount(outcomes[once], minlength=len(shares))
+    nats = _log_rising(_CONCENTRATIONS, totals[~alone]).sum(axis=1)
+    nats -= _log_rising(_CONCENTRATIONS * shares[outcomes[~once]], entries[~once]).sum(axis=1)
+    nats += np.log(_CONCENTRATIONS[:, 0]) * (alone.sum() - once.sum())
+    nats = nats.min() - singles[singles > 0] @ np.log(shares[singles > 0])
     return float(min(nats / log(2) + 2, count_entropy_bits(np.bincount(outcomes, entries))))
 
 
@@ -80,7 +91,7 @@ def _log_rising(start: np.ndarray, steps: np.ndarray) -> np.ndarray:
 
 
 def _log_gamma(x: np.ndarray) -> np.ndarray:
-    """Stirling's series less its constant, which cancels. Importing SciPy's takes too long."""
+    """Stirling's series less its constant, which cancels. SciPy's takes 0.3 s to import."""
     far = x + 2
     return (far - 0.5) * np.log(far) - far + 1 / (12 * far) - np.log(x * (x + 1))
 

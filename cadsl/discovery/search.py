@@ -1,124 +1,152 @@
-"""The order of a whole discovery: cheap and exact explanations first, dear and inexact last."""
+"""The loop of discovery: fit the simplest explanations, and revise until one is good enough."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from functools import cache, reduce
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from math import inf
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
-from cadsl.discovery.budget import OutOfTime, Search
-from cadsl.discovery.conditions.scoring import Conditions
-from cadsl.discovery.data.axes import find_true_time, measure_timing
-from cadsl.discovery.data.observations import Observations, ObservedRun
-from cadsl.discovery.explanation import Explanation
-from cadsl.discovery.refinements import explain_gaps, find_exact_mixtures, list_refinements
-from cadsl.discovery.schemes.margolus import fit_block_rule
-from cadsl.discovery.smoothing import smoothed
-from cadsl.discovery.window_search import WindowSearch, list_radii
+from cadsl.discovery.budget import Budget, OutOfTime
+from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.sampling import sample_cases
+from cadsl.discovery.explanation import Explanation, Start
+from cadsl.discovery.fitting.ranking import choose_reading, rank_starts
+from cadsl.discovery.fitting.single_rule import SAMPLE, fit_conditions
+from cadsl.discovery.fitting.window_search import search_windows
+from cadsl.discovery.schemes.registry import list_schemes
+from cadsl.discovery.tables.cases import find_window
+from cadsl.model.expr import SELF
 
-_VARIANT_RADIUS = {1: 3, 2: 2, 3: 1}
-"""How far to look for rules with memory, by the number of dimensions."""
+_WRAPPING_UP_SECONDS = 0.3
+"""The time past the limit in which the best conditions so far may still be written as a rule."""
+
+_PLAINLY_SHORT_BITS = 200.0
+"""An exact explanation this short is taken without weighing inexact ones."""
 
 
-def search_explanations(readings: Sequence[Observations], search: Search) -> None:
-    """Leave the best explanation under any reading of the data in `search.best`.
+@dataclass(frozen=True)
+class SearchResult:
+    """The explanations that were found, best first, and whether the search ran to its end."""
 
-    Running out of time or Ctrl-C ends the search early, and sets `search.interrupted`. The
-    search's matrix products are so small that more threads would only wait for one another.
+    explanations: list[Explanation]
+    is_complete: bool
+
+
+def search_explanations(readings: Sequence[Observations], budget: Budget) -> SearchResult:
+    """Explain the data under any reading and scheme. Running out of time or Ctrl-C ends it early.
+
+    The matrix products are so small that more threads would only wait for one another.
     """
-    ladders = [WindowSearch(reading, search) for reading in readings]
+    starts = [Start(it.with_scheme(scheme)) for it in readings for scheme in list_schemes(it)]
+    starts.sort(key=lambda start: start.observations.scheme.bits)
+    found: list[Explanation] = []
+    exact, is_complete = None, False
     try:
-        with threadpool_limits(1, "blas"):
-            for found in filter(None, _in_turn(ladders, search)):
-                search.offer(found)
-                if found.is_final:
-                    return
+        with budget.enforce(), threadpool_limits(1, "blas"):
+            exact = _fit(starts, budget)
+            ceiling = exact.bits / 2 if exact and exact.is_final else inf
+            _revise(_choose_starts(starts, exact, found, budget), found, ceiling, budget)
+        is_complete = not budget.ran_out
     except (OutOfTime, KeyboardInterrupt):
-        search.interrupted, search.time_limit = True, None
-        if latest := _leader(ladders).so_far():
-            search.offer(latest)
+        with suppress(OutOfTime), budget.enforce(_WRAPPING_UP_SECONDS):
+            found = found if found or exact else _wrap_up(starts, budget)
+    if exact and exact not in found and not (found and found[0].is_good_enough):
+        found.insert(0, exact)
+    return SearchResult(found, is_complete)
 
 
-def _in_turn(ladders: list[WindowSearch], search: Search) -> Iterator[Explanation | None]:
-    """Explanations in the order that they are sought. The caller offers each before the next."""
-    if search.gap > 1:
-        yield explain_gaps([ladder.observations for ladder in ladders], search)
-        return
-    yield next((found for found in _exact(ladders) if found and found.is_convincing), None)
-    for ladder in ladders if search.best is None else ():
-        yield from find_exact_mixtures(ladder.observations, ladder.hints, search)
-    leader = _leader(ladders)
-    plain = search.best if search.best and search.best.is_convincing else leader.best_fit()
-    yield plain
-    yield from list_refinements(*_footing(leader, plain), search)
-    # Holes can leave too few complete cases to tell which reading is right.
-    for ladder in ladders if leader.observations.has_holes else ():
-        if ladder is not leader and not _is_clear(search.best):
-            yield from list_refinements(*_footing(ladder, None), search)
-    if not _is_clear(search.best):
-        yield from leader.evolved(plain.laws[0] if plain else None)
-        if random := next((e for e in (search.best, plain) if e and e.is_one_random_law), None):
-            yield smoothed(random, search)
+def _fit(starts: list[Start], budget: Budget) -> Explanation | None:
+    """The first convincing exact rule, if there is one. `starts` are kept up to date.
 
-
-def _footing(ladder: WindowSearch, plain: Explanation | None) -> tuple[Observations, Conditions]:
-    """The data and the conditions from which to look for something hidden."""
-    if plain is not None:
-        return plain.observations, plain.laws[0].conditions
-    return ladder.observations, next(iter(ladder.hints), ())
-
-
-def _is_clear(found: Explanation | None) -> bool:
-    """Whether a fit, or noise without a doubt, leaves nothing for further search to gain."""
-    return found is not None and (found.is_convincing or (found.noise > 0 and not found.doubts))
-
-
-def _exact(ladders: list[WindowSearch]) -> Iterator[Explanation | None]:
-    """Exact rules in growing windows, under any reading and update scheme."""
-    search = ladders[0].search
-    variants = cache(lambda: [variant for ladder in ladders for variant in _variants(ladder)])
-    for rung in range(max(len(list_radii(ladder.observations.dims, search)) for ladder in ladders)):
-        yield from (_climbed(ladder, rung, is_variant=False) for ladder in ladders)
-        yield from (_climbed(ladder, rung, is_variant=True) for ladder in variants())
-        yield from (fit_block_rule(ladder.observations) for ladder in ladders if not rung)
-
-
-def _leader(ladders: list[WindowSearch]) -> WindowSearch:
-    """The reading to go on with: the one with most axes of space whose time is truly time."""
-    if not ladders[1:]:
-        return ladders[0]
-    by_dims = sorted((it for it in ladders if it.hints), key=lambda it: -it.observations.dims)
-    number = find_true_time([measure_timing(it.observations, it.hints[0]) for it in by_dims])
-    return ladders[0] if number is None else by_dims[number]
-
-
-def _variants(ladder: WindowSearch) -> Iterator[WindowSearch]:
-    """Searches of the same frames under other update schemes, and for rules with memory."""
-    observations, search = ladder.observations, ladder.search
-    if all(map(_rests_by_turns, observations.runs)):
-        runs = [replace(run, chosen=_parity(run.cells.shape[1:])) for run in observations.runs]
-        yield WindowSearch(replace(observations.with_runs(runs), scheme="checkerboard"), search)
-    if max(run.steps for run in observations.runs) > 1:
-        yield WindowSearch(replace(observations, scheme="second_order"), search)
-        yield WindowSearch(observations, search, memory=True)
-
-
-def _rests_by_turns(run: ObservedRun) -> bool:
-    """Whether only cells where x + y + z + t is even ever change, as on a checkerboard."""
-    odd = _parity(run.cells.shape[2:])
-    changes = (run.cells[:, t] != run.cells[:, t + 1] for t in range(run.steps))
-    return not any((changed & (odd != t % 2)).any() for t, changed in enumerate(changes))
-
-
-def _parity(shape: tuple[int, ...]) -> np.ndarray:
-    """Where the sum of the coordinates is odd."""
-    return reduce(np.not_equal, [axis % 2 == 1 for axis in np.indices(shape, sparse=True)])
-
-
-def _climbed(ladder: WindowSearch, rung: int, is_variant: bool) -> Explanation | None:
-    dims = ladder.observations.dims
-    steps = list_radii(dims, ladder.search)
-    if rung >= len(steps) or (is_variant and steps[rung] > _VARIANT_RADIUS[dims]):
+    A rule that takes the frames for a crop waits for the other schemes to try the same window.
+    """
+    crop = None
+    if starts[0].observations.gap > 1:
         return None
-    return ladder.climb(steps[rung])
+    for number, start in search_windows(starts, budget):
+        starts[number] = start
+        if start.fit and start.fit.is_convincing:
+            if None not in start.fit.observations.edges:
+                return start.fit
+            crop = crop or start.fit
+    return crop
+
+
+def _choose_starts(
+    starts: list[Start], exact: Explanation | None, found: list[Explanation], budget: Budget
+) -> list[Start]:
+    """The starts to revise, in order. Fits that the revisers have to beat are put in `found`."""
+    if starts[0].observations.gap > 1:
+        return starts
+    if exact is None:
+        ranked = rank_starts(starts, budget)
+        found += sorted((it.fit for it in ranked if it.fit and it.is_favored), key=_order)
+        return ranked
+    if not exact.is_final:
+        found.append(exact)
+        return [start for start in starts if start.leads_to(exact)]
+    if exact.bits < _PLAINLY_SHORT_BITS:
+        return []
+    # A long rule, or a crop, may only be a way round a few misread cells.
+    cells = exact.observations.runs[0].cells
+    alike = [start for start in starts if start.observations.runs[0].cells is cells]
+    return [start for start in rank_starts(alike, budget) if start.bits < exact.bits / 2]
+
+
+def _revise(starts: list[Start], found: list[Explanation], ceiling: float, budget: Budget) -> None:
+    """Offer every start to every reviser. What they find below a ceiling of bits joins `found`."""
+    if not starts:
+        return  # clean data needs none of the revisers' imports
+    from cadsl.discovery.revisers.registry import EXACT_REVISERS, INEXACT_REVISERS
+
+    simplest_first = sorted(starts, key=lambda start: start.observations.scheme.bits)
+    agenda = deque((it, start) for it in EXACT_REVISERS for start in simplest_first)
+    agenda += ((it, start) for it in INEXACT_REVISERS for start in starts)
+    while agenda:
+        (reviser, start), best = agenda.popleft(), next(iter(found), None)
+        if best and best.is_final:
+            # A rule that takes the frames for a crop waits for the other schemes' first tries.
+            if None not in best.observations.edges or reviser not in EXACT_REVISERS or start.effort:
+                return
+            best = None
+        if _is_beaten(start, best) or not reviser.applies(start, best):
+            continue
+        for candidate in reviser.revise(start, best, budget):
+            if isinstance(candidate, Start):
+                agenda.extend((other, candidate) for other in EXACT_REVISERS + INEXACT_REVISERS)
+            elif candidate.bits < ceiling:
+                found.append(candidate)
+                found.sort(key=_order)
+                if candidate.is_final:
+                    break
+
+
+def _is_beaten(start: Start, best: Explanation | None) -> bool:
+    """Whether the best is good enough, has edges, and is shorter than a start is unrevised."""
+    if best is None or not best.is_good_enough:
+        return False
+    if start.leads_to(best) or not start.is_favored:
+        return True
+    return best.bits <= start.bits and None not in best.observations.edges
+
+
+def _order(found: Explanation) -> tuple[bool, float]:
+    """The bits count the first frames, since readings of the axes differ in which those are.
+
+    A final fit comes first even so: it may be long only for the cells at the edge of a crop.
+    """
+    return not found.is_final, found.bits + found.observations.census.first_frame_bits
+
+
+def _wrap_up(starts: list[Start], budget: Budget) -> list[Explanation]:
+    """The rule for the best conditions so far, with no more search."""
+    hinted = [start for start in starts if start.hints and not start.observations.scheme.bits]
+    if not hinted:
+        return []
+    start = hinted[choose_reading([[it] for it in hinted])]
+    view = start.observations.wrap()
+    cases = sample_cases(view, find_window([SELF, *start.hints[0]], view.dims), SAMPLE, budget.rng)
+    found = fit_conditions(start, cases) if len(cases) else None
+    return [found] if found else []

@@ -4,7 +4,7 @@ In core form constants are folded, names are gone, and every reading of the grid
 over state indices.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from math import gcd
 
@@ -175,6 +175,15 @@ def find_ranges(numbers: Iterable[int]) -> list[tuple[int, int]]:
         first = runs.pop()[0] if runs and runs[-1][1] == number - 1 else number
         runs.append((first, number))
     return runs
+
+
+def test_membership(
+    value: Expr, ranges: Sequence[tuple[int, int]], constant: Callable[[int], Expr] = Const
+) -> Expr:
+    """Whether a value lies in any of some inclusive ranges, as a person would write it."""
+    if len(ranges) == 1 and ranges[0][0] == ranges[0][1]:
+        return apply("==", value, constant(ranges[0][0]))
+    return Member(value, tuple((constant(low), constant(high)) for low, high in ranges))
 
 
 def test_among(value: Expr, values: Sequence[int]) -> Expr:

@@ -11,6 +11,7 @@ from cadsl.engine.world import Backend, World, make_sample_places
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.history import History
+from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.program import lower
 from cadsl.model.spec import Spec
 from cadsl.scoring.holes import Holes
@@ -86,35 +87,56 @@ def score(
     spec: Spec, histories: Sequence[History], backend: Backend, on_cells: Callable[[int], object]
 ) -> Score:
     """Score the spec's automaton on runs whose first frames are step 0."""
-    scorer = _ScoreAccumulator(spec, backend)
+    found = add_up_score(spec, histories, backend, on_cells)
+    if not found.scored:
+        dims = spec.automaton.grid.dims
+        raise CadslError(
+            "no cell can be scored: that takes consecutive frames that show the cell and enough "
+            f"of its neighbors, and a {dims}-D run is [t, {', '.join('zyx'[-dims:])}]",
+            Location(histories[0].name),
+        )
+    return found
+
+
+def add_up_score(
+    spec: Spec,
+    histories: Sequence[History],
+    backend: Backend,
+    on_cells: Callable[[int], object],
+    gap: int = 1,
+    margins: Offset = CENTRE,
+) -> Score:
+    """As `score`, even of no cell. Frames of one deterministic rule may be `gap` steps apart.
+
+    Cells within `margins` of the ends of each axis serve only as neighbors.
+    """
+    scorer = _ScoreAccumulator(spec, backend, gap, margins)
     for history in histories:
         try:
             for samples, times in scorer.pieces(history.cells):
                 on_cells(scorer.add(history, samples, times))
         except CadslError as error:
             raise error.at(Location(history.name)) from None
-    if not scorer.score.scored:
-        dims = scorer.program.dims
-        raise CadslError(
-            "no cell can be scored: that takes consecutive frames that show the cell and enough "
-            f"of its neighbors, and a {dims}-D run is [t, {', '.join('zyx'[-dims:])}]",
-            Location(histories[0].name),
-        )
     return scorer.score
 
 
 class _ScoreAccumulator:
     """Adds up a score piece by piece. A piece's frames are stepped at once, as one batch."""
 
-    def __init__(self, spec: Spec, backend: Backend) -> None:
+    def __init__(self, spec: Spec, backend: Backend, gap: int, margins: Offset) -> None:
         grid = spec.automaton.grid
         closed = tuple(Edge() if edge.kind == "infinite" else edge for edge in grid.edges)
         self.automaton = replace(spec.automaton, grid=Grid(grid.size, closed))
         self.program, self.edges = lower(self.automaton), grid.edges
         self.program.require_plain("a score against frames")
-        self.seed, self.backend = spec.seed, backend
+        self.seed, self.backend, self.margins = spec.seed, backend, margins
         self.holes = Holes(self.program, self.edges, backend)
-        self.first_step = 1 if "previous" in self.program.planes else 0
+        looks_back = "previous" in self.program.planes
+        self.gap, self.first_step = gap, int(looks_back and gap == 1)
+        # Across gaps the frame before was not seen, so it is carried along from the run's start.
+        self._carried: dict[int, tuple[World, World | None]] | None = (
+            {} if looks_back and gap > 1 else None
+        )
         self.score = Score(self.program.is_random, needs_trials(self.program))
         self._sources: dict[str, int] = {}
 
@@ -123,7 +145,7 @@ class _ScoreAccumulator:
         samples, frames = cells.shape[:2]
         depth = len(self.program.states) if self.program.is_random else 1
         height = max(1, _PIECE_CELLS // (cells[0, 0].size * depth))
-        length = max(1, height // samples)
+        length = max(1, height // samples) if self._carried is None else 1
         stride = 2 if "phase" in self.program.planes else 1
         for first in range(self.first_step, frames - 1, stride * length):
             steps = range(first, frames - 1)[: stride * length]
@@ -135,12 +157,20 @@ class _ScoreAccumulator:
         """Score one piece, and return the number of its cells."""
         world, after = self._world(history.cells, samples, times)
         scored = inside = world.cells < len(self.program.states)
+        hidden = None
         if history.hidden is not None or any(edge.kind == "infinite" for edge in self.edges):
             holes = history.hidden
             holes = np.broadcast_to(False, history.cells.shape) if holes is None else holes
             hidden, hidden_after = self._world(holes.view(np.uint8), samples, times)
-            unknown = self.holes.undetermined(world, hidden)
-            scored = inside & ~unknown & (hidden_after == 0)
+        if self.gap > 1:
+            world, hidden = self._cross_gap(world, hidden, samples.start)
+        if hidden is not None:
+            scored = inside & ~self.holes.undetermined(world, hidden) & (hidden_after == 0)
+        if any(self.margins):
+            spans = zip(self.margins[::-1], scored.shape[1:], strict=True)
+            inner = np.zeros(scored.shape[1:], bool)
+            inner[tuple(slice(m, max(m, n - m)) for m, n in spans)] = True
+            scored = scored & inner
         if self.program.is_random:
             predicted, wrong = self._weigh(world, after, scored)
         else:
@@ -158,6 +188,29 @@ class _ScoreAccumulator:
             self._keep(Mismatch(history.name, times[time] + 1, samples[sample], where, *states))
         return after.size
 
+    def _cross_gap(
+        self, world: World, hidden: World | None, sample: int
+    ) -> tuple[World, World | None]:
+        """The world and its holes one step before the next frame."""
+        if self._carried is not None:
+            last, holes = self._carried[sample] if world.step else (world, hidden)
+            world = replace(world, previous=last.cells)
+            hidden = hidden and holes and replace(hidden, previous=holes.cells)
+        if hidden is None:
+            world = self.backend(self.program, world, self.gap - 1)[0]
+        else:
+            for _ in range(self.gap - 1):
+                unknown = self.holes.undetermined(world, hidden)
+                world = self.backend(self.program, world, 1)[0]
+                world = replace(world, cells=world.cells * ~unknown)
+                before = None if hidden.previous is None else hidden.cells
+                hidden = replace(
+                    hidden, cells=unknown.view(np.uint8), previous=before, step=world.step
+                )
+        if self._carried is not None:
+            self._carried[sample] = world, hidden
+        return world, hidden
+
     def _world(self, cells: np.ndarray, samples: range, times: range) -> tuple[World, np.ndarray]:
         """The frames at `times` as one batch, earliest first, and the frames that follow them."""
         volume = cells.shape[2:]
@@ -173,7 +226,7 @@ class _ScoreAccumulator:
             planes = np.broadcast_to(planes, (len(times), len(samples), *volume))
             allocation = np.ascontiguousarray(planes).reshape(1, -1, *volume)
         previous = batch(-1) if self.first_step else None
-        return World(batch(0), times.start, self.seed, previous, allocation), batch(1)
+        return World(batch(0), times.start * self.gap, self.seed, previous, allocation), batch(1)
 
     def _weigh(
         self, world: World, after: np.ndarray, scored: np.ndarray

@@ -1,4 +1,4 @@
-"""Whatever a tally says, the written rule says too, as the reference back end reads it."""
+"""Whatever a table says, the written rule says too, as the reference back end reads it."""
 
 from dataclasses import replace
 from math import lgamma, log
@@ -6,15 +6,15 @@ from math import lgamma, log
 import numpy as np
 import pytest
 
+from cadsl.discovery.conditions.arrangements import make_arrangement_class
 from cadsl.discovery.conditions.catalog import make_count, make_total
-from cadsl.discovery.conditions.relevant_cells import make_arrangement_class
-from cadsl.discovery.data.cases import make_box_window
-from cadsl.discovery.data.contingency import encode_rows, tabulate
 from cadsl.discovery.data.observations import Observations, ObservedRun
-from cadsl.discovery.data.windows import read_slabs
+from cadsl.discovery.data.windows import read_slabs, tabulate
+from cadsl.discovery.fitting.single_rule import explain_by_rule
 from cadsl.discovery.mdl import count_table_bits
 from cadsl.discovery.synthesis.selection import write_rule
-from cadsl.discovery.window_search import build_explanation
+from cadsl.discovery.tables.cases import make_box_window
+from cadsl.discovery.tables.contingency import encode_rows
 from cadsl.engine import reference
 from cadsl.engine.world import World
 from cadsl.model.expr import SELF, Cell, apply
@@ -51,7 +51,7 @@ def test_random_tables_are_written_exactly(seed):
     cells[:, 1:] = np.where(in_world, table[codes], cells[:, :1])
 
     observations = replace(observations, runs=(ObservedRun(cells),))
-    automaton = build_explanation(
+    automaton = explain_by_rule(
         observations, write_rule(tabulate(observations, conditions))
     ).automaton
     verify(automaton)

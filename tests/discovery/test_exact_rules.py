@@ -154,7 +154,7 @@ def test_margolus_frames_that_begin_on_an_odd_step_still_replay():
 
 def test_the_reference_diagrams_replay(shared_data):
     diagrams = np.load(shared_data / "reference-diagrams.npz")
-    for key in set(diagrams) - {"rule60_sequential_simple"}:
+    for key in diagrams:
         found, frames = cadsl.discover(diagrams[key]), diagrams[key]
         assert found.verdict == "exact", key
         assert np.array_equal(found.automaton.run(frames[0], len(frames) - 1), frames), key

@@ -4,14 +4,12 @@ import numpy as np
 import pytest
 
 import cadsl
-from cadsl.discovery.budget import Search
-from cadsl.discovery.conditions.families import list_usual_conditions
+from cadsl.discovery.conditions.catalog import list_usual_conditions
 from cadsl.discovery.data.crops import insert_hidden_frames
 from cadsl.discovery.data.observations import Observations, ObservedRun
 from cadsl.discovery.latent.case_space import build_case_space
-from cadsl.discovery.latent.factor_graph import build_factor_graph
+from cadsl.discovery.latent.light_cones import FREE, LightCones
 from cadsl.discovery.revisers.gaps.enumeration import Enumeration
-from cadsl.discovery.revisers.gaps.light_cones import FREE, LightCones
 from cadsl.discovery.revisers.gaps.sat import Formula
 from cadsl.model.grid import Edge
 from cadsl.model.states import States
@@ -76,15 +74,13 @@ def test_frames_that_no_table_fits_are_undecided():
 @pytest.mark.parametrize(("states", "seed"), [(2, 0), (2, 1), (2, 2), (3, 3), (3, 4)])
 def test_the_solver_and_the_simulation_find_the_same_tables(states, seed):
     cells = np.random.default_rng(seed).integers(states, size=(1, 2, 1, 1, 6), dtype=np.uint8)
-    observations = Observations(States.numbered(states), (ObservedRun(cells),), (Edge(),))
-    layout = build_case_space(list_usual_conditions(observations)[0], observations.states, 1)
-    cones = LightCones(
-        build_factor_graph(insert_hidden_frames(observations, 2), layout.offsets), layout, 2
-    )
+    observations = Observations(States.numbered(states), (ObservedRun(cells),), (Edge(),), gap=2)
+    space = build_case_space(list_usual_conditions(states, 1)[0], observations.states, 1)
+    cones = LightCones(insert_hidden_frames(observations), space, 2)
 
     def tables(kind):
-        solver, found = kind(cones, np.full(layout.size, FREE), 10**9), set()
-        while (table := solver.propose(Search())) is not None:
+        solver, found = kind(cones, np.full(space.size, FREE), 10**9), set()
+        while (table := solver.propose()) is not None:
             if len(wrong := cones.replay(table).wrong):
                 solver.require(wrong)
             else:

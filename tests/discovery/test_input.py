@@ -25,7 +25,7 @@ def test_labels_are_kept(labels):
     frames = np.array(labels)[LIFE]
     found = cadsl.discover(frames)
     assert np.array_equal(cadsl.parse(found.source).run(frames[0], 6), frames)
-    assert "one condition: `self`;" in found.source
+    assert "- `self`, from" in found.source
     assert np.array_equal(found.predict_proba(frames[0]).argmax(axis=-1), LIFE[1])
 
 

@@ -56,8 +56,8 @@ def test_a_mixture_is_found_through_noise():
 
 
 def test_one_random_rule_is_not_taken_for_several():
-    lottery = cadsl.parse("states 2\ngrid 64\nrule r = wolfram 90\nupdate async 0.6")
-    found = cadsl.discover(lottery.run(starts(8, 64), 20), evaluations=0)
+    truth = cadsl.parse("states 2\ngrid 64\nrule r = wolfram 90\nupdate async 0.6")
+    found = cadsl.discover(truth.run(starts(8, 64), 20), evaluations=0)
     assert (found.verdict, found.summary()["rules"]) == ("stochastic", 1)
 
 

@@ -58,8 +58,8 @@ def test_a_noisy_crop_is_given_no_edges():
 
 @pytest.mark.parametrize("rate", [0, 0.05])
 def test_chance_is_told_from_noise(rate):
-    lottery = cadsl.parse("states 2\ngrid 127\nrule r = wolfram 30\nupdate async 0.8\ninit random")
-    found = cadsl.discover(misread(lottery.run(steps=126), rate), evaluations=0)
+    truth = cadsl.parse("states 2\ngrid 127\nrule r = wolfram 30\nupdate async 0.8\ninit random")
+    found = cadsl.discover(misread(truth.run(steps=126), rate), evaluations=0)
     assert found.verdict == "stochastic"
     assert found.noise == pytest.approx(rate, abs=0.01)
     assert found.predict_proba(np.array([0, 0, 0, 1, 0, 0, 0]))[4, 1] == pytest.approx(

@@ -1,10 +1,15 @@
 """What is claimed, what is doubted, and what is refused."""
 
+from typing import get_args
+
 import numpy as np
 import pytest
 
 import cadsl
 from cadsl import CadslError
+from cadsl.api.discovery.sentences import SENTENCES
+from cadsl.discovery.budget import Budget, OutOfTime
+from cadsl.discovery.remarks import Topic
 
 LIFE = cadsl.rule("B3/S23")
 
@@ -49,9 +54,13 @@ def test_the_probe_settles_the_unseen_cases(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_too_little_data_never_gives_a_wrong_rule_without_a_doubt(seed):
+def test_too_little_data_never_gives_a_wrong_rule_without_a_doubt_that_says_so(seed):
     found = cadsl.discover(soup(size=8, steps=1, seed=seed), evaluations=0)
-    assert not found.has_rule or found.name == "B3/S23" or found.doubts
+    if not found.has_rule or found.name == "B3/S23":
+        return
+    lacks_data = ("never showed", "shows only about", "More data would tell", "cannot rule out")
+    assert any(words in doubt for doubt in found.doubts for words in lacks_data)
+    assert found.verdict != "noisy"
 
 
 def test_a_mask_that_the_data_does_not_pin_down_has_rivals():
@@ -94,3 +103,35 @@ def test_the_same_seed_gives_the_same_text():
     frames = soup()
     first, second = (cadsl.discover(frames, population="random", seed=3) for _ in range(2))
     assert first.source == second.source
+
+
+def test_every_remark_has_a_sentence():
+    assert set(SENTENCES) == set(get_args(Topic))
+
+
+def test_the_tree_that_is_drawn_is_the_rule_that_is_written():
+    found = cadsl.discover(soup())
+    tree = found.report.rules[0].tree
+    drawn = [(top.test, leaf.test, leaf.outcome) for top in tree.children for leaf in top.children]
+    assert drawn == [("self == 0", "n == 3", "1"), ("self == 1", "n not in 2..3", "0")]
+    assert "0 -> 1 when n == 3\n  1 -> 0 when n not in 2..3" in found.source
+
+
+def test_the_report_names_the_proposer_of_each_condition():
+    def list_proposers(found):
+        return {each["proposer"] for each in found.summary()["conditions"]}
+
+    parity = cadsl.parse("states 2\ngrid 300\nrule r { _ -> (cell(-5) + cell(3)) % 2 }")
+    assert list_proposers(cadsl.discover(soup())) == {"catalog"}
+    assert "modular algebra" in list_proposers(cadsl.discover(parity.run(steps=8)))
+    assert "genetic programming" in list_proposers(cadsl.discover(soup(), population="random"))
+
+
+def test_inner_loops_heed_the_budget():
+    frames = soup(steps=7)
+    found = cadsl.discover(
+        frames ^ (np.random.default_rng(0).random(frames.shape) < 0.01), radius=1
+    )
+    with Budget(time_limit=-1).enforce(), pytest.raises(OutOfTime):
+        _ = found.cleaned
+    assert np.mean(found.cleaned != frames) < 0.002

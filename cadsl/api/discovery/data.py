@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cadsl.api.discovery.sentences import ONE_FRAME
 from cadsl.api.inputs.frame_axes import make_observations
 from cadsl.api.inputs.frames import Reading, locate, read_histories
 from cadsl.api.inputs.options import FrameOptions
@@ -14,8 +15,6 @@ from cadsl.discovery.data.observations import Observations, ObservedRun
 from cadsl.model.automaton import Automaton
 from cadsl.model.axes import ORDER
 from cadsl.model.errors import CadslError
-
-ONE_FRAME = "give two frames or more: an array with time first, or several images, or a GIF"
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Putting the evidence for a discovery into words."""
+"""The evidence for a discovery, gathered for its report."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -7,20 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from cadsl.api.discovery.wording import SpecWriter
+from cadsl.api.discovery.sentences import word
+from cadsl.api.discovery.spec_writer import SpecWriter
 from cadsl.discovery.checks.coverage import find_unseen_cases
-from cadsl.discovery.checks.holdout import score_held_out
+from cadsl.discovery.checks.holdout import Holdout
 from cadsl.discovery.data.boundaries import format_edge
-from cadsl.discovery.data.cases import Cases
-from cadsl.discovery.explanation import Estimate, Explanation, FittedRule
-from cadsl.discovery.synthesis.tree import TreeNode, build_layered_tree, write_case_clauses
+from cadsl.discovery.explanation import Explanation
+from cadsl.discovery.remarks import Remark, remark
+from cadsl.discovery.synthesis.case_listing import write_case_clauses
+from cadsl.discovery.synthesis.fitted_rule import Estimate, FittedRule
+from cadsl.discovery.synthesis.tree import DecisionTree
+from cadsl.discovery.tables.cases import Cases
 from cadsl.model.expr import PREVIOUS, Count, Sum
 from cadsl.model.neighborhood import Neighborhood
-from cadsl.render.reports.literate_spec import MOST_LINES, RuleReport, Support
+from cadsl.render.reports.literate_spec import MOST_LINES, RuleReport
 from cadsl.render.rules.tree import Branch
 
 _LONGEST_LINE = 160
-_LARGEST_TREE = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +31,13 @@ class Evidence:
     """What the data says for and against an explanation. Each part is worked out when asked for."""
 
     found: Explanation
-    wording: SpecWriter
+    writer: SpecWriter
+    holdout: Holdout | None
 
     @cached_property
     def unseen(self) -> list[Cases]:
         """For each rule, a neighborhood for each case that the data never showed."""
-        return [find_unseen_cases(law) for law in self.found.laws]
+        return [find_unseen_cases(fitted) for fitted in self.found.written.rules]
 
     @cached_property
     def unseen_count(self) -> int:
@@ -45,67 +49,67 @@ class Evidence:
         """The edge of each axis, x first."""
         return [format_edge(edge) for edge in self.found.observations.edges]
 
-    def probabilities(self) -> list[dict[str, Any]]:
+    def list_probabilities(self) -> list[dict[str, Any]]:
         """Every fitted number, with its clause's index and its 95% interval."""
-        estimates = [estimate for law in self.found.laws for estimate in law.estimates]
-        return [asdict(e) | {"meaning": self._meaning(e)} for e in estimates]
+        estimates = [estimate for fitted in self.found.rules for estimate in fitted.estimates]
+        return [asdict(e) | {"meaning": self._name_estimate(e)} for e in estimates]
 
-    def doubts(self) -> Iterator[str]:
+    def list_conditions(self) -> list[dict[str, str]]:
+        """Every condition, with the proposer that found it."""
+        found = {
+            self.writer.write_condition(condition): fitted.proposers.get(condition, "catalog")
+            for fitted in self.found.written.rules
+            for condition in fitted.conditions
+        }
+        return [{"condition": text, "proposer": name} for text, name in found.items()]
+
+    def list_doubts(self) -> Iterator[Remark]:
         """The doubts that follow from the cases shown, and from rivals."""
-        if count := self.unseen_count:
-            cases = "1 case" if count == 1 else f"{count:,} cases"
-            yield f"The data never showed {cases}; the rule assumes the simplest outcomes there."
-        for law in (law for law in self.found.laws if law.shaky_rows):
-            lines = self._case_lines(law, law.tally.examples.where(np.array(law.shaky_rows)))
-            listed = _cut("; ".join(filter(None, lines)), 3 * _LONGEST_LINE)
-            yield f"There is little evidence for: {listed}."
-        if count := sum(law.assumed_cases for law in self.found.laws):
-            yield (
-                f"The data says little or nothing of {count:,} of the kinds of neighborhood that "
-                "were told apart; the rule is assumed to treat them by the same conditions."
-            )
+        if self.unseen_count:
+            yield remark("unseen-cases", count=self.unseen_count)
+        for fitted in self.found.written.rules:
+            if fitted.shaky_rows:
+                shaky = fitted.table.examples.select(np.array(fitted.shaky_rows))
+                lines = "; ".join(filter(None, self._write_cases(fitted, shaky)))
+                yield remark("little-evidence", cases=_cut(lines, 3 * _LONGEST_LINE))
+        if count := sum(fitted.assumed_cases for fitted in self.found.rules):
+            yield remark("assumed-cases", count=count)
         if self.found.rivals:
-            yield "Other rules fit the data as well; see the rivals."
+            yield remark("rivals")
         if None in self.found.observations.edges:
-            yield (
-                "No edge fits the outermost cells, so the frames look like a crop of a larger "
-                "grid. Those cells are left unexplained, and the spec's edges are a stand-in."
-            )
+            yield remark("crop")
 
-    def rivals(self) -> Iterator[str]:
+    def list_rivals(self) -> Iterator[str]:
         """Each rival by its name or else by its clauses, with what sets it apart."""
         for rival in self.found.rivals:
-            name = self.wording.name_of(rival.rule)
-            yield f"{name or _cut(self.wording.spelled_out(rival.rule), 400)}: {rival.note}"
+            name = self.writer.find_name(rival.rule)
+            yield f"{name or _cut(self.writer.spell_out(rival.rule), 400)}: {word(rival.note)}"
 
-    def facts(self) -> Iterator[str]:
+    def list_facts(self) -> Iterator[str]:
         """What was found besides the rule, and how well the rule does."""
-        found, census = self.found, self.found.observations.census
-        edges = self.edges
+        found, edges = self.found, self.edges
         along = [f"{edge} along {axis}" for edge, axis in zip(edges, "xyz", strict=False)]
         yield f"Edges: {edges[0] if len(set(edges)) == 1 else ', '.join(along)}."
         if PREVIOUS in found.window:
-            yield "The rule reads the frame before; `run --init DATA --frame 1` starts it from two."
-        yield from found.notes
-        yield from (
-            _format_estimate(e).capitalize() + "."
-            for e in found.laws[0].estimates
-            if e.clause is None
-        )
-        yield (
-            f"Length: {found.model_bits:,.0f} bits for the rule and {found.data_bits:,.0f} for "
-            f"what it leaves open, against {census.baseline_bits:,.0f} with no rule."
-        )
-        if test := score_held_out(found):
-            bits = f", at {test.bits:.4f} bits a cell" * (not found.fits)
-            yield (
-                f"Held out: fitted without the last {test.cells:,} cells, the clauses get "
-                f"{_format_percent(test.accuracy)} of them right{bits}."
+            yield word(remark("looks-back"))
+        yield from map(word, (*found.notes, *found.written.notes))
+        for e in found.rules[0].estimates:
+            if e.clause is None:
+                yield f"{e.meaning}: {e.value:g} (95%: {e.low:.4g} to {e.high:.4g}).".capitalize()
+        baseline = found.observations.census.baseline_bits
+        yield word(
+            remark(
+                "length", rule=found.bits - found.data_bits, data=found.data_bits, baseline=baseline
             )
+        )
+        if test := self.holdout:
+            cost = "" if found.fits else f", at {test.bits:.4f} bits a cell"
+            percent = int(test.accuracy * 10_000) / 100  # rounded down, so that 100% means all
+            yield word(remark("held-out", cells=test.cells, percent=percent, cost=cost))
 
-    def neighborhood(self) -> Neighborhood | None:
+    def find_neighborhood(self) -> Neighborhood | None:
         """The cells that matter, with their weights if the rule has a single weighted sum."""
-        conditions = {c for law in self.found.laws for c in law.conditions}
+        conditions = {c for fitted in self.found.rules for c in fitted.conditions}
         masks = [c.neighborhood for c in conditions if isinstance(c, Count | Sum)]
         cells = {cell.offset: 1 for cell in self.found.window if cell.plane == "state"}
         return (
@@ -114,60 +118,56 @@ class Evidence:
             else None
         )
 
-    def rules(self) -> Iterator[RuleReport]:
-        """The tree, the support and the unseen cases of each rule."""
-        wording = self.wording
-        for number, (law, unseen) in enumerate(zip(self.found.laws, self.unseen, strict=True)):
-            name, usual = wording.automaton.rules[number].name, wording.names[number]
-            has_tree = law.conditions and len(law.tally) <= _LARGEST_TREE
-            has_tree = has_tree and not law.is_random and not law.rule.is_block
+    def report_rules(self) -> Iterator[RuleReport]:
+        """The conditions, the tree and the unseen cases of each rule."""
+        writer = self.writer
+        for number, (fitted, unseen) in enumerate(
+            zip(self.found.written.rules, self.unseen, strict=True)
+        ):
+            name, usual = writer.automaton.rules[number].name, writer.names[number]
             yield RuleReport(
                 title=f"{name} ({_cut(usual, 40)})" if usual else name,
-                conditions=[wording.condition(condition) for condition in law.conditions],
-                tree=self._branch(build_layered_tree(law.tally)) if has_tree else None,
-                support=list(self._support(law)),
-                unseen=self._case_lines(law, unseen) if len(unseen) else [],
+                conditions=[
+                    (_cut(writer.write_condition(c)), fitted.proposers.get(c, "catalog"))
+                    for c in fitted.conditions
+                ],
+                tree=self._draw_tree(fitted),
+                unseen=self._write_cases(fitted, unseen) if len(unseen) else [],
             )
 
-    def _branch(self, node: TreeNode) -> Branch:
-        test = "any cell" if node.test is None else _cut(self.wording.expr(node.test))
-        children = tuple(map(self._branch, node.exceptions))
-        return Branch(
-            test, self.wording.states.values[node.state], f"{node.cases:,} cells", children
-        )
+    def _draw_tree(self, fitted: FittedRule) -> Branch:
+        """The rule's own tree, with the cells that each node decides and its fitted numbers."""
+        cells = fitted.count_support() * (2**self.writer.dims if fitted.rule.is_block else 1)
+        numbers = iter(range(len(cells)))
 
-    def _support(self, law: FittedRule) -> Iterator[Support]:
-        *counts, kept = law.support() * (2**self.wording.dims if law.rule.is_block else 1)
-        for number, line in enumerate(self.wording.clauses(law.rule.clauses)):
-            estimates = "; ".join(self._interval(e) for e in law.estimates if e.clause == number)
-            yield Support(_cut(line), round(counts[number]), estimates and f"95%: {estimates}")
-        if kept:
-            yield Support("# no clause: the cell keeps its state", round(kept))
+        def draw(node: DecisionTree, is_root: bool) -> Branch:
+            exceptions = tuple(draw(exception, False) for exception in node.exceptions)
+            test = self.writer.write_node_test(node)
+            if node.outcome is None and not is_root:
+                return Branch(test, children=exceptions)
+            number = next(numbers)
+            intervals = "; ".join(
+                f"{self._name_estimate(e)} in {e.low:.4g}..{e.high:.4g}"
+                for e in fitted.estimates
+                if e.clause == number
+            )
+            note = f"{round(cells[number]):,} cells" + (intervals and f"; 95%: {intervals}")
+            return Branch(
+                _cut(test), _cut(self.writer.write_outcome(node.outcome)), note, exceptions
+            )
 
-    def _interval(self, estimate: Estimate) -> str:
-        return f"{self._meaning(estimate)} in {estimate.low:.4g}..{estimate.high:.4g}"
+        return draw(fitted.tree, True)
 
-    def _meaning(self, estimate: Estimate) -> str:
+    def _name_estimate(self, estimate: Estimate) -> str:
         if isinstance(estimate.meaning, str):
             return estimate.meaning
-        states = self.wording.states
+        states = self.writer.states
         return f"P({states.name(states.values[estimate.meaning])})"
 
-    def _case_lines(self, law: FittedRule, cases: Cases) -> list[str]:
-        clauses = write_case_clauses(law, cases)
-        shown = [_cut(line) for line in self.wording.clauses(clauses[:MOST_LINES])]
+    def _write_cases(self, fitted: FittedRule, cases: Cases) -> list[str]:
+        clauses = write_case_clauses(fitted, cases)
+        shown = [_cut(line) for line in self.writer.write_clauses(clauses[:MOST_LINES])]
         return shown + [""] * (len(clauses) - len(shown))
-
-
-def _format_estimate(estimate: Estimate) -> str:
-    return (
-        f"{estimate.meaning}: {estimate.value:g} (95%: {estimate.low:.4g} to {estimate.high:.4g})"
-    )
-
-
-def _format_percent(share: float) -> str:
-    """Rounded down, so that 100% means all."""
-    return f"{int(share * 10_000) / 100:g}%"
 
 
 def _cut(text: str, most: int = _LONGEST_LINE) -> str:

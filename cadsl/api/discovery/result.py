@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from rich.console import RenderableType
 
-from cadsl.api.discovery.data import ONE_FRAME, DiscoveryInput, build_history
+from cadsl.api.discovery.data import DiscoveryInput, build_history
 from cadsl.api.discovery.evidence import Evidence
+from cadsl.api.discovery.sentences import NO_RULE, word, word_headline, word_no_rule
 from cadsl.api.inputs.setup import Setup
 from cadsl.discovery.checks.coverage import build_probe_frame
 from cadsl.discovery.checks.verdict import Verdict
 from cadsl.discovery.forecast import forecast
+from cadsl.discovery.remarks import Remark
 from cadsl.engine.allocation import make_allocation_planes
 from cadsl.formats.output import check_outputs, replace_atomically
 from cadsl.model.axes import restore_axes
@@ -22,8 +24,6 @@ from cadsl.model.errors import CadslError
 from cadsl.model.grid import format_size
 from cadsl.model.spec import Spec
 from cadsl.render.reports.literate_spec import Report, write_literate_spec
-
-_NO_RULE = "nothing that was tried foretells a cell better than its frame's own state frequencies"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Findings:
     complete: bool
     _given: DiscoveryInput
     _finding: ReplayedRule | None = None
-    _doubts: tuple[str, ...] = ()
+    _doubts: tuple[Remark, ...] = ()
 
     @property
     def has_rule(self) -> bool:
@@ -53,14 +53,14 @@ class Findings:
     @property
     def _found(self) -> ReplayedRule:
         if self._finding is None:
-            why = _NO_RULE if self.complete else "the search was cut short before it had one"
+            why = NO_RULE if self.complete else "the search was cut short before it had one"
             raise CadslError(f"there is no rule for {self._given.reading.name}: {why}")
         return self._finding
 
     @property
     def setup_of_rule(self) -> Setup:
         """The setup that `source` describes."""
-        return Setup(self._found.spec, text=self._found.evidence.wording.code)
+        return Setup(self._found.spec, text=self._found.evidence.writer.code)
 
     @cached_property
     def source(self) -> str:
@@ -71,7 +71,7 @@ class Findings:
     @property
     def name(self) -> str | None:
         """The usual name of a single rule, such as `B36/S23` or `wolfram 110`, if it has one."""
-        names = self._finding.evidence.wording.names if self._finding else []
+        names = self._finding.evidence.writer.names if self._finding else []
         return names[0] if len(names) == 1 else None
 
     @property
@@ -87,18 +87,23 @@ class Findings:
     @cached_property
     def doubts(self) -> list[str]:
         """Every reason to think that the true rule might be another."""
-        return [*self._doubts, *(self._finding.evidence.doubts() if self._finding else ())]
+        return [
+            *map(
+                word,
+                [*self._doubts, *(self._finding.evidence.list_doubts() if self._finding else ())],
+            )
+        ]
 
     @cached_property
     def rivals(self) -> list[str]:
         """Other rules that the data does not rule out."""
-        return list(self._finding.evidence.rivals()) if self._finding else []
+        return list(self._finding.evidence.list_rivals()) if self._finding else []
 
     @cached_property
     def cleaned(self) -> np.ndarray | list[np.ndarray]:
         """The frames with misread cells put right and holes filled; a list if sizes differ."""
         found = self._found.evidence.found
-        source = found.cleaned() if found.cleaned else found.observations
+        source = found.clean() if found.clean else found.observations
         if source.has_holes:
             raise CadslError(f"the verdict is {self.verdict}, and the holes could not be filled")
         runs = zip(source.runs, self._given.reading.axes, strict=True)
@@ -131,7 +136,7 @@ class Findings:
         frames = [build_probe_frame(cases) for cases in evidence.unseen if len(cases)]
         if len(evidence.unseen) > 1 and frames:
             raise CadslError("one start frame cannot settle the cases of several rules")
-        return evidence.wording.states.decode(frames[0]) if frames else None
+        return evidence.writer.states.decode(frames[0]) if frames else None
 
     def predict_proba(
         self, frame: ArrayLike, previous: ArrayLike | None = None, step: int = 0
@@ -162,19 +167,20 @@ class Findings:
             "axes": self.axes,
             "states": list(self._given.observations.states.values),
         }
-        return summary | self._rule_summary() if self.has_rule else summary
+        return summary | self._summarize_rule() if self.has_rule else summary
 
-    def _rule_summary(self) -> dict[str, Any]:
+    def _summarize_rule(self) -> dict[str, Any]:
         evidence = self._found.evidence
-        found, dims = evidence.found, max(evidence.wording.dims, 2)
+        found, dims = evidence.found, max(evidence.writer.dims, 2)
         return {
-            "rules": len(found.laws),
+            "rules": len(found.written.rules),
             "clauses": sum(len(rule.clauses) for rule in self._found.spec.automaton.rules),
             "neighborhood": [list(c.offset[:dims]) for c in found.window if c.plane == "state"],
             "unseen_cases": evidence.unseen_count,
             "edges": evidence.edges,
-            "update": found.laws[0].update.scheme,
-            "probabilities": evidence.probabilities(),
+            "update": evidence.writer.automaton.update.scheme,
+            "conditions": evidence.list_conditions(),
+            "probabilities": evidence.list_probabilities(),
             "undetermined_cells": np.argwhere(self.undetermined)[:, ::-1].tolist(),
             "bits": round(found.bits, 1),
             "baseline_bits": round(found.observations.census.baseline_bits, 1),
@@ -196,8 +202,8 @@ class Findings:
         picture = cells[0, :, 0, 0] if observations.dims == 1 else cells[0, 0]
         report = Report(
             self.verdict,
-            self._headline(),
-            [*self._data_facts()],
+            self._write_headline(),
+            [*self._list_data_facts()],
             observations.states,
             observations.dims,
             doubts=self.doubts,
@@ -206,19 +212,19 @@ class Findings:
         if self._finding is None:
             return report
         evidence = self._finding.evidence
-        rules = list(evidence.rules())
+        rules = list(evidence.report_rules())
         allocation = np.where(self.undetermined, len(rules), self.allocation).astype(np.uint8)
         return replace(
             report,
-            facts=[*report.facts, *evidence.facts()],
-            code=evidence.wording.code,
-            neighborhood=evidence.neighborhood(),
+            facts=[*report.facts, *evidence.list_facts()],
+            code=evidence.writer.code,
+            neighborhood=evidence.find_neighborhood(),
             rules=rules,
             rivals=self.rivals,
             allocation=allocation if rules[1:] else None,
         )
 
-    def _data_facts(self) -> list[str]:
+    def _list_data_facts(self) -> list[str]:
         observations = self._given.observations
         runs = sum(len(run.cells) for run in observations.runs)
         first = observations.runs[0]
@@ -230,24 +236,12 @@ class Findings:
             f"Read with axes {self.axes}: {what}; states {observations.states.describe()}.",
         ]
 
-    def _headline(self) -> str:
+    def _write_headline(self) -> str:
         if self._finding is None:
-            if not self.complete:
-                return "The search was cut short before it had a rule."
-            hint = f" If this is a single picture, {ONE_FRAME}." * (self.axes == "tx")
-            return f"{_NO_RULE.capitalize()}.{hint}"
-        count = len(self._finding.evidence.found.laws)
-        scheme = self._finding.evidence.found.laws[0].update.scheme
-        how = "" if scheme == "synchronous" else f" with `update {scheme}`"
-        called = f", {self.name}{how}," if self.name else how
-        subject = f"The mixture of {count} rules" if count > 1 else f"The rule{called}"
-        misread = f", and {100 * self.noise:.3g}% of cells were misread" * bool(self.noise)
-        return {
-            "exact": f"{subject} replays all {self._finding.replayed:,} cells it was tried on.",
-            "noisy": f"{subject} is deterministic{misread}.",
-            "stochastic": f"{subject} draws lots{misread}.",
-            "undecided": f"{subject} is the best so far, but is not settled; see the doubts.",
-        }[self.verdict]
+            return word_no_rule(self.complete, self.axes)
+        writer = self._finding.evidence.writer
+        scheme = writer.automaton.update.scheme
+        return word_headline(self.verdict, writer.names, scheme, self.noise, self._finding.replayed)
 
     def __rich__(self) -> RenderableType:
         from cadsl.render.reports.discovery import draw_report

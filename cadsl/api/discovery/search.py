@@ -1,15 +1,17 @@
 """From data and options to what discovery finds in them."""
 
+import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, cast, get_args
 
-from cadsl.api.discovery.data import ONE_FRAME, DiscoveryInput, list_inputs
+from cadsl.api.discovery.data import DiscoveryInput, list_inputs
 from cadsl.api.discovery.evidence import Evidence
 from cadsl.api.discovery.result import Findings, ReplayedRule
+from cadsl.api.discovery.sentences import ONE_FRAME
+from cadsl.api.discovery.spec_writer import SpecWriter
 from cadsl.api.discovery.task import read_task
-from cadsl.api.discovery.wording import SpecWriter
 from cadsl.api.inputs.frames import list_input_files, propose_readings
 from cadsl.api.inputs.options import (
     FrameOptions,
@@ -19,16 +21,20 @@ from cadsl.api.inputs.options import (
     select_options,
 )
 from cadsl.api.inputs.setup import HasSetup, Setup
-from cadsl.discovery.budget import Population, Search
+from cadsl.discovery.budget import SECONDS_PER_MILLION_CELLS, Budget, OutOfTime, Population
 from cadsl.discovery.checks.replay import replay
 from cadsl.discovery.checks.verdict import judge
 from cadsl.discovery.data.axes import is_picture
+from cadsl.discovery.remarks import remark
 from cadsl.discovery.search import search_explanations
 from cadsl.language.reader import parse_spec
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
 
 _SEARCH_OPTIONS = ("radius", "gap", "seed", "evaluations", "time_limit", "population")
+_CHECKING_SECONDS = 0.5
+"""The time past the limit in which the best rule may still be checked and replayed."""
+
 _LEAST = {"radius": 1, "gap": 1, "seed": 0, "evaluations": 0}
 
 
@@ -45,10 +51,10 @@ class DiscoveryOptions(FrameOptions, total=False):
 
 @dataclass(frozen=True)
 class PreparedSearch:
-    """Each way to read the data, and the search that has yet to run."""
+    """Each way to read the data, and the budget of the search."""
 
     inputs: list[DiscoveryInput]
-    search: Search
+    budget: Budget
 
 
 def prepare_search(
@@ -57,45 +63,65 @@ def prepare_search(
     progress: Callable[[str], None] | None = None,
 ) -> PreparedSearch:
     """Check the options and read the data, which may be that of a spec's task."""
+    started = time.monotonic()
     options: dict[str, Any] = {**drop_unset(stated)}
     task = read_task(data, DiscoveryOptions.__annotations__)
     if task is not None:
         data, options = task.sources, task.options | options
-    search, reading = _build_search(options, progress), select_options(options, FrameOptions)
+    settings, reading = _check_settings(options), select_options(options, FrameOptions)
     frames = cast(FrameSource, data)
     readings = propose_readings(frames, reading, declared=task.states if task else None)
     files = task.inputs if task else list_input_files(frames)
-    return PreparedSearch(list_inputs(readings, files, reading), search)
+    gap = settings.pop("gap", 1)
+    limits.GAP.check(gap)
+    inputs = [
+        replace(it, observations=replace(it.observations, gap=gap))
+        for it in list_inputs(readings, files, reading)
+    ]
+    if "time_limit" not in settings:
+        millions = sum(run.cells.size for run in inputs[0].observations.runs) / 1e6
+        seconds, started = SECONDS_PER_MILLION_CELLS * max(1, millions), time.process_time()
+        settings |= {"time_limit": seconds, "clock": time.process_time}
+    return PreparedSearch(inputs, Budget(**settings, progress=progress, started=started))
 
 
 def run_search(prepared: PreparedSearch) -> Findings:
     """The shortest explanation under any reading, judged and replayed from its text."""
-    found, first = _build_findings(prepared.inputs, prepared.search), prepared.inputs[0]
+    found, first = _build_findings(prepared.inputs, prepared.budget), prepared.inputs[0]
     if "axes" not in first.options:
         _refuse_lone_frame(first, found)
     return found
 
 
-def _build_findings(possible: list[DiscoveryInput], search: Search) -> Findings:
+def _build_findings(possible: list[DiscoveryInput], budget: Budget) -> Findings:
     widest = max(reading.observations.dims for reading in possible)
-    limits.SEARCH_WINDOW.check((2 * (search.radius or 1) + 1) ** widest)
-    if len(possible[0].observations.states) > 1:
-        search_explanations([reading.observations for reading in possible], search)
-    best = search.best
-    verdict, doubts = judge(best, search)
-    complete = not (search.interrupted or search.exhausted)
+    limits.SEARCH_WINDOW.check((2 * (budget.radius or 1) + 1) ** widest)
+    if len(possible[0].observations.states) == 1:
+        return Findings("no-rule", True, possible[0])
+    result = search_explanations([reading.observations for reading in possible], budget)
+    best, complete = next(iter(result.explanations), None), result.is_complete
+    with budget.enforce(_CHECKING_SECONDS):
+        judgement = judge(best, complete, budget)
+    verdict, doubts = judgement.verdict, list(judgement.doubts)
     cells = best and best.observations.runs[0].cells
     reading = next((r for r in possible if r.observations.runs[0].cells is cells), possible[0])
     if best is None or verdict == "no-rule":
         return Findings(verdict, complete, reading)
-    wording = SpecWriter(best)
-    spec, replayed = parse_spec(wording.code, name="the discovered spec"), 0
+    writer = SpecWriter(best)
+    spec, replayed = parse_spec(writer.code, name="the discovered spec"), 0
     if verdict == "exact":
-        wrong, replayed = replay(spec.automaton, best)
-        if wrong:
-            verdict = "undecided"
-            doubts.append(f"Replayed from its text, the rule gets {wrong:,} cells wrong.")
-    finding = ReplayedRule(Evidence(best, wording), spec, replayed)
+        try:
+            with budget.enforce(_CHECKING_SECONDS):
+                score = replay(spec, best)
+            replayed = score.scored
+            if score.mismatches:
+                verdict, doubts = (
+                    "undecided",
+                    [*doubts, remark("not-replayed", wrong=score.mismatches)],
+                )
+        except OutOfTime:
+            verdict, doubts, complete = "undecided", [*doubts, remark("unchecked")], False
+    finding = ReplayedRule(Evidence(best, writer, judgement.holdout), spec, replayed)
     return Findings(verdict, complete, reading, finding, tuple(doubts))
 
 
@@ -114,7 +140,7 @@ def _refuse_lone_frame(given: DiscoveryInput, found: Findings) -> None:
         )
 
 
-def _build_search(options: dict[str, Any], progress: Callable[[str], None] | None) -> Search:
+def _check_settings(options: dict[str, Any]) -> dict[str, Any]:
     settings = {name: options[name] for name in _SEARCH_OPTIONS if name in options}
     for name, least in _LEAST.items():
         value = settings.get(name, least)
@@ -126,4 +152,4 @@ def _build_search(options: dict[str, Any], progress: Callable[[str], None] | Non
         raise CadslError(f"the time limit must be some seconds above 0, not {seconds:g}")
     if settings.get("population", "seeded") not in get_args(Population):
         raise CadslError(f"the population is seeded or random, not {settings['population']!r}")
-    return Search(**settings, report=progress or Search.report)
+    return settings if seconds is None else settings | {"time_limit": seconds}

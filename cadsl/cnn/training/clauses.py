@@ -8,11 +8,11 @@ import numpy as np
 from cadsl.cnn.lowering.chance import Thresholds
 from cadsl.cnn.lowering.tabulation import RuleTable
 from cadsl.model.conditions import find_possible_levels
-from cadsl.model.core import find_ranges, fold, read_cell_index, test_all
+from cadsl.model.core import find_ranges, fold, read_cell_index, test_all, test_membership
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import CadslError
 from cadsl.model.evaluate import DRAWS
-from cadsl.model.expr import Const, Expr, Match, Member, Plane, State, Table, Total
+from cadsl.model.expr import Const, Expr, Match, Plane, State, Table, Total
 from cadsl.model.neighborhood import CENTRE
 from cadsl.model.program import Program
 from cadsl.model.rule import Block, Chance, Clause, Outcome, list_block_cells
@@ -88,7 +88,7 @@ def _write_cases(
         for outcome, last in by_outcome.items():
             tests = [fold("==", *pair) for pair in zip(tested, leading, strict=False)]
             if len(by_outcome) > 1:
-                tests.append(_test_among(tested[-1], last))
+                tests.append(test_membership(tested[-1], find_ranges(last)))
             if source is None or outcome is not State(source):
                 sources = None if source is None else (source,)
                 clauses.append(Clause(sources, outcome, test_all(tests) if tests else None))
@@ -106,9 +106,3 @@ def _write_outcome(values: list[int], shares: np.ndarray, kept: int | None) -> O
     return Chance(
         tuple((State(new), Const(n / _RESOLUTION)) for new, n in chances.items() if new != kept)
     )
-
-
-def _test_among(digit: Expr, levels: list[int]) -> Expr:
-    if len(levels) == 1:
-        return fold("==", digit, levels[0])
-    return Member(digit, tuple((Const(low), Const(high)) for low, high in find_ranges(levels)))

@@ -4,16 +4,18 @@ from math import ceil
 
 import numpy as np
 
+from cadsl.discovery.conditions.arrangements import decode_digits
 from cadsl.discovery.conditions.linear import find_linear_weights
-from cadsl.discovery.conditions.relevant_cells import decode_digits
-from cadsl.discovery.data.cases import Cases, Window, find_window, join_cases
-from cadsl.discovery.data.contingency import encode_rows
-from cadsl.discovery.explanation import FittedRule
+from cadsl.discovery.synthesis.fitted_rule import FittedRule
+from cadsl.discovery.tables.cases import Cases, Window, find_window, join_cases
+from cadsl.discovery.tables.contingency import encode_rows
 from cadsl.model.expr import SELF, Cell, Expr, walk
 
-_ENUMERATED = 1 << 18
-_DRAWN = 1 << 15
+_ENUMERATED, _DRAWN = 1 << 18, 1 << 15
+"""The most arrangements that are all listed, and how many are drawn from more."""
+
 _PALETTE = 3
+"""The states that one drawn neighborhood mixes."""
 
 
 def list_neighborhoods(conditions: tuple[Expr, ...], states: int, dims: int) -> Cases:
@@ -52,13 +54,13 @@ def _draw_neighborhoods(window: Window, conditions: tuple[Expr, ...], states: in
     return cells
 
 
-def find_unseen_cases(law: FittedRule) -> Cases:
-    """One neighborhood for each combination of the law's conditions that its tally lacks."""
-    seen = law.tally.examples
-    possible = list_neighborhoods(law.conditions, seen.states, seen.dims)
-    codes, _ = encode_rows(join_cases([seen, possible]), law.conditions)
+def find_unseen_cases(fitted: FittedRule) -> Cases:
+    """One neighborhood for each combination of the rule's conditions that its table lacks."""
+    seen = fitted.table.examples
+    possible = list_neighborhoods(fitted.conditions, seen.states, seen.dims)
+    codes, _ = encode_rows(join_cases([seen, possible]), fitted.conditions)
     distinct, first = np.unique(codes[len(seen) :], return_index=True)
-    return possible.where(first[~np.isin(distinct, codes[: len(seen)])])
+    return possible.select(first[~np.isin(distinct, codes[: len(seen)])])
 
 
 def build_probe_frame(cases: Cases) -> np.ndarray:
@@ -69,9 +71,9 @@ def build_probe_frame(cases: Cases) -> np.ndarray:
     centres = np.array(np.unravel_index(np.arange(len(cases)), (across,) * cases.dims)) * pitch
     for cell, column in cases.columns.items():
         if cell.plane == "state":
-            frame[tuple(centres + reach + _steps(cell, cases.dims))] = column
+            frame[tuple(centres + reach + _list_steps(cell, cases.dims))] = column
     return frame
 
 
-def _steps(cell: Cell, dims: int) -> np.ndarray:
+def _list_steps(cell: Cell, dims: int) -> np.ndarray:
     return np.array(cell.offset[:dims][::-1])[:, None]

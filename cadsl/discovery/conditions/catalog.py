@@ -1,16 +1,27 @@
-"""The conditions that people write: counts and sums over natural neighborhoods."""
+"""The conditions that people write: counts and sums over natural neighborhoods.
+
+`Catalog` offers those that suit some cases. `list_usual_conditions` has the families of rules that
+people study, for when noise, holes or gaps keep the conditions from being read off the data.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations, product
 
+import numpy as np
+
+from cadsl.discovery.conditions.arrangements import make_arrangement_class
 from cadsl.discovery.conditions.scoring import Conditions, Scorer
-from cadsl.discovery.data.cases import Window, list_cells
-from cadsl.model.expr import SELF, Count, Expr, State, Sum, apply
+from cadsl.discovery.tables.cases import Window, list_cells
+from cadsl.model.expr import SELF, Cell, Count, Expr, State, Sum, apply
 from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset, Shape, list_images, make_offset
 
-_STATES_COUNTED = 4
-_STATES_POOLED = 10
+_STATES_COUNTED, _STATES_POOLED, _STATES_TRIED = 4, 10, 16
+"""How many states get a count of their own, are tried in sets, and are tried at all."""
+
+_FAMILY_STATES, _FAMILY_PATTERNS = 8, 256
+"""In the usual families: the states that are counted, and the arrangements that are listed."""
+
 _SHAPES: tuple[Shape, ...] = ("box", "diamond", "disc", "hex")
 
 
@@ -93,9 +104,9 @@ class Catalog:
         self.own: Conditions = (SELF,) if SELF in cases.columns else ()
         self.standard = list_standard_neighborhoods(cases.window, cases.dims)
         self.other = list_other_neighborhoods(cases.window, cases.dims)
-        self.targets = self._targets()
+        self.targets = self._choose_targets()
 
-    def _targets(self) -> list[tuple[Expr, ...]]:
+    def _choose_targets(self) -> list[tuple[Expr, ...]]:
         """What is worth counting: a state, a set of states, or one next to the cell's own.
 
         Those that tell most in the smallest neighborhood are kept.
@@ -114,29 +125,38 @@ class Catalog:
         def set_bits(states: set[int]) -> float:
             return bits(as_set(states))
 
-        ranked = sorted((*range(1, k), 0), key=lambda state: bits((State(state),)))
+        cases = self.scorer.cases
+        common = np.argsort(-np.bincount(cases.outcomes, minlength=k), kind="stable").tolist()
+        tried = list(dict.fromkeys([*range(1, min(k, _STATES_POOLED)), 0, *common]))
+        ranked = sorted(tried[:_STATES_TRIED], key=lambda state: bits((State(state),)))
+        self.scorer(self.own)
+        if k > _STATES_TRIED and not self.scorer.has_signal:
+            return [(State(ranked[0]),), (_step_state("+", k),)][: 1 + bool(self.own)]
         spans = combinations([*range(1, min(k, _STATES_POOLED)), k], 2)
         chosen = min((set(range(*span)) for span in spans), key=set_bits)
         for state in (state for state in ranked[:_STATES_POOLED] if state):
             chosen = min(chosen, chosen ^ {state} or chosen, key=set_bits)
         targets = [*((State(state),) for state in ranked[:_STATES_COUNTED]), as_set(chosen)]
         if self.own:
-            targets += [(SELF,), *((apply("%", apply(op, SELF, 1), k),) for op in "+-")]
+            targets += [(SELF,), *((_step_state(op, k),) for op in "+-")]
         return sorted(dict.fromkeys(targets), key=bits)[:_STATES_COUNTED]
 
-    def over(self, neighborhood: Neighborhood) -> list[Expr]:
+    def list_totals(self, neighborhood: Neighborhood) -> list[Expr]:
         """The sum and the counts of one neighborhood."""
         counts = [Count(states, neighborhood) for states in self.targets]
         return [make_total(neighborhood, self.scorer.cases.states), *counts]
 
-    def pool(self) -> list[Expr]:
+    def list_conditions(self) -> list[Expr]:
         """Every natural condition."""
-        return [*self.own, *(c for shape in self.standard + self.other for c in self.over(shape))]
+        return [
+            *self.own,
+            *(c for shape in self.standard + self.other for c in self.list_totals(shape)),
+        ]
 
-    def rules_over(self, neighborhood: Neighborhood) -> Iterator[Conditions]:
+    def list_rules(self, neighborhood: Neighborhood) -> Iterator[Conditions]:
         """The totalistic and outer-totalistic sets of conditions of one neighborhood."""
         cases = self.scorer.cases
-        for condition in self.over(neighborhood):
+        for condition in self.list_totals(neighborhood):
             yield (*self.own, condition)
         if self.own:
             yield (make_total(with_centre(neighborhood, cases.dims), cases.states),)
@@ -145,3 +165,50 @@ class Catalog:
                 *self.own,
                 *(make_count(state, neighborhood) for state in range(1, cases.states)),
             )
+
+
+def _step_state(op: str, states: int) -> Expr:
+    """The state after the cell's own in a cycle, or the one before."""
+    return apply("%", apply(op, SELF, 1), states)
+
+
+def list_usual_shapes(dims: int, radius: int | None = None) -> list[Neighborhood]:
+    """The neighborhoods of the usual families, smallest first, within a radius if one is given."""
+    named: dict[int, list[tuple[Shape, int]]] = {
+        1: [("box", 1), ("box", 2), ("box", 3)],
+        2: [("diamond", 1), ("box", 1), ("hex", 1), ("diamond", 2), ("box", 2)],
+        3: [("diamond", 1), ("box", 1)],
+    }
+    return [Neighborhood(shape, dims, r) for shape, r in named[dims] if r <= (radius or r)]
+
+
+def list_usual_conditions(states: int, dims: int, radius: int | None = None) -> list[Conditions]:
+    """Counts, sums and whole patterns over the usual shapes, the smallest shape first."""
+    return [c for shape in list_usual_shapes(dims, radius) for c in _list_families(shape, states)]
+
+
+def list_gap_conditions(states: int, dims: int, radius: int | None = None) -> list[Conditions]:
+    """The usual ones, plain totals and, on a line, every window that holds the cell itself."""
+    options = list_usual_conditions(states, dims, radius)
+    if states > 2:
+        options += [(Sum(with_centre(shape, dims)),) for shape in list_usual_shapes(dims, radius)]
+    for width in range(2 if states > 2 else 3, 9):
+        if dims == 1 and states**width <= _FAMILY_PATTERNS:
+            starts = [x for x in range(1 - width, 1) if max(-x, x + width - 1) <= (radius or width)]
+            options += [tuple(Cell(make_offset(x + i)) for i in range(width)) for x in starts]
+    return options
+
+
+def _list_families(shape: Neighborhood, states: int) -> Iterator[Conditions]:
+    counts = [make_count(state, shape) for state in range(min(states, _FAMILY_STATES))]
+    if (states, shape.size) != (2, 2):
+        yield SELF, counts[1]
+    if states > 2:
+        yield from ((SELF, other) for other in (counts[0], *counts[2:]))
+        yield SELF, Sum(shape)
+        yield SELF, Count((_step_state("+", states),), shape)
+        yield SELF, *counts[1:]
+    if states ** (shape.size + 1) <= _FAMILY_PATTERNS:
+        yield SELF, *list_cells(shape)
+    elif states == 2 and shape == Neighborhood("box", 2, 1):
+        yield SELF, make_arrangement_class(tuple(shape.weights), "isotropic", 2, 2)

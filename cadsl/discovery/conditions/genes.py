@@ -9,7 +9,7 @@ from deap import base, gp
 
 from cadsl.discovery.conditions.linear import add_conditions, find_linear_weights, make_weighted_sum
 from cadsl.discovery.conditions.scoring import Conditions
-from cadsl.discovery.data.cases import Cases
+from cadsl.discovery.tables.cases import Cases
 from cadsl.model.expr import Apply, Cell, Const, Expr, apply
 
 MOST_CONDITIONS = 4
@@ -43,7 +43,7 @@ class Genes:
         self.cells = [cell for cell in cases.window if cell.plane == "state"]
         self.parts = gp.PrimitiveSet("condition", 0)
         for op in _BINARY:
-            self.parts.addPrimitive(partial(self._combined, op), 2, name=op)
+            self.parts.addPrimitive(partial(self._combine, op), 2, name=op)
         for modulus in _MODULI:
             self.parts.addPrimitive(partial(_take_remainder, modulus), 1, name=f"%{modulus}")
         self.parts.addPrimitive(partial(apply, "abs"), 1, name="abs")
@@ -51,41 +51,41 @@ class Genes:
             self.parts.addTerminal(leaf)
         self._branch = partial(gp.genHalfAndHalf, min_=0, max_=2)
 
-    def _combined(self, op: str, left: Expr, right: Expr) -> Expr:
+    def _combine(self, op: str, left: Expr, right: Expr) -> Expr:
         if op in ("+", "-"):
             return add_conditions(left, right, (1, 1 if op == "+" else -1), self.cases)
         return apply(op, left, right)
 
-    def conditions(self, individual: Individual) -> Conditions:
+    def express(self, individual: Individual) -> Conditions:
         """The conditions that an individual's trees stand for."""
         found = []
         for tree in individual:
             stack: list[Expr] = []
             for node in reversed(tree):
                 args = [stack.pop() for _ in range(node.arity)]
-                stack.append(self._applied(node.name, args) if args else node.value)
+                stack.append(self._apply(node.name, args) if args else node.value)
             found += stack
         return tuple(found)
 
-    def _applied(self, name: str, args: list[Expr]) -> Expr:
+    def _apply(self, name: str, args: list[Expr]) -> Expr:
         """An operation, or just its operand if it changes nothing in any case."""
         whole = self.parts.context[name](*args)
-        values = self.cases.values
+        values = self.cases.evaluate
         return next((arg for arg in args if np.array_equal(values(arg), values(whole))), whole)
 
-    def individual(self, conditions: Conditions) -> Individual:
+    def encode(self, conditions: Conditions) -> Individual:
         """The individual that stands for some conditions."""
-        return Individual([self._nodes(condition) for condition in conditions])
+        return Individual([self._list_nodes(condition) for condition in conditions])
 
-    def _nodes(self, expr: Expr) -> list:
+    def _list_nodes(self, expr: Expr) -> list:
         match expr:
             case Apply("%", (inner, Const(modulus))) if modulus in _MODULI:
-                return [self.parts.mapping[f"%{modulus}"], *self._nodes(inner)]
+                return [self.parts.mapping[f"%{modulus}"], *self._list_nodes(inner)]
             case Apply(op, args) if op in self.parts.mapping:
-                return [self.parts.mapping[op], *(n for arg in args for n in self._nodes(arg))]
+                return [self.parts.mapping[op], *(n for arg in args for n in self._list_nodes(arg))]
         return [gp.Terminal(expr, False, object)]
 
-    def random_individual(self) -> Individual:
+    def draw_individual(self) -> Individual:
         """One to three random trees."""
         return Individual([self._branch(self.parts) for _ in range(random.randint(1, 3))])
 
@@ -113,18 +113,18 @@ class Genes:
                     *dropped,
                 ]
         elif draw > 0.92 and len(individual) < MOST_CONDITIONS:
-            individual[i : i + 1] = self._halves(individual[i])
+            individual[i : i + 1] = self._halve(individual[i])
         else:
             self._change(individual[i])
         return (individual,)
 
-    def _halves(self, tree: gp.PrimitiveTree) -> Individual:
+    def _halve(self, tree: gp.PrimitiveTree) -> Individual:
         """A mask dealt out at random between two conditions."""
-        (condition,) = self.conditions(Individual([tree]))
+        (condition,) = self.express(Individual([tree]))
         weights = list(find_linear_weights(condition, self.cases.states).items())
         random.shuffle(weights)
         halves = [make_weighted_sum(dict(weights[i::2]), self.cases) for i in (0, 1) if weights[1:]]
-        return self.individual(tuple(halves) or (condition,))
+        return self.encode(tuple(halves) or (condition,))
 
     def _change(self, tree: gp.PrimitiveTree) -> None:
         draw = random.random()
@@ -143,8 +143,8 @@ class Genes:
         """Add a cell to one leaf, or take one from it."""
         place = random.choice([i for i, node in enumerate(tree) if not node.arity])
         cell: Cell = random.choice(self.cells)
-        nudged = self._combined(random.choice("++-"), tree[place].value, cell)
-        tree[place : place + 1] = self._nodes(nudged)
+        nudged = self._combine(random.choice("++-"), tree[place].value, cell)
+        tree[place : place + 1] = self._list_nodes(nudged)
 
 
 def _take_remainder(modulus: int, value: Expr) -> Expr:

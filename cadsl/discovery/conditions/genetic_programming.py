@@ -21,22 +21,26 @@ _PATIENCE = 12
 """Generations without progress after which more search is not expected to pay."""
 
 _PROGRESS_BITS = 2.0
+"""A generation that saves less has made no progress."""
+
 _CLIMBERS = 4
+"""How many of each generation's best are improved by hill climbing."""
+
 _GLOBAL_RANDOM = threading.Lock()
 
 
 def evolve(scorer: Scorer, leaves: Sequence[Expr], founders: Sequence[Candidate]) -> None:
     """Score generations of conditions built on `leaves`, until they stall or the budget ends."""
-    search = scorer.search
-    with _borrow_generator(int(search.rng.integers(1 << 62))):
+    budget = scorer.budget
+    with _borrow_generator(int(budget.rng.integers(1 << 62))):
         evolution = _Evolution(scorer, leaves, founders)
         record, stalled = float("inf"), 0
         while stalled < _PATIENCE // (3 if scorer.solved else 1):
             if not evolution.has_budget:
-                search.exhausted = not scorer.solved and stalled < _PATIENCE // 3
+                budget.ran_out = not scorer.solved and stalled < _PATIENCE // 3
                 break
-            bits = evolution.generation()
-            search.tick(f"Evolving conditions: {bits:,.0f} bits after {search.spent:,} tries")
+            bits = evolution.breed()
+            budget.announce(f"Evolving conditions: {bits:,.0f} bits after {budget.spent:,} tries")
             record, stalled = (bits, 0) if bits < record - _PROGRESS_BITS else (record, stalled + 1)
 
 
@@ -64,32 +68,32 @@ class _Evolution:
         self.climbed: set[frozenset[Expr]] = set()
         fit = [c.conditions for c in founders if 0 < len(c.conditions) <= MOST_CONDITIONS]
         fit = [each for each in fit if not any(isinstance(c, Table) for c in each)]
-        self.population = [self.genes.individual(c) for c in fit[: _POPULATION // 2]]
+        self.population = [self.genes.encode(c) for c in fit[: _POPULATION // 2]]
         while len(self.population) < _POPULATION:
-            self.population.append(self.genes.random_individual())
+            self.population.append(self.genes.draw_individual())
         self._rate(self.population)
 
     @property
     def has_budget(self) -> bool:
-        return self.scorer.search.spent < self.scorer.search.evaluations
+        return self.scorer.budget.spent < self.scorer.budget.evaluations
 
     def _score(self, conditions: Sequence[Expr]) -> Candidate:
-        self.scorer.search.spent += 1
+        self.scorer.budget.spent += 1
         return self.scorer(conditions)
 
     def _rate(self, individuals: list[Individual]) -> None:
         for individual in individuals:
-            individual.fitness.values = (self._score(self.genes.conditions(individual)).bits,)
+            individual.fitness.values = (self._score(self.genes.express(individual)).bits,)
 
-    def generation(self) -> float:
+    def breed(self) -> float:
         """Breed once, and give the bits of the best individual."""
         offspring = algorithms.varOr(self.population, self.toolbox, _POPULATION, 0.25, 0.75)
         for individual in tools.selBest(self.population, _CLIMBERS):
-            conditions = self.genes.conditions(individual)
+            conditions = self.genes.express(individual)
             if frozenset(conditions) not in self.climbed:
                 top = self._climb(self.scorer(conditions)).conditions or conditions
                 self.climbed |= {frozenset(conditions), frozenset(top)}
-                offspring.append(self.genes.individual(top))
+                offspring.append(self.genes.encode(top))
         self._rate(offspring)
         # Individuals of equal bits nearly always sort the cases alike; one stands for them all.
         varied = list({i.fitness.values: i for i in offspring + self.population}.values())
@@ -105,4 +109,4 @@ class _Evolution:
             if step.bits >= best.bits:
                 break
             best = step
-        return self.scorer.pruned(best.conditions)
+        return self.scorer.prune(best.conditions)

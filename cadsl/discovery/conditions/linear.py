@@ -7,22 +7,27 @@ from typing import Any
 
 import numpy as np
 
-from cadsl.discovery.conditions.catalog import make_total, name_neighborhood
+from cadsl.discovery.budget import check_time
+from cadsl.discovery.conditions.catalog import Catalog, make_total, name_neighborhood
 from cadsl.discovery.conditions.relevant_cells import sort_nearest_first
 from cadsl.discovery.conditions.scoring import Conditions, Scorer
-from cadsl.discovery.data.cases import Cases, list_cells
+from cadsl.discovery.tables.cases import Cases, list_cells
 from cadsl.model.core import scale
 from cadsl.model.expr import SELF, Cell, Count, Expr, State, Sum, apply, rewrite, walk
 from cadsl.model.neighborhood import Neighborhood
 
 _SMALL_WEIGHTS = np.arange(1, 12.5, 0.5)
 _LARGE_WEIGHTS = np.r_[13:41, 40 * 1.2 ** np.arange(1, 19)]
+"""The largest weight of each rounding tried. Large ones need a perfect separation."""
+
 _RATIOS = ((1, 1), (2, 1), (1, 2), (3, 1), (3, 2), (4, 1))
-_NEWTON_STEPS = 24
-_RIDGE = 1e-4
+"""The multiples in which two conditions are added."""
+
+_NEWTON_STEPS, _RIDGE = 24, 1e-4
+"""The ridge keeps the weights finite on cases that can be parted."""
 
 
-def try_weighted_sums(scorer: Scorer) -> None:
+def try_weighted_sums(scorer: Scorer, catalog: Catalog) -> None:
     """Score sums along the directions that best separate the outcomes."""
     cases = scorer.cases
     cells = [cell for cell in cases.window if cell.plane == "state"]
@@ -39,20 +44,22 @@ def try_weighted_sums(scorer: Scorer) -> None:
             mask = make_weighted_sum(dict(zip(cells, weights, strict=True)), cases)
             if scorer((*given, mask)).consistent:
                 if max(map(abs, weights)) > _SMALL_WEIGHTS[-1]:
-                    scorer((*given, _find_threshold(cases.where(rows), mask, high)))
+                    scorer((*given, _find_threshold(cases.select(rows), mask, high)))
                 break
 
 
 def _find_threshold(cases: Cases, mask: Expr, high: np.ndarray) -> Expr:
     """The test that parts the cases, for a sum with too many values to pay for a table."""
-    sums = cases.values(mask)
+    sums = cases.evaluate(mask)
     return apply(">=", mask, int(max(sums[high].min(), sums[~high].min())))
 
 
 def _split_parts(cases: Cases) -> Iterator[tuple[Conditions, np.ndarray]]:
     """All cases, then those of each of the first two states, whose thresholds may differ."""
     yield (), np.arange(len(cases))
-    for state in (0, 1) if SELF in cases.columns else ():
+    if SELF not in cases.columns:
+        return
+    for state in (0, 1):
         rows = np.flatnonzero(cases.columns[SELF] == state)
         if len(rows) > len(cases.window):
             yield (SELF,), rows
@@ -69,6 +76,7 @@ def _fit_logistic(inputs: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, boo
     weights, margins = np.zeros(design.shape[1]), np.zeros(len(design), np.float32)
     loss = np.inf
     for _ in range(_NEWTON_STEPS):
+        check_time()
         near = margins < 16
         wrong = 1 / (1 + np.exp(np.maximum(margins[near], -30)))
         rows = design[near]

@@ -9,15 +9,17 @@ from math import gcd
 
 import numpy as np
 
+from cadsl.discovery.budget import check_time
 from cadsl.discovery.conditions.linear import make_weighted_sum
 from cadsl.discovery.conditions.relevant_cells import sort_nearest_first
 from cadsl.discovery.conditions.scoring import Conditions
-from cadsl.discovery.data.cases import Cases
+from cadsl.discovery.tables.cases import Cases
 from cadsl.model.core import scale
 from cadsl.model.expr import SELF, TRUE, Expr, apply, chain
 
 _EQUATIONS_PER_UNKNOWN = 3
 _MOST_EQUATIONS = 512
+"""Enough equations that a solution is seldom luck. The scorer tries it on all cases."""
 
 
 def find_additive_rules(cases: Cases, rng: np.random.Generator) -> Iterator[Conditions]:
@@ -27,7 +29,7 @@ def find_additive_rules(cases: Cases, rng: np.random.Generator) -> Iterator[Cond
     if SELF in cases.columns and cases.states == 2:
         parts += [((SELF,), np.flatnonzero(cases.columns[SELF] == state)) for state in (0, 1)]
     for given, rows in parts:
-        some = cases.where(rng.permutation(rows)[: _EQUATIONS_PER_UNKNOWN * len(cells) + 32])
+        some = cases.select(rng.permutation(rows)[: _EQUATIONS_PER_UNKNOWN * len(cells) + 32])
         solution = _solve(some, [TRUE, *cells])
         if weights := {cell: solution[cell] for cell in cells if solution.get(cell)}:
             yield (*given, apply("%", make_weighted_sum(weights, cases), cases.states))
@@ -37,7 +39,7 @@ def find_polynomial(conditions: Sequence[Expr], cases: Cases) -> Expr | None:
     """Conditions and their products in pairs whose sum's remainder is each outcome, if any are."""
     pairs = combinations if cases.states == 2 else combinations_with_replacement
     terms = [*conditions, *(apply("*", a, b) for a, b in pairs(conditions, 2))]
-    weights = _solve(cases.where(slice(_MOST_EQUATIONS)), [TRUE, *terms])
+    weights = _solve(cases.select(slice(_MOST_EQUATIONS)), [TRUE, *terms])
     written = [
         term if weights[term] == 1 else apply("*", weights[term], term)
         for term in terms
@@ -51,12 +53,13 @@ def find_polynomial(conditions: Sequence[Expr], cases: Cases) -> Expr | None:
 def _solve(cases: Cases, terms: Sequence[Expr]) -> dict[Expr, int]:
     """Weights on the earliest terms that will do to give the outcomes, or nothing if none will."""
     modulus = cases.states
-    columns = np.broadcast_arrays(*map(cases.values, terms), cases.outcomes)
+    columns = np.broadcast_arrays(*map(cases.evaluate, terms), cases.outcomes)
     system = np.column_stack(columns).astype(np.int32) % modulus
     units = np.array([gcd(value, modulus) == 1 for value in range(modulus)])
     free = np.ones(len(system), bool)
     pivots = {}
     for column in range(len(terms)):
+        check_time()
         usable = np.flatnonzero(free & units[system[:, column]])
         if len(usable):
             row = pivots[column] = usable[0]

@@ -1,9 +1,10 @@
-"""The search for conditions on one list of cases, from the cheapest guesses to the dearest."""
+"""The proposers of conditions, and the order in which they are tried on one list of cases."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import permutations
+from typing import NamedTuple
 
-from cadsl.discovery.budget import Search
+from cadsl.discovery.conditions.bit_planes import try_bit_planes
 from cadsl.discovery.conditions.catalog import Catalog
 from cadsl.discovery.conditions.linear import (
     add_conditions,
@@ -13,77 +14,103 @@ from cadsl.discovery.conditions.linear import (
 )
 from cadsl.discovery.conditions.modular import find_additive_rules, find_polynomial
 from cadsl.discovery.conditions.relevant_cells import find_relevant_cells, summarize_cells
-from cadsl.discovery.conditions.scoring import Candidate, Conditions, Scorer
-from cadsl.discovery.data.cases import Cases, find_window
+from cadsl.discovery.conditions.scoring import Conditions, Scorer
+from cadsl.discovery.tables.cases import Cases, find_window
 from cadsl.model.expr import SELF, Cell, Count, Sum, Table
 
 _MOST_CONDITIONS = 6
+"""More conditions than this make a table, not a rule that anyone would read."""
+
 _PROMISING = 16
+"""How many of the catalog's conditions, the best on their own, are tried together."""
+
 _TINY_WINDOW = 5
+"""In so few cells, a table or a parity may be shorter than a count that fits."""
 
 
-def propose_candidates(
-    cases: Cases, search: Search, hints: Iterable[Conditions] = ()
-) -> list[Candidate]:
-    """Sets of conditions, best first. `hints` are sets that did well on other cases."""
-    scorer = Scorer(cases, search)
-    explore(scorer, hints)
-    return scorer.ranked()
+class Proposer(NamedTuple):
+    """A way to find conditions: its name in reports, its function, and when it is worth calling."""
+
+    name: str
+    propose: Callable[[Scorer, Catalog], None]
+    applies: Callable[[Scorer], bool]
 
 
-def explore(scorer: Scorer, hints: Iterable[Conditions]) -> None:
-    """Score what can be found without evolution, stopping when more search cannot pay."""
-    cases = scorer.cases
-    seeds = try_natural(scorer, hints)
-    if not scorer.solved or len(cases.window) <= _TINY_WINDOW:
-        for conditions in find_additive_rules(cases, scorer.search.rng):
+def run_proposers(
+    scorer: Scorer, hints: Iterable[Conditions], proposers: Sequence[Proposer] | None = None
+) -> Scorer:
+    """The scorer, after `hints` and each proposer in turn: by default those of `EXACT`."""
+    cases, catalog = scorer.cases, Catalog(scorer)
+    scorer.prune(catalog.own)
+    for conditions in hints:
+        if all(cell in cases.columns for cell in find_window(conditions, cases.dims)):
             scorer(conditions)
-        try_cells(scorer, seeds)
-    if not scorer.solved:
-        combine(scorer, seeds)
-        tidy(scorer)
-        try_weighted_sums(scorer)
-    tidy(scorer)
+    for name, propose, applies in EXACT if proposers is None else proposers:
+        if applies(scorer):
+            scorer.proposer = name
+            propose(scorer, catalog)
+    return scorer
 
 
-def explore_inexact(scorer: Scorer, hints: Iterable[Conditions]) -> None:
-    """As `explore`, without the algebra that only exact cases allow."""
-    seeds = try_natural(scorer, hints)
-    if not scorer.solved:
-        try_cells(scorer, seeds)
-        combine(scorer, seeds)
+def _try_catalog(scorer: Scorer, catalog: Catalog) -> None:
+    """Score the totalistic and outer-totalistic rules of the named shapes."""
+    for shape in catalog.standard:
+        scorer.prune(scorer.pick_best(catalog.list_rules(shape)).conditions)
 
 
-def breed(scorer: Scorer, hints: Iterable[Conditions]) -> None:
-    """Evolve conditions from the best that `explore` finds, and from the natural ones."""
-    from cadsl.discovery.conditions.genetic_programming import evolve
-
-    explore(scorer, hints)
-    if not scorer.solved:
-        evolve(scorer, [*scorer.cases.window, *Catalog(scorer).pool()], scorer.ranked())
-        tidy(scorer)
-
-
-def breed_afresh(scorer: Scorer, hints: Iterable[Conditions]) -> None:
-    """Maeda and Sakama's way: if no cases conflict, evolve random trees of the relevant cells."""
-    from cadsl.discovery.conditions.genetic_programming import evolve
-
-    for conditions in _keep_usable(scorer, hints):
+def _try_additive_rules(scorer: Scorer, catalog: Catalog) -> None:
+    for conditions in find_additive_rules(scorer.cases, scorer.budget.rng):
         scorer(conditions)
-    if scorer(scorer.cases.window).consistent:
-        cells = find_relevant_cells(scorer)
-        evolve(scorer, (cells.consistent and cells.conditions) or scorer.cases.window, [])
-        tidy(scorer)
 
 
-def tidy(scorer: Scorer) -> None:
+def _try_cells(scorer: Scorer, catalog: Catalog) -> None:
+    """Score the table over the cells that matter, and coarser conditions over those cells."""
+    cells = find_relevant_cells(scorer)
+    for conditions in summarize_cells(scorer, catalog, cells):
+        scorer.prune(conditions)
+    for table in (cells, scorer.best):
+        if scorer.explains(table) and (formula := find_polynomial(table.conditions, scorer.cases)):
+            scorer([formula])
+
+
+def _evolve_best(scorer: Scorer, catalog: Catalog) -> None:
+    from cadsl.discovery.conditions.genetic_programming import evolve
+
+    evolve(scorer, [*scorer.cases.window, *catalog.list_conditions()], scorer.rank())
+
+
+def _evolve_afresh(scorer: Scorer, catalog: Catalog) -> None:
+    """Maeda and Sakama's way: evolve random trees of the relevant cells."""
+    from cadsl.discovery.conditions.genetic_programming import evolve
+
+    cells = find_relevant_cells(scorer)
+    evolve(scorer, (cells.consistent and cells.conditions) or scorer.cases.window, [])
+
+
+def _combine(scorer: Scorer, catalog: Catalog) -> None:
+    """Add natural conditions one at a time, to the cell's own state and to the best so far."""
+    pool = [
+        *catalog.list_conditions(),
+        *(cell for cell in scorer.cases.window if cell.plane != "state"),
+    ]
+    for start in dict.fromkeys([catalog.own, scorer.best.conditions]):
+        best = scorer(start)
+        options = sorted(pool, key=lambda condition: scorer((*start, condition)).bits)[:_PROMISING]
+        while not best.consistent and len(best.conditions) < _MOST_CONDITIONS:
+            grown = scorer.pick_best((*best.conditions, condition) for condition in options)
+            if grown.bits >= best.bits:
+                break
+            best = scorer.prune(grown.conditions)
+
+
+def _fuse_best(scorer: Scorer, catalog: Catalog) -> None:
     """Fuse the best candidate's sums, both as they stand and with its masks taken apart."""
     best = scorer.best.conditions
     apart = tuple(part for condition in best for part in split_by_weight(condition, scorer.cases))
     for start in dict.fromkeys([best, apart if len(apart) <= _MOST_CONDITIONS else best]):
-        now = scorer.pruned(start)
-        while (step := scorer.best_of(_fuse(now.conditions, scorer.cases))).bits < now.bits:
-            now = scorer.pruned(step.conditions)
+        now = scorer.prune(start)
+        while (step := scorer.pick_best(_fuse(now.conditions, scorer.cases))).bits < now.bits:
+            now = scorer.prune(step.conditions)
 
 
 def _fuse(conditions: Conditions, cases: Cases) -> Iterator[Conditions]:
@@ -99,40 +126,40 @@ def _fuse(conditions: Conditions, cases: Cases) -> Iterator[Conditions]:
             yield from ((*rest, fused) for fused in options)
 
 
-def _keep_usable(scorer: Scorer, hints: Iterable[Conditions]) -> list[Conditions]:
-    cases = scorer.cases
-    return [h for h in hints if all(cell in cases.columns for cell in find_window(h, cases.dims))]
+def _is_open(scorer: Scorer) -> bool:
+    return not scorer.solved or len(scorer.cases.window) <= _TINY_WINDOW
 
 
-def try_cells(scorer: Scorer, seeds: Catalog) -> None:
-    """Score the table over the cells that matter, and coarser conditions over those cells."""
-    cells = find_relevant_cells(scorer)
-    for conditions in summarize_cells(scorer, seeds, cells):
-        scorer.pruned(conditions)
-    for table in (cells, scorer.best):
-        if scorer.explains(table) and (formula := find_polynomial(table.conditions, scorer.cases)):
-            scorer([formula])
+def _can_climb(scorer: Scorer) -> bool:
+    return not scorer.solved and scorer.has_signal
 
 
-def try_natural(scorer: Scorer, hints: Iterable[Conditions]) -> Catalog:
-    """Score the hints, and the totalistic and outer-totalistic rules of the named shapes."""
-    seeds = Catalog(scorer)
-    scorer.pruned(seeds.own)
-    for conditions in _keep_usable(scorer, hints):
-        scorer(conditions)
-    for shape in seeds.standard:
-        scorer.pruned(scorer.best_of(seeds.rules_over(shape)).conditions)
-    return seeds
+def _has_no_conflicts(scorer: Scorer) -> bool:
+    return scorer(scorer.cases.window).consistent
 
 
-def combine(scorer: Scorer, seeds: Catalog) -> None:
-    """Add natural conditions one at a time, to the cell's own state and to the best so far."""
-    pool = [*seeds.pool(), *(cell for cell in scorer.cases.window if cell.plane != "state")]
-    for start in dict.fromkeys([seeds.own, scorer.best.conditions]):
-        best = scorer(start)
-        options = sorted(pool, key=lambda condition: scorer((*start, condition)).bits)[:_PROMISING]
-        while not best.consistent and len(best.conditions) < _MOST_CONDITIONS:
-            grown = scorer.best_of((*best.conditions, condition) for condition in options)
-            if grown.bits >= best.bits:
-                break
-            best = scorer.pruned(grown.conditions)
+_CATALOG = Proposer("catalog", _try_catalog, lambda scorer: True)
+_CELLS = Proposer("relevant cells", _try_cells, _is_open)
+_COMBINATION = Proposer("catalog", _combine, _can_climb)
+_FUSION = Proposer("fusion of sums", _fuse_best, lambda scorer: True)
+
+EXACT = (
+    _CATALOG,
+    Proposer("modular algebra", _try_additive_rules, _is_open),
+    _CELLS,
+    Proposer("bit planes", try_bit_planes, _can_climb),
+    _COMBINATION,
+    _FUSION._replace(applies=_can_climb),
+    Proposer("linear separation", try_weighted_sums, _can_climb),
+    _FUSION,
+)
+"""For cases that a deterministic rule may explain, cheapest first."""
+
+INEXACT = (_CATALOG, _CELLS, _COMBINATION)
+"""Without the algebra that only exact cases allow."""
+
+EVOLVING = (*EXACT, Proposer("genetic programming", _evolve_best, _can_climb), _FUSION)
+"""Dear, so used only after every other explanation has failed."""
+
+RANDOM_POPULATION = (Proposer("genetic programming", _evolve_afresh, _has_no_conflicts), _FUSION)
+"""With no catalog and no algebra."""

@@ -1,20 +1,21 @@
 """Finding the cells that matter, and the ways in which the rule treats some of them alike."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from math import log
 
 import numpy as np
 
+from cadsl.discovery.budget import check_time
+from cadsl.discovery.conditions.arrangements import SYMMETRIES, make_arrangement_class
 from cadsl.discovery.conditions.catalog import Catalog, make_count, make_total, name_neighborhood
 from cadsl.discovery.conditions.scoring import Candidate, Conditions, Scorer
-from cadsl.discovery.data.cases import Cases, Window, list_cells
-from cadsl.discovery.data.contingency import count_sparsely, encode_rows, refine_codes
-from cadsl.model.expr import SELF, Cell, Expr, Sum, Table, lookup
-from cadsl.model.neighborhood import Neighborhood, Offset, Symmetry, list_images
+from cadsl.discovery.tables.cases import Cases, Window, list_cells
+from cadsl.discovery.tables.contingency import count_sparsely, encode_rows, refine_codes
+from cadsl.model.expr import SELF, Cell, Expr
+from cadsl.model.neighborhood import Neighborhood, list_images
 
-SYMMETRIES: tuple[Symmetry, ...] = ("isotropic", "rotate", "mirror")
 _ARRANGEMENTS = 1 << 16
+"""The most arrangements that are sorted into classes, since each is listed."""
 
 
 def sort_nearest_first(window: Sequence[Cell]) -> list[Cell]:
@@ -31,27 +32,29 @@ def find_relevant_cells(scorer: Scorer) -> Candidate:
     cases = scorer.cases
     cells = sort_nearest_first(cases.window)
     room = int(1.6 * log(len(cases) + 1, cases.states)) + 1
-    best = scorer.pruned(cells[:room])
+    best = scorer.prune(cells[:room])
     if not scorer.explains(best) and len(cells) > room:
-        grown = scorer.pruned(_grow_greedily(cases, []))
+        grown = scorer.prune(grow_greedily(cases, [], cells))
         if not scorer.explains(grown) and grown.conditions:
-            grown = scorer.pruned(_grow_greedily(cases, list(grown.conditions)))
+            grown = scorer.prune(grow_greedily(cases, list(grown.conditions), cells))
         best = min(best, grown, key=lambda c: (not scorer.explains(c), c.bits))
     return best
 
 
-def _grow_greedily(cases: Cases, chosen: list[Expr]) -> list[Expr]:
-    """Add the cell that leaves the purest rows, until none conflict or most hold one case."""
+def grow_greedily(
+    cases: Cases, chosen: list[Expr], options: Sequence[Expr], most: int = 16
+) -> list[Expr]:
+    """Add the option that leaves the purest rows, until none conflict or most hold one case."""
     codes, size = encode_rows(cases, chosen)
-    others: list[Expr] = [cell for cell in sort_nearest_first(cases.window) if cell not in chosen]
-    for _ in range(min(len(others), 16)):
+    others = [option for option in options if option not in chosen]
+    for _ in range(min(len(others), most)):
         if not _measure_impurity(cases, codes, size) or len(np.unique(codes)) > len(cases) / 4:
             break
         cell = min(
             others,
-            key=lambda c: _measure_impurity(cases, *refine_codes(codes, size, cases.values(c))),
+            key=lambda c: _measure_impurity(cases, *refine_codes(codes, size, cases.evaluate(c))),
         )
-        codes, size = refine_codes(codes, size, cases.values(cell))
+        codes, size = refine_codes(codes, size, cases.evaluate(cell))
         others.remove(cell)
         chosen.append(cell)
     return chosen
@@ -59,11 +62,12 @@ def _grow_greedily(cases: Cases, chosen: list[Expr]) -> list[Expr]:
 
 def _measure_impurity(cases: Cases, codes: np.ndarray, size: int) -> float:
     """Gini's: how many cases a guess drawn from their own row would get wrong."""
+    check_time()
     rows, _, counts = count_sparsely(cases, codes, size)
     return round(float(counts @ (1 - counts / np.bincount(rows, counts)[rows])), 6)
 
 
-def summarize_cells(scorer: Scorer, seeds: Catalog, found: Candidate) -> Iterator[Conditions]:
+def summarize_cells(scorer: Scorer, catalog: Catalog, found: Candidate) -> Iterator[Conditions]:
     """Coarser conditions over the cells of a table: sums, counts and classes of arrangements."""
     cases = scorer.cases
     around = [c for c in found.conditions if isinstance(c, Cell) and c.plane == "state"]
@@ -72,8 +76,8 @@ def summarize_cells(scorer: Scorer, seeds: Catalog, found: Candidate) -> Iterato
     if len(around) < 2:
         return
     shape = name_neighborhood(Neighborhood.of(cell.offset for cell in around), cases.dims)
-    yield from ((*rest, *conditions) for conditions in seeds.rules_over(shape))
-    yield from seeds.rules_over(shape)
+    yield from ((*rest, *conditions) for conditions in catalog.list_rules(shape))
+    yield from catalog.list_rules(shape)
     yield _pool_cells(scorer, around, rest, by_sum=True)
     if cases.states > 2:
         yield _pool_cells(scorer, around, rest, by_sum=False)
@@ -84,7 +88,7 @@ def _pool_cells(scorer: Scorer, cells: list[Cell], rest: Conditions, by_sum: boo
     """Cells pooled into groups, each cell joining the first group that it can."""
     cases = scorer.cases
 
-    def conditions(groups: list[list[Cell]]) -> Conditions:
+    def express(groups: list[list[Cell]]) -> Conditions:
         found = list(rest)
         for group in groups:
             shape = name_neighborhood(Neighborhood.of(cell.offset for cell in group), cases.dims)
@@ -98,14 +102,14 @@ def _pool_cells(scorer: Scorer, cells: list[Cell], rest: Conditions, by_sum: boo
 
     groups = [[cell] for cell in cells]
     for cell in cells[1:]:
-        now, place = scorer(conditions(groups)), groups.index([cell])
+        now, place = scorer(express(groups)), groups.index([cell])
         for i in range(place):
             joined = [[*g, cell] if j == i else g for j, g in enumerate(groups) if j != place]
-            then = scorer(conditions(joined))
+            then = scorer(express(joined))
             if then.consistent if now.consistent else then.bits < now.bits:
                 groups = joined
                 break
-    return conditions(groups)
+    return express(groups)
 
 
 def _classify_arrangements(cases: Cases, shape: Neighborhood) -> Iterator[Expr]:
@@ -120,36 +124,3 @@ def _classify_arrangements(cases: Cases, shape: Neighborhood) -> Iterator[Expr]:
 
 def _in_world(cases: Cases, cells: Window) -> bool:
     return all(c in cases.columns and cases.columns[c].max() < cases.states for c in cells)
-
-
-def make_arrangement_code(places: Sequence[Offset], states: int) -> Sum:
-    """The cells read as the digits of one number, the first being the highest, as Wolfram does."""
-    return Sum(Neighborhood.of({p: states**i for i, p in enumerate(reversed(places))}))
-
-
-def decode_digits(codes: np.ndarray, length: int, states: int) -> np.ndarray:
-    """The cells behind arrangement codes, as `[..., cell]`."""
-    return codes[..., None] // states ** np.arange(length)[::-1] % states
-
-
-@lru_cache(maxsize=64)
-def make_arrangement_class(
-    places: tuple[Offset, ...], symmetry: Symmetry, states: int, dims: int
-) -> Expr:
-    """The greatest code among the images of the arrangement of cells that a symmetry permutes."""
-    cells = decode_digits(np.arange(states ** len(places)), len(places), states)
-    powers = states ** np.arange(len(places))[::-1]
-    orders = [[places.index(p) for p in image] for image in list_images(places, symmetry, dims)]
-    greatest = np.max([cells[:, order] @ powers for order in orders], axis=0)
-    return lookup(greatest.tolist(), make_arrangement_code(places, states))
-
-
-def find_symmetry(condition: Expr, states: int, dims: int) -> tuple[Neighborhood, Symmetry] | None:
-    """The cells and the symmetry behind a condition, if it is an `make_arrangement_class`."""
-    if isinstance(condition, Table) and isinstance(code := condition.inputs[0], Sum):
-        places = tuple(code.neighborhood.weights)
-        for symmetry in SYMMETRIES:
-            closed = all(set(image) == set(places) for image in list_images(places, symmetry, dims))
-            if closed and make_arrangement_class(places, symmetry, states, dims) is condition:
-                return code.neighborhood, symmetry
-    return None

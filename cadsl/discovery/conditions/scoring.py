@@ -5,16 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cadsl.discovery.budget import Search
-from cadsl.discovery.data.cases import Cases
-from cadsl.discovery.data.contingency import count_sparsely, encode_rows
+from cadsl.discovery.budget import Budget, check_time
 from cadsl.discovery.mdl import count_condition_bits, count_entropy_bits, count_sparse_table_bits
+from cadsl.discovery.tables.cases import Cases
+from cadsl.discovery.tables.contingency import count_sparsely, encode_rows
 from cadsl.model.expr import SELF, Expr
 
 Conditions = tuple[Expr, ...]
 
 _SMALL_RULE_BITS = 24
+"""A rule this short counts as explaining its cases, however few they are."""
+
 _WORTH_OF_CONSISTENCY = 3
+"""How many times longer than the best inexact candidate an exact one may be."""
+
+SIGNAL_BITS = 10.0
+"""What conditions must save to show that the cases are not plain noise."""
 
 
 class Candidate(NamedTuple):
@@ -26,11 +32,16 @@ class Candidate(NamedTuple):
 
 
 class Scorer:
-    """Scores conditions on one list of cases, and remembers all that it has scored."""
+    """Scores conditions on one list of cases, and remembers all that it has scored.
 
-    def __init__(self, cases: Cases, search: Search) -> None:
+    `proposers` says of each condition which `proposer` was at work when it was first scored.
+    """
+
+    def __init__(self, cases: Cases, budget: Budget) -> None:
         self.cases = cases
-        self.search = search
+        self.budget = budget
+        self.proposer = "catalog"
+        self.proposers: dict[Expr, str] = {}
         self._scored: dict[frozenset[Expr], Candidate] = {}
         self._enough = count_entropy_bits(np.bincount(cases.outcomes, cases.weights)) / 2
 
@@ -39,7 +50,9 @@ class Scorer:
         ordered = tuple(sorted(dict.fromkeys(conditions), key=lambda c: c is not SELF))
         key = frozenset(ordered)
         if key not in self._scored:
-            self.search.tick()
+            check_time()
+            for condition in ordered:
+                self.proposers.setdefault(condition, self.proposer)
             cases = self.cases
             rows, *counts = count_sparsely(cases, *encode_rows(cases, ordered))
             bits = count_condition_bits(
@@ -50,7 +63,7 @@ class Scorer:
             self._enough = min(self._enough, _WORTH_OF_CONSISTENCY * bits)
         return self._scored[key]
 
-    def best_of(self, options: Iterable[Sequence[Expr]]) -> Candidate:
+    def pick_best(self, options: Iterable[Sequence[Expr]]) -> Candidate:
         """The shortest of some sets of conditions, or the empty set if there are none."""
         return min(map(self, options), key=lambda c: c.bits, default=self(()))
 
@@ -61,16 +74,16 @@ class Scorer:
         """
         return candidate.consistent and candidate.bits <= self._enough + _SMALL_RULE_BITS
 
-    def ranked(self) -> list[Candidate]:
+    def rank(self) -> list[Candidate]:
         """All candidates: those that explain every case, then the rest, shortest first."""
-        return sorted(self._scored.values(), key=self._rank)
+        return sorted(self._scored.values(), key=self._order)
 
     @property
     def best(self) -> Candidate:
         """The first of `ranked`."""
-        return min(self._scored.values(), key=self._rank)
+        return min(self._scored.values(), key=self._order)
 
-    def _rank(self, candidate: Candidate) -> tuple[bool, float]:
+    def _order(self, candidate: Candidate) -> tuple[bool, float]:
         return not self.explains(candidate), candidate.bits
 
     @property
@@ -78,7 +91,12 @@ class Scorer:
         """Whether some candidate explains every case."""
         return any(map(self.explains, self._scored.values()))
 
-    def pruned(self, conditions: Sequence[Expr]) -> Candidate:
+    @property
+    def has_signal(self) -> bool:
+        """Whether any conditions say something of the outcomes, which gives a search a slope."""
+        return self.best.bits < self(()).bits - SIGNAL_BITS
+
+    def prune(self, conditions: Sequence[Expr]) -> Candidate:
         """Hill climbing: drop each condition in turn, from the last, unless it earns its bits."""
         best = self(conditions)
         for condition in reversed(conditions):

@@ -5,18 +5,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cadsl.discovery.data.contingency import ContingencyTable, tabulate
 from cadsl.discovery.data.observations import Observations, ObservedRun
+from cadsl.discovery.data.windows import tabulate
 from cadsl.discovery.mdl import count_entropy_bits, count_table_bits
+from cadsl.discovery.tables.contingency import ContingencyTable
 from cadsl.model.axes import arrange_axes
 from cadsl.model.expr import Cell, Expr
 from cadsl.model.neighborhood import make_offset
 
 _FRAMES_TESTED = 24
 _SAMPLES_TESTED = 64
-_CLEAR_BITS = 50
 _PICTURE_SIDE = 512
+"""How much of the data is tested, which keeps the tests quick."""
+
+_CLEAR_BITS = 50
+"""A lead that chance does not give."""
+
 _ORDERED_SHARE = 0.1
+"""The share of a narrower reading's signs that will do for frames that are in order."""
 
 
 class Timing(NamedTuple):
@@ -37,26 +43,29 @@ def measure_timing(observations: Observations, conditions: Sequence[Expr]) -> Ti
     box = slice(_SAMPLES_TESTED), slice(_FRAMES_TESTED)
     times = np.arange(min(run.steps + 1, _FRAMES_TESTED))
 
-    def counted(change: Callable[[np.ndarray], np.ndarray]) -> ContingencyTable | None:
+    def count(change: Callable[[np.ndarray], np.ndarray]) -> ContingencyTable | None:
         changed = ObservedRun(
             change(run.cells[box]), None if run.seen is None else change(run.seen[box])
         )
         return tabulate(observations.with_runs([changed]), conditions)
 
-    def slid(frames: np.ndarray) -> np.ndarray:
+    def slide(frames: np.ndarray) -> np.ndarray:
         return np.stack([np.roll(frames[:, t], t * (frames.shape[-1] // 2), -1) for t in times], 1)
 
-    def shuffled(frames: np.ndarray) -> np.ndarray:
+    def shuffle(frames: np.ndarray) -> np.ndarray:
         return frames[:, np.random.default_rng(0).permutation(times)]
 
-    def lead(control: Callable[[np.ndarray], np.ndarray]) -> float:
+    def measure_lead(control: Callable[[np.ndarray], np.ndarray]) -> float:
         return max(
             0,
-            _measure_saving(given) - 1.1 * max(0, _measure_saving(counted(control))) - _CLEAR_BITS,
+            _measure_saving(given) - 1.1 * max(0, _measure_saving(count(control))) - _CLEAR_BITS,
         )
 
-    given = counted(np.asarray)
-    return Timing(lead(slid) / given.cases if given else 0, len(times) <= 4 or lead(shuffled) > 0)
+    given = count(np.asarray)
+    return Timing(
+        measure_lead(slide) / given.cases if given else 0,
+        len(times) <= 4 or measure_lead(shuffle) > 0,
+    )
 
 
 def find_true_time(signs: Sequence[Timing]) -> int | None:
@@ -87,18 +96,18 @@ def is_picture(observations: Observations) -> bool:
     assert cells is not None
     picture = Observations(observations.states, (ObservedRun(cells, seen),), (None, None))
 
-    def saving(*places: tuple[int, int]) -> float:
+    def measure(*places: tuple[int, int]) -> float:
         return _measure_saving(tabulate(picture, [Cell(make_offset(*place)) for place in places]))
 
     above, beside = [(i, -1) for i in (-1, 0, 1)], [(-1, i) for i in (-1, 0, 1)]
-    rows, columns = saving(*above), saving(*beside)
+    rows, columns = measure(*above), measure(*beside)
     telling = min(rows, picture.census.baseline_bits - rows) / 10 + _CLEAR_BITS / 10
     is_even = min(rows, columns) > 0.7 * max(rows, columns) - _CLEAR_BITS / 2
-    return is_even and saving(*above, (-1, 0)) > rows + telling
+    return is_even and measure(*above, (-1, 0)) > rows + telling
 
 
 def _measure_saving(counted: ContingencyTable | None) -> float:
-    """The bits that a table over a tally's conditions saves."""
+    """The bits that a table over a table's conditions saves."""
     return (
         count_entropy_bits(counted.counts.sum(axis=0)) - count_table_bits(counted.counts)
         if counted

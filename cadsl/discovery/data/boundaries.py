@@ -1,114 +1,85 @@
-"""Finding what lies past the edges of the frames, given the conditions of a rule."""
+"""Choosing what lies past the edges of the frames, by whatever measure a fit has."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from math import inf
 
 import numpy as np
 
-from cadsl.discovery.data.cases import Window, find_window
-from cadsl.discovery.data.contingency import ContingencyTable, merge_tables, tabulate
+from cadsl.discovery.budget import check_time
 from cadsl.discovery.data.observations import Edges, Observations, ObservedRun
-from cadsl.discovery.explanation import FittedRule
-from cadsl.discovery.mdl import count_table_bits
+from cadsl.discovery.remarks import Remark, remark
 from cadsl.model.grid import Edge
-from cadsl.model.states import States
+from cadsl.model.neighborhood import Offset
 
 _RIM_CELLS = 1 << 18
-_CLEAR_BITS = 4
-_INEXACT_CHOICES = 8
+"""The cells near an edge that are read to choose it."""
+
+INEXACT_CHOICES = 8
+"""The edges tried where each takes a fit of its own, however many states there are."""
 
 
-def list_edge_choices(states: States) -> list[Edge]:
-    """Every edge that a finite grid can have, the commonest first."""
-    fixed = [Edge("fixed", label) for label in states.labels]
-    return [Edge("periodic"), fixed[0], Edge("reflect"), *fixed[1:]]
+def choose_edges(
+    observations: Observations,
+    reach: Offset,
+    measure: Callable[[Observations, int], float],
+    tolerance: float,
+    most: int | None = INEXACT_CHOICES,
+) -> tuple[Edges, tuple[Remark, ...]]:
+    """For each unknown axis the commonest edge that costs about least, and doubts of the choice.
 
-
-def find_reach(window: Window, axis: int) -> int:
-    """How far a window looks along an axis."""
-    return max((abs(cell.offset[axis]) for cell in window), default=0)
-
-
-def fit_edges(
-    observations: Observations, inner: ContingencyTable, law: FittedRule | None = None
-) -> tuple[Edges, list[str]]:
-    """The edges under which cells near them best follow a tally of others, and doubts of them.
-
-    Given the tally's deterministic `law`, an edge must bring no conflicts, or it stays unknown.
+    `measure` gives the cost of the observations with an edge on the axis given, or with None
+    there, which stands for a crop. A crop is chosen only if no edge comes within `tolerance`.
     """
-    window = find_window(inner.conditions, observations.dims)
     edges = list(observations.edges)
-    open_axes: dict[str, list[str]] = defaultdict(list)
-    for axis in (
-        axis for axis, edge in enumerate(edges) if edge is None and find_reach(window, axis)
-    ):
-        wrapped = _wrap_if_narrow(observations.with_edges(edges), window)
-        near_edge = select_rim(wrapped, axis, find_reach(window, axis))
-        usual = dict.fromkeys([*filter(None, edges), *list_edge_choices(observations.states)])
-        choices = list(usual)[: None if law else _INEXACT_CHOICES]
-        costs = {c: _compute_cost(with_edge(near_edge, axis, c), inner, law) for c in choices}
-        bound = min(costs.values()) + (_CLEAR_BITS if law is None else 1)
-        fitting = [choice for choice in choices if costs[choice] < bound]
-        edges[axis], others = next(iter(fitting), None), fitting[1:]
-        if others and law is not None:
-            listed = ", ".join(map(format_edge, others[:3]))
-            doubt = f"{format_edge(edges[axis])}, but {listed} would fit too"
-            open_axes[doubt].append("xyz"[axis])
-    for axis in (axis for axis in range(len(edges)) if not find_reach(window, axis)):
-        edges[axis] = edges[axis] or next(filter(None, edges), Edge())
-    doubts = [f"The edges along {' and '.join(a)} are taken as {d}." for d, a in open_axes.items()]
-    return tuple(edges), doubts
-
-
-def _compute_cost(
-    near_edge: Observations, inner: ContingencyTable, law: FittedRule | None
-) -> float:
-    """The bits of all cases or, given a law, how many cases it would have to be changed for."""
-    near = tabulate(near_edge, inner.conditions)
-    whole = inner if near is None else merge_tables([inner, near])
-    if law is None:
-        return count_table_bits(whole.counts)
-    if whole.conflicts:
-        return inf
-    return int(np.count_nonzero(law.predicted(whole.examples) != whole.counts.argmax(axis=1)))
-
-
-def with_edge(observations: Observations, axis: int, edge: Edge) -> Observations:
-    """The same runs, with another edge on one axis."""
-    edges = observations.edges
-    return replace(observations, edges=(*edges[:axis], edge, *edges[axis + 1 :]))
+    open_axes: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for axis in range(observations.dims):
+        if edges[axis] is not None or not reach[axis]:
+            continue
+        usual = sorted(observations.list_edges(axis), key=lambda edge: edge not in edges)
+        costs = {}
+        for edges[axis] in [*usual[:most], None]:
+            check_time()
+            costs[edges[axis]] = measure(observations.with_edges(edges), axis)
+        bound = min(costs.values()) + tolerance
+        near = [edge for edge, cost in costs.items() if edge and cost < bound and cost < inf]
+        edges[axis] = next(iter(near), None)
+        if near[1:]:
+            open_axes[tuple(map(format_edge, near[:4]))].append("xyz"[axis])
+    common = next(filter(None, edges), Edge())
+    doubts = (remark("edges", axes=a, taken=e[0], others=e[1:]) for e, a in open_axes.items())
+    return tuple(e if r else e or common for e, r in zip(edges, reach, strict=False)), (*doubts,)
 
 
 def select_rim(observations: Observations, axis: int, margin: int) -> Observations:
-    """Just the cells within a margin of both ends of an axis, and as many again as neighbors."""
+    """Just the cells within a margin of both ends of an axis, and as many again as neighbors.
+
+    An even number is cut from the middle, so that each cell keeps its parity.
+    """
     runs = []
     for run in observations.runs:
         length = run.cells.shape[-1 - axis]
         kept = np.arange(length)
-        kept = kept[np.minimum(kept, length - 1 - kept) < 2 * margin]
+        kept = kept[(kept < 2 * margin + length % 2) | (kept >= length - 2 * margin)]
         near = (np.minimum(kept, length - 1 - kept) < margin).reshape(-1, *(1,) * axis)
         frames = max(3, _RIM_CELLS * length // (run.cells[:, 0].size * len(kept)))
-        cells, seen, chosen = (
-            a
-            if a is None
-            else np.broadcast_to(a, run.cells.shape)[:, :frames].take(kept, -1 - axis)
-            for a in (run.cells, run.seen, run.chosen)
+        first = run.crop(np.s_[:, :frames])
+        seen, chosen = (
+            a if a is None else a.take(kept, -1 - axis) for a in (first.seen, first.chosen)
         )
-        assert cells is not None
-        runs.append(ObservedRun(cells, seen, near if chosen is None else near & chosen))
+        cells = first.cells.take(kept, -1 - axis)
+        runs.append(ObservedRun(cells, seen, near if chosen is None else near & chosen, run.origin))
     return observations.with_runs(runs)
 
 
-def _wrap_if_narrow(observations: Observations, window: Window) -> Observations:
+def wrap_if_narrow(observations: Observations, reach: Offset) -> Observations:
     """Periodic for now on each axis along which no cell has all of a window inside the frame."""
-    edges = list(observations.edges)
-    for axis, edge in enumerate(edges):
-        if max(run.cells.shape[-1 - axis] for run in observations.runs) <= 2 * find_reach(
-            window, axis
-        ):
-            edges[axis] = edge or Edge()
-    return observations.with_edges(edges)
+    sizes = np.max([run.cells.shape[:1:-1] for run in observations.runs], axis=0)
+    sides = zip(observations.edges, sizes, reach, strict=False)
+    return replace(
+        observations, edges=tuple(e or (Edge() if n <= 2 * r else None) for e, n, r in sides)
+    )
 
 
 def format_edge(edge: Edge | None) -> str:

@@ -7,11 +7,8 @@ from math import prod
 
 import numpy as np
 
-from cadsl.discovery.data.observations import Observations, ObservedRun
+from cadsl.discovery.data.observations import Box, Observations, ObservedRun
 from cadsl.model.neighborhood import Offset
-
-Box = tuple[slice, ...]
-"""A range along each of the axes `[s, t, z, y, x]`."""
 
 
 def take_excerpt(observations: Observations, cells: int, frames: int) -> Observations:
@@ -36,10 +33,9 @@ def take_excerpt(observations: Observations, cells: int, frames: int) -> Observa
 
 def crop_run(observations: Observations, run: ObservedRun, box: Box) -> Observations:
     """A box of one run. The edges that it cuts off are unknown."""
-    cells = run.cells[box]
-    whole = [a == b for a, b in zip(cells.shape, run.cells.shape, strict=True)][::-1]
+    piece = run.crop(box)
+    whole = [a == b for a, b in zip(piece.cells.shape, run.cells.shape, strict=True)][::-1]
     edges = tuple(e if kept else None for e, kept in zip(observations.edges, whole, strict=False))
-    piece = ObservedRun(cells, None if run.seen is None else run.seen[box])
     return replace(observations, runs=(piece,), edges=edges)
 
 
@@ -50,15 +46,28 @@ def widen_runs(observations: Observations, reach: Offset) -> Observations:
         return observations
     widths = [(m, m) for m in (*margins, 0, 0, 0, 0)[4::-1]]
 
-    def grown(mask: np.ndarray | None, run: ObservedRun) -> np.ndarray:
-        return np.pad(np.broadcast_to(True if mask is None else mask, run.cells.shape), widths)
+    def widen(run: ObservedRun) -> ObservedRun:
+        seen, chosen = (
+            np.pad(np.broadcast_to(True if mask is None else mask, run.cells.shape), widths)
+            for mask in (run.seen, run.chosen)
+        )
+        origin = tuple(first - m for first, (m, _) in zip(run.origin, widths[1:], strict=True))
+        return ObservedRun(np.pad(run.cells, widths), seen, chosen, origin)
 
-    return observations.with_runs(
-        [
-            ObservedRun(np.pad(run.cells, widths), grown(run.seen, run), grown(run.chosen, run))
-            for run in observations.runs
-        ]
-    )
+    return observations.with_runs(map(widen, observations.runs))
+
+
+def take_first_steps(observations: Observations, cells: int, least: int) -> Observations:
+    """About so many cells of the first run in whole frames, of which there are at `least` some."""
+    run = observations.runs[0]
+    frames = max(least, cells // run.cells[0, 0].size)
+    return observations.with_runs([run.crop(np.s_[: max(1, frames // (run.steps + 1)), :frames])])
+
+
+def find_box_around(place: np.ndarray, size: tuple[int, ...], run: ObservedRun) -> Box:
+    """A box of a size with a place `[s, t, z, y, x]` as near its middle as the run allows."""
+    shape = np.minimum(size, run.cells.shape)
+    return _make_box(tuple(np.clip(place - shape // 2, 0, run.cells.shape - shape)), tuple(shape))
 
 
 def split_tiles(run: ObservedRun, cells: int, margin: int) -> Iterator[tuple[Box, Box]]:
@@ -99,12 +108,14 @@ def _find_busiest(frames: np.ndarray, size: tuple[int, ...]) -> list[int]:
     return corner
 
 
-def insert_hidden_frames(observations: Observations, gap: int) -> Observations:
-    """The runs with unseen frames between those seen."""
-    runs = []
+def insert_hidden_frames(observations: Observations) -> Observations:
+    """The runs with unseen frames between those seen, so that frames are one step apart."""
+    gap, runs = observations.gap, []
+    if gap == 1:
+        return observations
     for run in observations.runs:
         cells = np.repeat(run.cells, gap, axis=1)[:, : run.steps * gap + 1]
         seen = cells == len(observations.states)
         seen[:, ::gap] = True if run.seen is None else run.seen
-        runs.append(ObservedRun(cells, seen))
-    return observations.with_runs(runs)
+        runs.append(ObservedRun(cells, seen, origin=(run.origin[0] * gap, *run.origin[1:])))
+    return replace(observations, runs=tuple(runs), gap=1, from_start=True)

@@ -1,20 +1,24 @@
 """What was observed: runs of frames of state indices, some of whose cells were not seen."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from cadsl.discovery.data.scheme import Coordinates, UpdateScheme
 from cadsl.discovery.mdl import count_entropy_bits
-from cadsl.model.automaton import Scheme
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.states import States
 
 Edges = tuple[Edge | None, ...]
 """An edge for each axis, x first. None says that what lies past it is unknown, as in a crop."""
 
+Box = tuple[slice, ...]
+"""A range along each of the axes `[s, t, z, y, x]`, or of the first few."""
+
 _LARGE_FRAME = 1024
+"""From so many cells on, frames are counted one by one rather than all at once."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,18 +29,35 @@ class ObservedRun:
     - `seen`: false where a cell exists but was not observed; its index is then meaningless.
     - `chosen`: the cells whose arrival is to be explained, if not all. The others still serve as
       neighbors. It need only broadcast against `cells`.
+    - `origin`: the t, z, y and x that the first cell has in the user's frames.
     """
 
     cells: np.ndarray
     seen: np.ndarray | None = None
     chosen: np.ndarray | None = None
+    origin: tuple[int, ...] = (0, 0, 0, 0)
 
     @property
     def steps(self) -> int:
         """The number of frames after the first."""
         return self.cells.shape[1] - 1
 
-    def known(self, sample: int | slice, time: int | slice, states: int) -> np.ndarray:
+    def crop(self, box: Box) -> "ObservedRun":
+        """A box of the run."""
+        seen, chosen = (
+            mask if mask is None else np.broadcast_to(mask, self.cells.shape)[box]
+            for mask in (self.seen, self.chosen)
+        )
+        starts = [*(span.start or 0 for span in box[1:]), 0, 0, 0, 0]
+        origin = tuple(int(a + b) for a, b in zip(self.origin, starts, strict=False))
+        return ObservedRun(self.cells[box], seen, chosen, origin)
+
+    def find_coordinates(self, times: slice) -> Coordinates:
+        """Where the updates that leave some frames lie in the user's frames."""
+        spans = [np.arange(times.start, times.stop), *map(np.arange, self.cells.shape[2:])]
+        return np.ix_(*(span + first for span, first in zip(spans, self.origin, strict=True)))
+
+    def mark_known(self, sample: int | slice, time: int | slice, states: int) -> np.ndarray:
         """Which cells of some frames are seen, chosen and in the world."""
         known = self.cells[sample, time] <= states - 1
         for mask in (self.seen, self.chosen):
@@ -54,24 +75,30 @@ class ObservedRun:
             for s, t in np.ndindex(samples, frames):
                 cells, whole = self.cells[s, t], self.seen is None and self.chosen is None
                 counts[s, t] = _count_histogram(
-                    cells if whole else cells[self.known(s, t, kinds)], kinds
+                    cells if whole else cells[self.mark_known(s, t, kinds)], kinds
                 )
             return counts
         starts = np.arange(frames).reshape(-1, 1, 1, 1) * kinds
         for s in range(samples):
-            codes = (self.cells[s] + starts)[self.known(s, slice(None), kinds)]
+            codes = (self.cells[s] + starts)[self.mark_known(s, slice(None), kinds)]
             counts[s].flat = np.bincount(codes, minlength=frames * kinds)
         return counts
 
 
 @dataclass(frozen=True, eq=False)
 class Observations:
-    """Runs of one automaton, and the edges and update scheme under which they are being read."""
+    """Runs of one automaton, and the edges and update scheme under which they are being read.
+
+    Frames are `gap` steps apart. With `from_start`, a rule that looks back takes the first frame
+    for the one before it, as a run does; otherwise its first step says nothing.
+    """
 
     states: States
     runs: tuple[ObservedRun, ...]
     edges: Edges
-    scheme: Scheme = "synchronous"
+    scheme: UpdateScheme = field(default_factory=UpdateScheme)
+    gap: int = 1
+    from_start: bool = False
 
     @property
     def dims(self) -> int:
@@ -80,9 +107,15 @@ class Observations:
 
     @property
     def grid(self) -> Grid:
-        """The first run's grid. An unknown edge is taken to be periodic."""
+        """The first run's grid. An unknown edge is taken to be the commonest that is possible."""
         size = self.runs[0].cells.shape[::-1][: self.dims]
-        return Grid(size, tuple(edge or Edge() for edge in self.edges))
+        return Grid(size, tuple(e or self.list_edges(axis)[0] for axis, e in enumerate(self.edges)))
+
+    def list_edges(self, axis: int) -> list[Edge]:
+        """Every edge that an axis can have, the commonest first."""
+        first, *others = (Edge("fixed", label) for label in self.states.labels)
+        is_tiled = not any(run.cells.shape[-1 - axis] % self.scheme.period for run in self.runs)
+        return [Edge("periodic"), first, Edge("reflect"), *others][0 if is_tiled else 1 :]
 
     @property
     def has_holes(self) -> bool:
@@ -96,6 +129,18 @@ class Observations:
     def with_edges(self, edges: Iterable[Edge | None]) -> "Observations":
         """The same runs, read with other edges."""
         return replace(self, edges=tuple(edges))
+
+    def with_scheme(self, scheme: UpdateScheme) -> "Observations":
+        """The same runs, read under another update scheme."""
+        return replace(self, scheme=scheme)
+
+    def wrap(self) -> "Observations":
+        """The same runs, with every unknown edge taken as `grid` has it."""
+        return self.with_edges(self.grid.edges)
+
+    def forget_edges(self) -> "Observations":
+        """The same runs, with every edge unknown."""
+        return self.with_edges([None] * self.dims)
 
     @cached_property
     def census(self) -> "Census":

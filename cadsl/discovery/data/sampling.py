@@ -9,12 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from cadsl.discovery.data.cases import Cases, Window, expand_weights, join_cases
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.windows import StepSpan, read_slab, split_spans
+from cadsl.discovery.tables.cases import Cases, Window, expand_weights, join_cases
 
-_SPANS_READ = 6
-_MOST_DRAWS = 1 << 18
+_SPANS_READ, _MOST_DRAWS = 6, 1 << 18
+"""These bound the cost of a sample, whatever the size of the data."""
+
 _HASH = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -57,7 +58,7 @@ def _draw_cases(
         picked[_draw_some(places, size, rng)] = True
         picked[_draw_some(first, size // 2, rng)] = True
         places = np.flatnonzero(picked)
-    return cases.at(places)
+    return cases.gather(places)
 
 
 def _draw_some(places: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -78,14 +79,14 @@ def merge_equal_cases(cases: Cases) -> Cases:
     """Equal cases as one, with the sum of their weights."""
     keys = _hash_windows(cases) + cases.outcomes
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return replace(cases.where(first), weights=np.bincount(inverse, expand_weights(cases)))
+    return replace(cases.select(first), weights=np.bincount(inverse, expand_weights(cases)))
 
 
 def _thin(cases: Cases, limit: int) -> Cases:
     if len(cases) <= 2 * limit:
         return cases
     keys = _hash_windows(cases)
-    return cases.where(keys <= np.partition(keys, 2 * limit)[2 * limit])
+    return cases.select(keys <= np.partition(keys, 2 * limit)[2 * limit])
 
 
 def find_cases_where(
@@ -99,7 +100,7 @@ def find_cases_where(
     parts: list[Cases] = []
     for span in split_spans(observations):
         cases, complete = read_slab(observations, span, window)
-        parts.append(cases.at(_draw_some(np.flatnonzero(complete & wanted(cases)), limit, rng)))
+        parts.append(cases.gather(_draw_some(np.flatnonzero(complete & wanted(cases)), limit, rng)))
         if sum(map(len, parts)) >= limit:
             break
     return merge_equal_cases(join_cases(parts))

@@ -1,1 +1,1 @@
-"""Ways to improve an explanation that fails a check."""
+"""Revisers: each proposes explanations of one kind where no exact rule was found."""

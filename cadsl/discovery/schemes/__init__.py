@@ -1,1 +1,1 @@
-"""Update schemes: which cells an update reads and writes."""
+"""The update schemes that are sought, one to a file. `registry` lists them."""

@@ -1,161 +1,142 @@
-"""Margolus rules, which replace blocks two cells wide on a grid that shifts at every step."""
+"""Margolus updates, which replace blocks two cells wide on a grid that shifts at every step.
+
+A block rule is sought as a rule for single cells that reads the block, and the cell's place in it.
+"""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import product
-from math import inf, log2
+from dataclasses import dataclass, replace
+from math import inf
 
 import numpy as np
 
+from cadsl.discovery.conditions.arrangements import decode_digits, make_arrangement_code
 from cadsl.discovery.conditions.catalog import make_count
-from cadsl.discovery.conditions.relevant_cells import decode_digits, make_arrangement_code
-from cadsl.discovery.data.cases import Cases
-from cadsl.discovery.data.contingency import ContingencyTable, tabulate
-from cadsl.discovery.data.observations import Observations
-from cadsl.discovery.data.windows import read_windows, split_spans
-from cadsl.discovery.explanation import Explanation, FittedRule
-from cadsl.discovery.mdl import TOKEN_BITS
+from cadsl.discovery.conditions.scoring import Conditions
+from cadsl.discovery.data.scheme import FrameReader, UpdateScheme, WrittenRules
+from cadsl.discovery.remarks import remark
 from cadsl.discovery.synthesis.beam_search import ClauseWriter
 from cadsl.discovery.synthesis.features import Feature, PatternFeature, pack_rows
+from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.synthesis.guards import Guards
 from cadsl.discovery.synthesis.outcomes import Result
 from cadsl.discovery.synthesis.selection import write_rule
-from cadsl.model.automaton import CaseAllocation, Update
+from cadsl.discovery.synthesis.tree import build_tree
+from cadsl.discovery.tables.cases import Cases, Window, make_box_window
+from cadsl.discovery.tables.contingency import ContingencyTable, tabulate_cases
+from cadsl.model.automaton import Allocation, CaseAllocation
 from cadsl.model.expr import SELF, Cell, Coordinate, Expr, State, apply, chain
-from cadsl.model.grid import Edge
-from cadsl.model.neighborhood import (
-    CENTRE,
-    Neighborhood,
-    Offset,
-    add_offsets,
-    list_images,
-    make_offset,
-)
-from cadsl.model.rule import Block, Rule, list_block_cells
+from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset, list_images, make_offset
+from cadsl.model.rule import Block, list_block_cells
+from cadsl.model.states import States
 
 _MOST_ARRANGEMENTS = 1 << 10
+"""The arrangements of a block that are listed, which allows 5 states in the plane."""
+
 _AXES = (Coordinate("x"), Coordinate("y"), Coordinate("z"))
+_PHASES = tuple(Cell(place, "phase") for place in ((1, 0, 0), (0, 1, 0), (0, 0, 1)))
+"""For each axis, 0 if the updated cell is the first of its block there, and else 1."""
 
 
-def fit_block_rule(observations: Observations) -> Explanation | None:
-    """The block rule that fits every cell, if there is one."""
-    size = len(observations.states) ** (1 << observations.dims)
-    if size > _MOST_ARRANGEMENTS or observations.states.outside is not None:
-        return None
-    periodic = observations.with_edges(edge or Edge() for edge in observations.edges)
-    for view, corner in product((periodic, observations), list_block_cells(observations.dims)):
-        counts = _count_blocks(view, corner, size)
-        if counts is not None and counts.any():
-            if corner != CENTRE:
-                return _write_cell_by_cell(view, corner)
-            law, census = _fit_law(counts, view), view.census
-            if not law.rule.clauses:  # Where nothing changes, there is no sign of blocks.
-                return None
-            left_out = census.baseline_bits * (1 - law.tally.cases * 2**view.dims / census.targets)
-            return Explanation(
-                replace(view, scheme="margolus"), (law,), law.model_bits, left_out, True
-            )
-    return None
+@dataclass(frozen=True)
+class Margolus(UpdateScheme):
+    """Offsets count from the block's first cell. In the first frame, a block begins at `corner`."""
 
+    corner: Offset
+    name = "margolus"
+    period = 2
 
-def _mask_corners(
-    times: np.ndarray, shape: tuple[int, ...], corner: Offset, dims: int
-) -> np.ndarray:
-    """Which cells `[t, z, y, x]` are first in their block, if `corner` is so at time 0."""
-    marked = np.ones((len(times), *shape[-3:]), bool)
-    t, *axes = np.ix_(times, *map(np.arange, shape[-3:]))
-    for axis, first in zip(axes[::-1], corner[:dims], strict=False):
-        marked &= (axis + t + first) % 2 == 0
-    return marked
+    def list_fixed_conditions(self, dims: int) -> Conditions:
+        return (*map(Cell, list_block_cells(dims)), *_PHASES[:dims])
 
+    def is_possible(self, states: States, dims: int, steps: int) -> bool:
+        return states.outside is None and len(states) ** (1 << dims) <= _MOST_ARRANGEMENTS
 
-def _write_cell_by_cell(observations: Observations, corner: Offset) -> Explanation | None:
-    """Blocks that `update margolus` would misplace, as a rule for each place in a block."""
-    dims, places = observations.dims, list_block_cells(observations.dims)
-    laws, cases = [], []
-    for number, place in enumerate(places):
-        first = add_offsets(corner, place)
-        runs = [
-            replace(
-                run, chosen=_mask_corners(np.arange(-1, run.steps), run.cells.shape, first, dims)
-            )
-            for run in observations.runs
+    @property
+    def allows_mixtures(self) -> bool:
+        return self.corner == CENTRE
+
+    def find_footprint(self, window: Window, dims: int) -> Window:
+        return make_box_window(1, dims)
+
+    def read(self, frames: FrameReader, cell: Cell) -> np.ndarray:
+        t, *axes = frames.coordinates
+        phases = [
+            (t + axis + first) % 2 == 1 for axis, first in zip(axes[::-1], self.corner, strict=True)
         ]
-        block = [Cell(make_offset(*np.subtract(other, place))) for other in places]
-        counted = tabulate(observations.with_runs(runs), sorted(block, key=lambda c: c is not SELF))
-        if counted is None or counted.conflicts:
-            return None
-        laws.append(write_rule(counted))
-        parities = [apply("%", apply("+", axis, Coordinate("t")), 2) for axis in _AXES[:dims]]
-        tests = [
-            apply("==", parity, part % 2) for parity, part in zip(parities, first, strict=False)
-        ]
-        cases.append((number, chain("and", tests) if place != places[-1] else None))
-    census, model_bits = observations.census, sum(law.model_bits for law in laws)
-    left_out = census.baseline_bits * (1 - sum(law.tally.cases for law in laws) / census.targets)
-    note = (
-        f"This is a Margolus rule whose first blocks begin at {corner[:dims]}. Frames that start "
-        "with blocks at the origin would give it as one block rule."
-    )
-    allocation = CaseAllocation(tuple(cases))
-    return Explanation(
-        observations, tuple(laws), model_bits, left_out, True, allocation, notes=(note,)
-    )
+        if cell.plane == "phase":
+            shape = frames.shift(CENTRE).shape
+            return np.broadcast_to(phases[_PHASES.index(cell)].view(np.uint8), shape)
+        places = list_block_cells(len(frames.edges))
+        views = [frames.shift(make_offset(*np.subtract(cell.offset, place))) for place in places]
+        for phase in phases[: len(frames.edges)]:
+            views = [np.where(phase, b, a) for a, b in zip(views[::2], views[1::2], strict=True)]
+        return views[0]
 
-
-def _count_blocks(observations: Observations, corner: Offset, size: int) -> np.ndarray | None:
-    """How often each arrangement became each other, or None as soon as one has two fates."""
-    dims, states = observations.dims, len(observations.states)
-    window = tuple(map(Cell, list_block_cells(dims)))
-    counts = np.zeros(size * size, np.int64)
-    for span in split_spans(observations):
-        run, times = span.run, np.arange(span.times.start, span.times.stop)
-        sides = run.cells.shape[-dims:]
-        if any(
-            side % 2 and edge for side, edge in zip(sides[::-1], observations.edges, strict=True)
-        ):
-            return None
-        before, complete = read_windows(observations, span, window)
-        after, known = read_windows(
-            observations, replace(span, times=slice(times[0] + 1, times[-1] + 2)), window
-        )
-        complete &= known & _mask_corners(times, run.cells.shape, corner, dims)
-        pairs = np.zeros(np.count_nonzero(complete), np.intp)
-        for column in (*before.values(), *after.values()):
-            pairs = pairs * states + column[complete]
-        counts += np.bincount(pairs, minlength=size * size)
-        if np.count_nonzero(counts.reshape(size, size), axis=1).max() > 1:
-            return None
-    return counts.reshape(size, size)
-
-
-def _fit_law(counts: np.ndarray, observations: Observations) -> FittedRule:
-    """Clauses for the blocks. The tally's outcomes are the codes of whole blocks."""
-    dims, states = observations.dims, len(observations.states)
-    places, rows = list_block_cells(dims), np.flatnonzero(counts.any(axis=1))
-    old, new = (
-        decode_digits(codes, len(places), states) for codes in (rows, counts[rows].argmax(axis=1))
-    )
-    columns = dict(zip(map(Cell, places), old.T.astype(np.uint8), strict=True))
-    code, block = make_arrangement_code(places, states), Neighborhood.of(places)
-    blocks = ContingencyTable(
-        (code,), Cases(columns, new[:, 0].astype(np.uint8), states, dims), counts[rows]
-    )
-
-    def result(cells: tuple[Expr, ...]) -> Result:
-        made = np.broadcast_arrays(rows, *map(blocks.examples.values, cells))[1:]
-        return Result(
-            Block(cells), pack_rows((np.column_stack(made) == new).all(axis=1)), len(cells)
+    def write(self, rules: tuple[FittedRule, ...], allocation: Allocation | None) -> WrittenRules:
+        if self.corner == CENTRE:
+            return WrittenRules(tuple(map(_write_blocks, rules)), self.name, allocation)
+        (fitted,), dims = rules, rules[0].table.examples.dims
+        places, cases = list_block_cells(dims), []
+        for number, place in enumerate(places):
+            parities = [apply("%", apply("+", axis, Coordinate("t")), 2) for axis in _AXES[:dims]]
+            wanted = np.add(self.corner, place).tolist()
+            tests = [apply("==", p, w % 2) for p, w in zip(parities, wanted, strict=False)]
+            cases.append((number, chain("and", tests) if place != places[-1] else None))
+        return WrittenRules(
+            tuple(_write_place(fitted, place) for place in places),
+            "synchronous",
+            CaseAllocation(tuple(cases)),
+            (remark("shifted-blocks", corner=self.corner[:dims]),),
         )
 
-    features = [Feature(make_count(state, block), blocks) for state in range(1, states)]
-    features.append(PatternFeature(code, blocks, block, "none"))
-    plain = [result(tuple(map(State, cells))) for cells in np.unique(new, axis=0).tolist()]
-    clever = [result(cells) for cells in _list_motions(dims, states)]
-    kept = pack_rows((old == new).all(axis=1))
-    clauses, tokens = ClauseWriter(Guards(features, len(rows), inf), plain, clever, kept).shortest()
-    bits = min(TOKEN_BITS * tokens, len(rows) * log2(len(counts)))
-    return FittedRule(Rule("found", clauses), blocks, bits, 0.0, Update("margolus"), tokens=tokens)
+
+def _list_blocks(fitted: FittedRule) -> tuple[ContingencyTable, np.ndarray]:
+    """The arrangements that were seen, by their codes, and their new cells as `[row, place]`."""
+    seen, dims = fitted.table.examples, fitted.table.examples.dims
+    places = list_block_cells(dims)
+    code = make_arrangement_code(places, seen.states)
+    codes, rows = np.unique(seen.evaluate(code), return_inverse=True)
+    old = decode_digits(codes.astype(int), len(places), seen.states).T.astype(np.uint8)
+    blocks = Cases(dict(zip(map(Cell, places), old, strict=True)), old[0], seen.states, dims)
+    new = []
+    for place in places:
+        phases = {c: np.full(len(codes), p, np.uint8) for c, p in zip(_PHASES, place, strict=True)}
+        new.append(fitted.predict(replace(blocks, columns={**blocks.columns, **phases})))
+    counts = np.ceil(np.bincount(rows, fitted.table.counts.sum(axis=1)) / len(places))
+    return ContingencyTable((code,), blocks, counts[:, None]), np.column_stack(new)
+
+
+def _write_blocks(fitted: FittedRule) -> FittedRule:
+    """Clauses that replace whole blocks."""
+    table, new = _list_blocks(fitted)
+    blocks, (code,) = table.examples, table.conditions
+    shape = Neighborhood.of(list_block_cells(blocks.dims))
+
+    def offer(cells: tuple[Expr, ...]) -> Result:
+        made = np.broadcast_arrays(blocks.outcomes, *map(blocks.evaluate, cells))[1:]
+        right = pack_rows((np.column_stack(made) == new).all(axis=1))
+        return Result(Block(cells), right, len(cells))
+
+    features = [Feature(make_count(state, shape), table) for state in range(1, blocks.states)]
+    features.append(PatternFeature(code, table, shape, "none"))
+    plain = [offer(tuple(map(State, cells))) for cells in np.unique(new, axis=0).tolist()]
+    clever = [offer(cells) for cells in _list_motions(blocks.dims, blocks.states)]
+    guards, kept = Guards(features, len(table), inf), offer(blocks.window).right
+    clauses, tokens = ClauseWriter(guards, plain, clever, kept).write()
+    return FittedRule(build_tree(clauses), table, fitted.model_bits, 0.0, tokens=tokens)
+
+
+def _write_place(fitted: FittedRule, place: Offset) -> FittedRule:
+    """The rule for the cells at one place in their blocks, with offsets from the cell itself."""
+    table, new = _list_blocks(fitted)
+    blocks = table.examples
+    columns = {
+        Cell(make_offset(*np.subtract(cell.offset, place))): column
+        for cell, column in blocks.columns.items()
+    }
+    outcomes = new[:, list_block_cells(blocks.dims).index(place)]
+    cases = Cases(columns, outcomes, blocks.states, blocks.dims, table.counts[:, 0])
+    return write_rule(tabulate_cases(cases, sorted(columns, key=lambda cell: cell is not SELF)))
 
 
 def _list_motions(dims: int, states: int) -> Iterator[tuple[Expr, ...]]:

@@ -1,8 +1,9 @@
-"""The shortest list of clauses that gives each row of a tally its outcome."""
+"""The shortest list of clauses that gives each row of a table its outcome."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from cadsl.discovery.budget import check_time
 from cadsl.discovery.synthesis.features import Feature, Rows, cover_with_ranges
 from cadsl.discovery.synthesis.guards import Guard, Guards
 from cadsl.discovery.synthesis.outcomes import Result
@@ -15,9 +16,8 @@ _CLAUSE_TOKENS = 4
 _ANY_STATE_TOKENS = 4
 """A charge on guarded clauses from any state: births and deaths read better apart."""
 
-_DEPTH = 6
-_BEAM = 3
-_STATES_TRIED = 8
+_DEPTH, _BEAM, _STATES_TRIED = 6, 3, 8
+"""The lines chosen by search, the drafts kept, and the states that a line may leave or give."""
 
 
 class _PartialClause(NamedTuple):
@@ -37,7 +37,7 @@ class _PartialRule(NamedTuple):
     left: Rows
     tokens: float
 
-    def plus(self, line: _PartialClause) -> "_PartialRule":
+    def extend(self, line: _PartialClause) -> "_PartialRule":
         return _PartialRule((*self.lines, line), self.left & ~line.rows, self.tokens + line.tokens)
 
 
@@ -55,18 +55,16 @@ class ClauseWriter:
         own: Feature | None = next((f for f in guards.features if f.expr is SELF), None)
         self.by_state = own.levels if own else {}
 
-    def shortest(self) -> tuple[tuple[Clause, ...], float]:
+    def write(self) -> tuple[tuple[Clause, ...], float]:
         """The clauses and their length, which is infinite if every guard tried was too long."""
         beam = [_PartialRule((), self.guards.every, 0)]
-        best = self._finished(beam[0])
+        best = self._finish(beam[0])
         for depth in range(_DEPTH):
             drafts: dict[Rows, _PartialRule] = {}
-            for draft in (d.plus(line) for d in beam for line in self._next_lines(d.left)):
+            for draft in (d.extend(line) for d in beam for line in self._list_next_lines(d.left)):
                 if draft.tokens < min(best.tokens, drafts.get(draft.left, best).tokens):
                     drafts[draft.left] = draft
-            judged = sorted(
-                ((self._finished(d), d) for d in drafts.values()), key=_estimate_promise
-            )
+            judged = sorted(((self._finish(d), d) for d in drafts.values()), key=_estimate_promise)
             if judged and judged[0][0].tokens < best.tokens:
                 best = judged[0][0]
             elif depth:
@@ -75,39 +73,40 @@ class ClauseWriter:
         clauses = [Clause(n.sources, n.result.outcome, n.guard.expr()) for n in best.lines]
         return tuple(clauses), best.tokens
 
-    def _finished(self, draft: _PartialRule) -> _PartialRule:
+    def _finish(self, draft: _PartialRule) -> _PartialRule:
         """The draft with a line for each plain result: from each state in turn, or from any."""
+        check_time()
         endings = []
         for states in ([*self.by_state], [None]):
             ending = draft
             for state in states:
                 rows = self.by_state[state] if state is not None else self.guards.every
-                for result in self._rarest_first(ending.left & rows):
+                for result in self._sort_results(ending.left & rows):
                     if wanted := result.right & ending.left & rows & ~self.kept:
-                        ending = ending.plus(self._line(state, result, wanted, ending.left))
+                        ending = ending.extend(self._write_line(state, result, wanted, ending.left))
             endings += [ending] if states else []
         return min(endings, key=lambda ending: ending.tokens)
 
-    def _rarest_first(self, rows: Rows) -> list[Result]:
+    def _sort_results(self, rows: Rows) -> list[Result]:
         """The commonest result comes last, where it may need no guard."""
         if not rows & ~self.kept:
             return []
         needed = [result for result in self.plain if result.right & rows]
         return sorted(needed, key=lambda result: (result.right & rows).bit_count())
 
-    def _next_lines(self, left: Rows) -> Iterator[_PartialClause]:
+    def _list_next_lines(self, left: Rows) -> Iterator[_PartialClause]:
         changing = left & ~self.kept
         plain = sorted(self.plain, key=lambda result: -(result.right & changing).bit_count())
         states = [s for s, rows in self.by_state.items() if rows & changing][:_STATES_TRIED]
         for result in [*plain[:_STATES_TRIED], *self.clever] if changing else ():
-            yield from self._unguarded(result, left)
+            yield from self._list_unguarded(result, left)
             for state in [None, *states] if not result.bare else ():
                 right = result.right & left & (left if state is None else self.by_state[state])
                 for wanted in dict.fromkeys([right & changing, right]):
                     if wanted:
-                        yield self._line(state, result, wanted, left)
+                        yield self._write_line(state, result, wanted, left)
 
-    def _unguarded(self, result: Result, left: Rows) -> Iterator[_PartialClause]:
+    def _list_unguarded(self, result: Result, left: Rows) -> Iterator[_PartialClause]:
         """The line from all the states for which a result is always right."""
         always = Guard((), self.guards.every, 0)
         wrong = left & ~result.right
@@ -124,9 +123,11 @@ class ClauseWriter:
                 listed, result, always, rows, _CLAUSE_TOKENS + tokens + result.tokens
             )
 
-    def _line(self, state: int | None, result: Result, wanted: Rows, left: Rows) -> _PartialClause:
+    def _write_line(
+        self, state: int | None, result: Result, wanted: Rows, left: Rows
+    ) -> _PartialClause:
         rows = left if state is None else left & self.by_state[state]
-        guard = self.guards.separating(wanted, rows & ~result.right)
+        guard = self.guards.separate(wanted, rows & ~result.right)
         tokens = _CLAUSE_TOKENS + 1 + result.tokens + guard.tokens
         if state is None and self.by_state and guard.terms:
             tokens += _ANY_STATE_TOKENS * sum(map(len, guard.terms))

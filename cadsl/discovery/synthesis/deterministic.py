@@ -1,14 +1,18 @@
-"""Deterministic rules: a tally written as clauses or, where that is much shorter, as a table."""
+"""Deterministic rules: clauses for a contingency table or, where much shorter, a look-up table."""
 
 from math import inf, log2
 
 import numpy as np
 
-from cadsl.discovery.data.contingency import ContingencyTable
-from cadsl.discovery.explanation import FittedRule
-from cadsl.discovery.mdl import TOKEN_BITS, count_condition_bits, count_entropy_bits
+from cadsl.discovery.mdl import (
+    TOKEN_BITS,
+    count_condition_bits,
+    count_entropy_bits,
+    count_error_bits,
+)
 from cadsl.discovery.synthesis.beam_search import ClauseWriter
 from cadsl.discovery.synthesis.features import count_mention_tokens, list_features, pack_rows
+from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.synthesis.guards import Guards
 from cadsl.discovery.synthesis.lookup_tables import (
     find_table_inputs,
@@ -16,51 +20,56 @@ from cadsl.discovery.synthesis.lookup_tables import (
     write_lookup_table,
 )
 from cadsl.discovery.synthesis.outcomes import list_constants, list_formulas
+from cadsl.discovery.synthesis.tree import build_tree
+from cadsl.discovery.tables.contingency import ContingencyTable
 from cadsl.model.expr import SELF, Cell
-from cadsl.model.rule import Clause, Rule
+from cadsl.model.rule import Clause
 
 _TABLE_TOKENS = 12
+"""The words around a look-up table's entries."""
+
 _LARGEST_TABLE = 1 << 18
+"""The entries past which a look-up table is too large to print."""
+
 _MOST_GUARD_TOKENS = 160
+"""A longer guard is given up if a look-up table would do, since nobody would read it."""
 
 
-def write_deterministic_rule(tally: ContingencyTable, targets: np.ndarray) -> FittedRule:
-    """The shortest deterministic rule that gives each row of a tally its target."""
-    cases = tally.examples
-    clauses, tokens = _write_shortest(tally, targets)
+def write_deterministic_rule(table: ContingencyTable, targets: np.ndarray) -> FittedRule:
+    """The shortest deterministic rule that gives each row of a table its target."""
+    cases = table.examples
+    clauses, tokens = _write_shortest(table, targets)
     decision = min(
-        TOKEN_BITS * tokens, count_entropy_bits(np.bincount(targets)) + log2(len(tally) + 1)
+        TOKEN_BITS * tokens, count_entropy_bits(np.bincount(targets)) + log2(len(table) + 1)
     )
-    model = count_condition_bits(tally.conditions, cases.states, cases.dims) + decision
-    wrong = tally.cases - float(tally.counts[np.arange(len(tally)), targets].sum())
-    data = count_entropy_bits(np.array([wrong, tally.cases - wrong])) + wrong * log2(
-        cases.states - 1 or 1
-    )
-    return FittedRule(Rule("found", clauses), tally, model, data, tokens=tokens)
+    model = count_condition_bits(table.conditions, cases.states, cases.dims) + decision
+    wrong = table.cases - float(table.counts[np.arange(len(table)), targets].sum())
+    data = count_error_bits(wrong, table.cases, cases.states)
+    return FittedRule(build_tree(clauses), table, model, data, tokens=tokens)
 
 
 def _write_shortest(
-    tally: ContingencyTable, targets: np.ndarray
+    table: ContingencyTable, targets: np.ndarray
 ) -> tuple[tuple[Clause, ...], float]:
     """Clauses, or a table where that is much shorter, and the length in tokens."""
-    cases = tally.examples
-    inputs = find_table_inputs(tally)
+    cases = table.examples
+    inputs = find_table_inputs(table)
     as_table: float = _TABLE_TOKENS + find_table_size(inputs)
     as_table += sum(count_mention_tokens(expr, cases.dims) + 1 for expr, _ in inputs)
     outside = any(
-        cases.values(c).max() == cases.states for c in tally.conditions if isinstance(c, Cell)
+        cases.evaluate(c).max() == cases.states for c in table.conditions if isinstance(c, Cell)
     )
     if outside or not inputs or as_table > _LARGEST_TABLE:
         as_table = inf
-    kept = pack_rows(cases.values(SELF) == targets) if SELF in tally.conditions else 0
+    kept = pack_rows(cases.evaluate(SELF) == targets) if SELF in table.conditions else 0
     guards = Guards(
-        list_features(tally),
-        len(tally),
+        list_features(table),
+        len(table),
         inf if as_table == inf else min(as_table, _MOST_GUARD_TOKENS),
     )
-    writer = ClauseWriter(guards, list_constants(targets), list_formulas(tally, targets), kept)
-    clauses, tokens = writer.shortest()
+    writer = ClauseWriter(guards, list_constants(targets), list_formulas(table, targets), kept)
+    clauses, tokens = writer.write()
     # One or two clauses read better than a table. More do only if they go state by state.
     if tokens <= as_table * (1.4 if len(clauses) <= 2 else 1 if kept else 0.6):
         return clauses, tokens
-    return (Clause(None, write_lookup_table(tally, inputs, targets)),), as_table
+    return (Clause(None, write_lookup_table(table, inputs, targets)),), as_table

@@ -1,4 +1,4 @@
-"""The shortest test on one condition that passes some rows of a tally and fails others.
+"""The shortest test on one condition that passes some rows of a table and fails others.
 
 Sets of rows are the bits of a Python integer. Lengths are in tokens of the printed rule. Values
 that no row insists on go whichever way makes the test shortest, which is how a rule comes to
@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cadsl.discovery.conditions.arrangements import decode_digits, find_symmetry
 from cadsl.discovery.conditions.catalog import make_count, name_neighborhood
-from cadsl.discovery.conditions.relevant_cells import decode_digits, find_symmetry
-from cadsl.discovery.data.contingency import ContingencyTable
+from cadsl.discovery.tables.contingency import ContingencyTable
+from cadsl.model.core import test_membership
 from cadsl.model.evaluate import TESTS
-from cadsl.model.expr import SELF, Apply, Cell, Const, Expr, Match, Member, State, apply, chain
+from cadsl.model.expr import SELF, Apply, Cell, Const, Expr, Match, State, apply, chain
 from cadsl.model.neighborhood import Neighborhood, Symmetry
 
 Rows = int
@@ -41,9 +42,9 @@ class Test(NamedTuple):
 class Feature:
     """A condition whose values have an order, such as a count."""
 
-    def __init__(self, expr: Expr, tally: ContingencyTable) -> None:
-        self.expr, self.states, self.dims = expr, tally.examples.states, tally.examples.dims
-        self.values = tally.examples.values(expr).astype(np.int64)
+    def __init__(self, expr: Expr, table: ContingencyTable) -> None:
+        self.expr, self.states, self.dims = expr, table.examples.states, table.examples.dims
+        self.values = table.examples.evaluate(expr).astype(np.int64)
         self.levels = {v: pack_rows(self.values == v) for v in np.unique(self.values).tolist()}
         self.tokens = count_mention_tokens(expr, self.dims)
         self._tests: dict[tuple[tuple[int, ...], tuple[int, ...]], Test] = {}
@@ -54,65 +55,73 @@ class Feature:
         passing = tuple(v for v, rows in self.levels.items() if rows & wanted and not rows & barred)
         if (passing, failing) not in self._tests:
             self._tests[passing, failing] = min(
-                self._forms(passing, failing), key=lambda test: test.tokens
+                self._list_forms(passing, failing), key=lambda test: test.tokens
             )
         return self._tests[passing, failing]
 
-    def _rows(self, passes: Callable[[int], bool]) -> Rows:
+    def _find_rows(self, passes: Callable[[int], bool]) -> Rows:
         return sum(rows for value, rows in self.levels.items() if passes(value))
 
-    def _forms(self, passing: Sequence[int], failing: Sequence[int]) -> list[Test]:
+    def _list_forms(self, passing: Sequence[int], failing: Sequence[int]) -> list[Test]:
         inside, outside = cover_with_ranges(passing, failing), cover_with_ranges(failing, passing)
-        forms = [self._listing(inside, negated=False), self._listing(outside, negated=True)]
+        forms = [
+            self._write_ranges(inside, negated=False),
+            self._write_ranges(outside, negated=True),
+        ]
         if passing[0] > failing[-1]:
-            forms.insert(len(passing) == 1, self._comparison(">=", passing[0]))
+            forms.insert(len(passing) == 1, self._compare(">=", passing[0]))
         if passing[-1] < failing[0]:
-            forms.insert(len(passing) == 1, self._comparison("<=", passing[-1]))
+            forms.insert(len(passing) == 1, self._compare("<=", passing[-1]))
         if len(inside) > 2:
-            forms += self._remainders(passing, failing)
+            forms += self._list_remainders(passing, failing)
         return forms
 
-    def _constant(self, value: int) -> Expr:
+    def _write_constant(self, value: int) -> Expr:
         return Const(value)
 
-    def _comparison(self, op: str, bound: int) -> Test:
-        rows = self._rows(lambda value: bool(TESTS[op](value, bound)))
+    def _compare(self, op: str, bound: int) -> Test:
+        rows = self._find_rows(lambda value: bool(TESTS[op](value, bound)))
         return Test(rows, self.tokens + 2, lambda: apply(op, self.expr, bound))
 
-    def _listing(self, ranges: list[Range], negated: bool) -> Test:
-        rows = self._rows(lambda value: any(a <= value <= b for a, b in ranges) != negated)
+    def _write_ranges(self, ranges: list[Range], negated: bool) -> Test:
+        rows = self._find_rows(lambda value: any(a <= value <= b for a, b in ranges) != negated)
         ends = sum(2 if a == b else 3 for a, b in ranges)
         # Half a token for each negation, since what is listed reads more easily than what is not.
         tokens = self.tokens + ends + negated / 2
-        return Test(
-            rows, tokens, lambda: test_membership(self.expr, ranges, negated, self._constant)
-        )
 
-    def _remainders(self, passing: Sequence[int], failing: Sequence[int]) -> list[Test]:
+        def write() -> Expr:
+            test = test_membership(self.expr, ranges, self._write_constant)
+            return negate(test) if negated else test
+
+        return Test(rows, tokens, write)
+
+    def _list_remainders(self, passing: Sequence[int], failing: Sequence[int]) -> list[Test]:
         for modulus in _MODULI:
             left = sorted({value % modulus for value in passing})
             if not any(value % modulus in left for value in failing):
-                return [self._remainder(modulus, left)] if 2 * len(left) < len(passing) else []
+                return (
+                    [self._write_remainder(modulus, left)] if 2 * len(left) < len(passing) else []
+                )
         return []
 
-    def _remainder(self, modulus: int, left: list[int]) -> Test:
+    def _write_remainder(self, modulus: int, left: list[int]) -> Test:
         remainder, ranges = apply("%", self.expr, modulus), [(value, value) for value in left]
-        rows = self._rows(lambda value: value % modulus in left)
+        rows = self._find_rows(lambda value: value % modulus in left)
         tokens = self.tokens + 2 + 2 * len(left)
-        return Test(rows, tokens, lambda: test_membership(remainder, ranges, False, Const))
+        return Test(rows, tokens, lambda: test_membership(remainder, ranges))
 
 
 class CellFeature(Feature):
     """One cell's state. A cell outside the world is in no state, so only a negation passes it."""
 
-    def _constant(self, value: int) -> Expr:
+    def _write_constant(self, value: int) -> Expr:
         return State(value)
 
-    def _forms(self, passing: Sequence[int], failing: Sequence[int]) -> list[Test]:
+    def _list_forms(self, passing: Sequence[int], failing: Sequence[int]) -> list[Test]:
         if self.states > 4 and self.states not in self.levels:
-            return super()._forms(passing, failing)
+            return super()._list_forms(passing, failing)
         return [
-            self._listing([(value, value) for value in listed], negated)
+            self._write_ranges([(value, value) for value in listed], negated)
             for listed, negated in ((passing, False), (failing, True))
             if self.states not in listed
         ]
@@ -121,7 +130,7 @@ class CellFeature(Feature):
 class TruthFeature(Feature):
     """A comparison, which is a test as it stands or once turned round."""
 
-    def _forms(self, passing: Sequence[int], failing: Sequence[int]) -> list[Test]:
+    def _list_forms(self, passing: Sequence[int], failing: Sequence[int]) -> list[Test]:
         expr = self.expr if passing[0] else negate(self.expr)
         return [Test(self.levels[passing[0]], self.tokens, lambda: expr)]
 
@@ -130,23 +139,27 @@ class PatternFeature(Feature):
     """The class of an arrangement of cells under a symmetry, tested by positional patterns."""
 
     def __init__(
-        self, expr: Expr, tally: ContingencyTable, cells: Neighborhood, symmetry: Symmetry
+        self, expr: Expr, table: ContingencyTable, cells: Neighborhood, symmetry: Symmetry
     ) -> None:
-        super().__init__(expr, tally)
+        super().__init__(expr, table)
         self.cells, self.symmetry = cells, symmetry
 
-    def _forms(self, passing: Sequence[int], failing: Sequence[int]) -> list[Test]:
+    def _list_forms(self, passing: Sequence[int], failing: Sequence[int]) -> list[Test]:
         each = self.cells.size + 6
         return [
-            Test(self._rows(passing.__contains__), each * len(passing), lambda: self._any(passing)),
             Test(
-                self._rows(lambda value: value not in failing),
+                self._find_rows(passing.__contains__),
+                each * len(passing),
+                lambda: self._match_any(passing),
+            ),
+            Test(
+                self._find_rows(lambda value: value not in failing),
                 each * len(failing) + 3,
-                lambda: negate(self._any(failing)),
+                lambda: negate(self._match_any(failing)),
             ),
         ]
 
-    def _any(self, codes: Sequence[int]) -> Expr:
+    def _match_any(self, codes: Sequence[int]) -> Expr:
         return test_any_pattern(codes, self.cells, self.symmetry, self.states)
 
 
@@ -161,35 +174,35 @@ def test_any_pattern(
     return chain("or", patterns)
 
 
-def list_features(tally: ContingencyTable) -> list[Feature]:
-    """The tally's conditions, and simple things that follow from them."""
-    states, dims = tally.examples.states, tally.examples.dims
+def list_features(table: ContingencyTable) -> list[Feature]:
+    """The table's conditions, and simple things that follow from them."""
+    states, dims = table.examples.states, table.examples.dims
     features: list[Feature] = []
-    for condition in tally.conditions:
+    for condition in table.conditions:
         if classes := find_symmetry(condition, states, dims):
             shape = name_neighborhood(Neighborhood.of(list(classes[0].weights)), dims)
-            features += [Feature(make_count(state, shape), tally) for state in range(1, states)]
-            features.append(PatternFeature(condition, tally, *classes))
+            features += [Feature(make_count(state, shape), table) for state in range(1, states)]
+            features.append(PatternFeature(condition, table, *classes))
         elif isinstance(condition, Apply) and condition.op in TESTS:
-            features.append(TruthFeature(condition, tally))
+            features.append(TruthFeature(condition, table))
         else:
             kind = CellFeature if isinstance(condition, Cell) else Feature
-            features.append(kind(condition, tally))
+            features.append(kind(condition, table))
     if len(features) <= _PAIRED_UP_TO:
-        features += _combine_pairs(features, tally)
+        features += _combine_pairs(features, table)
     return features
 
 
-def _combine_pairs(features: list[Feature], tally: ContingencyTable) -> list[Feature]:
+def _combine_pairs(features: list[Feature], table: ContingencyTable) -> list[Feature]:
     """Whether two cells are alike, which of two numbers is greater, and their sum."""
     cells = [f.expr for f in features if type(f) is CellFeature and f.states not in f.levels]
     numbers = [f.expr for f in features if type(f) is Feature]
     found: list[Feature] = [
-        TruthFeature(apply("==", *two), tally) for two in combinations(cells, 2)
+        TruthFeature(apply("==", *two), table) for two in combinations(cells, 2)
     ]
     for a, b in combinations(numbers, 2):
-        found += [TruthFeature(apply(op, a, b), tally) for op in "<>"]
-        found.append(Feature(apply("+", a, b), tally))
+        found += [TruthFeature(apply(op, a, b), table) for op in "<>"]
+        found.append(Feature(apply("+", a, b), table))
         found[-1].tokens += 2
     return found
 
@@ -211,16 +224,6 @@ def cover_with_ranges(listed: Sequence[int], barred: Sequence[int]) -> list[Rang
         else:
             found.append((value, value))
     return found
-
-
-def test_membership(
-    value: Expr, ranges: Sequence[Range], negated: bool, constant: Callable[[int], Expr]
-) -> Expr:
-    """Whether a value lies in any of the ranges, or in none."""
-    test: Expr = Member(value, tuple((constant(low), constant(high)) for low, high in ranges))
-    if len(ranges) == 1 and ranges[0][0] == ranges[0][1]:
-        test = apply("==", value, constant(ranges[0][0]))
-    return negate(test) if negated else test
 
 
 _OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">"}

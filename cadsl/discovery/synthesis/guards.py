@@ -1,4 +1,4 @@
-"""Short guards: alternatives of conjunctions that pass some rows of a tally and fail others."""
+"""Short guards: alternatives of conjunctions that pass some rows of a table and fail others."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -6,12 +6,15 @@ from math import inf
 from operator import and_, or_
 from typing import NamedTuple
 
+from cadsl.discovery.budget import check_time
 from cadsl.discovery.synthesis.features import Feature, Rows, Test
 from cadsl.model.expr import Expr, chain
 
 Term = tuple[Test, ...]
 
 _ORDERS = 3
+"""How many orders of the features are tried for each term."""
+
 _ALTERNATIVE_TOKENS = 3
 """A charge on each `or`, which takes about as much reading as another clause."""
 
@@ -39,7 +42,7 @@ class Guards:
         self.features, self.every, self.most_tokens = features, (1 << rows) - 1, most_tokens
         self._guards: dict[tuple[Rows, Rows], Guard] = {}
 
-    def separating(self, wanted: Rows, barred: Rows) -> Guard:
+    def separate(self, wanted: Rows, barred: Rows) -> Guard:
         """A guard that all wanted rows pass and all barred rows fail."""
         if (wanted, barred) not in self._guards:
             self._guards[wanted, barred] = self._cover(wanted, barred)
@@ -51,7 +54,8 @@ class Guards:
         terms: list[Term] = []
         left = wanted
         while left:
-            term = self._best_term(left, barred)
+            check_time()
+            term = self._choose_term(left, barred)
             terms.append(term)
             left &= ~_find_passing(term)
             if sum(map(_count_tokens, terms)) > self.most_tokens:
@@ -63,7 +67,7 @@ class Guards:
         tokens = sum(map(_count_tokens, terms)) + _ALTERNATIVE_TOKENS * (len(terms) - 1)
         return Guard(tuple(terms), reduce(or_, map(_find_passing, terms)), tokens)
 
-    def _best_term(self, wanted: Rows, barred: Rows) -> Term:
+    def _choose_term(self, wanted: Rows, barred: Rows) -> Term:
         """Of a few ways to grow the first and the last wanted row, the most rows for a token."""
         options: list[Term] = []
         count = len(self.features)
@@ -72,16 +76,16 @@ class Guards:
             for first in sorted({i * count // _ORDERS for i in range(_ORDERS)}):
                 order = [(first - 1 - i) % count for i in range(count)]
                 options.append(
-                    self._grown(self._loosened(point, order, barred), order, wanted, barred)
+                    self._grow(self._loosen(point, order, barred), order, wanted, barred)
                 )
                 if len(self.features[order[0]].levels) > 2:
-                    options.append(self._grown(point, order, wanted, barred))
+                    options.append(self._grow(point, order, wanted, barred))
         return max(
             options,
             key=lambda term: (_find_passing(term) & wanted).bit_count() / _count_tokens(term),
         )
 
-    def _loosened(self, bounds: list[Rows], order: list[int], barred: Rows) -> list[Rows]:
+    def _loosen(self, bounds: list[Rows], order: list[int], barred: Rows) -> list[Rows]:
         """Without each bound that the others make needless."""
         bounds = list(bounds)
         for i in order:
@@ -89,7 +93,7 @@ class Guards:
                 bounds[i] = self.every
         return bounds
 
-    def _grown(self, bounds: list[Rows], order: list[int], wanted: Rows, barred: Rows) -> Term:
+    def _grow(self, bounds: list[Rows], order: list[int], wanted: Rows, barred: Rows) -> Term:
         """Each bound widened in turn as far as the barred rows allow."""
         bounds, tests = list(bounds), {}
         for i in order:

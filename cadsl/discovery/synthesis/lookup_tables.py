@@ -4,8 +4,8 @@ from math import prod
 
 import numpy as np
 
-from cadsl.discovery.data.cases import Cases
-from cadsl.discovery.data.contingency import ContingencyTable
+from cadsl.discovery.tables.cases import Cases
+from cadsl.discovery.tables.contingency import ContingencyTable
 from cadsl.model.core import scale, to_core
 from cadsl.model.diagram import Diagram
 from cadsl.model.evaluate import find_bounds
@@ -19,14 +19,14 @@ def find_value_range(expr: Expr, cases: Cases) -> tuple[int, int]:
     return find_bounds([core])[core]
 
 
-def find_table_inputs(tally: ContingencyTable) -> list[tuple[Expr, np.ndarray]]:
+def find_table_inputs(table: ContingencyTable) -> list[tuple[Expr, np.ndarray]]:
     """For each condition, an input that counts from 0 and the condition's value at each count."""
     inputs = []
-    for condition in tally.conditions:
+    for condition in table.conditions:
         if isinstance(condition, Table):
             inputs.append((condition.inputs[0], condition.diagram.table()))
         else:
-            low, high = find_value_range(condition, tally.examples)
+            low, high = find_value_range(condition, table.examples)
             inputs.append((scale(condition, 1, -low), np.arange(low, high + 1)))
     return inputs
 
@@ -37,7 +37,7 @@ def find_table_size(inputs: list[tuple[Expr, np.ndarray]]) -> int:
 
 
 def write_lookup_table(
-    tally: ContingencyTable, inputs: list[tuple[Expr, np.ndarray]], targets: np.ndarray
+    table: ContingencyTable, inputs: list[tuple[Expr, np.ndarray]], targets: np.ndarray
 ) -> Expr:
     """The table that gives each row its target.
 
@@ -45,13 +45,13 @@ def write_lookup_table(
     """
     axes = [np.unique(values, return_inverse=True) for _, values in inputs]
     places = tuple(
-        np.searchsorted(levels, tally.examples.values(condition))
-        for condition, (levels, _) in zip(tally.conditions, axes, strict=True)
+        np.searchsorted(levels, table.examples.evaluate(condition))
+        for condition, (levels, _) in zip(table.conditions, axes, strict=True)
     )
-    table = np.full([len(levels) for levels, _ in axes], np.bincount(targets).argmax())
-    if tally.conditions[0] is SELF:
+    entries = np.full([len(levels) for levels, _ in axes], np.bincount(targets).argmax())
+    if table.conditions[0] is SELF:
         for state in np.unique(places[0]):
-            table[state] = np.bincount(targets[places[0] == state]).argmax()
-    table[places] = targets
-    table = table[np.ix_(*(inverse for _, inverse in axes))]
-    return Table(tuple(expr for expr, _ in inputs), Diagram.of_table(table))
+            entries[state] = np.bincount(targets[places[0] == state]).argmax()
+    entries[places] = targets
+    entries = entries[np.ix_(*(inverse for _, inverse in axes))]
+    return Table(tuple(expr for expr, _ in inputs), Diagram.of_table(entries))

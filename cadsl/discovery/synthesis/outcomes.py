@@ -5,15 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cadsl.discovery.data.contingency import ContingencyTable
 from cadsl.discovery.synthesis.features import Rows, count_mention_tokens, pack_rows
 from cadsl.discovery.synthesis.lookup_tables import find_value_range
+from cadsl.discovery.tables.contingency import ContingencyTable
 from cadsl.model.core import scale
 from cadsl.model.evaluate import TESTS
-from cadsl.model.expr import SELF, Apply, Cell, Const, Expr, State, Table, apply
+from cadsl.model.expr import SELF, Apply, Cell, Const, Expr, State, Table, apply, chain
 from cadsl.model.rule import Outcome
 
 _FEW_CELLS = 5
+"""With more cells among the conditions, copying one of them is not tried as an outcome."""
 
 
 class Result(NamedTuple):
@@ -34,30 +35,36 @@ def list_constants(targets: np.ndarray) -> list[Result]:
     return [Result(State(s), pack_rows(targets == s), 1) for s in np.unique(targets).tolist()]
 
 
-def list_formulas(tally: ContingencyTable, targets: np.ndarray) -> list[Result]:
+def list_formulas(table: ContingencyTable, targets: np.ndarray) -> list[Result]:
     """Expressions in the conditions that may be right for many rows."""
-    cases = tally.examples
+    cases = table.examples
     results: dict[Rows, Result] = {}
-    for expr, tokens, bare in sorted(_list_formulas(tally, targets), key=lambda option: option[1]):
-        right = pack_rows(cases.results(expr) == targets)
+    for expr, tokens, bare in sorted(_list_formulas(table, targets), key=lambda option: option[1]):
+        right = pack_rows(cases.evaluate_outcome(expr) == targets)
         if right.bit_count() > 1:
             results.setdefault(right, Result(expr, right, tokens, bare))
     return list(results.values())
 
 
 def _list_formulas(
-    tally: ContingencyTable, targets: np.ndarray
+    table: ContingencyTable, targets: np.ndarray
 ) -> Iterator[tuple[Expr, int, bool]]:
-    cases, k = tally.examples, tally.examples.states
-    cells = [c for c in tally.conditions if isinstance(c, Cell)]
-    for cell in cells if len(cells) <= _FEW_CELLS else ():
+    cases, k = table.examples, table.examples.states
+    cells = [c for c in table.conditions if isinstance(c, Cell)]
+    if k > 2 and len(table.conditions) == (k - 1).bit_length():
+        digits = [scale(condition, 1 << i) for i, condition in enumerate(table.conditions)]
+        if (cases.evaluate(chain("+", digits)) == targets).all():
+            yield chain("+", digits), 4 * len(digits) - 3, True
+    if len(cells) > _FEW_CELLS:
+        cells = []
+    for cell in cells:
         tokens = count_mention_tokens(cell, cases.dims)
         if k > 2 or cell is not SELF:
             yield cell, tokens, False
         if k == 2:
             yield apply("-", 1, cell), tokens + 2, False
-    for base, tokens in _list_bases(tally):
-        values = cases.values(base).astype(np.int64)
+    for base, tokens in _list_bases(table):
+        values = cases.evaluate(base).astype(np.int64)
         for factor in {1, -1 % k}:
             shifts = np.bincount((targets - factor * values) % k)
             for shift in np.argsort(-shifts, kind="stable")[:2].tolist():
@@ -71,15 +78,15 @@ def _list_formulas(
                 yield apply("min", quotient, k - 1) if high >= k else quotient, tokens + 7, True
 
 
-def _list_bases(tally: ContingencyTable) -> Iterator[tuple[Expr, int]]:
+def _list_bases(table: ContingencyTable) -> Iterator[tuple[Expr, int]]:
     """The numbers that an outcome may be worked out from, with their lengths."""
-    k, dims = tally.examples.states, tally.examples.dims
-    for condition in tally.conditions:
+    k, dims = table.examples.states, table.examples.dims
+    for condition in table.conditions:
         is_test = isinstance(condition, Apply) and condition.op in TESTS
         if is_test or isinstance(condition, Table) or (isinstance(condition, Cell) and k == 2):
             continue
         if isinstance(condition, Apply) and condition.op == "%" and condition.args[1] is Const(k):
             condition = condition.args[0]
         yield condition, count_mention_tokens(condition, dims)
-        if condition is not SELF and SELF in tally.conditions:
+        if condition is not SELF and SELF in table.conditions:
             yield apply("+", SELF, condition), count_mention_tokens(condition, dims) + 4

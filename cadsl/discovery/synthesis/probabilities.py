@@ -38,7 +38,7 @@ def _round(value: float, error: float) -> float:
 
 
 def fits_as_well(bits: float, counts: np.ndarray, numbers: int) -> bool:
-    """Whether a model with so many numbers loses no more to a lottery for each row than luck would.
+    """Whether a model of so many numbers trails a free fit of each row by no more than luck.
 
     Twice the loss in nats is about chi-squared, and this allows 3.5 standard deviations.
     """

@@ -9,6 +9,7 @@ from math import log2
 
 import numpy as np
 
+from cadsl.discovery.budget import check_time
 from cadsl.discovery.mdl import OPERATOR_BITS
 from cadsl.model.automaton import CaseAllocation
 from cadsl.model.core import to_core
@@ -17,8 +18,8 @@ from cadsl.model.expr import Apply, Const, Coordinate, Expr, Member, apply, chai
 from cadsl.model.states import States
 
 _AXES = (Coordinate("t"), Coordinate("z"), Coordinate("y"), Coordinate("x"))
-_MOST_RANGES = 3
-_LONGEST_PERIOD = 32
+_MOST_RANGES, _LONGEST_PERIOD = 3, 32
+"""Past these, a test on coordinates says no more to a reader than a map does."""
 
 
 def write_regions(allowed: np.ndarray) -> tuple[CaseAllocation, np.ndarray, float] | None:
@@ -98,7 +99,11 @@ def _find_box(axes: list[Coordinate], inside: np.ndarray, outside: np.ndarray) -
 
 
 def _find_separating(feature: Expr, inside: np.ndarray, outside: np.ndarray) -> Expr | None:
-    """A test for a few ranges of a feature that takes in some sites and leaves out others."""
+    """A test for a few ranges of a feature that takes in some sites and leaves out others.
+
+    Where the data leaves a border open, it is drawn midway.
+    """
+    check_time()
     values = _evaluate(feature, inside.shape)
     constant = tuple(axis for axis, length in enumerate(values.shape) if length == 1)
     wanted, unwanted = (
@@ -113,8 +118,8 @@ def _find_separating(feature: Expr, inside: np.ndarray, outside: np.ndarray) -> 
     ranges = []
     for gap in dict.fromkeys(gaps.tolist()):
         first, last = wanted[gaps == gap][[0, -1]].tolist()
-        start = _roundest(unwanted[gap - 1] + 1, first, end) if gap else least
-        stop = _roundest(last + 1, unwanted[gap], end) if gap < len(unwanted) else end
+        start = int(unwanted[gap - 1] + 1 + first) // 2 if gap else least
+        stop = int(last + 1 + unwanted[gap]) // 2 if gap < len(unwanted) else end
         ranges.append((start, stop))
     match ranges:
         case [(start, stop)] if stop == start + 1:
@@ -124,14 +129,6 @@ def _find_separating(feature: Expr, inside: np.ndarray, outside: np.ndarray) -> 
         case [(start, stop)] if stop == end:
             return apply(">=", feature, start)
     return Member(feature, tuple((Const(start), Const(stop - 1)) for start, stop in ranges))
-
-
-def _roundest(low: int, high: int, length: int) -> int:
-    """The border that a person would most likely have drawn, of those that the data allows."""
-    return max(
-        range(low, high + 1),
-        key=lambda n: (2 * n == length, n % 10 == 0 or n % 16 == 0, -abs(2 * n - low - high)),
-    )
 
 
 def _evaluate(expr: Expr, shape: tuple[int, ...]) -> np.ndarray:

@@ -1,12 +1,11 @@
-"""Rules that draw lots: the shortest of a few ways to write a tally whose cases conflict."""
+"""Stochastic rules: the shortest of a few ways to write a table whose cases conflict."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from cadsl.discovery.data.contingency import ContingencyTable, merge_tables
-from cadsl.discovery.explanation import Estimate, FittedRule
+from cadsl.discovery.budget import check_time
 from cadsl.discovery.mdl import (
     TOKEN_BITS,
     count_condition_bits,
@@ -17,6 +16,7 @@ from cadsl.discovery.mdl import (
 from cadsl.discovery.synthesis.beam_search import ClauseWriter
 from cadsl.discovery.synthesis.deterministic import write_deterministic_rule
 from cadsl.discovery.synthesis.features import list_features, pack_rows
+from cadsl.discovery.synthesis.fitted_rule import Estimate, FittedRule
 from cadsl.discovery.synthesis.guards import Guards
 from cadsl.discovery.synthesis.outcomes import Result
 from cadsl.discovery.synthesis.probabilities import (
@@ -25,83 +25,87 @@ from cadsl.discovery.synthesis.probabilities import (
     fit_frequencies,
     fits_as_well,
 )
-from cadsl.discovery.synthesis.tree_growing import (
+from cadsl.discovery.synthesis.recursive_partitioning import (
     MOST_LEAVES,
     SIGNIFICANT_BITS,
     Leaf,
     Step,
     TreeGrower,
 )
-from cadsl.model.automaton import Update
+from cadsl.discovery.synthesis.tree import build_tree
+from cadsl.discovery.tables.contingency import ContingencyTable, merge_tables
 from cadsl.model.expr import SELF, Cell, Const, Count, Expr, State, Sum, apply, chain, walk
 from cadsl.model.rule import Chance, Clause, Rule
 
 _MOST_POOLED_ROWS = 512
 _MOST_GUARD_TOKENS = 400
+"""Past these sizes, guards for pooled leaves take long to find and never beat the tree."""
 
 
-def write_stochastic_rule(tally: ContingencyTable) -> FittedRule:
+def write_stochastic_rule(table: ContingencyTable, may_skip: bool) -> FittedRule:
     """The shortest rule with chance in it, over just the conditions that it needs."""
-    splitter = TreeGrower(tally)
-    leaves = splitter.leaves()
-    laws = [_write_leaves(tally, leaves), *_write_asynchronous(tally)]
-    if len(tally) <= _MOST_POOLED_ROWS:
-        laws += _write_pooled(splitter, leaves)
-    law = min(laws, key=lambda law: law.bits)
-    return replace(law, tally=merge_tables([tally], _list_used(tally, law.rule)))
+    grower = TreeGrower(table)
+    leaves = grower.list_leaves()
+    rules = [_write_leaves(table, leaves)]
+    if may_skip:
+        rules += _write_asynchronous(table)
+    if len(table) <= _MOST_POOLED_ROWS:
+        rules += _write_pooled(grower, leaves)
+    fitted = min(rules, key=lambda fitted: fitted.bits)
+    return replace(fitted, table=merge_tables([table], _list_used(table, fitted.rule)))
 
 
-def _list_used(tally: ContingencyTable, rule: Rule) -> list[Expr]:
+def _list_used(table: ContingencyTable, rule: Rule) -> list[Expr]:
     """The conditions that a rule reads. Patterns stand for a table of classes of arrangements."""
     nodes = {SELF, *walk(rule.expressions())}
-    return [c for c in tally.conditions if c in nodes or not isinstance(c, Cell | Count | Sum)]
+    return [c for c in table.conditions if c in nodes or not isinstance(c, Cell | Count | Sum)]
 
 
-def _score_rule(law: FittedRule) -> FittedRule:
-    """The law with the bits of its tally under it, and of its conditions, clauses and numbers."""
-    tally = law.tally
-    cases, seen = tally.examples, tally.counts > 0
+def _score_rule(fitted: FittedRule) -> FittedRule:
+    """The rule with the bits of its table under it, and of its conditions, clauses and numbers."""
+    table = fitted.table
+    cases, seen = table.examples, table.counts > 0
     with np.errstate(divide="ignore"):
-        data = -float(tally.counts[seen] @ np.log2(law.chances(cases)[seen]))
-    model = count_condition_bits(_list_used(tally, law.rule), cases.states, cases.dims)
-    model += TOKEN_BITS * law.tokens + len(law.estimates) * count_probability_bits(tally.cases)
-    return replace(law, model_bits=model, data_bits=data)
+        data = -float(table.counts[seen] @ np.log2(fitted.compute_chances(cases)[seen]))
+    model = count_condition_bits(_list_used(table, fitted.rule), cases.states, cases.dims)
+    model += TOKEN_BITS * fitted.tokens + len(fitted.estimates) * count_probability_bits(
+        table.cases
+    )
+    return replace(fitted, model_bits=model, data_bits=data)
 
 
 def _make_rule(
-    tally: ContingencyTable, lines: list[tuple[Clause, FittedOutcome]], tokens: float
+    table: ContingencyTable, lines: list[tuple[Clause, FittedOutcome]], tokens: float
 ) -> FittedRule:
     estimates = tuple(
         Estimate(number, *interval)
-        for number, (_, lottery) in enumerate(lines)
-        for interval in lottery.intervals
+        for number, (_, odds) in enumerate(lines)
+        for interval in odds.intervals
     )
-    rule = Rule(
-        "found", tuple(replace(clause, outcome=lottery.outcome) for clause, lottery in lines)
-    )
-    return _score_rule(FittedRule(rule, tally, 0, 0, estimates=estimates, tokens=tokens))
+    tree = build_tree([replace(clause, outcome=odds.outcome) for clause, odds in lines])
+    return _score_rule(FittedRule(tree, table, 0, 0, estimates=estimates, tokens=tokens))
 
 
-def _write_leaves(tally: ContingencyTable, leaves: list[Leaf]) -> FittedRule:
+def _write_leaves(table: ContingencyTable, leaves: list[Leaf]) -> FittedRule:
     """A clause for each leaf, but for one that ends its state's clauses by keeping the state."""
     lines, tokens = [], 0
     for leaf in leaves:
         clause = _write_clause(leaf)
-        if SELF in tally.conditions and clause.sources is None:
-            own = np.unique(tally.examples.values(SELF)[leaf.rows]).tolist()
+        if SELF in table.conditions and clause.sources is None:
+            own = np.unique(table.examples.evaluate(SELF)[leaf.rows]).tolist()
             clause = replace(clause, sources=tuple(own)) if len(own) == 1 else clause
         keeps = clause.sources is not None and clause.outcome is State(clause.sources[0])
-        lines.append((clause, leaf.lottery, keeps and clause.guard is None))
+        lines.append((clause, leaf.odds, keeps and clause.guard is None))
     needed = [
-        (clause, lottery)
-        for i, (clause, lottery, idle) in enumerate(lines)
+        (clause, odds)
+        for i, (clause, odds, idle) in enumerate(lines)
         if not idle or any(later.sources is None for later, _, _ in lines[i + 1 :])
     ]
     for clause, _ in needed:
         tokens += 6 + (
-            0 if clause.guard is None else len(walk([clause.guard], tally.conditions)) + 1
+            0 if clause.guard is None else len(walk([clause.guard], table.conditions)) + 1
         )
-    return _make_rule(tally, needed, tokens)
+    return _make_rule(table, needed, tokens)
 
 
 def _write_clause(leaf: Leaf) -> Clause:
@@ -112,46 +116,47 @@ def _write_clause(leaf: Leaf) -> Clause:
         for s in tightest.values()
     ]
     return Clause(
-        (own.value,) if own else None, leaf.lottery.outcome, chain("and", tests) if tests else None
+        (own.value,) if own else None, leaf.odds.outcome, chain("and", tests) if tests else None
     )
 
 
-def _write_pooled(splitter: TreeGrower, leaves: list[Leaf]) -> Iterator[FittedRule]:
-    """Leaves whose lotteries do not differ share one, and clauses are written for the pools."""
-    tally = splitter.tally
-    if any(_is_curve(leaf.lottery) for leaf in leaves) or len(leaves) > 4 * MOST_LEAVES:
+def _write_pooled(grower: TreeGrower, leaves: list[Leaf]) -> Iterator[FittedRule]:
+    """Leaves whose distributions do not differ share one, and clauses are written for the pools."""
+    table = grower.table
+    if any(_is_curve(leaf.odds) for leaf in leaves) or len(leaves) > 4 * MOST_LEAVES:
         return
-    pools = _merge_pools(tally, [leaf.rows for leaf in leaves])
-    own = tally.examples.values(SELF) if SELF in tally.conditions else None
-    results, kept = [], np.zeros(len(tally), bool)
+    pools = _merge_pools(table, [leaf.rows for leaf in leaves])
+    own = table.examples.evaluate(SELF) if SELF in table.conditions else None
+    results, kept = [], np.zeros(len(table), bool)
     for rows in pools:
-        lottery = fit_frequencies(tally.counts[rows].sum(axis=0), None)
-        within = np.isin(np.arange(len(tally)), rows)
-        if own is not None and isinstance(lottery.outcome, State):
-            kept |= within & (own == lottery.outcome.value)
-        results.append(Result(lottery.outcome, pack_rows(within), 1 + len(lottery.intervals)))
-    guards = Guards(list_features(tally), len(tally), _MOST_GUARD_TOKENS)
-    clauses, tokens = ClauseWriter(guards, results, [], pack_rows(kept)).shortest()
+        odds = fit_frequencies(table.counts[rows].sum(axis=0), None)
+        within = np.isin(np.arange(len(table)), rows)
+        if own is not None and isinstance(odds.outcome, State):
+            kept |= within & (own == odds.outcome.value)
+        results.append(Result(odds.outcome, pack_rows(within), 1 + len(odds.intervals)))
+    guards = Guards(list_features(table), len(table), _MOST_GUARD_TOKENS)
+    clauses, tokens = ClauseWriter(guards, results, [], pack_rows(kept)).write()
     counts = {
-        r.outcome: tally.counts[rows].sum(axis=0) for r, rows in zip(results, pools, strict=True)
+        r.outcome: table.counts[rows].sum(axis=0) for r, rows in zip(results, pools, strict=True)
     }
     if np.isfinite(tokens):
         lines = []
         for clause in clauses:
             source = clause.sources[0] if clause.sources and len(clause.sources) == 1 else None
             lines.append((clause, fit_frequencies(counts[clause.outcome], source)))
-        yield _make_rule(tally, lines, tokens)
+        yield _make_rule(table, lines, tokens)
 
 
-def _is_curve(lottery: FittedOutcome) -> bool:
-    outcome = lottery.outcome
+def _is_curve(odds: FittedOutcome) -> bool:
+    outcome = odds.outcome
     return isinstance(outcome, Chance) and not isinstance(outcome.options[0][1], Const)
 
 
-def _merge_pools(tally: ContingencyTable, pools: list[np.ndarray]) -> list[np.ndarray]:
+def _merge_pools(table: ContingencyTable, pools: list[np.ndarray]) -> list[np.ndarray]:
     """Join the two pools that differ least, for as long as the difference is not significant."""
     while len(pools) > 1:
-        counts = np.array([tally.counts[rows].sum(axis=0) for rows in pools])
+        check_time()
+        counts = np.array([table.counts[rows].sum(axis=0) for rows in pools])
         alone = count_row_entropy_bits(counts)
         losses = count_row_entropy_bits(counts[:, None] + counts) - alone - alone[:, None]
         np.fill_diagonal(losses, np.inf)
@@ -163,21 +168,21 @@ def _merge_pools(tally: ContingencyTable, pools: list[np.ndarray]) -> list[np.nd
     return pools
 
 
-def _write_asynchronous(tally: ContingencyTable) -> Iterator[FittedRule]:
+def _write_asynchronous(table: ContingencyTable) -> Iterator[FittedRule]:
     """A deterministic rule that each cell obeys only some of the time, if the rates agree."""
-    if SELF not in tally.conditions:
+    if SELF not in table.conditions:
         return
-    rows, own = np.arange(len(tally)), tally.examples.values(SELF)
-    changes = tally.counts.copy()
+    rows, own = np.arange(len(table)), table.examples.evaluate(SELF)
+    changes = table.counts.copy()
     changes[rows, own] = 0
     moving = changes.any(axis=1)
     if np.count_nonzero(changes) > moving.sum() or moving.sum() < 2:
         return
-    split = np.column_stack([changes.sum(axis=1), tally.counts[rows, own]])[moving]
+    split = np.column_stack([changes.sum(axis=1), table.counts[rows, own]])[moving]
     if not fits_as_well(count_entropy_bits(split.sum(axis=0)), split, 1):
         return
     rate, low, high = estimate_proportion(split[:, 0].sum(), split.sum())
-    law = write_deterministic_rule(tally, np.where(moving, changes.argmax(axis=1), own))
+    fitted = write_deterministic_rule(table, np.where(moving, changes.argmax(axis=1), own))
     estimate = Estimate(None, "rate of updates", rate, low, high)
-    scored = _score_rule(replace(law, update=Update("async", Const(rate)), estimates=(estimate,)))
-    yield replace(scored, model_bits=law.model_bits + count_probability_bits(tally.cases))
+    scored = _score_rule(replace(fitted, rate=Const(rate), estimates=(estimate,)))
+    yield replace(scored, model_bits=fitted.model_bits + count_probability_bits(table.cases))

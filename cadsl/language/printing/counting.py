@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from cadsl.formats.rules.strings.birth_survival import test_within
 from cadsl.model.arrays import find_unique_rows
-from cadsl.model.core import find_ranges
+from cadsl.model.core import find_ranges, test_membership
 from cadsl.model.errors import LimitError
 from cadsl.model.expr import SELF, Cell, Count, State, Table
 from cadsl.model.neighborhood import Neighborhood
@@ -56,5 +55,7 @@ def _write_clauses_from(own: int, table: Table, around: Neighborhood) -> list[Cl
     count, clauses = Count(tuple(map(State, counted)), around), []
     for new in sorted(set(by_number.tolist()) - {own}):
         runs = find_ranges(np.flatnonzero(by_number == new).tolist())
-        clauses.append(Clause((own,), State(new), test_within(count, runs) if counted else None))
+        clauses.append(
+            Clause((own,), State(new), test_membership(count, runs) if counted else None)
+        )
     return clauses

@@ -47,19 +47,11 @@ def _draw_parts(report: Report) -> Iterator[RenderableType]:
 
 def _draw_rule_parts(report: Report, rule: RuleReport) -> Iterator[RenderableType]:
     suffix = f" of {rule.title}" * (len(report.rules) > 1)
-    if rule.tree is not None and not suffix:
-        layers = [f"{i}. {condition}" for i, condition in enumerate(rule.conditions, start=1)]
-        yield from _draw_section("Conditions", Text("\n".join(layers)))
-        yield from _draw_section("Decision tree", draw_tree(rule.tree, report.states))
-    if not suffix or len(rule.support) > 1:
-        support = Table.grid(padding=(0, 2))
-        support.add_column(justify="right", no_wrap=True)
-        for line in rule.support:
-            clause = Text.assemble(
-                highlight_code(line.clause), (f"  {line.estimates}".rstrip(), "dim")
-            )
-            support.add_row(f"{line.cells:,} cells", clause)
-        yield from _draw_section(f"Support{suffix}", support)
+    if rule.conditions and not suffix:
+        lines = [Text.assemble(text, (f"   from {name}", "dim")) for text, name in rule.conditions]
+        yield from _draw_section("Conditions", Text("\n").join(lines))
+    if rule.tree.children or not suffix:
+        yield from _draw_section(f"Decision tree{suffix}", draw_tree(rule.tree, report.states))
     if rule.unseen:
         assumed = highlight_code("\n".join(shorten(rule.unseen)))
         yield from _draw_section(f"Unseen cases{suffix}, and what is assumed", assumed)

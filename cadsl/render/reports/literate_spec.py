@@ -14,22 +14,15 @@ MOST_LINES = 24
 
 
 @dataclass(frozen=True)
-class Support:
-    """A clause, the observed cells that it decides, and the numbers fitted for it."""
-
-    clause: str
-    cells: int
-    estimates: str = ""
-
-
-@dataclass(frozen=True)
 class RuleReport:
-    """One rule. `unseen` has the cases never shown as clauses, which say what was assumed."""
+    """One rule, with each of its `conditions` beside the proposer that found it.
+
+    `unseen` has the cases never shown as clauses, which say what was assumed.
+    """
 
     title: str
-    conditions: Sequence[str]
-    tree: Branch | None
-    support: Sequence[Support]
+    conditions: Sequence[tuple[str, str]]
+    tree: Branch
     unseen: Sequence[str]
 
 
@@ -75,17 +68,13 @@ def write_literate_spec(report: Report, title: str) -> str:
 
 
 def _write_rule_sections(rule: RuleReport, suffix: str) -> Iterator[str]:
-    yield f"## Support{suffix}"
-    rows = [f"{s.cells:>12,}  {s.clause}   {s.estimates}".rstrip() for s in rule.support]
-    yield _write_listing([f"{'cells':>12}  clause", *shorten(rows)])
-    if rule.tree is not None:
-        yield f"## Decision tree{suffix}"
-        yield _wrap(
-            f"Each layer tests one condition: {'; '.join(f'`{c}`' for c in rule.conditions)}. "
-            "A cell takes the state of the deepest node that it reaches."
-        )
-        lines = list(_write_tree_lines(rule.tree, ""))
-        yield _write_listing(lines if len(lines) <= MOST_BRANCHES else shorten(lines))
+    if rule.conditions:
+        yield f"## Conditions{suffix}"
+        yield _write_bullets([f"`{text}`, from {proposer}" for text, proposer in rule.conditions])
+    yield f"## Decision tree{suffix}"
+    yield "Each node with an arrow is a clause, and those beneath it are its exceptions, in order."
+    lines = list(_write_tree_lines(rule.tree, ""))
+    yield _write_listing(lines if len(lines) <= MOST_BRANCHES else shorten(lines))
     if rule.unseen:
         yield f"## Unseen cases{suffix}"
         yield "The data never showed these cases. The rule assumes:"
@@ -93,7 +82,8 @@ def _write_rule_sections(rule: RuleReport, suffix: str) -> Iterator[str]:
 
 
 def _write_tree_lines(branch: Branch, indent: str) -> Iterator[str]:
-    yield f"{indent}{branch.test} → {branch.outcome}   ({branch.note})"
+    result = "" if branch.outcome is None else f" → {branch.outcome}   ({branch.note})"
+    yield f"{indent}{branch.test}{result}"
     for child in branch.children:
         yield from _write_tree_lines(child, indent + "    ")
 

@@ -1,103 +1,107 @@
 """Gaps in time: the one-step rule behind frames that lie several steps apart.
 
-Layouts are hunted in order of size, all briefly before any at length, under every reading of the
-axes. The first size at which a table fits is finished, so as to find its rivals.
+Case spaces are searched in order of size. A start is put back for each longer round, so that all
+schemes and readings are tried briefly before any at length.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from math import log2
 
-from cadsl.discovery.budget import Search
-from cadsl.discovery.conditions.families import list_gap_conditions
+import numpy as np
+
+from cadsl.discovery.budget import Budget
+from cadsl.discovery.conditions.catalog import list_gap_conditions
+from cadsl.discovery.conditions.scoring import Conditions
 from cadsl.discovery.data.crops import insert_hidden_frames, take_excerpt
 from cadsl.discovery.data.observations import Observations
-from cadsl.discovery.explanation import Explanation
-from cadsl.discovery.latent.case_space import build_case_spaces
-from cadsl.discovery.latent.em import Inference
-from cadsl.discovery.latent.factor_graph import build_factor_graph
-from cadsl.discovery.revisers.gaps import solutions
-from cadsl.discovery.revisers.gaps.enumeration import MOST_TABLES, find_nearest_table
-from cadsl.discovery.revisers.gaps.light_cones import LightCones
-from cadsl.discovery.revisers.gaps.table_search import TableSearch
-from cadsl.discovery.revisers.noise import reviser
-from cadsl.model import limits
+from cadsl.discovery.explanation import Explanation, Start
+from cadsl.discovery.latent.case_space import CaseSpace, build_case_spaces
+from cadsl.discovery.latent.light_cones import LightCones
+from cadsl.discovery.revisers.gaps.enumeration import find_nearest_table
+from cadsl.discovery.revisers.gaps.solutions import explain_by_fits, make_undecided
+from cadsl.discovery.revisers.gaps.table_search import TableSearch, can_enumerate, search_tables
+from cadsl.discovery.tables.cases import find_reach
+
+_EFFORTS = ((700_000, 2_000_000), (700_000, 4_000_000), (6_000_000, 9_000_000))
+"""For each round, the solvers' effort for one table and for all. The first round has the small
+tables of radius 1, and only the simplest scheme goes on to the others, and then to all again.
+"""
+
+_SMALL_TABLE = 64
+"""The cases up to which a table is soon ruled out."""
 
 _CELLS = 200_000
-_BRIEF, _LONG, _IN_ALL = 700_000, 6_000_000, 14_000_000
-"""Budgets, in the solvers' units of effort, for one hunt and for all."""
+"""The excerpt that is searched, counting its hidden frames."""
 
 _CONVINCING_BITS = 8.0
+"""What a table must save, and the lead by which it rules out another."""
+
 _LEAST_NOISY_TARGETS = 500
+"""Among fewer cells, some table comes near by luck."""
 
 
-def explain(readings: Sequence[Observations], search: Search) -> Explanation:
-    """The shortest one-step rule that leads from each frame to the next in `search.gap` steps."""
-    limits.GAP.check(search.gap)
-    hunts = {hunt: reading for reading in readings for hunt in _list_searches(reading, search)}
-    in_order = sorted(hunts, key=lambda hunt: (hunt.layout.size, hunt.layout.reach))
-    finished = _carry_on(_carry_on(in_order, _BRIEF) or in_order, _LONG)
-    if not finished:
-        sizes = (hunt.layout.size for hunt in in_order if not hunt.is_done)
-        return _fit_misreading(hunts, search) or solutions.make_undecided(
-            readings[0], next(sizes, None), search
-        )
-    best = max(finished, key=lambda hunt: hunt.bits_saved)
-    alike = [hunt for hunt in finished if hunts[hunt] is hunts[best]]
-    least = best.bits_saved - _CONVINCING_BITS
-    fits = [fit for hunt in alike for fit in hunt.fits if fit.bits_saved > least]
-    complete = all(h.is_done and not (h.crowded and h.bits_saved > least) for h in alike)
-    return solutions.build_explanation(hunts[best], fits, complete, search)
+def applies(start: Start, best: Explanation | None) -> bool:
+    """Where frames are steps apart, until some table fits."""
+    return start.observations.gap > 1 and start.table is None and not (best and best.fits)
 
 
-def _list_searches(observations: Observations, search: Search) -> list[TableSearch]:
-    """A hunt for each layout whose table is shorter than the data."""
-    frames = insert_hidden_frames(
-        take_excerpt(observations, max(_CELLS // search.gap, 1024), 2), search.gap
+def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[Explanation | Start]:
+    """The smallest tables that fit or else, after the last round, a start for the noise reviser."""
+    observations, (each, in_all) = start.observations, _EFFORTS[start.effort]
+    gap, dims = observations.gap, observations.dims
+    frames = insert_hidden_frames(take_excerpt(observations, max(_CELLS // gap, 1024), 3))
+    options = start.hints or list_gap_conditions(
+        len(frames.states), dims, None if start.effort else 1
     )
+    spaces = _list_spaces(options, observations, budget)
+    if start.effort < 2:
+        near = [space for space in spaces if max(find_reach(space.window)) <= 1]
+        small = [space for space in near if space.size <= max(_SMALL_TABLE, near[0].size)]
+        spaces = [space for space in spaces if (space in small) == (start.effort == 0)]
+    searches: list[TableSearch] = []
+    for space in spaces:
+        if searches and space.size > searches[-1].space.size and _is_won(searches):
+            break
+        budget.announce(f"Trying tables of {space.size} cases across the gaps")
+        left = in_all - sum(search.spent for search in searches)
+        searches.append(search_tables(LightCones(frames, space, gap), min(each, left), budget.rng))
+    unfinished = [search.space for search in searches if not search.is_done]
+    if _is_won(searches) and (not unfinished or start.effort == len(_EFFORTS) - 1):
+        yield explain_by_fits(observations, searches, _CONVINCING_BITS, budget)
+    elif _is_won(searches):
+        hints = tuple(search.space.conditions for search in searches)
+        yield from revise(replace(start, hints=hints, effort=len(_EFFORTS) - 1), best, budget)
+    elif start.effort == len(_EFFORTS) - 1:
+        yield make_undecided(observations, unfinished[0].size if unfinished else None, budget)
+        yield from _guess_through_noise(start, frames, budget)
+    elif not observations.scheme.bits:
+        yield replace(start, effort=start.effort + 1)
+
+
+def _list_spaces(
+    options: Iterable[Conditions], observations: Observations, budget: Budget
+) -> list[CaseSpace]:
+    """The spaces whose tables are shorter than the data, smallest first."""
     most = observations.census.baseline_bits / log2(len(observations.states))
-    layouts = build_case_spaces(list_gap_conditions(observations), observations, search)
-    return [TableSearch(frames, layout, search) for layout in layouts if layout.size <= most]
+    spaces = [it for it in build_case_spaces(options, observations, budget) if it.size <= most]
+    return sorted(spaces, key=lambda space: (space.size, find_reach(space.window)))
 
 
-def _carry_on(hunts: list[TableSearch], effort: int) -> list[TableSearch]:
-    """Run those not done. If one fits, the result is all hunts up to its size, or else none."""
-    for hunt in hunts:
-        if not hunt.is_done and (left := _IN_ALL - sum(each.spent for each in hunts)) > 0:
-            hunt.run(min(effort, left))
-        so_far = [each for each in hunts if each.layout.size <= hunt.layout.size]
-        if hunt is so_far[-1] and max(each.bits_saved for each in so_far) >= _CONVINCING_BITS:
-            return so_far
-    return []
+def _is_won(searches: list[TableSearch]) -> bool:
+    return any(search.bits_saved >= _CONVINCING_BITS for search in searches)
 
 
-def _fit_misreading(hunts: dict[TableSearch, Observations], search: Search) -> Explanation | None:
-    """The table that comes nearest to fitting, if misread cells account for the rest."""
-    search.tick("Looking for misread cells")
-    nearest = {}
-    for hunt in hunts:
-        if hunt.is_done and hunt.layout.states**hunt.layout.size <= MOST_TABLES:
-            cones = LightCones(
-                build_factor_graph(hunt.frames, hunt.layout.offsets), hunt.layout, search.gap
-            )
-            if len(cones.targets) >= _LEAST_NOISY_TARGETS:
-                nearest[hunt] = find_nearest_table(cones, search)
-    if not nearest:
-        return None
-    hunt = min(nearest, key=lambda hunt: nearest[hunt][1] * (1 + hunt.layout.size / 1000))
-    table, wrong = nearest[hunt]
-    weights = 0.001 + (table[:, None] == range(hunt.layout.states))
-    trial = Inference(hunt.frames, hunt.layout, weights, wrong / 4)
-    found, doubts, _ = reviser.infer_rule(
-        insert_hidden_frames(hunts[hunt], search.gap), trial, search
-    )
-    if found.laws[0].is_random or found.bits > 0.9 * hunts[hunt].census.baseline_bits:
-        return None
-    doubts.append("With both gaps and noise, other rules that fit as well are not sought.")
-    observations = hunts[hunt].with_edges(found.observations.edges)
-    return replace(
-        found,
-        observations=observations,
-        gap=search.gap,
-        doubts=(*found.doubts, *doubts),
-    )
+def _guess_through_noise(start: Start, frames: Observations, budget: Budget) -> Iterator[Start]:
+    """A start from the table that comes nearest to fitting, of those that can all be run."""
+    observations, nearest = start.observations, {}
+    for space in _list_spaces(
+        list_gap_conditions(len(frames.states), frames.dims), observations, budget
+    ):
+        cones = LightCones(frames, space, observations.gap)
+        if can_enumerate(cones, space.size) and len(cones.targets) >= _LEAST_NOISY_TARGETS:
+            nearest[space] = find_nearest_table(cones, budget.rng)
+    if nearest:
+        space = min(nearest, key=lambda space: nearest[space][1] * (1 + space.size / 1000))
+        weights = 0.001 + (nearest[space][0][:, None] == np.arange(space.states))
+        yield replace(start, hints=(space.conditions,), table=weights)

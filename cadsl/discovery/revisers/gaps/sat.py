@@ -5,13 +5,17 @@ from itertools import combinations, count
 
 import numpy as np
 
-from cadsl.discovery.budget import Search
+from cadsl.discovery.budget import check_time
 from cadsl.discovery.latent.factor_graph import UNSEEN
-from cadsl.discovery.revisers.gaps.light_cones import FREE, LightCones
+from cadsl.discovery.latent.light_cones import FREE, LightCones
 
 _TRUE = 1
 _CONFLICTS_AT_ONCE = 2_000
+"""The solver is stopped this often, to check the time and its effort."""
+
 _TARGETS_PER_CASE = 4
+"""The seen cells added at a time, for each case of the table."""
+
 _EFFORT_PER_NODE = _EFFORT_PER_PROPAGATION = 2
 
 Choice = list[int]
@@ -30,16 +34,16 @@ class Formula:
         self._cones, self.effort = cones, effort
         self._solver = Cadical195(bootstrap_with=[[_TRUE]])
         self._variables = count(_TRUE + 1)
-        self._table = [self._choice(outcome) for outcome in partial.tolist()]
+        self._table = [self._make_choice(outcome) for outcome in partial.tolist()]
         self._cells: dict[int, Choice] = {}
         self._encoded: set[int] = set()
-        self._levels = [level.tolist() for level in cones.layout.diagram.levels]
+        self._levels = [level.tolist() for level in cones.space.diagram.levels]
 
-    def propose(self, search: Search) -> np.ndarray | None:
+    def propose(self) -> np.ndarray | None:
         """A table that is left, if one is found."""
         answer = None
         while answer is None and self.effort > 0:
-            search.tick()
+            check_time()
             before = self._solver.accum_stats()["propagations"]
             self._solver.conf_budget(_CONFLICTS_AT_ONCE)
             with ThreadPoolExecutor(1) as thread:  # on the main one, python-sat hijacks Ctrl-C
@@ -53,8 +57,9 @@ class Formula:
 
     def require(self, targets: np.ndarray) -> None:
         """Add the cones of the first target and of those next to it, which share most updates."""
-        nearest = np.argsort(np.abs(targets - targets[0]))[: _TARGETS_PER_CASE * len(self._table)]
-        for update in np.concatenate(self._cones.behind(targets[nearest])).tolist():
+        nearest = self._cones.find_nearest(targets, _TARGETS_PER_CASE * len(self._table))
+        for update in np.concatenate(self._cones.trace_back(nearest)).tolist():
+            check_time()
             if update not in self._encoded and self.effort > 0:
                 self._encoded.add(update)
                 self._encode(update)
@@ -64,9 +69,9 @@ class Formula:
         rows = zip(self._table, partial.tolist(), strict=True)
         self._solver.add_clause([-row[outcome] for row, outcome in rows if outcome != FREE])
 
-    def _choice(self, state: int) -> Choice:
+    def _make_choice(self, state: int) -> Choice:
         """Constants for a known state, or else new variables."""
-        states, labels = self._cones.layout.states, self._cones.layout.diagram.arities[0]
+        states, labels = self._cones.space.states, self._cones.space.diagram.arities[0]
         if state not in (FREE, UNSEEN):
             return [_TRUE if state == other else -_TRUE for other in range(labels)]
         if states == 2:
@@ -80,24 +85,32 @@ class Formula:
             )
         return literals + [-_TRUE] * (labels - states)
 
-    def _cell(self, cell: int) -> Choice:
+    def _encode_cell(self, cell: int) -> Choice:
         if cell not in self._cells:
-            self._cells[cell] = self._choice(int(self._cones.wiring.seen[cell]))
+            self._cells[cell] = self._make_choice(int(self._cones.known[cell]))
         return self._cells[cell]
 
     def _encode(self, update: int) -> None:
         """Say that whichever case the inputs lead to, the output is that case's outcome."""
-        wiring = self._cones.wiring
+        graph = self._cones.graph
         escapes: dict[int, list[int]] = {0: []}
-        for level, cell in zip(self._levels, wiring.inputs[:, update].tolist(), strict=True):
-            escapes = self._descend(escapes, level, self._cell(cell))
+        inputs = graph.inputs[:, update].tolist()
+        for level, cell in zip(self._levels, inputs, strict=False):
+            escapes = self._descend(escapes, level, self._encode_cell(cell))
             self.effort -= _EFFORT_PER_NODE * len(escapes)
-        output = int(wiring.outputs[update])
-        if len(escapes) == 1 and output not in self._cells and wiring.seen[output] == UNSEEN:
+        output = int(graph.outputs[update])
+        if graph.needed is not None:
+            new, operands = self._encode_cell(output), self._encode_cell(inputs[-1])
+            for (state, operand), outcome in np.ndenumerate(graph.needed):
+                for case, escape in escapes.items():
+                    given = [-operands[operand], -self._table[case][outcome]]
+                    self._solver.add_clause([*escape, *given, new[state]])
+            return
+        if len(escapes) == 1 and output not in self._cells and self._cones.known[output] == UNSEEN:
             self._cells[output] = self._table[next(iter(escapes))]
             return
         for case, escape in escapes.items():
-            for outcome, state in zip(self._table[case], self._cell(output), strict=True):
+            for outcome, state in zip(self._table[case], self._encode_cell(output), strict=True):
                 self._solver.add_clause([*escape, -outcome, state])
 
     def _descend(
@@ -118,9 +131,9 @@ class Formula:
                 if literal != -_TRUE:
                     longer = escape if literal == _TRUE else [*escape, -literal]
                     arrivals.setdefault(following, []).append(longer)
-        return {node: self._merged(ways) for node, ways in arrivals.items()}
+        return {node: self._merge(ways) for node, ways in arrivals.items()}
 
-    def _merged(self, ways: list[list[int]]) -> list[int]:
+    def _merge(self, ways: list[list[int]]) -> list[int]:
         if len(ways) == 1:
             return ways[0]
         reached = next(self._variables)

@@ -1,141 +1,116 @@
-"""Stating what the hunts across gaps in time found: the rule, its rivals, and what is proven."""
+"""Stating what the searches across gaps found: the rule, its rivals, and what is proven."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from math import gcd
+from math import gcd, inf
 
 import numpy as np
 
-from cadsl.discovery.budget import Search
-from cadsl.discovery.data.boundaries import format_edge, list_edge_choices, select_rim, with_edge
-from cadsl.discovery.data.crops import crop_run, insert_hidden_frames
+from cadsl.discovery.budget import Budget
+from cadsl.discovery.data.boundaries import choose_edges, select_rim
+from cadsl.discovery.data.crops import insert_hidden_frames
 from cadsl.discovery.data.observations import Observations
-from cadsl.discovery.explanation import Explanation, FittedRule, Rival
+from cadsl.discovery.data.windows import charge_unexplained
+from cadsl.discovery.explanation import Explanation, Rival
 from cadsl.discovery.latent.case_space import build_case_space
 from cadsl.discovery.latent.denoising import fill_gaps
-from cadsl.discovery.latent.factor_graph import build_factor_graph
-from cadsl.discovery.revisers.gaps.light_cones import LightCones
-from cadsl.discovery.revisers.gaps.table_search import Fit
-from cadsl.model.expr import SELF, Cell, Count, Expr, Sum, rewrite
+from cadsl.discovery.latent.light_cones import LightCones
+from cadsl.discovery.remarks import remark
+from cadsl.discovery.revisers.gaps.table_search import Fit, TableSearch
+from cadsl.model.expr import SELF
 from cadsl.model.grid import Edge
-from cadsl.model.neighborhood import Offset, add_offsets, make_offset
+from cadsl.model.rule import Rule
 
 _FARTHEST_COPY = 16
+"""A rule that shifts the frame further at each step is no rival that anyone would believe."""
+
 _SLIGHT_SHARE = 0.01
 """A rival that differs in fewer of the cells in between is the same rule but for a rare case."""
 
 
-def build_explanation(
-    observations: Observations, fits: list[Fit], complete: bool, search: Search
+def explain_by_fits(
+    observations: Observations, searches: list[TableSearch], margin: float, budget: Budget
 ) -> Explanation:
-    """The fit with the shortest rule, and the others as its rivals.
+    """Of the fits within a margin of the best, that with the shortest rule. The rest are rivals.
 
     Fits that fill the gaps alike are one rule, as far as the data can show.
     """
+    least = max(search.bits_saved for search in searches) - margin
+    fits = [fit for search in searches for fit in search.fits if fit.bits_saved > least]
+    complete = all(it.is_done and not (it.crowded and it.bits_saved > least) for it in searches)
     distinct = {fit.replay.cells.tobytes(): fit for fit in reversed(fits)}
-    laws = {
-        fit: fit.cones.layout.law(fit.replay.table, fit.replay.support, search)
+    rules = {
+        fit: fit.cones.space.fit_rule(fit.replay.table, fit.replay.support, budget)
         for fit in fits
         if fit in distinct.values()
     }
-    best = min(laws, key=lambda fit: laws[fit].model_bits)
-    law, layout = laws[best], best.cones.layout
-    others = {laws[fit].rule: fit for fit in laws if laws[fit].rule != law.rule}
-    rivals = [Rival(rule, "fits as well, by way of other frames in between") for rule in others]
+    best = min(rules, key=lambda fit: rules[fit].model_bits)
+    fitted, space = rules[best], best.cones.space
+    others = {rules[fit].rule: fit for fit in rules if rules[fit].rule != fitted.rule}
     apart = [np.mean(fit.replay.cells != best.replay.cells) for fit in others.values()]
-    observations = _with_edges(observations, best)
-    searched = f"the usual neighborhoods with tables of up to {layout.size} cases"
-    doubts = [] if complete else [f"The search of {searched} was cut short; more rules may fit."]
-    alike = (fit for fit in fits if laws.get(fit, law).rule == law.rule)
-    if edges := {fit.frames.edges for fit in alike} - {best.frames.edges}:
-        named = " or ".join(
-            ", ".join(map(format_edge, each)) for each in sorted(edges, key=str)[:3]
-        )
-        doubts.append(f"Other edges fit as well, such as {named}.")
-    is_unique = complete and not others
+    edged = _extend_to_edges(observations, best)
+    doubts = next(search.doubts for search in searches if best in search.fits)
+    proof = remark("unique" if complete else "tables-unfinished", cases=space.size)
+    written = [edged.scheme.write((rules[fit],), None).rules[0].rule for fit in others.values()]
     return Explanation(
-        observations,
-        (law,),
-        model_bits=min(law.model_bits, best.table_bits),
-        data_bits=observations.census.baseline_bits * (1 - best.share),
+        edged,
+        (fitted,),
+        model_bits=min(fitted.model_bits, best.table_bits),
+        data_bits=charge_unexplained(edged, best.share * edged.census.targets),
         fits=True,
-        cleaned=lambda: fill_gaps(observations, search.gap, layout, layout.table_of(law)),
-        gap=search.gap,
+        clean=lambda: fill_gaps(edged, space, space.tabulate_rule(fitted)),
         settled=complete and max(apart, default=0) < _SLIGHT_SHARE,
-        doubts=tuple(doubts),
-        notes=(f"In the cases met, the rule is unique among {searched}.",) * is_unique,
-        rivals=(*rivals, *_shifted_copies(best, observations, search)),
+        doubts=doubts if complete else (proof, *doubts),
+        notes=(proof,) if complete and not others else (),
+        rivals=(
+            *(Rival(rule, remark("rival-hidden-frames")) for rule in written),
+            *_list_aliases(fitted.rule, edged),
+        ),
     )
 
 
-def _with_edges(observations: Observations, fit: Fit) -> Observations:
+def _extend_to_edges(observations: Observations, fit: Fit) -> Observations:
     """The data with a fit's edges and, on axes where it saw only an excerpt, the first to suit."""
-    layout, gap = fit.cones.layout, fit.cones.gap
-    observations = observations.with_edges(fit.frames.edges)
-    for axis in (axis for axis, edge in enumerate(observations.edges) if edge is None):
-        first = crop_run(observations, observations.runs[0], np.s_[:1, :2])
-        near = select_rim(insert_hidden_frames(first, gap), axis, 2 * gap * max(layout.reach))
-        for edge in list_edge_choices(observations.states):
-            cones = LightCones(
-                build_factor_graph(with_edge(near, axis, edge), layout.offsets), layout, gap
-            )
-            if len(cones.targets) and not len(cones.replay(fit.replay.table).wrong):
-                observations = with_edge(observations, axis, edge)
-                break
-    return observations
+    space, gap = fit.cones.space, observations.gap
+    observations = observations.with_edges(fit.cones.frames.edges)
+    first = insert_hidden_frames(observations.with_runs([observations.runs[0].crop(np.s_[:1, :2])]))
+    reach = space.find_reach(observations)
+
+    def measure(view: Observations, axis: int) -> float:
+        near = select_rim(first.with_edges(view.edges), axis, 2 * gap * reach[axis])
+        replay = LightCones(near, space, gap).replay(fit.replay.table)
+        return 0 if replay.right and not len(replay.wrong) else inf
+
+    return observations.with_edges(choose_edges(observations, reach, measure, 1)[0])
 
 
-def _shifted_copies(fit: Fit, observations: Observations, search: Search) -> Iterator[Rival]:
-    """Rules that also move the frame, by so much that one gap takes it right around a ring."""
+def _list_aliases(rule: Rule, observations: Observations) -> Iterator[Rival]:
+    """The rule and a shift of the frame, by so much that one gap takes it right around a ring."""
+    if observations.scheme.bits or observations.states.outside is not None:
+        return
     for axis, edge in enumerate(observations.edges):
         ring = int(np.lcm.reduce([run.cells.shape[-1 - axis] for run in observations.runs]))
-        distance = ring // gcd(ring, search.gap)
-        is_ring = edge == Edge("periodic") and observations.states.outside is None
-        if is_ring and distance < min(ring, _FARTHEST_COPY + 1):
-            by = make_offset(*(distance * (other == axis) for other in range(3)))
-            yield Rival(
-                _shift_rule(fit, by, search).rule,
-                f"a copy shifted by {distance} cells along {'xyz'[axis]}, or by any multiple: "
-                f"{search.gap} such steps go right around the ring of {ring}",
-            )
-
-
-def _shift_rule(fit: Fit, by: Offset, search: Search) -> FittedRule:
-    def move(node: Expr) -> Expr:
-        if isinstance(node, Count | Sum):
-            return replace(node, neighborhood=node.neighborhood.shifted(by))
-        return Cell(add_offsets(node.offset, by)) if isinstance(node, Cell) else node
-
-    layout = fit.cones.layout
-    moved = build_case_space(tuple(rewrite(layout.conditions, move)), layout.labels, layout.dims)
-    assert moved is not None
-    columns = moved.examples(np.arange(moved.size), search.rng).columns
-    cases = layout.diagram(*(columns.get(Cell(add_offsets(p, by)), 0) for p in layout.offsets))
-    return moved.law(fit.replay.table[cases], fit.replay.support[cases], search)
+        by = ring // gcd(ring, observations.gap)
+        if edge == Edge("periodic") and by < min(ring, _FARTHEST_COPY + 1):
+            facts = {"by": by, "axis": "xyz"[axis], "gap": observations.gap, "ring": ring}
+            yield Rival(rule, remark("rival-shifted", **facts))
 
 
 def make_undecided(
-    observations: Observations, unfinished: int | None, search: Search
+    observations: Observations, unfinished: int | None, budget: Budget
 ) -> Explanation:
     """The rule that changes nothing, marked as no answer.
 
     `unfinished` is the size of the smallest table that the budget kept from being ruled out.
     """
-    layout = build_case_space((SELF,), observations.states, observations.dims)
-    assert layout is not None
-    law = layout.law(np.arange(layout.size), np.ones(layout.size), search)
-    size = f"of fewer than {unfinished} cases" if unfinished else "that the data could pin down"
-    doubt = (
-        f"No rule was found that crosses gaps of {search.gap} steps, so the one given changes "
-        f"nothing. On the usual neighborhoods, no table {size} fits every cell."
-    )
+    space = build_case_space((SELF,), observations.states, observations.dims)
+    assert space is not None
+    fitted = space.fit_rule(np.arange(space.size), np.ones(space.size), budget)
     return Explanation(
-        observations.with_edges(observations.grid.edges),
-        (law,),
-        law.model_bits,
+        observations.wrap(),
+        (fitted,),
+        fitted.model_bits,
         observations.census.baseline_bits,
         fits=False,
-        gap=search.gap,
         settled=False,
-        doubts=(doubt,),
+        doubts=(remark("no-rule-across-gaps", gap=observations.gap, unfinished=unfinished),),
     )

@@ -1,125 +1,143 @@
-"""The hunt for every table of one layout that leads across the gaps between frames.
+"""The search for every table of one case space that leads across the gaps between frames.
 
 Each table that a solver proposes is replayed, and the cells that it gets wrong become the solver's
-next constraints. Once a table fits it is forbidden and the hunt goes on, which either proves it
+next constraints. Once a table fits it is forbidden and the search goes on, which either proves it
 unique or turns up its rivals.
 """
 
-from dataclasses import dataclass, field
-from math import log2
+from dataclasses import dataclass
+from math import inf, log2
 
 import numpy as np
 
-from cadsl.discovery.budget import Search
-from cadsl.discovery.data.boundaries import list_edge_choices, with_edge
-from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.boundaries import INEXACT_CHOICES, choose_edges
+from cadsl.discovery.data.observations import Edges, Observations
 from cadsl.discovery.latent.case_space import CaseSpace
-from cadsl.discovery.latent.factor_graph import build_factor_graph
+from cadsl.discovery.latent.light_cones import FREE, GapReplay, LightCones
+from cadsl.discovery.remarks import Remark
 from cadsl.discovery.revisers.gaps.enumeration import MOST_TABLES, Enumeration
-from cadsl.discovery.revisers.gaps.light_cones import FREE, GapReplay, LightCones
 from cadsl.discovery.revisers.gaps.sat import Formula
 
 _MOST_FITS = 8
-_LAYOUT_BITS = 4.0
-"""Naming one of the layouts that are hunted, and the edges."""
+"""More tables than this are not listed; the data has plainly not settled the rule."""
+
+_SPACE_BITS = 4.0
+"""Naming one of the case spaces that are searched, and the edges."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """A table under which the seen frames follow from one another, with the edges of `frames`."""
+    """A table under which the seen frames of some cones follow from one another."""
 
-    frames: Observations
     cones: LightCones
     replay: GapReplay
 
     @property
     def share(self) -> float:
-        """How much of the data it accounts for: cones that cross an unknown edge are left out."""
-        return len(self.cones.targets) / max(1, self.frames.census.targets)
+        """How much of the data it gives for certain, which unknown edges and holes lessen."""
+        return self.replay.right / max(1, self.cones.frames.census.targets)
 
     @property
     def table_bits(self) -> float:
-        """Stating the layout and the outcome of each case met."""
-        return _LAYOUT_BITS + np.count_nonzero(self.replay.support) * log2(self.cones.layout.states)
+        """Stating the case space and the outcome of each case met."""
+        return _SPACE_BITS + np.count_nonzero(self.replay.support) * log2(self.cones.space.states)
 
     @property
     def bits_saved(self) -> float:
         """How much shorter it is than the cells that it accounts for."""
-        return self.frames.census.baseline_bits * self.share - self.table_bits
+        frames = self.cones.frames
+        return frames.census.baseline_bits * self.share - self.table_bits - frames.scheme.bits
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True)
 class TableSearch:
-    """The tables that fit `frames`, which have unseen frames in their gaps.
+    """The tables that were found to fit, and doubts of their edges.
 
-    There may be more than those in `fits` unless the hunt `is_done`, or if it was `crowded` and
-    stopped listing them. `spent` is in the solvers' units of effort, each about a microsecond.
+    There may be more unless the search `is_done`, or if it was `crowded` and stopped listing them.
+    `spent` is in the solvers' units of effort, each about a microsecond.
     """
 
-    frames: Observations
-    layout: CaseSpace
-    search: Search
-    fits: list[Fit] = field(default_factory=list)
-    is_done: bool = False
-    crowded: bool = False
-    spent: int = 0
+    space: CaseSpace
+    fits: list[Fit]
+    crowded: bool
+    is_done: bool
+    spent: int
+    doubts: tuple[Remark, ...] = ()
 
     @property
     def bits_saved(self) -> float:
         """The most that a fit saves."""
         return max((fit.bits_saved for fit in self.fits), default=0)
 
-    def run(self, effort: int) -> None:
-        """Hunt afresh within a budget: in the middle of the frames, and then out to the edges."""
-        self.search.tick(f"Trying tables of {self.layout.size} cases across the gaps")
-        self.is_done, limit = True, self.spent + effort
-        self.fits, self.crowded = self._solve(self.frames, np.full(self.layout.size, FREE), limit)
-        for axis, edge in enumerate(self.frames.edges):
-            if self.fits and edge is None:
-                self._try_edges(axis, limit)
 
-    def _try_edges(self, axis: int, limit: int) -> None:
-        """Carry the fits out to both ends of an axis, if any edge there suits them."""
-        starts = [(fit.frames, fit.replay.table) for fit in self.fits]
-        start = np.full(self.layout.size, FREE)
-        is_guess = self.crowded and not self._is_small(start)
-        if self.crowded:
-            start = self._simplest([table for _, table in starts]) if is_guess else start
-            starts = [(frames, start) for frames in dict.fromkeys(fit.frames for fit in self.fits)]
-        results = [
-            self._solve(with_edge(frames, axis, edge), table, limit)
-            for edge in list_edge_choices(self.frames.states)
-            for frames, table in starts
-        ]
-        if fits := [fit for found, _ in results for fit in found]:
-            self.fits, self.crowded = fits, is_guess or any(crowded for _, crowded in results)
+def search_tables(cones: LightCones, effort: int, rng: np.random.Generator) -> TableSearch:
+    """Search within some effort: in the middle of the frames, and then out to the edges."""
+    frames, space = cones.frames, cones.space
+    blank = np.full(space.size, FREE)
+    inner = _solve(cones, blank, effort, rng)
+    if not inner.fits or None not in frames.edges:
+        return inner
+    tried: dict[Edges, TableSearch] = {frames.edges: inner}
 
-    def _is_small(self, partial: np.ndarray) -> bool:
-        return self.layout.states ** int((partial == FREE).sum()) <= MOST_TABLES
+    def solve(edges: Edges, tables: list[np.ndarray]) -> TableSearch:
+        if edges not in tried:
+            edged = LightCones(frames.with_edges(edges), space, cones.gap)
+            left = effort - sum(search.spent for search in tried.values())
+            tried[edges] = _join(
+                [_solve(edged, table, left // len(tables), rng) for table in tables]
+            )
+        return tried[edges]
 
-    def _simplest(self, tables: list[np.ndarray]) -> np.ndarray:
-        """The table of the shortest rule for the cases on which some tables agree."""
-        agreed = (np.array(tables) == tables[0]).all(axis=0) & (tables[0] != FREE)
-        law = self.layout.law(tables[0].clip(0), agreed.astype(int), self.search)
-        return self.layout.table_of(law).argmax(axis=1)
+    def measure(view: Observations, axis: int) -> float:
+        return 0 if solve(view.edges, [fit.replay.table for fit in inner.fits]).fits else inf
 
-    def _solve(self, frames: Observations, start: np.ndarray, limit: int) -> tuple[list[Fit], bool]:
-        """Fits that agree with a partial table, and whether there may be too many to list."""
-        cones = LightCones(
-            build_factor_graph(frames, self.layout.offsets), self.layout, self.search.gap
-        )
-        solver = (Enumeration if self._is_small(start) else Formula)(
-            cones, start, limit - self.spent
-        )
-        found: list[Fit] = []
-        while len(found) <= _MOST_FITS and (table := solver.propose(self.search)) is not None:
-            replay = cones.replay(table)
-            if len(replay.wrong):
-                right = np.setdiff1d(cones.targets, replay.wrong, assume_unique=True)
-                solver.require(np.concatenate([self.search.rng.permutation(replay.wrong), right]))
-            else:
-                found.append(Fit(frames, cones, replay))
-                solver.exclude(replay.table)
-        self.is_done &= solver.effort > 0
-        self.spent = limit - solver.effort
-        return found, len(found) > _MOST_FITS or not len(cones.targets)
+    if inner.crowded:  # the middle says too little, so all edges are supposed at once
+        choices = frames.list_edges(0)[:INEXACT_CHOICES]
+        found = (solve(tuple(e or edge for e in frames.edges), [blank]) for edge in choices)
+        best, doubts = next((it for it in found if it.fits), inner), tuple[Remark, ...]()
+    else:
+        edges, doubts = choose_edges(frames, space.find_reach(frames), measure, 1)
+        best = solve(edges, [fit.replay.table for fit in inner.fits])
+    whole = _join(list(tried.values()))
+    return TableSearch(space, best.fits, best.crowded, whole.is_done, whole.spent, doubts)
+
+
+def _join(searches: list[TableSearch]) -> TableSearch:
+    return TableSearch(
+        searches[0].space,
+        [fit for search in searches for fit in search.fits],
+        any(search.crowded for search in searches),
+        all(search.is_done for search in searches),
+        sum(search.spent for search in searches),
+    )
+
+
+def can_enumerate(cones: LightCones, free: int) -> bool:
+    """Whether all tables with so many cases open can be run through the cones."""
+    return cones.space.states**free <= MOST_TABLES and not cones.is_chained
+
+
+def _solve(
+    cones: LightCones, start: np.ndarray, effort: int, rng: np.random.Generator
+) -> TableSearch:
+    """The fits that agree with a partial table."""
+    kind = Enumeration if can_enumerate(cones, int((start == FREE).sum())) else Formula
+    solver, steps = kind(cones, start, effort), cones.graph.steps
+    if cones.is_chained and len(cones.targets) and (start == FREE).all():
+        solver.require(rng.permutation(cones.targets))  # replays alone may refute nothing
+    found: list[Fit] = []
+    while len(found) <= _MOST_FITS and (table := solver.propose()) is not None:
+        replay = cones.replay(table)
+        solver.effort -= len(cones.graph.outputs) // 8
+        if len(replay.wrong):
+            right = np.setdiff1d(cones.targets, replay.wrong, assume_unique=True)
+            wrong, right = (rng.permutation(cells) for cells in (replay.wrong, right))
+            earliest = [cells[np.argsort(steps[cells], kind="stable")] for cells in (wrong, right)]
+            solver.require(np.concatenate(earliest))
+        else:
+            found.append(Fit(cones, replay))
+        solver.exclude(replay.table)
+    crowded = len(found) > _MOST_FITS or not any(fit.replay.right for fit in found)
+    return TableSearch(
+        cones.space, found, crowded and bool(found), solver.effort > 0, effort - solver.effort
+    )

@@ -1,79 +1,90 @@
-"""Rules that differ from cell to cell, and that either draw lots or were misread."""
+"""Rules that differ from cell to cell, and that are stochastic or were misread."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from cadsl.discovery.budget import Search
-from cadsl.discovery.conditions.families import list_usual_conditions
+from cadsl.discovery.budget import Budget
+from cadsl.discovery.conditions.catalog import list_usual_conditions
 from cadsl.discovery.data.crops import take_excerpt
-from cadsl.discovery.data.observations import Observations
-from cadsl.discovery.explanation import Explanation
-from cadsl.discovery.latent.case_space import CaseSpace, build_case_spaces
+from cadsl.discovery.explanation import Explanation, Start
+from cadsl.discovery.fitting.single_rule import is_sayable
+from cadsl.discovery.latent.case_space import build_case_spaces
+from cadsl.discovery.latent.conclusion import SHARP, conclude, estimate_slack, learn
 from cadsl.discovery.latent.em import MixedInference, count_affordable_cells
-from cadsl.discovery.revisers.mixtures.exact import (
+from cadsl.discovery.remarks import remark
+from cadsl.discovery.revisers.mixtures.grouping import (
     DECISIVE_BITS,
     LEAST_DEPTH,
     Grouping,
     allocate_rules,
-    build_explanation,
+    explain_by_mixture,
+    fit_edges,
+    group_sites,
 )
 from cadsl.discovery.revisers.mixtures.sites import list_site_choices
-from cadsl.discovery.revisers.noise.convergence import SHARP, conclude, estimate_slack, learn
 
 _MOST_CASES = 64
+"""In larger tables, the few updates of a site say too little of its rule."""
 
 
-def explain(
-    observations: Observations, shortlist: list[CaseSpace], to_beat: float, search: Search
-) -> Iterator[Explanation]:
-    """A mixture for the frames at face value, if it takes fewer bits, and then one with noise.
+def applies(start: Start, best: Explanation | None) -> bool:
+    """Under the likeliest reading and scheme, where no single rule has passed its checks."""
+    observations = start.observations
+    is_open = observations.gap == 1 and not (best and best.is_convincing)
+    is_likely = start.is_favored and start.rank == 0 and start.has_signal
+    return is_open and is_likely and observations.scheme.allows_mixtures
 
-    Mixed rules look like one that reaches far, so the smallest layout is tried beside the best.
+
+def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[Explanation]:
+    """A mixture for the frames as they stand, if it takes fewer bits, and then one with noise.
+
+    Mixed rules look like one that reaches far, so the smallest space is tried beside the best.
     """
-    sites = next(iter(list_site_choices(observations.with_edges([None] * observations.dims))), None)
+    observations = start.observations.forget_edges()
+    sites = next(iter(list_site_choices(observations)), None)
     if sites is None or sites.shape[:2] != (1, 1) or sites.depth < LEAST_DEPTH:
         return
-    search.tick("Looking for mixed rules with chance or noise")
-    small = [layout for layout in shortlist if layout.size <= _MOST_CASES]
-    options = [*(layout.conditions for layout in small[:2]), list_usual_conditions(observations)[0]]
-    groupings = [
-        Grouping.of(sites, it, search) for it in build_case_spaces(options, observations, search)
-    ]
+    budget.announce("Looking for mixed rules with chance or noise")
+    hinted = build_case_spaces(start.list_hints(best), observations, budget)
+    options = [space.conditions for space in hinted if space.size <= _MOST_CASES][:2]
+    options += list_usual_conditions(len(observations.states), observations.dims)[:1]
+    groupings = [group_sites(sites, it) for it in build_case_spaces(options, observations, budget)]
     grouping = min(groupings, key=lambda it: it.bits, default=None)
+    to_beat = best.bits if best else observations.census.baseline_bits
     if grouping is None or len(grouping.mixture.shares) == 1 or grouping.bits > 1.1 * to_beat:
         return
-    grouping = grouping.with_best_edges(search)
-    if grouping.bits < to_beat - DECISIVE_BITS and (found := build_explanation(grouping, search)):
-        doubt = "Misread cells, or conditions that were not found, could look like these rules."
-        yield replace(found, doubts=(doubt, *found.doubts))
-        yield from _fit_misreading(grouping, search)
+    grouping = fit_edges(grouping)
+    if grouping.bits < to_beat - DECISIVE_BITS and (found := explain_by_mixture(grouping, budget)):
+        if is_sayable(found):
+            yield replace(found, doubts=(remark("mixture-or-noise"), *found.doubts))
+        yield from filter(is_sayable, _fit_misreading(grouping, budget))
 
 
-def _fit_misreading(grouping: Grouping, search: Search) -> Iterator[Explanation]:
+def _fit_misreading(grouping: Grouping, budget: Budget) -> Iterator[Explanation]:
     """A grouping refitted with hidden true frames, if whole frames can be inferred at once.
 
     Noise makes one rule look different among different neighbors, so groups may have to merge.
     """
-    sites, layout, mixture = grouping.sites, grouping.layout, grouping.mixture
-    frames = take_excerpt(sites.observations, count_affordable_cells(layout), LEAST_DEPTH)
+    sites, space, mixture = grouping.sites, grouping.space, grouping.mixture
+    frames = take_excerpt(sites.observations, count_affordable_cells(space), LEAST_DEPTH)
     if frames.runs[0].cells.shape[2:] != mixture.labels.shape[2:]:
         return
-    tables, shares = mixture.tallies + 1, mixture.shares
+    tables, shares = mixture.tables + 1, mixture.shares
     while len(tables) > 1:
-        inference = MixedInference(frames, layout, tables, shares)
-        learn(inference, search, until=SHARP)
+        inference = MixedInference(frames, space, tables, shares)
+        learn(inference, until=SHARP)
         if inference.misreadings < 1:
             return
-        counts = inference.counts(inference.table).reshape(len(tables), layout.size, -1)
+        counts = inference.count_expected(inference.table).reshape(len(tables), space.size, -1)
         tables, shares = _merge_rules(counts, inference.shares)
         if len(tables) == inference.rules:
-            found = conclude(inference, sites.observations, search)
-            cleaned = inference.frames if frames is sites.observations else None
-            allotment = sites.allot(inference.costs, DECISIVE_BITS)
+            found = conclude(inference, sites.observations, budget)
+            clean = inference.infer_frames if frames is sites.observations else None
+            assignment = sites.assign(inference.costs, DECISIVE_BITS)
             bits = found.data_bits + estimate_slack(inference)
-            yield allocate_rules(replace(found, cleaned=cleaned, data_bits=bits), allotment)
+            yield allocate_rules(replace(found, clean=clean, data_bits=bits), assignment)
             return
 
 

@@ -7,138 +7,189 @@ deterministic rule, the misreadings were all the randomness there was.
 from collections.abc import Iterator
 from dataclasses import replace
 
-from cadsl.discovery.budget import Search
-from cadsl.discovery.conditions.families import list_usual_conditions
-from cadsl.discovery.conditions.proposals import propose_candidates
-from cadsl.discovery.conditions.scoring import Conditions
-from cadsl.discovery.data.cases import make_box_window
-from cadsl.discovery.data.crops import take_excerpt
-from cadsl.discovery.data.glitches import with_glitches
+import numpy as np
+
+from cadsl.discovery.budget import Budget
+from cadsl.discovery.conditions.catalog import list_usual_conditions
+from cadsl.discovery.conditions.proposals import run_proposers
+from cadsl.discovery.conditions.scoring import Conditions, Scorer
+from cadsl.discovery.data.crops import insert_hidden_frames, take_excerpt
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.sampling import sample_cases
-from cadsl.discovery.explanation import Explanation
-from cadsl.discovery.latent.case_space import CaseSpace, build_case_spaces
-from cadsl.discovery.latent.em import Inference, count_affordable_cells
-from cadsl.discovery.revisers.mixtures import noisy
-from cadsl.discovery.revisers.mixtures.sites import pool_counts
-from cadsl.discovery.revisers.noise.convergence import SHARP, conclude, estimate_slack
+from cadsl.discovery.data.windows import count_resting, make_window
+from cadsl.discovery.explanation import Explanation, Start
+from cadsl.discovery.fitting.single_rule import credit_proposers, is_sayable
+from cadsl.discovery.latent.case_space import CaseSpace, build_case_spaces, count_cases
+from cadsl.discovery.latent.conclusion import SHARP, conclude, estimate_slack
+from cadsl.discovery.latent.em import Inference
+from cadsl.discovery.remarks import remark
 from cadsl.discovery.revisers.noise.trials import (
+    choose_excerpt,
     find_likeliest_edges,
     make_shortlist,
     run_best_trial,
+    start_trial,
 )
+from cadsl.discovery.schemes.registry import list_schemes
 
 _FRAMES = 5
+"""The least seen frames of an excerpt: a cell is known by the two before it and the two after."""
+
 _ROUNDS = 3
+"""How many sets of conditions are inferred in full."""
+
+_COMPARED_CELLS = 60_000
+"""The inferred cells on which smaller tables are tried."""
+
 _SOFT = 0.1
+"""A trial whose table had to be softened more than this may have chosen the wrong edges."""
 
 
-def explain(observations: Observations, hint: Conditions, search: Search) -> Iterator[Explanation]:
-    """One rule with hidden true frames and, if that leaves anything over, mixed rules.
+def applies(start: Start, best: Explanation | None) -> bool:
+    """Where conditions say something but not all, or there are holes, or a table is at hand."""
+    observations = start.observations
+    if observations.gap > 1:
+        return start.table is not None
+    if best and best.is_convincing:
+        return start.leads_to(best)
+    if not _can_tell_noise(observations):
+        return False
+    is_simplest = not observations.scheme.bits
+    return (start.has_signal and start.is_favored) or (observations.has_holes and is_simplest)
 
-    `hint` has the conditions that did best on the frames at face value.
-    """
-    search.tick("Looking for misread cells")
-    layouts = make_shortlist(observations, hint, search)
-    found, edge_doubts = _fit_single_rule(observations, layouts, search)
-    if found and (found.noise or observations.has_holes):
-        yield replace(found, doubts=(*found.doubts, *edge_doubts, *_list_gap_doubts(observations)))
-    if search.best and (found is None or found.doubts):
-        yield from noisy.explain(observations, layouts, search.best.bits, search)
+
+def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[Explanation]:
+    """One rule with hidden true frames."""
+    budget.announce("Looking for misread cells")
+    given = start.observations
+    if start.table is None:
+        found = _fit_single_rule(given, start.list_hints(best)[0], budget)
+    else:
+        (space,) = build_case_spaces(start.hints, given, budget)
+        frames = insert_hidden_frames(given)
+        found, _ = _infer_rule(frames, start_trial(frames, space, start.table), given.gap, budget)
+    if found is None or not (found.noise or given.has_holes) or not is_sayable(found):
+        return
+    if given.gap > 1:
+        if found.is_random or found.bits > 0.9 * given.census.baseline_bits:
+            return
+        found = replace(found, doubts=(*found.doubts, remark("gaps-with-noise")))
+    elif not _shows_steps(given):
+        found = replace(found, doubts=(*found.doubts, remark("no-step-seen")))
+    observations = given.with_edges(found.observations.edges).with_scheme(found.observations.scheme)
+    yield credit_proposers(replace(found, observations=observations), start)
 
 
-def _list_gap_doubts(observations: Observations) -> Iterator[str]:
-    """A doubt if whole frames are hidden so regularly that no single step was seen."""
-    shown = [run.seen.max(axis=(2, 3, 4)) for run in observations.runs if run.seen is not None]
-    blind = [frames for frames in shown if not (frames[:, 1:] & frames[:, :-1]).any()]
-    if len(blind) == len(observations.runs):
-        yield (
-            "No two frames in a row were seen, so other rules may fit as well. To have them "
-            "sought, leave out the hidden frames and give --gap."
-        )
+def _can_tell_noise(observations: Observations) -> bool:
+    """One step cannot tell noise from chance, so it will not do for a scheme that allows none."""
+    return observations.scheme.allows_chance or any(run.steps > 1 for run in observations.runs)
+
+
+def _shows_steps(observations: Observations) -> bool:
+    """Whether two frames in a row were seen anywhere, at least in part."""
+    shown = [run.seen is None or run.seen.max(axis=(2, 3, 4)) for run in observations.runs]
+    return any(seen is True or (seen[:, 1:] & seen[:, :-1]).any() for seen in shown)
 
 
 def _fit_single_rule(
-    observations: Observations, layouts: list[CaseSpace], search: Search
-) -> tuple[Explanation | None, list[str]]:
-    """The best single rule, and doubts of its edges. A rule in doubt suggests other layouts."""
-    found, edge_doubts, tried = None, list[str](), set[object]()
-    guide = observations
-    while layouts and len(tried) < _ROUNDS:
-        trial = run_best_trial(observations, layouts, guide, search)
-        if trial.layout.key in tried or not _is_promising(trial):
+    observations: Observations, hint: Conditions, budget: Budget
+) -> Explanation | None:
+    """The best single rule. One that fails a check suggests other conditions."""
+    spaces, guide = make_shortlist(observations, hint, budget), observations
+    best: Explanation | None = None
+    tried = set[object]()
+    while spaces and len(tried) < _ROUNDS:
+        trial = run_best_trial(observations, spaces, guide)
+        if trial.space.key in tried or not _is_promising(trial):
             break
-        search.tick("Inferring the true frames")
-        tried.add(trial.layout.key)
-        found, edge_doubts, inference = infer_rule(observations, trial, search)
-        found = _simplest(found, inference, search)
-        if not found.doubts or (search.best and found.bits > search.best.bits):
+        budget.announce("Inferring the true frames")
+        tried.add(trial.space.key)
+        found, inference = _infer_rule(observations, trial, 1, budget)
+        found = _shrink_conditions(found, inference, budget)
+        if best and found.bits > best.bits and (found.failed or found.is_random):
             break
-        guide = inference.frames(sure=0.8)
-        others = [it for it in _list_suggestions(found, guide, search) if it.key not in tried]
-        layouts = others and [*others, trial.layout]
-    return found, edge_doubts
+        best = found
+        if (
+            not (found.failed or found.is_random)
+            or found.observations.scheme != observations.scheme
+        ):
+            break
+        guide = inference.infer_frames(sure=0.8)
+        others = [it for it in _list_suggestions(found, guide, budget) if it.key not in tried]
+        spaces = others and [*others, trial.space]
+    return best
 
 
-def infer_rule(
-    observations: Observations, trial: Inference, search: Search, again: bool = True
-) -> tuple[Explanation, list[str], Inference]:
-    """A trial carried on with edges and more cells: its result, doubts of edges, and inference.
+def _infer_rule(
+    observations: Observations, trial: Inference, gap: int, budget: Budget, again: bool = True
+) -> tuple[Explanation, Inference]:
+    """A trial carried on with edges and more cells.
 
     The more noise, the less the trial is trusted: its table is softened, and the edges that it
     chose are chosen again at the end.
     """
-    edges, doubts = find_likeliest_edges(observations, trial, search)
+    edges, doubts = find_likeliest_edges(observations, trial, gap)
     observations = observations.with_edges(edges)
-    frames = take_excerpt(observations, count_affordable_cells(trial.layout), _FRAMES * search.gap)
-    frames = with_glitches(frames, observations, trial.layout)
+    frames = choose_excerpt(observations, trial.space, _FRAMES * gap)
     softness = 4 * trial.noise**2
-    inference = Inference(frames, trial.layout, trial.table + softness, trial.noise)
-    found = conclude(inference, observations, search)
-    if again and (softness > _SOFT or trial.randomness > SHARP) and not found.laws[0].is_random:
-        better, doubts = find_likeliest_edges(observations, inference, search)
-        if better != edges:
-            second = infer_rule(observations, inference, search, again=False)
-            return min(second, (found, doubts, inference), key=lambda result: result[0].bits)
-    return found, doubts, inference
+    inference = Inference(frames, trial.space, trial.table + softness, trial.noise)
+    found = conclude(inference, observations, budget)
+    if again and (softness > _SOFT or trial.randomness > SHARP) and not found.is_random:
+        better, doubts_now = find_likeliest_edges(observations, inference, gap)
+        if better == edges:
+            doubts = doubts_now
+        elif (second := _infer_rule(observations, inference, gap, budget, False))[
+            0
+        ].bits <= found.bits:
+            return second
+    return replace(found, doubts=(*found.doubts, *doubts)), inference
 
 
-def _simplest(found: Explanation, inference: Inference, search: Search) -> Explanation:
-    """A rule on a smaller layout that nearly fits the inferred frames, if it does as well.
+def _shrink_conditions(found: Explanation, inference: Inference, budget: Budget) -> Explanation:
+    """A rule on fewer cases, under any scheme, that nearly fits the inferred frames.
 
     Where a run settles into a repeating pattern, a wide window learns that pattern sooner than a
-    narrow one learns the rule, and so wins a short trial.
+    narrow one learns the rule, and so wins a short trial. It can mimic a scheme in the same way.
     """
-    frames = inference.frames()
-    layouts = build_case_spaces(list_usual_conditions(frames), frames, search)
-    for layout in sorted(layouts, key=lambda it: it.size):
-        if layout.size >= inference.layout.size:
+    inferred = take_excerpt(inference.infer_frames(), _COMPARED_CELLS, _FRAMES)
+    usual = list_usual_conditions(len(inferred.states), inferred.dims)
+    views = filter(_can_tell_noise, map(inferred.with_scheme, list_schemes(inferred)))
+    options = [(space, view) for view in views for space in build_case_spaces(usual, view, budget)]
+    own, tries = count_cases(inferred, inference.space), 0
+    most = min(SHARP, 4 * _count_errors(own) / max(1, own.sum()) + inference.noise / 4 + 1e-4)
+    for space, view in sorted(options, key=lambda option: option[0].size):
+        if space.size >= inference.space.size or tries == _ROUNDS:
             break
-        counts = pool_counts(frames, layout)
-        if counts.max(axis=1).sum() > (1 - SHARP) * counts.sum():
-            other = Inference(inference.observations, layout, counts + 0.5, inference.noise)
-            simpler = conclude(other, found.observations, search)
-            allowance = estimate_slack(other) * (1 if found.laws[0].shaky_rows else 0.25)
-            if not simpler.laws[0].is_random and simpler.bits < found.bits + allowance:
-                return simpler
+        counts, (_, changed) = count_cases(view, space), count_resting(view)
+        if _count_errors(counts) + changed < most * counts.sum():
+            tries += 1
+            frames = inference.observations.with_scheme(view.scheme)
+            other = Inference(frames, space, counts + 0.5, inference.noise)
+            simpler = conclude(other, found.observations.with_scheme(view.scheme), budget)
+            allowance = estimate_slack(other) * (1 if found.rules[0].shaky_rows else 0.25)
+            if not simpler.is_random and simpler.bits < found.bits + allowance:
+                return replace(simpler, doubts=tuple(d for d in found.doubts if d.topic == "edges"))
     return found
 
 
+def _count_errors(counts: np.ndarray) -> float:
+    return float(counts.sum() - counts.max(axis=1).sum())
+
+
 def _is_promising(trial: Inference) -> bool:
-    """Whether a trial found a rule, and anything that the frames at face value would not show."""
+    """Whether a trial found a rule, and anything that the frames as they stand would not show."""
     frames = trial.observations
-    if trial.least_bits + trial.table_bits() >= frames.census.baseline_bits:
+    if trial.least_bits + trial.count_table_bits() >= frames.census.baseline_bits:
         return False
     return frames.has_holes or trial.misreadings >= 1 or trial.randomness < SHARP
 
 
-def _list_suggestions(found: Explanation, frames: Observations, search: Search) -> list[CaseSpace]:
-    """The layouts that do best on inferred frames: usual ones, and any that a search finds."""
-    conditions = found.laws[0].conditions
-    options = [layout.conditions for layout in make_shortlist(frames, conditions, search)[:2]]
-    cases = sample_cases(
-        frames, make_box_window(search.radius or 2, frames.dims), 10_000, search.rng
-    )
+def _list_suggestions(found: Explanation, frames: Observations, budget: Budget) -> list[CaseSpace]:
+    """The conditions that do best on inferred frames: usual ones, and any that a search finds."""
+    conditions = found.rules[0].conditions
+    options = [space.conditions for space in make_shortlist(frames, conditions, budget)[:2]]
+    cases = sample_cases(frames, make_window(frames, budget.radius or 2), 10_000, budget.rng)
     if len(cases):
-        options += [it.conditions for it in propose_candidates(cases, search, [conditions])[:2]]
-    return build_case_spaces(options, frames, search)
+        scorer = run_proposers(Scorer(cases, budget), [conditions])
+        options += [candidate.conditions for candidate in scorer.rank()[:2]]
+    return build_case_spaces(options, frames, budget)

@@ -1,135 +1,137 @@
-"""Choosing a layout and edges for frames with misread or unseen cells, by short trials."""
+"""Choosing conditions, edges and an excerpt for frames with misread or unseen cells."""
 
-from dataclasses import replace
-from itertools import combinations
+from collections.abc import Iterator
+from functools import cache
+from itertools import combinations, islice
 
 import numpy as np
 
-from cadsl.discovery.budget import Search
-from cadsl.discovery.conditions.families import choose_usual_edge, list_usual_conditions
+from cadsl.discovery.budget import Budget
+from cadsl.discovery.conditions.catalog import list_usual_conditions
 from cadsl.discovery.conditions.scoring import Conditions
-from cadsl.discovery.data.boundaries import list_edge_choices, select_rim
-from cadsl.discovery.data.contingency import tabulate
-from cadsl.discovery.data.crops import take_excerpt
+from cadsl.discovery.data.boundaries import choose_edges, select_rim
+from cadsl.discovery.data.crops import crop_run, find_box_around, take_excerpt, take_first_steps
 from cadsl.discovery.data.observations import Edges, Observations, ObservedRun
-from cadsl.discovery.latent.case_space import CaseSpace, build_case_spaces
+from cadsl.discovery.data.windows import count_resting, read_slab, split_spans
+from cadsl.discovery.fitting.ranking import score_conditions
+from cadsl.discovery.latent.case_space import CaseSpace, build_case_spaces, count_cases
+from cadsl.discovery.latent.conclusion import SHARP
 from cadsl.discovery.latent.em import Inference, count_affordable_cells
-from cadsl.discovery.mdl import count_condition_bits, count_table_bits
-from cadsl.discovery.revisers.mixtures.sites import pool_counts
-from cadsl.discovery.revisers.noise.convergence import SHARP
+from cadsl.discovery.remarks import Remark
 from cadsl.model.expr import SELF
-from cadsl.model.grid import Edge
 
-_RANKED_CELLS = 100_000
-_SHORTLIST = 5
+_RANKED_CELLS, _SHORTLIST = 100_000, 5
+"""The excerpt on which conditions are ranked as the frames stand, and how many go to trial."""
+
 _TRIAL_SHARE = 8
 """A trial is run on this many times fewer cells than a full inference."""
 
-_HEATS = ((3, 3), (5, 2), (10, 1))
-"""For each heat: its sweeps, and how many trials go on. The last is run only if needed."""
+_HALVINGS = ((3, 3), (5, 2), (10, 1))
+"""Successive halving: the sweeps of each round, and how many trials go on. The last is optional."""
 
-_EDGE_SWEEPS = 6
+_EDGE_SWEEPS, _EDGE_BITS = 6, 10.0
+"""The sweeps that each edge is given, and the error in bits that so few may leave."""
+
+_MOST_RESIDUALS = 2
+"""How many places where a rule fails are added to an excerpt that shows none."""
 
 
-def make_shortlist(observations: Observations, hint: Conditions, search: Search) -> list[CaseSpace]:
-    """The layouts that best predict the frames taken at face value, with holes filled at random.
+def make_shortlist(observations: Observations, hint: Conditions, budget: Budget) -> list[CaseSpace]:
+    """The case spaces that best predict the frames as they stand.
 
     `hint` has conditions that did well so. Some may serve only to average out the noise, so
     pairs of them are tried too.
     """
     parts = [(SELF, *part) for size in (1, 2) for part in combinations(hint, size)]
-    layouts = build_case_spaces(
-        [*list_usual_conditions(observations), hint, *parts], observations, search
-    )
-    frames = _fill_holes(take_excerpt(observations, _RANKED_CELLS, 4), search.rng)
-    frames = frames.with_edges([edge or Edge() for edge in frames.edges])
-
-    def bits(layout: CaseSpace) -> float:
-        search.tick()
-        counted = tabulate(frames, layout.conditions)
-        naming = count_condition_bits(layout.conditions, layout.states, layout.dims)
-        return np.inf if counted is None else naming + count_table_bits(counted.counts)
-
-    best = [layout.conditions for layout in sorted(layouts, key=bits)[:_SHORTLIST]]
+    usual = list_usual_conditions(len(observations.states), observations.dims)
+    options = [
+        it.conditions for it in build_case_spaces([*usual, hint, *parts], observations, budget)
+    ]
+    if scorer := score_conditions(take_excerpt(observations, _RANKED_CELLS, 4), options, budget):
+        options.sort(key=lambda option: scorer(option).bits)
+    best = options[:_SHORTLIST]
     return build_case_spaces(
-        [*best, hint] if observations.has_holes else best, observations, search
+        [*best, hint] if observations.has_holes else best, observations, budget
     )
 
 
-def _fill_holes(observations: Observations, rng: np.random.Generator) -> Observations:
-    """Holes hold states drawn from the seen cells, and serve only as neighbors."""
-    runs = []
-    for run in observations.runs:
-        cells = run.cells.copy()
-        known = cells[run.known(slice(None), slice(None), len(observations.states))]
-        if run.seen is not None and len(known):
-            cells[~run.seen] = rng.choice(known, np.count_nonzero(~run.seen))
-        runs.append(ObservedRun(cells, chosen=run.seen))
-    return observations.with_runs(runs)
+def start_trial(observations: Observations, space: CaseSpace, table: np.ndarray) -> Inference:
+    """An inference on an excerpt from a table that is nearly right, and so from little noise."""
+    return Inference(
+        take_excerpt(observations, count_affordable_cells(space), 4), space, table, 0.03
+    )
 
 
 def run_best_trial(
-    observations: Observations, layouts: list[CaseSpace], guide: Observations, search: Search
+    observations: Observations, spaces: list[CaseSpace], guide: Observations
 ) -> Inference:
     """The inference on a small excerpt that saves most bits, with nothing assumed of the edges.
 
     Each starts from the outcomes of the complete cases of `guide`, the best frames at hand.
     """
-    cells = int(np.median([count_affordable_cells(layout) for layout in layouts])) // _TRIAL_SHARE
-    frames = take_excerpt(observations.with_edges([None] * observations.dims), max(cells, 5_000), 4)
+    cells = int(np.median([count_affordable_cells(space) for space in spaces])) // _TRIAL_SHARE
+    frames = take_excerpt(observations.forget_edges(), max(cells, 5_000), 4)
     whole = take_excerpt(guide, _RANKED_CELLS * (1 + 4 * frames.has_holes), 4)
-    trials = [Inference(frames, it, pool_counts(whole, it) + 0.5) for it in layouts]
-    for sweeps, places in _HEATS:
+    trials = [Inference(frames, space, count_cases(whole, space) + 0.5) for space in spaces]
+    for sweeps, places in _HALVINGS:
         for trial in trials:
             for _ in range(sweeps):
-                search.tick()
                 trial.sweep()
                 trial.fit_table()
-        trials = sorted(trials, key=lambda trial: trial.least_bits + trial.table_bits())[:places]
-        if trials[0].sweeps > _HEATS[0][0] and not _is_vague(trials[0]):
+        trials = sorted(trials, key=lambda it: it.least_bits + it.count_table_bits())[:places]
+        is_vague = trials[0].randomness > SHARP and trials[0].guesses >= 1
+        if trials[0].sweeps > _HALVINGS[0][0] and not is_vague:
             break
     return trials[0]
 
 
-def _is_vague(trial: Inference) -> bool:
-    """Whether cells are in doubt and the table is far from certain, so more sweeps may tell."""
-    return trial.randomness > SHARP and trial.guesses >= 1
-
-
 def find_likeliest_edges(
-    observations: Observations, trial: Inference, search: Search
-) -> tuple[Edges, list[str]]:
+    observations: Observations, trial: Inference, gap: int
+) -> tuple[Edges, tuple[Remark, ...]]:
     """The edges under which a trial's table best explains the cells near them, and any doubts.
 
     An edge stays unknown if unseen cells beyond it do better than any choice.
     """
-    edges: list[Edge | None] = [None] * observations.dims
-    doubts, reach = [], trial.layout.reach
-    for axis in (axis for axis in range(observations.dims) if reach[axis]):
-        near = select_rim(observations.with_edges(edges), axis, 3 * reach[axis])
-        near = _shorten(
-            near, count_affordable_cells(trial.layout) * search.gap // (2 * _TRIAL_SHARE)
+    reach = trial.space.find_reach(observations)
+    cells = count_affordable_cells(trial.space) * gap // (2 * _TRIAL_SHARE)
+
+    @cache
+    def select(axis: int) -> Observations:
+        return take_first_steps(select_rim(observations, axis, 3 * reach[axis]), cells, 4)
+
+    def measure(view: Observations, axis: int) -> float:
+        inference = Inference(
+            select(axis).with_edges(view.edges), trial.space, trial.table, trial.noise
         )
-        bits: dict[Edge | None, float] = {}
-        for edge in (*list_edge_choices(observations.states), None):
-            search.tick()
-            edges[axis] = edge
-            inference = Inference(near.with_edges(edges), trial.layout, trial.table, trial.noise)
-            inference.settle(_EDGE_SWEEPS)
-            bits[edge] = inference.bits
-        edges[axis], doubt = choose_usual_edge(bits, axis)
-        doubts += doubt
-    common = next(filter(None, edges), Edge())
-    return tuple(e if r else common for e, r in zip(edges, reach, strict=False)), doubts
+        inference.settle(_EDGE_SWEEPS)
+        return inference.bits
+
+    return choose_edges(observations.forget_edges(), reach, measure, _EDGE_BITS)
 
 
-def _shorten(observations: Observations, cells: int) -> Observations:
-    """The first frames of the first samples of the first run, at their full size."""
-    run = observations.runs[0]
-    frames = max(3, cells // run.cells[0, 0].size)
-    first = np.s_[: max(1, frames // (run.steps + 1)), :frames]
-    masks = (
-        mask if mask is None else np.broadcast_to(mask, run.cells.shape)[first]
-        for mask in (run.seen, run.chosen)
-    )
-    return replace(observations, runs=(ObservedRun(run.cells[first], *masks),))
+def choose_excerpt(observations: Observations, space: CaseSpace, frames: int) -> Observations:
+    """As much as can be inferred at once. It shows some conflicts, if the data has any."""
+    excerpt = take_excerpt(observations, count_affordable_cells(space), frames)
+    if excerpt is observations or count_resting(excerpt)[1]:
+        return excerpt
+    if np.count_nonzero(count_cases(excerpt, space), axis=1).max() > 1:
+        return excerpt
+    size = (1, frames, *excerpt.runs[0].cells.shape[2:])
+    for run, place in islice(_find_residuals(observations, space), _MOST_RESIDUALS):
+        piece = crop_run(
+            observations.with_edges(excerpt.edges), run, find_box_around(place, size, run)
+        )
+        excerpt = piece.with_runs([*excerpt.runs, *piece.runs])
+    return excerpt
+
+
+def _find_residuals(
+    observations: Observations, space: CaseSpace
+) -> Iterator[tuple[ObservedRun, np.ndarray]]:
+    """From each span that has any, the first cell `[s, t, z, y, x]` to go against its case."""
+    commonest = count_cases(observations, space).argmax(axis=1)
+    for span in split_spans(observations):
+        cases, complete = read_slab(observations, span, space.window)
+        expected = commonest[space.classify([cases.columns[cell] for cell in space.window])]
+        for place in np.argwhere(complete & (expected != cases.outcomes))[:1]:
+            yield span.run, place + np.array([span.samples.start, span.times.start + 1, 0, 0, 0])

@@ -10,8 +10,8 @@ import numpy as np
 
 from cadsl.formats.rules.imported import ImportedRule
 from cadsl.formats.rules.probe import Probe
-from cadsl.formats.rules.strings.birth_survival import test_within, with_centre
-from cadsl.model.core import find_ranges
+from cadsl.formats.rules.strings.birth_survival import with_centre
+from cadsl.model.core import find_ranges, test_membership
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import FALSE, Count, Expr, State, Table, apply
@@ -46,7 +46,9 @@ class _TwoStateRule(NamedTuple):
         sums = np.indices(holds.shape).sum(axis=0)
         counts = np.unique(sums[holds]).tolist()
         if np.array_equal(np.isin(sums, counts), holds):
-            return test_within(Count(alive, self.around), find_ranges(counts)) if counts else FALSE
+            return (
+                test_membership(Count(alive, self.around), find_ranges(counts)) if counts else FALSE
+            )
         cells = tuple(Count(alive, Neighborhood.of([place])) for place in self.around.weights)
         return apply("==", Table(cells, Diagram.of_table(holds)), 1)
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from cadsl.formats.rules.imported import ImportedRule, check_state_count
-from cadsl.model.core import scale
+from cadsl.model.core import scale, test_membership
 from cadsl.model.diagram import Diagram
-from cadsl.model.expr import SELF, Cell, Const, Count, Expr, Member, State, Table, apply, chain
+from cadsl.model.expr import SELF, Cell, Count, Expr, Member, State, Table, apply, chain
 from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset
 from cadsl.model.rule import Clause, Rule
 from cadsl.model.states import States
@@ -28,7 +28,7 @@ def make_counting_rule(
     Given `state_weights`, each neighbor adds the weight of its state to that number.
     """
     count = _weigh_neighbors(state_weights or (0, 1), around)
-    clauses = [Clause((0,), ALIVE, test_within(count, births))] if births else []
+    clauses = [Clause((0,), ALIVE, test_membership(count, births))] if births else []
     dies = _subtract_ranges(count, survivals) if survivals else None
     return _import_rule([*clauses, *_write_deaths(dies, k)], k, around)
 
@@ -69,15 +69,8 @@ def _write_deaths(dies: Expr | None, k: int) -> list[Clause]:
     return clauses
 
 
-def test_within(count: Expr, ranges: Sequence[Range]) -> Expr:
-    """Whether a count lies in any of the ranges."""
-    if len(ranges) == 1 and ranges[0][0] == ranges[0][1]:
-        return apply("==", count, ranges[0][0])
-    return Member(count, tuple((Const(low), Const(high)) for low, high in ranges))
-
-
 def _subtract_ranges(count: Expr, ranges: Sequence[Range]) -> Expr:
-    test = test_within(count, ranges)
+    test = test_membership(count, ranges)
     return apply("not", test) if isinstance(test, Member) else apply("!=", *test.children)
 
 

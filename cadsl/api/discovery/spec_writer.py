@@ -6,15 +6,18 @@ from dataclasses import replace
 from functools import cached_property
 from string import ascii_lowercase
 
-from cadsl.discovery.explanation import Explanation, FittedRule
+from cadsl.discovery.explanation import Explanation
+from cadsl.discovery.synthesis.fitted_rule import FittedRule
+from cadsl.discovery.synthesis.tree import DecisionTree
 from cadsl.formats.rules.naming import find_usual_name
 from cadsl.formats.rules.reader import read_rule
 from cadsl.language.printer import print_clause, print_expr, print_spec
 from cadsl.model.automaton import Automaton
-from cadsl.model.expr import Cell, Count, Expr, Let, State, Sum, Table, rewrite, walk
+from cadsl.model.core import find_ranges, test_membership
+from cadsl.model.expr import SELF, Cell, Count, Expr, Let, State, Sum, Table, rewrite, walk
 from cadsl.model.neighborhood import Neighborhood
 from cadsl.model.relabel import relabel
-from cadsl.model.rule import Clause, Rule
+from cadsl.model.rule import Clause, Outcome, Rule
 from cadsl.model.spec import Spec
 
 _LONG_RULE_TOKENS = 60
@@ -27,14 +30,14 @@ class SpecWriter:
     def __init__(self, found: Explanation) -> None:
         self.found = found
         self.states, self.dims = found.observations.states, found.observations.dims
-        self._lets = _name_lets(found.laws)
+        self._lets = _name_lets(found.written.rules)
 
     @cached_property
     def names(self) -> list[str | None]:
         """Each rule's usual name, such as `B3/S23`, where it has one."""
-        return [self.name_of(law.rule) for law in self.found.laws]
+        return [self.find_name(fitted.rule) for fitted in self.found.written.rules]
 
-    def name_of(self, rule: Rule) -> str | None:
+    def find_name(self, rule: Rule) -> str | None:
         """The usual name of a rule over state indices."""
         name = find_usual_name(relabel(rule, self.states), self.states, self.dims)
         return name if name and len(name) <= _LONGEST_NAME else None
@@ -42,11 +45,13 @@ class SpecWriter:
     @cached_property
     def automaton(self) -> Automaton:
         """The automaton to print. A rule that is long or a table goes by its name if it can."""
-        laws = self.found.laws
+        fitted_rules = self.found.written.rules
         rules = []
-        for number, law in enumerate(laws):
-            rule = replace(self.rule(law.rule), name=f"r{number}" if laws[1:] else "found")
-            if _is_opaque(law) and (name := self.names[number]):
+        for number, fitted in enumerate(fitted_rules):
+            rule = replace(
+                self.relabel_rule(fitted.rule), name=f"r{number}" if fitted_rules[1:] else "found"
+            )
+            if _is_opaque(fitted) and (name := self.names[number]):
                 notation = read_rule(name, dims=self.dims).rule.notation
                 rule = replace(rule, notation=notation)
             rules.append(rule)
@@ -56,10 +61,10 @@ class SpecWriter:
     @cached_property
     def code(self) -> str:
         """The spec without prose: the automaton, to be run for as many steps as the data."""
-        steps = self.found.observations.runs[0].steps * self.found.gap
+        steps = self.found.observations.runs[0].steps * self.found.observations.gap
         return print_spec(Spec(self.automaton, steps=steps))
 
-    def rule(self, rule: Rule) -> Rule:
+    def relabel_rule(self, rule: Rule) -> Rule:
         """A rule with its conditions named, over the data's labels."""
 
         def named(expr: Expr) -> Expr:
@@ -68,45 +73,59 @@ class SpecWriter:
         clauses = tuple(clause.mapped(named) for clause in rule.clauses)
         return relabel(replace(rule, clauses=clauses), self.states)
 
-    def clauses(self, clauses: Sequence[Clause]) -> list[str]:
+    def write_clauses(self, clauses: Sequence[Clause]) -> list[str]:
         """A line for each clause."""
-        rule = self.rule(Rule("", tuple(clauses)))
+        rule = self.relabel_rule(Rule("", tuple(clauses)))
         return [print_clause(clause, self.automaton) for clause in rule.clauses]
 
-    def spelled_out(self, rule: Rule) -> str:
+    def spell_out(self, rule: Rule) -> str:
         """Another rule on one line, with no reliance on this one's names."""
         automaton = replace(self.automaton, rules=(relabel(rule, self.states),))
         return "; ".join(print_clause(clause, automaton) for clause in automaton.rules[0].clauses)
 
-    def expr(self, expr: Expr) -> str:
+    def write_test(self, expr: Expr) -> str:
         """A condition or a test."""
-        guard = self.rule(Rule("", (Clause(None, State(0), expr),))).clauses[0].guard
+        guard = self.relabel_rule(Rule("", (Clause(None, State(0), expr),))).clauses[0].guard
         assert guard is not None
         return print_expr(guard, self.automaton)
 
-    def condition(self, condition: Expr) -> str:
+    def write_node_test(self, node: DecisionTree) -> str:
+        """What a cell must pass to reach a node of a tree."""
+        if node.guard is not None:
+            return self.write_test(node.guard)
+        if node.sources is None:
+            return "any cell"
+        return self.write_test(test_membership(SELF, find_ranges(node.sources), State))
+
+    def write_outcome(self, outcome: Outcome | None) -> str:
+        """An outcome as it stands after a clause's arrow."""
+        if outcome is None:
+            return "keeps its state"
+        return self.write_clauses([Clause(None, outcome)])[0].partition("->")[2].strip()
+
+    def write_condition(self, condition: Expr) -> str:
         """A condition spelled out, after its name if it has one."""
         if isinstance(condition, Table):
             return "the arrangement of the neighbors, up to symmetry"
         if isinstance(condition, Cell):
             return print_expr(condition, self.automaton)
         if condition not in self._lets:
-            return self.expr(condition)
-        let = self.rule(Rule("", (Clause(None, State(0), condition),))).clauses[0].guard
+            return self.write_test(condition)
+        let = self.relabel_rule(Rule("", (Clause(None, State(0), condition),))).clauses[0].guard
         assert isinstance(let, Let)
         return f"{let.name} = {print_expr(let.body, self.automaton)}"
 
 
-def _is_opaque(law: FittedRule) -> bool:
-    is_table = any(isinstance(clause.outcome, Table) for clause in law.rule.clauses)
-    return is_table or law.tokens > _LONG_RULE_TOKENS
+def _is_opaque(fitted: FittedRule) -> bool:
+    is_table = any(isinstance(clause.outcome, Table) for clause in fitted.rule.clauses)
+    return is_table or fitted.tokens > _LONG_RULE_TOKENS
 
 
-def _name_lets(laws: Sequence[FittedRule]) -> dict[Expr, str]:
+def _name_lets(fitted_rules: Sequence[FittedRule]) -> dict[Expr, str]:
     """Names for the conditions that are more than a cell, and that clauses use twice or more."""
-    roots = [expr for law in laws for expr in law.rule.expressions()]
+    roots = [expr for fitted in fitted_rules for expr in fitted.rule.expressions()]
     uses = Counter(node for root in roots for node in _list_occurrences(root))
-    conditions = {condition for law in laws for condition in law.conditions}
+    conditions = {condition for fitted in fitted_rules for condition in fitted.conditions}
     repeated = [
         node
         for node in walk(roots)
@@ -115,6 +134,9 @@ def _name_lets(laws: Sequence[FittedRule]) -> dict[Expr, str]:
         and (node in conditions or isinstance(node, Count | Sum))
     ]
     repeated = [node for node in repeated if not any(node in walk(o.children) for o in repeated)]
+    for fitted in fitted_rules:
+        if {fitted.proposers.get(condition) for condition in fitted.conditions} == {"bit planes"}:
+            return {condition: f"bit{i}" for i, condition in enumerate(fitted.conditions)}
     if len(repeated) == 1:
         return {repeated[0]: "n" if isinstance(repeated[0], Count) else "s"}
     return dict(zip(repeated, ascii_lowercase[:19], strict=False))

@@ -1,4 +1,4 @@
-"""Tallies: the distinct cases that some conditions tell apart, with counts of their outcomes."""
+"""Contingency tables: the cases that conditions tell apart, with counts of their outcomes."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -6,12 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from cadsl.discovery.data.cases import Cases, find_window, join_cases
-from cadsl.discovery.data.observations import Observations
-from cadsl.discovery.data.windows import read_slabs
-from cadsl.model.expr import SELF, Expr
+from cadsl.discovery.tables.cases import Cases, join_cases
+from cadsl.model.expr import Expr
 
 _DENSE = 1 << 16
+"""Row codes below this fit 16 bits, and are counted without being renumbered."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +43,7 @@ def encode_rows(cases: Cases, conditions: Sequence[Expr]) -> tuple[np.ndarray, i
     """For each case a number that is equal where the conditions are, and a bound above them."""
     codes, size = np.zeros(cases.outcomes.shape, np.uint8), 1
     for condition in conditions:
-        codes, size = refine_codes(codes, size, cases.values(condition))
+        codes, size = refine_codes(codes, size, cases.evaluate(condition))
     return codes, size
 
 
@@ -88,29 +87,19 @@ def count_sparsely(cases: Cases, codes: np.ndarray, size: int) -> tuple[np.ndarr
 
 
 def tabulate_cases(cases: Cases, conditions: Sequence[Expr]) -> ContingencyTable:
-    """The tally of a list of cases, of which there is at least one."""
+    """The table of a list of cases, of which there is at least one."""
     codes, size = encode_rows(cases, conditions)
     counts = count_outcomes(cases, codes, size)
     rows = np.flatnonzero(counts.any(axis=1))
     return ContingencyTable(
-        tuple(conditions), cases.where(_pick_one_of_each(codes, size)[rows]), counts[rows]
+        tuple(conditions), cases.select(_pick_one_of_each(codes, size)[rows]), counts[rows]
     )
 
 
-def tabulate(observations: Observations, conditions: Sequence[Expr]) -> ContingencyTable | None:
-    """The tally of every case whose conditions are known, or None if there is none."""
-    window = find_window(conditions, observations.dims) or (SELF,)
-    found = None
-    for cases, complete in read_slabs(observations, window):
-        if complete.any():
-            part = _tabulate_slab(cases, complete, conditions)
-            found = part if found is None else merge_tables([found, part])
-    return found
-
-
-def _tabulate_slab(
+def tabulate_slab(
     cases: Cases, complete: np.ndarray, conditions: Sequence[Expr]
 ) -> ContingencyTable:
+    """The table of the cases of a slab that a mask marks, of which there is at least one."""
     codes, size = encode_rows(cases, conditions)
     entries = (codes.astype(np.intp) * cases.states + cases.outcomes).ravel()
     spare = size * cases.states
@@ -121,7 +110,7 @@ def _tabulate_slab(
     places = _pick_one_of_each(entries, spare + 1)[
         rows * cases.states + counts[rows].argmax(axis=1)
     ]
-    return ContingencyTable(tuple(conditions), cases.at(places), counts[rows])
+    return ContingencyTable(tuple(conditions), cases.gather(places), counts[rows])
 
 
 def _pick_one_of_each(codes: np.ndarray, size: int) -> np.ndarray:
@@ -132,10 +121,10 @@ def _pick_one_of_each(codes: np.ndarray, size: int) -> np.ndarray:
 
 
 def merge_tables(
-    tallies: Iterable[ContingencyTable], conditions: Sequence[Expr] | None = None
+    tables: Iterable[ContingencyTable], conditions: Sequence[Expr] | None = None
 ) -> ContingencyTable:
-    """The sum of tallies, by their own conditions or by others that follow from those."""
-    parts = list(tallies)
+    """The sum of tables, by their own conditions or by others that follow from those."""
+    parts = list(tables)
     conditions = parts[0].conditions if conditions is None else tuple(conditions)
     examples = join_cases([part.examples for part in parts])
     codes, _ = encode_rows(examples, conditions)
@@ -143,4 +132,4 @@ def merge_tables(
     every = np.concatenate([part.counts for part in parts])
     counts = np.zeros((len(first), examples.states), every.dtype)
     np.add.at(counts, rows, every)
-    return ContingencyTable(conditions, examples.where(first), counts)
+    return ContingencyTable(conditions, examples.select(first), counts)

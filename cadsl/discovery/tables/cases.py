@@ -9,12 +9,13 @@ from numpy.lib.stride_tricks import as_strided
 
 from cadsl.model.evaluate import operate
 from cadsl.model.expr import Apply, Cell, Count, Expr, Let, Match, Member, State, Sum, walk
-from cadsl.model.neighborhood import Neighborhood, list_images
+from cadsl.model.neighborhood import Neighborhood, Offset, list_images, make_offset
 
 Window = tuple[Cell, ...]
 """The cells that a case records."""
 
 _CACHED_VALUES = 1 << 26
+"""The values of conditions kept for one list of cases, which bounds their memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ class Cases:
         """The cells recorded."""
         return tuple(self.columns)
 
-    def where(self, selection: np.ndarray | slice | tuple[np.ndarray, ...]) -> "Cases":
+    def select(self, selection: np.ndarray | slice | tuple[np.ndarray, ...]) -> "Cases":
         """The cases that a mask or an index picks."""
         return Cases(
             {cell: column[selection] for cell, column in self.columns.items()},
@@ -50,68 +51,68 @@ class Cases:
             None if self.weights is None else self.weights[selection],
         )
 
-    def at(self, places: np.ndarray) -> "Cases":
+    def gather(self, places: np.ndarray) -> "Cases":
         """The list of the cases of a slab at some flat positions."""
         index = np.unravel_index(places, self.outcomes.shape)
 
         @cache
-        def distances(strides: tuple[int, ...]) -> np.ndarray:
+        def measure_distances(strides: tuple[int, ...]) -> np.ndarray:
             return reduce(np.add, map(np.multiply, index, strides))
 
-        def picked(view: np.ndarray) -> np.ndarray:
+        def pick(view: np.ndarray) -> np.ndarray:
             """One index into the view's memory is several times faster than five."""
             extent = 1 + np.dot(np.subtract(view.shape, 1), view.strides)
-            return as_strided(view, (extent,), (1,))[distances(view.strides)]
+            return as_strided(view, (extent,), (1,))[measure_distances(view.strides)]
 
-        columns = {cell: picked(column) for cell, column in self.columns.items()}
-        return Cases(columns, picked(self.outcomes), self.states, self.dims)
+        columns = {cell: pick(column) for cell, column in self.columns.items()}
+        return Cases(columns, pick(self.outcomes), self.states, self.dims)
 
-    def values(self, expr: Expr) -> np.ndarray:
+    def evaluate(self, expr: Expr) -> np.ndarray:
         """An expression's value in each case; a constant has no axes."""
         if expr not in self._values:
             if len(self._values) * len(self) > _CACHED_VALUES:
                 self._values.clear()
-            self._values[expr] = self._evaluate(expr)
+            self._values[expr] = self._compute(expr)
         return self._values[expr]
 
-    def results(self, outcome: Expr) -> np.ndarray:
+    def evaluate_outcome(self, outcome: Expr) -> np.ndarray:
         """The state that a clause's outcome gives in each case. An outside cell gives the first."""
-        values = self.values(outcome)
-        return self._index(values) if isinstance(outcome, Cell) else values
+        values = self.evaluate(outcome)
+        return self._zero_outside(values) if isinstance(outcome, Cell) else values
 
-    def _evaluate(self, expr: Expr) -> np.ndarray:
+    def _compute(self, expr: Expr) -> np.ndarray:
         match expr:
             case Cell():
                 return self.columns[expr]
             case State(value):
                 return np.asarray(value)
             case Let(_, body):
-                return self.values(body)
+                return self.evaluate(body)
             case Sum(cells):
-                return self._total(cells, self.states - 1, self._index)
+                return self._add_up(cells, self.states - 1, self._zero_outside)
             case Count(targets, cells):
-                wanted = [self.values(target).astype(np.uint8) for target in targets]
-                return self._total(cells, 1, lambda column: _is_any(column, wanted))
+                wanted = [self.evaluate(target).astype(np.uint8) for target in targets]
+                return self._add_up(cells, 1, lambda column: _is_any(column, wanted))
             case Member(value, ranges):
-                level = self.values(value)
+                level = self.evaluate(value)
                 return _any(
-                    [(self.values(a) <= level) & (level <= self.values(b)) for a, b in ranges]
+                    [(self.evaluate(a) <= level) & (level <= self.evaluate(b)) for a, b in ranges]
                 )
             case Match():
-                return self._matches(expr)
+                return self._match(expr)
         compares = isinstance(expr, Apply) and expr.op in ("==", "!=")
-        return operate(expr, [self._operand(child, compares) for child in expr.children])
+        return operate(expr, [self._evaluate_operand(child, compares) for child in expr.children])
 
-    def _operand(self, expr: Expr, compares: bool) -> np.ndarray:
+    def _evaluate_operand(self, expr: Expr, compares: bool) -> np.ndarray:
         """As `relabel` has it, an outside cell equals no state and is 0 in arithmetic."""
-        values = self.values(expr) if compares else self.results(expr)
+        values = self.evaluate(expr) if compares else self.evaluate_outcome(expr)
         return values.astype(np.int32) if values.itemsize < 4 else values
 
-    def _index(self, column: np.ndarray) -> np.ndarray:
+    def _zero_outside(self, column: np.ndarray) -> np.ndarray:
         """Indices, with 0 for outside cells."""
         return column if self.states > 255 else column * (column < self.states)
 
-    def _total(
+    def _add_up(
         self, cells: Neighborhood, top: int, score: Callable[[np.ndarray], np.ndarray]
     ) -> np.ndarray:
         low, high = cells.weight_range
@@ -122,7 +123,7 @@ class Cases:
             total += scores if weight == 1 else scores * narrow(weight)
         return total
 
-    def _matches(self, pattern: Match) -> np.ndarray:
+    def _match(self, pattern: Match) -> np.ndarray:
         found = np.zeros(self.outcomes.shape, bool)
         for image in list_images(
             (place for place, _ in pattern.cells), pattern.symmetry, self.dims
@@ -183,3 +184,8 @@ def find_window(exprs: Sequence[Expr], dims: int) -> Window:
                 for image in list_images((place for place, _ in listed), symmetry, dims):
                     cells.update(map(Cell, image))
     return tuple(sorted(cells, key=lambda cell: (cell.plane != "state", cell.offset[::-1])))
+
+
+def find_reach(window: Window) -> Offset:
+    """How far a window looks along each axis."""
+    return make_offset(*(max((abs(c.offset[a]) for c in window), default=0) for a in range(3)))

@@ -1,0 +1,1 @@
+"""Fitting one rule to the frames as they stand."""

@@ -1,0 +1,87 @@
+"""Choosing the conditions of a random rule by the length of its clauses rather than its table.
+
+A table pays for a probability at every level of a count. Where chances change smoothly with the
+count, as in most measured data, a few ranges will do, and wider neighborhoods become worth having.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+
+from cadsl.discovery.budget import Budget
+from cadsl.discovery.conditions.catalog import make_count
+from cadsl.discovery.conditions.scoring import Conditions
+from cadsl.discovery.data.crops import take_first_steps
+from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.windows import list_radii, tabulate
+from cadsl.discovery.explanation import Explanation, Start
+from cadsl.discovery.fitting.single_rule import explain_by_rule
+from cadsl.discovery.synthesis.selection import write_rule
+from cadsl.model.expr import SELF, Count, Sum
+from cadsl.model.neighborhood import Neighborhood, Shape
+
+_CELLS_WEIGHED = 400_000
+"""The first steps of so many cells are enough to tell conditions apart."""
+
+_STATES_COUNTED, _MOST_CONDITIONS, _WORTH_BITS = 4, 4, 8
+"""These bound the moves of the climb, each of which writes a whole rule."""
+
+_SHAPES: tuple[Shape, ...] = ("box", "disc")
+
+
+def applies(start: Start, best: Explanation | None) -> bool:
+    """Where the best explanation is one stochastic rule, with nothing hidden."""
+    if best is None or not start.leads_to(best):
+        return False
+    return best.is_random and best.allocation is None and best.clean is None
+
+
+def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[Explanation]:
+    """A shorter explanation by hill climbing from the rule's conditions, if there is one."""
+    assert best is not None
+    part = take_first_steps(best.observations, _CELLS_WEIGHED, 2)
+
+    @cache
+    def measure(conditions: Conditions) -> float:
+        budget.announce("Fitting probabilities")
+        found = _explain(part, conditions)
+        return float("inf") if found is None else found.bits
+
+    now = first = best.rules[0].conditions
+    while (
+        measure(move := min(_list_moves(now, part, budget), key=measure))
+        < measure(now) - _WORTH_BITS
+    ):
+        now = move
+    if now != first and (found := _explain(best.observations, now)):
+        yield found
+
+
+def _explain(observations: Observations, conditions: Conditions) -> Explanation | None:
+    if (table := tabulate(observations, conditions)) is None:
+        return None
+    return explain_by_rule(
+        observations, write_rule(table, may_skip=observations.scheme.allows_skipping)
+    )
+
+
+def _list_moves(
+    conditions: Conditions, observations: Observations, budget: Budget
+) -> Iterator[Conditions]:
+    """The conditions with one of them added, dropped, or given another neighborhood."""
+    dims, states = observations.dims, len(observations.states)
+    shapes = [
+        Neighborhood(s, dims, r)
+        for r in list_radii(dims, budget.radius)
+        for s in _SHAPES[: 1 + (dims == 2 and r > 1)]
+    ]
+    yield conditions if SELF in conditions else (SELF, *conditions)
+    for i, condition in enumerate(conditions):
+        yield conditions[:i] + conditions[i + 1 :]
+        if isinstance(condition, Count | Sum):
+            for other in (replace(condition, neighborhood=shape) for shape in shapes):
+                yield tuple(dict.fromkeys((*conditions[:i], other, *conditions[i + 1 :])))
+    if len(conditions) < _MOST_CONDITIONS:
+        for state in range(states == 2, min(states, _STATES_COUNTED)):
+            for shape in (shapes[0], shapes[len(shapes) // 2]):
+                yield tuple(dict.fromkeys((*conditions, make_count(state, shape))))

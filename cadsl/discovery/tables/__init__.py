@@ -1,0 +1,1 @@
+"""Cases, and contingency tables of them. Nothing here knows of frames."""
