@@ -131,7 +131,7 @@ class Catalog:
         ranked = sorted(tried[:_STATES_TRIED], key=lambda state: bits((State(state),)))
         self.scorer(self.own)
         if k > _STATES_TRIED and not self.scorer.has_signal:
-            return [(State(ranked[0]),), (_step_state("+", k),)][: 1 + bool(self.own)]
+            return [(State(ranked[0]),), *([(_step_state("+", k),)] if self.own else [])]
         spans = combinations([*range(1, min(k, _STATES_POOLED)), k], 2)
         chosen = min((set(range(*span)) for span in spans), key=set_bits)
         for state in (state for state in ranked[:_STATES_POOLED] if state):

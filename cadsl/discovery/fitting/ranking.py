@@ -26,7 +26,7 @@ _SURVEYED_CELLS = 20_000
 _MOST_SCHEMES = 3
 """How many schemes of one reading are revised, besides the simplest."""
 
-_NEAR_SAVING, _NEAR_LENGTH = 0.7, 1.5
+_NEAR_SAVING, _NEAR_LENGTH = 0.85, 1.5
 """A simpler scheme goes first if it saves this share of the best one's bits, and is not this much
 longer. Any scheme that reads a second frame gains a little from noise, which it averages out.
 """

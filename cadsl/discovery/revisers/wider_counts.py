@@ -15,7 +15,7 @@ from cadsl.discovery.data.crops import take_first_steps
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.windows import list_radii, tabulate
 from cadsl.discovery.explanation import Explanation, Start
-from cadsl.discovery.fitting.single_rule import explain_by_rule
+from cadsl.discovery.fitting.single_rule import explain_by_rule, is_sayable
 from cadsl.discovery.synthesis.selection import write_rule
 from cadsl.model.expr import SELF, Count, Sum
 from cadsl.model.neighborhood import Neighborhood, Shape
@@ -30,10 +30,11 @@ _SHAPES: tuple[Shape, ...] = ("box", "disc")
 
 
 def applies(start: Start, best: Explanation | None) -> bool:
-    """Where the best explanation is one stochastic rule, with nothing hidden."""
-    if best is None or not start.leads_to(best):
+    """Where the best is one rule that is plainly stochastic, or that noise does not save."""
+    if best is None or not start.leads_to(best) or best.allocation or best.fits:
         return False
-    return best.is_random and best.allocation is None and best.clean is None
+    is_open = start.observations.gap == 1 and start.observations.scheme.allows_chance
+    return is_open and (best.clean is None or bool(best.failed))
 
 
 def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[Explanation]:
@@ -47,13 +48,13 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
         found = _explain(part, conditions)
         return float("inf") if found is None else found.bits
 
-    now = first = best.rules[0].conditions
+    now = first = start.hints[0] if best.clean else best.rules[0].conditions
     while (
         measure(move := min(_list_moves(now, part, budget), key=measure))
         < measure(now) - _WORTH_BITS
     ):
         now = move
-    if now != first and (found := _explain(best.observations, now)):
+    if now != first and (found := _explain(best.observations, now)) and is_sayable(found):
         yield found
 
 

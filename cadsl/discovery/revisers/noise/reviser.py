@@ -6,6 +6,7 @@ deterministic rule, the misreadings were all the randomness there was.
 
 from collections.abc import Iterator
 from dataclasses import replace
+from math import inf
 
 import numpy as np
 
@@ -63,7 +64,9 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
     budget.announce("Looking for misread cells")
     given = start.observations
     if start.table is None:
-        found = _fit_single_rule(given, start.list_hints(best)[0], budget)
+        found = _fit_single_rule(
+            given, start.list_hints(best)[0], best.bits if best else inf, budget
+        )
     else:
         (space,) = build_case_spaces(start.hints, given, budget)
         frames = insert_hidden_frames(given)
@@ -92,9 +95,9 @@ def _shows_steps(observations: Observations) -> bool:
 
 
 def _fit_single_rule(
-    observations: Observations, hint: Conditions, budget: Budget
+    observations: Observations, hint: Conditions, to_beat: float, budget: Budget
 ) -> Explanation | None:
-    """The best single rule. One that fails a check suggests other conditions."""
+    """The best single rule. One that fails a check, but is short, suggests other conditions."""
     spaces, guide = make_shortlist(observations, hint, budget), observations
     best: Explanation | None = None
     tried = set[object]()
@@ -113,6 +116,8 @@ def _fit_single_rule(
             not (found.failed or found.is_random)
             or found.observations.scheme != observations.scheme
         ):
+            break
+        if found.bits > to_beat:
             break
         guide = inference.infer_frames(sure=0.8)
         others = [it for it in _list_suggestions(found, guide, budget) if it.key not in tried]
