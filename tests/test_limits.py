@@ -39,7 +39,7 @@ CASES = {
     "literal.ca": ("run", RULE % ("9" * 100_000), "digits"),
     "states.ca": ("run", "states 1000000000\nrule r { _ -> 0 }", "states"),
     "radius.ca": ("run", "neighborhood moore 100000\n" + RULE % "count(1) % 2", "radius"),
-    "tangle.ca": ("run", RULE % f"({TANGLE}) / 10", "decision diagram"),
+    "tangle.ca": ("run", RULE % f"({TANGLE}) // 10", "decision diagram"),
     "count.rle": ("run", "x = 1, y = 1\n1000000000000o!", "limit"),
     "bomb.npz": ("discover", bomb, "bytes decoded"),
     "overstated.npy": (

@@ -25,7 +25,7 @@ from cadsl.model.passes import (
     Gather,
     Pass,
     Repeat,
-    Sweep,
+    SweepPass,
     list_expressions,
 )
 from cadsl.model.program import Program
@@ -98,7 +98,7 @@ class Execution:
                         self._put(name, value)
                 case Gather(target, _, source):
                     self._put(target, gather(one, self.planes[source], self.program.edges))
-                case Sweep():
+                case SweepPass():
                     self._sweep(one)
                 case Repeat():
                     self._repeat(one)
@@ -152,7 +152,7 @@ class Execution:
             self._draws[stream] = numbers.astype(np.int64)
         return self._draws[stream]
 
-    def _sweep(self, sweep: Sweep) -> None:
+    def _sweep(self, sweep: SweepPass) -> None:
         """Cells in their turn. Those that cannot see or touch one another go at the same time."""
         from scipy.ndimage import minimum_filter
 

@@ -64,7 +64,7 @@ class Meanings(NamedTuple):
         return self.is_real or isinstance(self.whole, Const | State)
 
 
-class Arithmetic:
+class Interpreter:
     """Reads written expressions, visiting each node once however many clauses share it."""
 
     def __init__(self) -> None:

@@ -196,7 +196,7 @@ def _find_rounded_bounds(op: str, value: Expr) -> Bounds:
 
 
 def find_interval(node: Expr, args: list[Bounds]) -> Bounds:
-    """Bounds on a node, whole or real, given such bounds on its children."""
+    """Bounds on a node, whole or real, given those of its children. Only whole ones are ints."""
     if isinstance(node, Const):
         return node.value, node.value
     if isinstance(node, Apply) and node.op in ("sin", "cos"):
@@ -224,7 +224,10 @@ def find_interval(node: Expr, args: list[Bounds]) -> Bounds:
         return REAL
     else:
         ends = _find_extremes(op, a, b, c, d)
-    return REAL if any(end != end for end in ends) else (min(ends), max(ends))
+    if any(end != end for end in ends):
+        return REAL
+    stays_whole = is_whole or op in ROUNDINGS
+    return (min(ends), max(ends)) if stays_whole else (float(min(ends)), float(max(ends)))
 
 
 def _find_extremes(op: str, a: int, b: int, c: int, d: int) -> list[int]:

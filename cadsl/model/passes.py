@@ -70,7 +70,7 @@ class Gather:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class SweepPass:
     """Cells take turns, in the order that `draw_sweep_order` gives for `stage`.
 
     Each computes all its values from the planes as they then stand, and stores `writes`. If its
@@ -98,7 +98,7 @@ class Repeat:
     rule: str
 
 
-Pass = Assign | Gather | Sweep | Repeat
+Pass = Assign | Gather | SweepPass | Repeat
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +130,7 @@ def list_expressions(passes: Sequence[Pass]) -> Iterator[Expr]:
         match one:
             case Assign(writes):
                 yield from (value for _, value in writes)
-            case Sweep(_, writes, direction, _, sent):
+            case SweepPass(_, writes, direction, _, sent):
                 yield from (direction, *(value for _, value in writes + sent))
             case Repeat(inner):
                 yield from list_expressions(inner)

@@ -14,7 +14,7 @@ from cadsl.language.reading.regions import DEFAULT
 from cadsl.language.reading.schedules import ALLOCATED_WORD
 from cadsl.model.automaton import Automaton, CaseAllocation
 from cadsl.model.errors import CadslError
-from cadsl.model.expr import Count, Let, Param, Sum, walk
+from cadsl.model.expr import Count, Let, Param, Reduce, Sum, walk
 from cadsl.model.rule import Rule
 from cadsl.model.spec import Conserves, Expectation, Holds, SameRule, Spec
 
@@ -70,7 +70,7 @@ def with_default_neighborhood(automaton: Automaton, expand: bool) -> Automaton:
     rules = [rule for rule in automaton.rules if expand or not rule.notation]
     nodes = walk(expr for rule in rules for expr in rule.expressions())
     uses = Counter(
-        n.neighborhood for n in nodes if isinstance(n, Count | Sum) and n.neighborhood.size
+        n.neighborhood for n in nodes if isinstance(n, Count | Sum | Reduce) and n.neighborhood.size
     )
     if not uses or DEFAULT in dict(automaton.neighborhoods):
         return automaton

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import prod
 
-from cadsl.language.arithmetic import Arithmetic
+from cadsl.language.arithmetic import Interpreter
 from cadsl.language.printing.spelling import find_box_around
 from cadsl.model.core import find_index, fold, scale, select_value
 from cadsl.model.expr import (
@@ -41,7 +41,7 @@ class Restater:
     def __init__(self, states: States, dims: int) -> None:
         self.roots: list[Expr] = []
         self._states, self._dims = states, dims
-        self._arithmetic = Arithmetic()
+        self._arithmetic = Interpreter()
         self._restated: dict[Expr, Expr] = {}
 
     def whole(self, expr: Expr) -> Expr:

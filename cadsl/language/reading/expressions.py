@@ -12,7 +12,7 @@ from cadsl.language.reading.functions import read_call
 from cadsl.language.reading.neighbors import make_count, read_sum
 from cadsl.language.reading.pictures import read_test
 from cadsl.language.reading.regions import read_region
-from cadsl.language.reading.scope import BUILT_IN, Function, Scope
+from cadsl.language.reading.scope import BUILT_IN, Macro, Scope
 from cadsl.language.syntax.source import Syntax
 from cadsl.language.syntax.words import FUNCTIONS
 from cadsl.model import limits
@@ -185,7 +185,7 @@ class Expressions:
             else:
                 self.scope.settle(token, Let(token.value, self.written(body)))
 
-    def call(self, function: Function, values: tuple[Expr, ...]) -> Expr:
+    def call(self, function: Macro, values: tuple[Expr, ...]) -> Expr:
         """A function's body with values for its arguments."""
         name, *arguments, body = function.definition.children
         if len(values) != len(arguments):
@@ -199,13 +199,13 @@ class Expressions:
             function.calls[values] = reader.written(body)
         return function.calls[values]
 
-    def _make_function(self, definition: Syntax) -> Function:
+    def _make_function(self, definition: Syntax) -> Macro:
         name, *arguments, _ = definition.children
         if name in FUNCTIONS:
             raise self.source.error(name, f"`{name}` is a function already; choose another name")
         if len({"self", *arguments}) <= len(arguments):
             raise self.source.error(name, "each argument needs a name of its own")
-        return Function(definition, self.scope.names)
+        return Macro(definition, self.scope.names)
 
     def written(self, tree: Syntax) -> Expr:
         """The expression just as it stands. Its names must have been settled."""
@@ -283,7 +283,7 @@ class Expressions:
             return meaning
         if name in ("population", "density"):
             return read_call(tree, self)
-        if name in FUNCTIONS or isinstance(meaning, Function):
+        if name in FUNCTIONS or isinstance(meaning, Macro):
             raise self.source.error(tree, f"`{name}` is a function; write `{name}(…)`")
         raise self.scope.unknown(name, kind)
 

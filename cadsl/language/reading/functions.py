@@ -9,7 +9,7 @@ from cadsl.language.numbers import read_array, read_diagram, read_list
 from cadsl.language.reading.neighbors import REDUCTIONS, make_count, read_reduction, reads_neighbor
 from cadsl.language.reading.operands import OperandReader
 from cadsl.language.reading.regions import read_region
-from cadsl.language.reading.scope import Function
+from cadsl.language.reading.scope import Macro
 from cadsl.language.syntax.source import Syntax, unquote
 from cadsl.language.syntax.words import ARITIES, FUNCTIONS
 from cadsl.model import limits
@@ -74,7 +74,7 @@ def _call_own(tree: Syntax, arguments: list[Syntax], reader: OperandReader) -> E
     """A function of the spec's own, or a layer or a `let` at an offset."""
     name = tree.children[0]
     meaning = reader.scope.names.get(name)
-    if isinstance(meaning, Function):
+    if isinstance(meaning, Macro):
         return reader.call(meaning, tuple(reader.written(argument) for argument in arguments))
     if isinstance(meaning, Read):
         return Read(meaning.plane, meaning.bounds, _read_place(tree, arguments, reader))

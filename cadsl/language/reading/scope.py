@@ -9,7 +9,7 @@ from typing import Literal
 from lark import Token
 
 from cadsl.formats.text import quote
-from cadsl.language.arithmetic import Arithmetic
+from cadsl.language.arithmetic import Interpreter
 from cadsl.language.syntax.source import Source, Syntax
 from cadsl.language.syntax.words import FUNCTIONS, SHAPE_WORDS
 from cadsl.model import limits
@@ -49,7 +49,7 @@ def usual_neighborhood(dims: int, has_blocks: bool) -> Neighborhood:
 
 
 @dataclass(frozen=True, eq=False)
-class Function:
+class Macro:
     """A `let` with arguments, whose body is read anew, among `names`, for each different call."""
 
     definition: Syntax
@@ -71,10 +71,10 @@ class Scope:
     states: States = field(default_factory=lambda: States.numbered(2))
     dims: int = 2
     has_blocks: bool = False
-    names: ChainMap[str, Expr | Function | Syntax] = field(default_factory=ChainMap)
+    names: ChainMap[str, Expr | Macro | Syntax] = field(default_factory=ChainMap)
     layers: dict[str, Layer] = field(default_factory=dict)
     neighborhoods: dict[str, Neighborhood] = field(default_factory=dict)
-    arithmetic: Arithmetic = field(default_factory=Arithmetic)
+    arithmetic: Interpreter = field(default_factory=Interpreter)
     constants: dict[Expr, Expr] = field(default_factory=dict)
     per_cell: dict[Expr, bool] = field(default_factory=dict)
     spent: Counter[str] = field(default_factory=Counter)
@@ -119,7 +119,7 @@ class Scope:
             hint = states if kind == "state" else "; define it with `let`"
         return CadslError(f"no {kind} {quote(name)}{hint}", place)
 
-    def settle(self, name: str, meaning: Expr | Function) -> None:
+    def settle(self, name: str, meaning: Expr | Macro) -> None:
         """Replace a definition's syntax by the expression that it came to."""
         next(level for level in self.names.maps if name in level)[name] = meaning
 

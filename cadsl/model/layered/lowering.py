@@ -12,7 +12,15 @@ from cadsl.model.layered.moves import resolve_moves
 from cadsl.model.layered.planes import Builder
 from cadsl.model.layered.unfolding import check_unbound, draw_among, test_inside, unfold
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset
-from cadsl.model.passes import ALLOCATION, PREVIOUS_STATE, STATE, Assign, Procedure, Repeat, Sweep
+from cadsl.model.passes import (
+    ALLOCATION,
+    PREVIOUS_STATE,
+    STATE,
+    Assign,
+    Procedure,
+    Repeat,
+    SweepPass,
+)
 from cadsl.model.rule import list_block_cells
 
 _START_STREAMS, _MEASURE_STREAMS = -(1 << 20), -(2 << 20)
@@ -99,7 +107,7 @@ class _Phase:
         if builder.in_place:
             (heading,) = builder.finalize([direction])
             writes = builder.prepare(own)
-            builder.commit(Sweep(self.stage, writes, heading, offsets, builder.prepare(sent)))
+            builder.commit(SweepPass(self.stage, writes, heading, offsets, builder.prepare(sent)))
         else:
             new = resolve_moves(builder, offsets, direction, own, sent) if offsets else own
             builder.commit(Assign(builder.prepare(new)))

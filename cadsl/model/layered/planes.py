@@ -78,6 +78,11 @@ class Builder:
         self._streams: dict[object, int] = {}
         self._next_stream = first_stream
 
+    @property
+    def stored(self) -> list[Expr]:
+        """The core expressions that scratch planes now hold."""
+        return [key for key in self._stored if isinstance(key, Expr)]
+
     def finish(self) -> Procedure:
         """The procedure that has been built."""
         return Procedure(self.buffers, tuple(self.passes))

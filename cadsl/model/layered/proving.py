@@ -81,6 +81,8 @@ class _Intervals:
 
     def _limit(self, node: Expr, low: float, high: float) -> None:
         before = self.known.get(node, REAL)
+        if node not in self.wholes:
+            low, high = float(low), float(high)
         self.known[node] = max(low, before[0]), min(high, before[1])
 
     def _compute(self, node: Expr) -> Bounds:

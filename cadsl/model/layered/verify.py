@@ -28,16 +28,17 @@ def verify_layered(automaton: Automaton) -> None:
         rules = automaton.rules if phase == ALLOCATED else [automaton.rules[phase]]
         if manner == "at random" and any(rule.is_block for rule in rules):
             raise CadslError("`at random` picks a cell, so it does not suit a rule of blocks")
-    builder = Builder(automaton)
     for layer in automaton.layers:
         if layer.initial is not None:
             try:
+                builder = Builder(automaton)
                 start = {CENTRE: {layer.name: check_unbound(unfold(layer.initial, builder))}}
                 _verify_case(Case(TRUE, ((TRUE, start),)), TRUE, builder)
+                _verify_defined(TRUE, builder.stored, TRUE, builder)
             except CadslError as error:
                 raise error.at(layer.location) from None
     for rule in automaton.rules:
-        _verify_rule(rule, automaton, builder)
+        _verify_rule(rule, automaton, Builder(automaton))
 
 
 def _verify_rule(rule: Rule, automaton: Automaton, builder: Builder) -> None:
@@ -45,7 +46,9 @@ def _verify_rule(rule: Rule, automaton: Automaton, builder: Builder) -> None:
     for clause in rule.clauses:
         try:
             _check_form(clause, automaton)
+            known = len(builder.stored)
             cases = list_cases(clause, builder, rule.is_block)
+            _verify_defined(TRUE, builder.stored[known:], TRUE, builder)
             for case in cases:
                 _verify_case(case, unmatched, builder)
         except CadslError as error:
@@ -76,17 +79,21 @@ def _verify_case(case: Case, unmatched: Expr, builder: Builder) -> None:
     chances = [chance for chance, _ in case.options]
     values = [item for _, change in case.options for new in change.values() for item in new.items()]
     guard, *parts = to_core([case.guard, *chances, *(v for _, v in values)], states, builder.dims)
+    _verify_defined(guard, parts, unmatched, builder)
+    reached = test_all([unmatched, builder.to_core(case.guard)])
+    _verify_chances(parts[: len(chances)], reached, builder)
+    for plane, value in dict.fromkeys(values):
+        _verify_value(plane, builder.to_core(value), reached, builder)
+
+
+def _verify_defined(guard: Expr, parts: Sequence[Expr], unmatched: Expr, builder: Builder) -> None:
     check_axes([guard, *parts], builder.dims)
     for node in walk([guard, *parts]):
         if isinstance(node, Coordinate) and node.axis in "xyz"[builder.dims :]:
             raise CadslError(f"a {builder.dims}-D grid has no `{node.axis}`")
     for message, fault in list_undefined(guard, parts, whole_only=True):
-        if fault is not FALSE and not is_impossible(test_all([unmatched, fault]), states):
+        if fault is not FALSE and not is_impossible(test_all([unmatched, fault]), builder.states):
             raise CadslError(message)
-    reached = test_all([unmatched, builder.to_core(case.guard)])
-    _verify_chances(parts[: len(chances)], reached, builder)
-    for plane, value in dict.fromkeys(values):
-        _verify_value(plane, builder.to_core(value), reached, builder)
 
 
 def _verify_chances(chances: Sequence[Expr], reached: Expr, builder: Builder) -> None:
