@@ -44,6 +44,7 @@ LISTED_CELLS = Limit("live cells of a quadtree listed one by one", 1 << 27)
 TREE_SIDE = Limit("cells along one axis of a quadtree", 1 << 60)
 HASHLIFE_BYTES = Limit("bytes of HashLife's nodes, with room to step them", 1 << 30)
 ROUNDS = Limit("rounds of a rule `until stable` in one step", 1 << 16)
+MOVE_NEIGHBORS = Limit("neighbors that one move chooses among", 128)
 LAYERS = Limit("layers", 256)
 SEED = Limit("seed", (1 << 64) - 1)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 
 import cadsl
@@ -41,6 +42,7 @@ def compute(expression, edge="periodic", more=""):
         ("sum(h)", np.sum), ("mean(other.h)", np.mean), ("max(other.h)", np.max),
         ("min(h over moore)", np.min), ("sum(other.h ^ 2)", lambda v: (v**2).sum()),
         ("count(other.h > 2)", lambda v: (v > 2).sum()), ("h(1, -1)", lambda v: v[2]),
+        ("count(other.h > 2 or not other.h > -2)", lambda v: ((v > 2) | (v <= -2)).sum()),
         ("best(other.h, -abs(other.h))", lambda v: v[abs(v).argmin()]),
         ("sum(other.h * dx)", lambda v: v @ [-1, 0, 1, -1, 1, -1, 0, 1]),
         ("twice(-1, 1)", lambda v: 2 * v[5]), ("sum(twice)", lambda v: 2 * v.sum()),
@@ -95,6 +97,13 @@ def test_a_given_layer_cycles_in_time_and_comes_from_a_file(tmp_path):
     text = 'grid 1d; layer rain from "rain.npy"; layer wet in 0..99\n'
     text += "rule { _ -> wet = min(wet + rain, 99) }"
     assert simulate(text, 3, folder=tmp_path).layers["wet"].ravel().tolist() == [12, 24, 36]
+
+
+def test_a_gray_picture_gives_its_levels(tmp_path):
+    levels = np.random.default_rng(1).integers(256, size=(9, 8), dtype=np.uint8)
+    Image.fromarray(levels).save(tmp_path / "hill.png")
+    (layer,) = parse_spec('layer h from "hill.png"; rule {}', folder=tmp_path).automaton.layers
+    assert np.array_equal(layer.values.array[0, 0], levels)
 
 
 def test_measures_of_clusters_and_change():

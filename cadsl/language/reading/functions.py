@@ -55,9 +55,9 @@ def read_call(tree: Syntax, reader: OperandReader) -> Expr:
         return Cell(_read_place(tree, arguments, reader), "state" if name == "cell" else "previous")
     if name in _OF_STATES:
         return _read_of_states(name.value, arguments, region, reader)
-    if name in ("count", "sum") and tree.meta.line != (arguments or [tree])[0].meta.line:
+    if name in ("count", "sum") and not arguments:
         raise CadslError(f"keep `{name}` and its opening bracket on one line")
-    if name == "count" and not any(argument.data in _TESTS for argument in arguments):
+    if name == "count" and not any(map(_is_condition, arguments)):
         return make_count(reader.targets(arguments), read_region(region, reader))
     values = [reader.written(argument) for argument in arguments]
     if name in ("random", "normal") and not values:
@@ -68,6 +68,13 @@ def read_call(tree: Syntax, reader: OperandReader) -> Expr:
     if name in REDUCTIONS and (name not in ("min", "max") or region or len(values) == 1):
         return read_reduction(name.value, values, region, reader)
     return _apply_function(name.value, values, text)
+
+
+def _is_condition(tree: Syntax) -> bool:
+    """Whether an argument is a test, and not states such as `not empty` or `red or blue`."""
+    if tree.data in ("disjunction", "inverse"):
+        return any(map(_is_condition, tree.children))
+    return tree.data in _TESTS
 
 
 def _call_own(tree: Syntax, arguments: list[Syntax], reader: OperandReader) -> Expr:
@@ -120,7 +127,7 @@ def _read_of_states(
     """A function of the cells in some states, or of those at which a condition holds."""
     if not states:
         test = apply("!=", SELF, State(reader.scope.states.values[0]))
-    elif len(states) == 1 and states[0].data in _TESTS:
+    elif len(states) == 1 and _is_condition(states[0]):
         test = reader.written(states[0])
     else:
         test = Member(SELF, tuple((target, target) for target in reader.targets(states)))

@@ -8,6 +8,7 @@ PROSE = "if this is prose, begin it with `#` or put the code in ```ca fences"
 BARE_COLOR = 'put a colour in quotes, as in "#ff0000"; a bare `#` begins a comment'
 _ARROW = f"write the arrow as `->`; {CLAUSE}"
 _RULE = "a rule reads `rule NAME { … }` or `rule NAME = wolfram 30`"
+_START = "a start is `random`, `all`, `single`, `picture`, `rle`, `cells`, `from` or `LAYER = …`"
 _CHANCE = "give a chance as `{STATE: 0.3}`"
 
 
@@ -55,6 +56,7 @@ _IN_EXPRESSIONS = (
 
 _IN_CLAUSES = (
     Mistake("rule r { a => b }", r"‸(=+>|to\b|becomes\b)", _ARROW, "->"),
+    Mistake("rule r { a -> n += 1 }", r"->.*[-+*/]‸=", "spell it out, as in `n = n + 1`"),
     Mistake("rule r { a --> b }", r"-‸->|- +‸>", _ARROW),
     Mistake("rule r { k = count(a) }", r"‸=.*[(+*]", "name a value with `let`", "->"),
     Mistake("rule r { a when n > 0 -> b }", r"‸(when\b|[:=]|\w)", CLAUSE, "->"),
@@ -90,6 +92,8 @@ _IN_STATEMENTS = (
     Mistake("neighborhood 8", r"^\s*neighborhood\s*‸\d", "write `moore` or `von_neumann`"),
     Mistake("neighborhood von-neumann", r"von[ ‸-]+neumann", "write `von_neumann`"),
     Mistake("step 100", r"^\s*step\s*‸\d", "the length of a run is `steps N`"),
+    Mistake("init glider", r"^\s*init \w+\s*‸", _START, "from"),
+    Mistake("layer age 0..9", r"^\s*layer \w+\s*‸", "write `layer NAME in 0..9`, or `… real`"),
     Mistake("init 0.3", r"^\s*init\s*‸[\d.{]", "a random start is `init random 0.3`"),
     Mistake("init random a 0.3", r"^\s*init random \w+ ?‸[:=\d]", "write `{STATE: 0.3}`"),
     Mistake("expect n > 0 at step 4", r"‸at step|at step ‸", "give the time as `after N steps`"),

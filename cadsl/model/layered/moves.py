@@ -21,7 +21,7 @@ def resolve_moves(
     own: Mapping[str, Expr],
     sent: Mapping[str, Expr],
 ) -> dict[str, Expr]:
-    """Each plane's new value, given what each cell would do if it were alone, as in a `SweepPass`."""
+    """Each plane's new value, given what each cell would do alone, as in a `SweepPass`."""
     # A quarter of a draw fits a signed 32-bit integer.
     drawn = fold("if", direction, fold("+", fold("//", builder.draw("priority"), 4), 1), 0)
     heading, priority, *stored = builder.store(direction, drawn, *own.values(), *sent.values())

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cadsl.model import limits
 from cadsl.model.automaton import ALLOCATED, Automaton
 from cadsl.model.core import fold, test_all, test_among, to_core
 from cadsl.model.errors import CadslError
@@ -64,9 +65,12 @@ def _check_form(clause: Clause, automaton: Automaton) -> None:
         if clause.is_block or (assignment.to_other and clause.partner is None):
             raise CadslError("a clause assigns to its own cell and, in a move, to `other`")
     if clause.partner is not None:
+        limits.MOVE_NEIGHBORS.check(clause.partner.neighborhood.size)
         weights = clause.partner.neighborhood.weights
         if CENTRE in weights or not all(isinstance(w, int) and w > 0 for w in weights.values()):
-            raise CadslError("a move goes to other cells, whose weights are whole and positive")
+            raise CadslError(
+                "a move's neighbors leave out the cell, and have whole weights above 0"
+            )
         if automaton.update.scheme == "second_order":
             raise CadslError("moves do not go with `update second_order`")
     for node in walk(clause.expressions()):
