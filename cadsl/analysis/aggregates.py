@@ -9,14 +9,12 @@ import numpy as np
 
 from cadsl.analysis.counting import count_codes
 from cadsl.engine.neighbors import compute_total_over, pad_cells
-from cadsl.model.automaton import refuse_layered
 from cadsl.model.core import expand_counts, read_cell_index, to_core
 from cadsl.model.errors import CadslError
 from cadsl.model.evaluate import evaluate, find_total_bounds
 from cadsl.model.expr import Aggregate, Coordinate, Count, Expr, Total, walk
 from cadsl.model.grid import Edge
 from cadsl.model.neighborhood import CENTRE, Offset
-from cadsl.model.rule import find_layered_measure
 from cadsl.model.states import States
 
 _SPACE = (2, 3, 4)
@@ -68,7 +66,6 @@ def evaluate_measure(expression: Expr, scene: FrameBatch) -> np.ndarray:
 @lru_cache(maxsize=256)
 def lower_measure(expression: Expr, states: States, dims: int) -> Expr:
     """A measure in core form."""
-    refuse_layered(find_layered_measure([expression]), "`analyze` and `sweep`")
     (core,) = expand_counts(to_core([expression], states, dims), states)
     nodes = walk([core])
     for node in walk([core], {node for node in nodes if isinstance(node, Aggregate)}):

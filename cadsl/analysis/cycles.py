@@ -64,7 +64,8 @@ class _Dynamics:
 def find_cycles(
     runs: Runs, on_frames: Callable[[int], object] = lambda count: None
 ) -> list[Cycle | None] | None:
-    """Each sample's cycle, if its last frame has occurred before; None for a stochastic rule.
+    """Each sample's cycle, if its last frame has occurred before; None for a stochastic rule,
+    or one with layers.
 
     `on_frames` is told how many more steps have been looked at.
     """
@@ -92,7 +93,9 @@ def find_cycles(
 
 
 def is_stochastic(runs: Runs) -> bool:
-    """Whether a frame that comes back says nothing of the future."""
+    """Whether the runs draw random numbers, for their rule or for its allocation."""
+    if isinstance(runs, Simulated) and (program := lower(runs.spec.automaton)).is_layered:
+        return program.is_random
     return _find_dynamics(runs) is None
 
 
@@ -111,7 +114,8 @@ def _find_dynamics(runs: Runs) -> _Dynamics | None:
     if not isinstance(runs, Simulated):
         return _Dynamics(edges)
     program = lower(runs.spec.automaton)
-    program.require_plain("the search for cycles")
+    if program.is_layered:  # Its frames are not all that the future depends on.
+        return None
     clock = find_allocation_period(runs.spec.automaton) if program.is_allocated else 1
     if program.is_random or clock is None:
         return None

@@ -25,6 +25,7 @@ from cadsl.analysis.sparse import is_sparse, measure_sparse
 from cadsl.engine.native.codegen.threads import count_threads
 from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import Expr
+from cadsl.model.rule import find_layered_measure
 
 PER_FRAME = ("population", "density", "block_entropy", "damage")
 PER_RUN = ("cell_entropy", "mutual_information", "compressed_size")
@@ -32,6 +33,9 @@ STATE_DENSITIES = "state densities"
 
 _OF_COUNTS = {"population", "density", STATE_DENSITIES}
 _COUNTS = "state counts"
+
+_ASKED_CELLS = 1 << 18
+"""The cells in a piece of frames that are fetched one by one."""
 
 Found = dict[str, np.ndarray]
 Listener = Callable[[np.ndarray], object]
@@ -68,7 +72,11 @@ def measure(
     if not (names or own or on_piece):
         return {}
     unseen = runs if isinstance(runs, Simulated) and not on_piece else None
-    if unseen and is_sparse(unseen):
+    if isinstance(runs, Simulated) and find_layered_measure(own.values()):
+        asked = _AskedRun(runs, own)
+        found = _measure_frames(runs, asked.pieces(), names, {}, side, on_piece, on_frames)
+        found |= asked.collect()
+    elif unseen and is_sparse(unseen):
         counts, found = measure_sparse(unseen, names, own, side, on_frames)
         found[_COUNTS] = counts
     elif unseen and (cores := _choose_tap(unseen, names, own, side)) is not None:
@@ -76,7 +84,7 @@ def measure(
         for name, core in cores.items():
             found[name] = census.evaluate_on_counts(core, found[_COUNTS], runs.times, runs.states)
     else:
-        found = _measure_frames(runs, names, own, side, on_piece, on_frames)
+        found = _measure_frames(runs, runs.pieces(), names, own, side, on_piece, on_frames)
     if names & _OF_COUNTS:
         found = _derive_from_counts(found[_COUNTS][..., : len(runs.states)]) | found
     return {name: values for name, values in found.items() if name in names or name in own}
@@ -128,8 +136,8 @@ def _measure_readings(runs: Simulated, names: set[str], side: int, on_frames: Pr
 
 
 def _measure_frames(
-    runs: Runs, names: set[str], own: Mapping[str, Expr], side: int, on_piece: Listener | None,
-    on_frames: Progress,
+    runs: Runs, pieces: Iterator[np.ndarray], names: set[str], own: Mapping[str, Expr], side: int,
+    on_piece: Listener | None, on_frames: Progress,
 ) -> Found:  # fmt: skip
     series: Series = {name: partial(evaluate_measure, expr) for name, expr in own.items()}
     if names & _OF_COUNTS:
@@ -144,8 +152,31 @@ def _measure_frames(
 
     with _follow_history(runs, names, None) as (listeners, of_runs):
         listeners += [on_piece] if on_piece else []
-        found = _pass_over(runs, runs.pieces(), series, listeners, on_frames, place)
+        found = _pass_over(runs, pieces, series, listeners, on_frames, place)
     return of_runs | found
+
+
+class _AskedRun:
+    """Frames whose simulation is asked for some measures, which need more than a frame shows."""
+
+    def __init__(self, runs: Simulated, measures: Mapping[str, Expr]) -> None:
+        self._runs, self._measures = runs, measures
+        self._values: list[list[np.ndarray]] = []
+
+    def pieces(self) -> Iterator[np.ndarray]:
+        simulation, frames = self._runs.begin(), []
+        for step in self._runs.times:
+            simulation.advance(step - simulation.step)
+            self._values.append(simulation.measure(list(self._measures.values())))
+            frames.append(simulation.cells)
+            if step == self._runs.times[-1] or len(frames) * frames[0].size >= _ASKED_CELLS:
+                yield np.stack(frames, axis=1)
+                frames = []
+
+    def collect(self) -> Found:
+        """The measures of all frames that have been given."""
+        columns = (np.stack(column, axis=1) for column in zip(*self._values, strict=True))
+        return dict(zip(self._measures, columns, strict=True))
 
 
 def _pass_over(

@@ -45,6 +45,8 @@ def can_pack(runs: Runs) -> bool:
 def _suits_taps(runs: Runs) -> bool:
     if not isinstance(runs, Simulated) or runs.backend or runs.spec.automaton.grid.is_infinite:
         return False
+    if runs.spec.automaton.layered_feature:
+        return False
     updates = prod(runs.box.size) * len(runs.samples) * len(runs.times)
     return (
         updates >= _FEWEST_UPDATES and runs.times.step <= _MOST_UNSEEN and may_run_generated_code()

@@ -98,15 +98,18 @@ def _build_analysis(
     own = dict(runs.spec.measures) if isinstance(runs, Simulated) else {}
     known = [*own, *PER_FRAME, *PER_RUN, "cycle"]
     wanted = choose_measures(given, known) or known
+    rules = runs.spec.automaton.rules if isinstance(runs, Simulated) else ()
     with show_progress("Measuring", len(runs.samples) * len(runs.times)) as bar:
         summary = summarize(runs, wanted, block, bar.advance)
     reached: list[Cycle | None] | None = None
+    if isinstance(runs, Simulated) and (feature := runs.spec.automaton.layered_feature):
+        notes += (f"with {feature}, no cycle is sought and rules have no traits",)
+        wanted, rules = [name for name in wanted if name != "cycle"], ()
     if "cycle" in wanted and runs.times[-1] < limits.MEASURED_FRAMES.most:
         with show_progress("Seeking a cycle", runs.times[-1] + 1) as bar:
             reached = find_cycles(replace(runs, samples=range(1)), bar.advance)
     elif "cycle" in wanted:
         notes += ("the run is too long to seek a cycle in",)
-    rules = runs.spec.automaton.rules if isinstance(runs, Simulated) else ()
     return Analysis(
         **vars(summary),
         name=name,

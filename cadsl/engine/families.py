@@ -20,7 +20,7 @@ from cadsl.model.spec import Spec
 def suits_families(automaton: Automaton) -> bool:
     """Whether a family can take the place of an automaton's rule."""
     is_plain = automaton.update.scheme == "synchronous" and len(automaton.rules) == 1
-    return is_plain and not automaton.grid.is_infinite
+    return is_plain and not (automaton.grid.is_infinite or automaton.layered_feature)
 
 
 def begin_family(

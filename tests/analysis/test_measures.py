@@ -204,3 +204,18 @@ def test_the_command_prints_a_table_or_json(tmp_path):
 def test_bad_options_are_refused(subject, options, said):
     with pytest.raises(cadsl.CadslError, match=said):
         cadsl.analyze(subject, **options)
+
+
+def test_measures_may_read_layers_and_the_previous_frame():
+    aging = cadsl.parse("""states 2; grid 30; layer age in 0..99
+        rule r { _ -> 1 - self, age = min(age + self, 99) }
+        measure years = total(age)
+        measure flips = total(self != previous)""")
+    frames = aging.run(steps=6, samples=2)
+    years = (frames.cumsum(axis=1) - frames).sum(axis=2)
+    found = aging.analyze(steps=6, every=3, samples=2)
+    assert found.measures["years"].tolist() == years.mean(axis=0)[::3].tolist()
+    assert found.measures["flips"].tolist() == [0, 30, 30]
+    assert (found.cycle, found.is_stochastic) == (None, False)
+    swept = aging.sweep(steps=6, final=True, samples=2).measures
+    assert swept["years"].tolist() == years[:, -1].tolist()

@@ -15,6 +15,12 @@ from cadsl.model.program import Program
 
 _short_jobs = ShortJobs()
 
+_SLOWEST_CORE = 4
+"""How many times the kernels' estimates an older core with narrower vectors may take."""
+
+_STEP_SECONDS = 200e-9
+"""What a step of a schedule may take, however small its grid."""
+
 
 def advance(
     program: Program, world: World, steps: int, record: bool = False
@@ -30,9 +36,13 @@ def advance(
 
 
 def estimate_step_seconds(program: Program, world: World, steps: int) -> float | None:
-    """An estimate of each of some steps to come, whose kernel is chosen for all of them now."""
+    """A high estimate of each of some steps to come, whose kernel is chosen for all of them now."""
     choice = None if program.is_sweep else _choose(program, world, steps, record=False)
-    return choice and choice.seconds(Job.of(program, world.cells, steps)) / steps
+    if choice is None:
+        return None
+    return (
+        _SLOWEST_CORE * choice.seconds(Job.of(program, world.cells, steps)) / steps + _STEP_SECONDS
+    )
 
 
 def _choose(program: Program, world: World, steps: int, record: bool) -> Choice | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cadsl.engine.native.lowering.graph import estimate_lookup_cost
-from cadsl.engine.native.lowering.numbers import Arithmetic, Number, choose_lane_bits
+from cadsl.engine.native.lowering.numbers import LaneArithmetic, Number, choose_lane_bits
 from cadsl.engine.native.target import Target
 
 _LARGEST_MERGED = 1 << 20
@@ -22,7 +22,7 @@ class ResultColumn(NamedTuple):
 
 
 def follow(
-    math: Arithmetic,
+    math: LaneArithmetic,
     levels: Sequence[np.ndarray],
     inputs: Sequence[Number],
     columns: Sequence[ResultColumn],

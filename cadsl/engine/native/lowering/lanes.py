@@ -6,7 +6,7 @@ import numpy as np
 
 from cadsl.engine.native.lowering.diagrams import ResultColumn, follow
 from cadsl.engine.native.lowering.graph import Graph, Kernel
-from cadsl.engine.native.lowering.numbers import Arithmetic, Number
+from cadsl.engine.native.lowering.numbers import LaneArithmetic, Number
 from cadsl.engine.native.lowering.totals import RUNNING_SUM_COST, Totals
 from cadsl.engine.native.target import Target
 from cadsl.model.core import expand_counts, find_index, test_among
@@ -63,7 +63,7 @@ class LaneLowering:
     def __init__(self, program: Program, target: Target) -> None:
         self.states = program.states
         self.graph = Graph(target)
-        self.math = Arithmetic(self.graph, program.is_sweep)
+        self.math = LaneArithmetic(self.graph, program.is_sweep)
         self.totals = Totals(self.math, program.dims)
         self.values: dict[Expr, Number] = {}
 

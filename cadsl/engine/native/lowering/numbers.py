@@ -30,7 +30,7 @@ class Number(NamedTuple):
         return self.high - self.low
 
 
-class Arithmetic:
+class LaneArithmetic:
     """Operations on `Number`s. Those that take `low` and `high` are told their result's range.
 
     Cells that change `in_place` are computed one at a time, and so without shuffles.

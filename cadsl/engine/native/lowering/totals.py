@@ -7,7 +7,7 @@ from math import gcd
 import numpy as np
 
 from cadsl.engine.native.lowering.graph import Lookup, Ref, RunningSum, Taps, put_in_walk_order
-from cadsl.engine.native.lowering.numbers import Arithmetic, Number, choose_lane_bits
+from cadsl.engine.native.lowering.numbers import LaneArithmetic, Number, choose_lane_bits
 from cadsl.model.evaluate import find_total_bounds
 from cadsl.model.expr import Total
 from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset
@@ -51,7 +51,7 @@ def _find_corners(neighborhood: Neighborhood, dims: int, order: int) -> Weights:
 class Totals:
     """Reads of the grid. Cells that change `in_place` can have no running sums."""
 
-    def __init__(self, arithmetic: Arithmetic, dims: int) -> None:
+    def __init__(self, arithmetic: LaneArithmetic, dims: int) -> None:
         self.math, self.graph = arithmetic, arithmetic.graph
         self.dims, self.in_place = dims, arithmetic.in_place
 
