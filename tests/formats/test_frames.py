@@ -34,6 +34,9 @@ TEXTS = {
     "units": "time,a,b,c,d\ns,-,-,-,-\n0,0,1,1,0\n,1,0,0,1\n2,0,0,1,1\n",
     "uneven times": "t,a,b,c,d\n0,0,1,1,0\n5,1,0,0,1\n7,0,0,1,1\n",
     "pandas with names": ",a,b,c,d\n0,0,1,1,0\n1,1,0,0,1\n2,0,0,1,1\n",
+    "pandas, sorted": ",0,1,2,3\n7,0,1,1,0\n2,1,0,0,1\n2,0,0,1,1\n",
+    "pandas, saved twice": ",Unnamed: 0,0,1,2,3\n0,0,0,1,1,0\n1,1,1,0,0,1\n2,2,0,0,1,1\n",
+    "years": "year,a,b,c,d\n1990,0,1,1,0\n1995,1,0,0,1\n2001,0,0,1,1\n",
     "R table": '"V1" "V2" "V3" "V4"\n"1" 0 1 1 0\n"2" 1 0 0 1\n"3" 0 0 1 1\n',
     "R": '"","V1","V2","V3","V4"\n"1",0,1,1,0\n"2",1,0,0,1\n"3",0,0,1,1\n',
     "labels": "t0,0,1,1,0\nt1,1,0,0,1\nt2,0,0,1,1\n",
@@ -94,6 +97,35 @@ def test_a_line_that_may_be_an_index_or_cells_is_ambiguous(tmp_path, text, heade
         read(tmp_path, "a.csv", text)
     assert read_frames([tmp_path / "a.csv"], headers=headers)[0].array.tolist() == CELLS
     assert read_frames([tmp_path / "a.csv"], headers="none")[0].array.size > np.size(CELLS)
+
+
+@pytest.mark.parametrize(
+    ("text", "headers"),
+    [("0,9,8,7,9\n1,8,9,9,7\n2,7,7,9,8\n3,9,9,8,8\n", "column"),
+     ("0,1,2,3\n9,8,7,9\n8,9,9,7\n7,7,9,8\n9,9,8,8\n", "row")],
+)  # fmt: skip
+def test_a_count_is_ambiguous_among_many_states_too(tmp_path, text, headers):
+    with pytest.raises(CadslError, match=f"ambiguous: its first {headers}"):
+        read(tmp_path, "a.csv", text)
+    assert read_frames([tmp_path / "a.csv"], headers=headers)[0].array.shape == (4, 4)
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [
+        ("30,10,5,1\n" + CSV, CELLS),
+        ("a,b\n0,1\n1,1\n", [[0, 1], [1, 1]]),
+        ("5,6,7,8\n" + CSV + "\n5,6,7,8\n" + CSV, [CELLS, CELLS]),
+        ("5,6,7,8\n" + CSV + "\n" + CSV, [CELLS, CELLS]),
+    ],
+)
+def test_a_stated_header_is_one_row_whatever_it_holds(tmp_path, text, cells):
+    (tmp_path / "a.csv").write_text(text)
+    assert read_frames([tmp_path / "a.csv"], headers="row")[0].array.tolist() == cells
+
+
+def test_one_row_from_pandas_loses_its_index(tmp_path):
+    assert read(tmp_path, "a.csv", ",0,1,2,3\n0,1,1,0,1\n").array.tolist() == [1, 1, 0, 1]
 
 
 def test_what_is_skipped_is_noted(tmp_path):

@@ -62,9 +62,9 @@ def parse_numbers(text: str, name: str, headers: Headers | None = None) -> Frame
         notes = ["the first column holds labels, and is skipped"] * layout.has_labels
         if layout.titles:
             notes.append(f"lines of text such as {quote(layout.titles[0].text)} are skipped")
-        cells, has_corner = _stack_frames(layout, name, headers, notes)
         above = [line for line in layout.titles if line.number < layout.frames[0][0].number]
         titles = [line.fields.split(",") for line in above[-_HEADER_LINES:]]
+        cells, has_corner = _stack_frames(layout, titles, name, headers, notes)
         if has_corner:
             titles.append(["", *map(str, range(1, cells.shape[2]))])
         if layout.has_labels:
@@ -101,17 +101,9 @@ def _with_commas(line: str, separator: str) -> str:
     return line.replace("\t", " ").strip(" ")
 
 
-def _has_single_digits(fields: str) -> bool:
-    """The usual row, which needs no regular expression and one byte for each cell."""
-    return _is_digits(fields[::2]) and fields[1::2] == "," * (len(fields[::2]) - 1)
-
-
-def _is_digits(text: str) -> bool:
-    return text.encode().isdigit()
-
-
 def _is_numeric(fields: str) -> bool:
-    return _has_single_digits(fields) or bool(fields.strip(", ") and _FIELDS.fullmatch(fields))
+    is_plain = not fields.encode().translate(None, b"0123456789,")
+    return bool(fields.strip(", ") and (is_plain or _FIELDS.fullmatch(fields)))
 
 
 def _find_layout(lines: list[_NumberLine], name: str) -> _TextLayout:
@@ -152,14 +144,23 @@ def _check_title(line: _NumberLine, example: str, name: str) -> None:
 
 
 def _stack_frames(
-    layout: _TextLayout, name: str, headers: Headers | None, notes: list[str]
+    layout: _TextLayout,
+    titles: list[list[str]],
+    name: str,
+    headers: Headers | None,
+    notes: list[str],
 ) -> tuple[np.ndarray, bool]:
     """The cells as `[frame, row, column]`, and whether a header left their first column unnamed."""
     blocks = layout.frames
     cells = _parse_cells([row for block in blocks for row in block], name)
+    width = cells.shape[1] + layout.has_labels
+    is_worded = any(len(line) == width and all(line[1:]) for line in titles)
+    is_stated = headers in ("row", "both") and not is_worded and len(cells) > 1
 
     def drop_header(frame: np.ndarray) -> np.ndarray:
-        if not has_header(frame, headers):
+        """The header that the user states is the first row, wherever that heads a frame."""
+        is_first = is_stated and np.array_equal(frame[0], cells[0], equal_nan=True)
+        if not (has_header(frame) if headers is None else is_first):
             return frame
         notes.append("the first row numbers the columns, and is skipped")
         return frame[1:]
@@ -185,16 +186,22 @@ def _stack_frames(
 
 def _parse_cells(rows: list[_NumberLine], name: str) -> np.ndarray:
     lines = [row.fields for row in rows]
-    if all(map(_is_digits, lines)):
-        lines = [",".join(line) for line in lines]
-    widths = [line.count(",") + 1 for line in lines]
+    digits = _list_digits(lines)
+    widths = list(map(len, digits)) or [line.count(",") + 1 for line in lines]
     for row, width in zip(rows, widths, strict=True):
         if width != widths[0]:
             message = f"this row has {width} cells, and the first has {widths[0]}"
             raise CadslError(message, row.location(name))
-    kind = np.uint8 if all(map(_has_single_digits, lines)) else np.float64
-    filled = lines if kind is np.uint8 else map(_fill_blanks, lines)
-    return np.loadtxt(filled, kind, delimiter=",", ndmin=2)
+    if digits:
+        return np.frombuffer("".join(digits).encode(), np.uint8).reshape(len(rows), -1) - ord("0")
+    return np.loadtxt(map(_fill_blanks, lines), delimiter=",", ndmin=2)
+
+
+def _list_digits(lines: list[str]) -> list[str]:
+    """The rows without their commas if each cell is one digit, or else none."""
+    if all(len(line) % 2 and line[1::2] == "," * (len(line) // 2) for line in lines):
+        lines = [line[::2] for line in lines]
+    return lines if all(line.encode().isdigit() for line in lines) else []
 
 
 def _fill_blanks(fields: str) -> str:

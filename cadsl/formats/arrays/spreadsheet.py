@@ -11,30 +11,30 @@ from cadsl.formats.stored_frames import Headers
 from cadsl.model.errors import CadslError
 
 _INDEX_NAMES = (
-    "t", "time", "step", "index", "row", "y", "frame", "generation", "gen", "id", "unnamed: 0",
+    "t", "time", "step", "index", "row", "y", "frame", "generation", "gen", "id", "year",
+    "unnamed: 0", "unnamed: 0.1",
 )  # fmt: skip
 _NO_NAMES = ("", "#")
-"""What pandas, R and NumPy write over a first column that is an index."""
+"""What R and NumPy leave over a first column that is an index, but also over one in a title."""
 
-_FEWEST_PANDAS_COLUMNS = 4
-"""A row 0, 1, 2 may well be cells; a longer one is the header that pandas writes."""
+_FEWEST_COUNTED = 4
+"""0, 1, 2 may well be cells; a longer count is hardly there by chance."""
 
 
-def has_header(frame: np.ndarray, headers: Headers | None) -> bool:
+def has_header(frame: np.ndarray) -> bool:
     """Whether a frame's first row numbers the columns."""
     first, rest = frame[0].astype(float), frame[1:]
-    if not len(rest) or headers in ("none", "column"):
+    if not len(rest):
         return False
-    if headers is not None:
-        return is_numbering(first[1:], fewest=1)
     if np.isnan(first[0]):
         numbered = _stands_apart(first[1:], rest[:, 1:]) or is_numbering(rest[:, 0], fewest=2)
-        return is_numbering(first[1:], fewest=2) and numbered
-    if not _stands_apart(first, rest):
-        return False
-    if len(first) >= _FEWEST_PANDAS_COLUMNS and np.array_equal(first, np.arange(len(first))):
+        return _is_count(first[1:]) or (is_numbering(first[1:], fewest=2) and numbered)
+    is_apart = _stands_apart(first, rest)
+    if is_apart and _is_count(first) and first[0] == 0:  # As pandas writes it.
         return True
-    raise _refuse_to_guess("row", f"counts up ({_list_some(first)}), but may be cells")
+    if is_apart or _is_count(first):
+        raise _refuse_to_guess("row", f"counts up ({_list_some(first)}), but may be cells")
+    return False
 
 
 def drop_sides(
@@ -50,11 +50,19 @@ def drop_sides(
     if len(filled) and filled[-1] - filled[0] + 1 < cells.shape[2]:
         notes.append("empty columns at the side are skipped")
         kept = slice(filled[0], filled[-1] + 1)
+        titles = [line[kept] for line in titles if len(line) == cells.shape[2]]
         cells, headings = cells[:, :, kept], headings[kept]
-    if cells.shape[2] > 1 and (index := _find_index(cells, headings, headers)) is not None:
-        notes.append(f"column {index + 1} numbers the rows, and is skipped")
-        cells = np.delete(cells, index, axis=2)
-    return narrow_type(cells)
+    if cells.shape[2] == 1 or headers in ("row", "none"):
+        return narrow_type(cells)
+    has_corner = any(len(line) == len(headings) and _is_cornered(line) for line in titles)
+    indices = [0] if headers else _find_indices(cells, headings, has_corner)
+    notes += [f"column {index + 1} numbers the rows, and is skipped" for index in indices]
+    return narrow_type(np.delete(cells, indices, axis=2) if indices else cells)
+
+
+def _is_cornered(line: list[str]) -> bool:
+    """Whether a line heads each column but the first, as over the index that pandas writes."""
+    return not line[0].strip() and all(field.strip() for field in line[1:])
 
 
 def _find_headings(titles: Sequence[list[str]], width: int) -> list[set[str]]:
@@ -67,26 +75,28 @@ def _find_headings(titles: Sequence[list[str]], width: int) -> list[set[str]]:
     return [{line[column].strip().lower() for line in lines} for column in range(width)]
 
 
-def _find_index(
-    cells: np.ndarray, headings: Sequence[set[str]], headers: Headers | None
-) -> int | None:
-    """The column that numbers the rows, as the user or its heading says."""
-    if headers is not None:
-        return 0 if headers in ("column", "both") else None
-    named = [column for column, words in enumerate(headings) if words & {*_INDEX_NAMES}]
-    for column in [0, *named] if headings[0] & {*_NO_NAMES} else named:
+def _find_indices(cells: np.ndarray, headings: Sequence[set[str]], has_corner: bool) -> list[int]:
+    """The columns that number the rows, as their headings say."""
+
+    def rises(column: int) -> bool:
         values = cells[0, :, column].astype(float)
         steps = np.diff(values[~np.isnan(values)])
-        if len(steps) and (steps > 0).all():
-            return column
+        return bool(len(steps) and (steps > 0).all())
+
+    named = [column for column, words in enumerate(headings) if words & {*_INDEX_NAMES}]
+    found = set(filter(rises, named))
+    if has_corner or (headings[0] & {*_NO_NAMES} and rises(0)):
+        found.add(0)
+    if found:
+        return sorted(found)[: cells.shape[2] - 1]
     first = cells[0, :, 0].astype(float)
-    if _stands_apart(first, cells[:, :, 1:]):
+    if _is_count(first) or _stands_apart(first, cells[:, :, 1:]):
         fault = f"counts up ({_list_some(first)}), but no heading says that it is an index"
         raise _refuse_to_guess("column", fault)
     if 0 in named:
         fault = f"is headed as an index, but does not count up ({_list_some(first)})"
         raise _refuse_to_guess("column", fault)
-    return None
+    return []
 
 
 def _list_some(values: np.ndarray) -> str:
@@ -125,3 +135,8 @@ def narrow_type(cells: np.ndarray) -> np.ndarray:
 def _stands_apart(line: np.ndarray, others: np.ndarray) -> bool:
     """Whether a line counts up, and to a number that no other cell reaches."""
     return is_numbering(line) and not (others >= line[-1]).any()
+
+
+def _is_count(line: np.ndarray) -> bool:
+    """Whether a line is 0, 1, 2, 3, … or 1, 2, 3, 4, …"""
+    return len(line) >= _FEWEST_COUNTED and line[0] in (0, 1) and bool((np.diff(line) == 1).all())
