@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import permutations
@@ -31,8 +32,7 @@ def check_outputs(
                 raise CadslError(f"this output {verb} an input; choose another name")
             if path in plain or not path.exists():
                 _check_replaceable(path)
-                with open_scratch(path.resolve().parent):
-                    pass
+                tempfile.TemporaryFile(dir=path.resolve().parent).close()
     for path, other in permutations(paths, 2):
         if _is_within(path, other):
             fault = "have the same name" if _is_within(other, path) else "lie one within the other"
