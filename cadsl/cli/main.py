@@ -70,28 +70,31 @@ def main() -> None:
         if kill.name in ("SIGTERM", "SIGHUP") and signal.getsignal(kill) is not signal.SIG_IGN:
             signal.signal(kill, lambda number, _: sys.exit(128 + number))
     try:
-        _run_until_pipe_closes()
-    except CadslError as error:
-        _fail(str(error))
-    except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
-    except MemoryError:
-        _fail("out of memory; use a smaller grid, fewer samples or fewer frames")
+        _run_command()
+    except (BrokenPipeError, SystemExit) as ending:
+        # Typer and Rich exit with 1 when the reader has gone, and here that is a negative answer.
+        if not any(isinstance(it, BrokenPipeError) for it in (ending, ending.__context__)):
+            raise
+        for stream in (1, 2):  # Python flushes them once more as it ends.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+        sys.exit(CLOSED_PIPE)
 
 
-def _run_until_pipe_closes() -> None:
-    """Typer and Rich exit with 1 when the reader has gone, and here that is a negative answer."""
+def _run_command() -> None:
     try:
         try:
             app()
         finally:
             if sys.stdout is not None:
                 sys.stdout.flush()
-    except (BrokenPipeError, SystemExit) as ending:
-        if not any(isinstance(it, BrokenPipeError) for it in (ending, ending.__context__)):
-            raise
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python flushes once more as it ends.
-        sys.exit(CLOSED_PIPE)
+    except BrokenPipeError:
+        raise
+    except CadslError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        _fail("out of memory; use a smaller grid, fewer samples or fewer frames")
 
 
 def _spare_collections() -> None:

@@ -200,6 +200,12 @@ def test_a_closed_pipe_is_quiet_and_no_negative_answer(line):
     assert process.returncode == 141
 
 
+def test_an_error_sent_to_a_closed_pipe_is_no_negative_answer():
+    with subprocess.Popen([*CADSL, "run", "absent.ca"], stderr=subprocess.PIPE) as process:
+        process.stderr.close()
+    assert process.returncode == 141
+
+
 @pytest.mark.parametrize(
     ("line", "spared"),
     [
