@@ -104,3 +104,11 @@ def test_files_of_one_frame_each_are_a_run_to_every_command(folder):
 def test_a_wrong_option_is_named(call, message):
     with pytest.raises(CadslError, match=message):
         call()
+
+
+def test_a_start_loses_the_channel_of_keras_as_other_frames_do():
+    life = cadsl.rule("B3/S23")
+    frames = life.run(steps=3, size=(12, 10))
+    assert np.array_equal(life.run(frames[..., None], 2, frame=1), frames[1:])
+    assert np.array_equal(life.run(frames[0, ..., None], 3), frames)
+    assert life.run(frames[..., :1], 0, axes="syx", final=True).shape == (4, 10, 1)

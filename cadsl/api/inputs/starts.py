@@ -185,6 +185,9 @@ def _read(
         if len({part.array.shape for part in arrays}) > 1:
             raise CadslError("the frames differ in shape, or have rows of different lengths")
         frames = stack_frames(arrays)
+    grid = setup.spec.automaton.grid
+    if states and not options.get("axes") and frames.array.ndim > grid.dims and grid.size[0] != 1:
+        frames = frames.drop_channel()
     if locate(frames) is None:
         return setup, frames
     inputs, notes = (*setup.inputs, *list_input_files(source)), (*setup.notes, *frames.notes)
