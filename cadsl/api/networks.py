@@ -16,6 +16,7 @@ from cadsl.cnn.lowering.design import Layout, NetworkDesign, Selector, choose_la
 from cadsl.cnn.lowering.planes import TIMED, make_value_planes
 from cadsl.cnn.training import weights as training
 from cadsl.engine.allocation import find_allocation_period, make_allocation_planes
+from cadsl.engine.simulation import check_scheme_fits
 from cadsl.engine.start import size_grid
 from cadsl.engine.world import World, make_sample_places
 from cadsl.model import limits
@@ -36,6 +37,7 @@ def build_blueprint(
     program, spec = lower(setup.spec.automaton), setup.spec
     program.require_plain("a network")
     lowering.check_convolutional(program)
+    check_scheme_fits(spec.automaton.update.scheme, spec.automaton.grid)
     fixed = program.is_allocated and _is_fixed(spec.automaton)
     design = NetworkDesign(
         check_choice("layout", layout or choose_layout(program.dims, trainable), get_args(Layout)),

@@ -154,3 +154,9 @@ def test_show_gives_one_probability_for_each_state():
     shown = cadsl_command(f"show {CASES / 'voter.ca'}").out.partition("outcome")[2]
     # Of 32 neighborhoods, 16 have one or three like neighbors, and 12 have two.
     assert [shown.count(share) for share in ("25%", "75%", "50%")] == [16, 16, 24]
+
+
+def test_compile_refuses_a_grid_that_run_refuses(folder):
+    board = cadsl.parse("states 2; grid 2d; rule { _ -> 1 - self }; update checkerboard")
+    with pytest.raises(CadslError, match="make its sides even"):
+        board.compile("board.npz", size=(7, 8))
