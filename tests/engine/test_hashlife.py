@@ -1,14 +1,19 @@
 """HashLife against the reference back end, across hand-overs, resumes and collections."""
 
+import platform
 from dataclasses import replace
 
 import numpy as np
 import pytest
+from llvmlite import binding as llvm
 
 import cadsl
 from cadsl.engine import reference
-from cadsl.engine.hashlife import universe
+from cadsl.engine.hashlife import leaves, universe
 from cadsl.engine.hashlife.handover import Handover
+from cadsl.engine.hashlife.recursion import step_branches
+from cadsl.engine.hashlife.tables import intern_keys
+from cadsl.engine.native.target import Target, detect_host
 from cadsl.engine.simulation import Simulation
 from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray
@@ -104,6 +109,28 @@ def test_hashlife_agrees_with_the_reference_on_random_rules(seed, turns):
     automaton = replace(automaton, grid=Grid((0,) * dims, (Edge("infinite"),) * dims))
     spec = start_from_soup(Spec(automaton), side=9)
     assert_turns_agree(spec, turns, [(int(rng.integers(9, 20)), True)])
+
+
+@pytest.mark.skipif(platform.machine().lower() not in ("x86_64", "amd64"), reason="needs x86-64")
+@pytest.mark.parametrize("name", ["life", "many states"])
+def test_hashlife_is_right_with_vector_extensions_switched_off(name, turns, monkeypatch):
+    target = Target(detect_host().triple, "x86-64", "")
+    monkeypatch.setattr(universe, "detect_host", lambda: target)
+    assert_turns_agree(start_from_soup(cadsl.parse(SPECS[name]).spec), turns, [(19, True)])
+
+
+@pytest.mark.parametrize(
+    "target",
+    [("aarch64-unknown-linux-gnu", "generic", "+neon"), ("x86_64-linux", "x86-64", "+avx512bw")],
+)
+def test_hashlife_compiles_for_other_processors(target):
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    target, program = Target(*target), cadsl.parse(SPECS["generations"]).program
+    layout, _ = leaves.choose_layout(program, target)
+    functions = leaves.step_leaves(layout), step_branches(2), intern_keys(16, 32)
+    text = "\n".join(function.text(f"routine{i}") for i, function in enumerate(functions))
+    assert b"routine2" in target.object_code(text)
 
 
 def test_a_small_budget_is_kept_by_collecting_and_changes_no_cell(turns, monkeypatch):
