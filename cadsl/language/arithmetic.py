@@ -27,7 +27,7 @@ from cadsl.model.expr import (
 )
 
 _MOST_FACTORS = 62
-_WHOLE_OPERANDS = {"%": "`%`", "==": "`==`", "!=": "`!=`"}
+_WHOLE_OPERANDS = {op: f"`{op}`" for op in ("%", "==", "!=", "not")}
 
 
 def describe_quotient(place: str) -> str:

@@ -80,6 +80,7 @@ def test_rounding(half, backend):
         "_ -> self / 2", "_ -> 1 when self / 2 == 1", "_ -> 1 when self / 2 + 1 in 1..2",
         "_ -> 1 when self / 2 % 2 > 0", '_ -> table(self / 2) "01"', "_ -> 1 when self / 2",
         "_ -> {1: 0.5 if self / 2 != 1 else 0}", "_ -> cell(3 / 2, 0)", "_ -> count(self / 2) > 0",
+        "_ -> 1 when not count(1) / 3",
     ],
 )  # fmt: skip
 def test_a_quotient_is_refused_where_a_whole_number_is_needed(clause):

@@ -150,3 +150,10 @@ def test_a_task_needs_nothing_else():
     assert spec.task.sources == ("a.npy", "b.npz:k")
     wanted = {"radius": 2, "missing": -1, "time_limit": 0.5, "axes": "tyx", "exact": True}
     assert dict(spec.task.options) == wanted
+
+
+def test_a_start_drops_the_channel_axis_of_keras(tmp_path):
+    frames = np.random.default_rng(0).integers(2, size=(3, 4, 5, 1))
+    np.save(tmp_path / "x.npy", frames)
+    spec = parse_spec('grid 2d; rule {}; init from "x.npy" frame 1', folder=tmp_path)
+    assert np.array_equal(spec.start.cells.array[0, 0], frames[1, ..., 0])

@@ -105,7 +105,7 @@ def read_allocation(statement: Syntax, rules: Sequence[str], reader: Expressions
         drawn = tuple(find_rule_index(name, rules, source) for name in parts)
         return RandomAllocation(drawn, "sample" in per, "step" in per, place)
     if parts[0].data == "file":
-        array = read_array_file(parts[0], source, None)
+        array = read_array_file(parts[0], source, None).array
     else:
         array = read_array(unquote(parts[0].children[0]))
     return MapAllocation(

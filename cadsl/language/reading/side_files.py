@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-import numpy as np
-
+from cadsl.formats.stored_frames import Frames
 from cadsl.language.arrays import find_map_source, read_single_array
 from cadsl.language.syntax.source import Source, Syntax, unquote
 from cadsl.model.states import States
@@ -17,7 +16,7 @@ def read_path(file: Syntax, source: Source) -> Path:
     return source.folder / written
 
 
-def read_array_file(file: Syntax, source: Source, states: States | None) -> np.ndarray:
+def read_array_file(file: Syntax, source: Source, states: States | None) -> Frames:
     """The array in `from "PATH"`: cells of `states` or, given none, a map of rules."""
     from cadsl.formats.frames import list_source_files
 
@@ -25,4 +24,4 @@ def read_array_file(file: Syntax, source: Source, states: States | None) -> np.n
     with source.opening(file):
         frames = read_single_array(path if states else find_map_source(path), states)
     source.files.extend(list_source_files(path))
-    return frames.array
+    return frames

@@ -124,7 +124,9 @@ def _read_array(placed: Syntax, reader: Expressions) -> np.ndarray:
     form, suffix = placed.children
     states, dims = reader.scope.states, reader.scope.dims
     if form.data == "file":
-        array = read_array_file(form, reader.source, states)
+        stored = read_array_file(form, reader.source, states)
+        has_channel = stored.array.ndim > dims + (suffix is not None)
+        array = (stored.drop_channel() if has_channel else stored).array
     else:
         array = read_array(unquote(form.children[0]))
     is_batch = suffix is not None and suffix.data == "per"
