@@ -218,7 +218,7 @@ def lower_core_clauses(
 
     `keep_divisions` leaves every `/` as it stands, for the verifier to see its divisor.
     """
-    refuse_layered(rule.layered_feature, "a table of the rule")
+    refuse_layered(rule.layered_feature, "a rule's picture or table")
     written = [SELF, *rule.expressions()]
     reduce = to_core if keep_divisions else to_exact_core
     core = dict(zip(written, reduce(written, states, dims), strict=True))

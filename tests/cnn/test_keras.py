@@ -55,8 +55,9 @@ def test_awkward_rules_survive_saving(name, tmp_path):
 @pytest.mark.parametrize("path", sorted((ROOT / "specs").glob("*.ca")), ids=lambda path: path.stem)
 def test_every_spec_compiles_or_says_why_not(path, tmp_path):
     automaton = cadsl.load(path)
-    if not automaton.spec.automaton.rules or automaton.program.is_sweep:
-        with pytest.raises(CadslError, match=r"no rule|not one convolution"):
+    program = automaton.program if automaton.spec.automaton.rules else None
+    if program is None or program.is_sweep or program.is_layered:
+        with pytest.raises(CadslError, match=r"no rule|not one convolution|cannot hold"):
             automaton.compile(tmp_path / "model.keras")
         return
     boundary = "periodic" if automaton.spec.automaton.grid.is_infinite else None

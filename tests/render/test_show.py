@@ -141,7 +141,11 @@ def test_every_family_is_drawn(shown, family):
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "specs").glob("*.ca")), ids=lambda path: path.stem)
-def test_every_spec_of_the_gallery_is_drawn(shown, path):
+def test_every_spec_of_the_gallery_is_drawn_or_refused_by_name(shown, path):
+    if cadsl.load(path).spec.automaton.layered_feature:
+        with pytest.raises(cadsl.CadslError, match="cannot hold"):
+            shown(path)
+        return
     text = shown(path)
     assert path.read_text().splitlines()[0].strip("# ") in text
     assert ("Decision tree" in text) == bool(cadsl.load(path).spec.automaton.rules)
