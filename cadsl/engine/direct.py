@@ -61,6 +61,11 @@ class DirectSteps:
         volume = self._stepper.automaton.grid.volume[::-1]
         return WindowRounds(self._stepper, self._seed, self._infinite, volume)
 
+    def estimate_pace(self, store: Store) -> float:
+        """A guess at the seconds for a step, if all the cells that are stored are awake."""
+        share = dense.LEAST_SHARE if isinstance(store, DenseCells) else 1
+        return share * self.rounds.estimate_pace(store.stored_cells)
+
     def hold(self, start: Snapshot) -> Blocks | DenseCells:
         """A start as blocks or, if it is a large array, as it is."""
         cells = start.cells

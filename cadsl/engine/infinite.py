@@ -11,6 +11,7 @@ import numpy as np
 
 from cadsl.engine.background import Background, advance_background
 from cadsl.engine.blocks import Blocks
+from cadsl.engine.dense import DenseCells
 from cadsl.engine.direct import DirectSteps, Store, is_native
 from cadsl.engine.hashlife.handover import Handover
 from cadsl.engine.snapshot import LiveCells, Snapshot
@@ -89,8 +90,9 @@ class InfiniteGrid:
                 on_step(self.step)
 
     def _note_size(self) -> None:
-        cells = self.store.stored_cells
-        self._handover.record_size(cells, self._direct.rounds.estimate_pace(cells))
+        store = self.store
+        guess, is_busy = self._direct.estimate_pace(store), isinstance(store, DenseCells)
+        self._handover.record_size(store.stored_cells, guess, is_busy)
 
     def _is_hashlife_due(self) -> bool:
         handover = self._handover
@@ -109,7 +111,7 @@ class InfiniteGrid:
         try:
             if universe := self._universe:
                 began = thread_time()
-                universe.load(self.store.make_tree())
+                universe.load(self.store.make_tree(), self._handover.choose_first_jump())
                 self._handover.record_hashlife(thread_time() - began)
         except (LimitError, MemoryError):
             universe = None

@@ -16,6 +16,12 @@ _COMPILE_SECONDS = 0.025
 _CELL_SECONDS = 2e-9
 """What it takes to move a stored cell from one form to the other."""
 
+_BUSY_FACTOR = 16
+"""How much longer it takes to make a tree of a soup, all of whose leaves are new."""
+
+_FIRST_JUMP = 256
+"""Short enough to waste little on a soup. Each doubling on the way up walks the whole tree."""
+
 _SHORT_JOB, _LONG_JOB = 1 << 5, 1 << 12
 """A run tries HashLife first, and may never compile for blocks, if it has so many steps: the larger
 number, or the smaller if the guess is that direct steps would be slow."""
@@ -39,7 +45,7 @@ class Handover:
 
     def __init__(self) -> None:
         self.job, self.pace, self.loss = 0, inf, 0.0
-        self._cells, self._longest_stretch = 0, _FIRST_STRETCH
+        self._cells, self._is_busy, self._longest_stretch = 0, False, _FIRST_STRETCH
         self._direct_seconds, self._has_memoised = 0.0, False
         self._paces: list[float] = []
         """Those of the last two stretches, unless HashLife has had a turn since."""
@@ -49,9 +55,9 @@ class Handover:
         """Whether `pace` is more than a guess."""
         return self._direct_seconds > 0
 
-    def record_size(self, cells: int, guess: float) -> None:
+    def record_size(self, cells: int, guess: float, is_busy: bool = False) -> None:
         """Note the cells that blocks store or would store, and a guess at their pace."""
-        self._cells = cells
+        self._cells, self._is_busy = cells, is_busy
         if not self.is_measured:
             self.pace = guess
 
@@ -75,6 +81,10 @@ class Handover:
         seconds = max(seconds, self._cells * _CELL_SECONDS / _PACKING_SHARE)
         return 1 << int(min(seconds / self.pace, self._longest_stretch)).bit_length() >> 1
 
+    def choose_first_jump(self) -> int:
+        """A power of 2 that is a small part of the job, since a jump that is given up is lost."""
+        return min(_FIRST_JUMP, 1 << int(self.job * _SHARE / 2).bit_length())
+
     def is_expansion_cheap(self) -> bool:
         """Whether blocks can be made of a tree in less time than it takes HashLife to start."""
         return self._cells * _CELL_SECONDS < _COMPILE_SECONDS
@@ -84,7 +94,8 @@ class Handover:
         if not self.is_measured:
             is_slow = self.job >= _SHORT_JOB and self._allowance > _COMPILE_SECONDS
             return (is_slow or self.job >= _LONG_JOB) and not self._has_memoised
-        entry = _COMPILE_SECONDS * (not self._has_memoised) + self._cells * _CELL_SECONDS
+        entry = self._cells * _CELL_SECONDS * (_BUSY_FACTOR if self._is_busy else 1)
+        entry += _COMPILE_SECONDS * (not self._has_memoised)
         return len(self._paces) == 2 and self._allowance > 2 * (self.loss + entry)
 
     def is_time_to_hand_back(self, jump: int, seconds: float) -> bool:

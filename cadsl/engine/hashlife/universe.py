@@ -16,9 +16,6 @@ from cadsl.model import limits
 from cadsl.model.program import Program
 from cadsl.model.quadtree import Quadtree, join_squares, split_squares
 
-_FIRST_JUMP = 256
-"""Short enough to waste little on a soup. Each doubling on the way up walks the whole tree."""
-
 _CALL_SECONDS, _NODE_SECONDS = 10e-3, 2e-7
 """About how long Python waits for one call, and what a result costs apart from the kernel."""
 
@@ -68,9 +65,9 @@ class Universe:
         self._fuel = max(LEAST_FUEL, int(_CALL_SECONDS / seconds))
         self._tags: dict[tuple[int, bool], int] = {}
         self.root, self._centre = Root(0, 0, 0), (0, 0)
-        self._jump, self._collections = _FIRST_JUMP, 0
+        self._jump, self._collections = 1, 0
 
-    def load(self, tree: Quadtree) -> None:
+    def load(self, tree: Quadtree, first_jump: int) -> None:
         """Take a tree as the pattern."""
         tree = tree.resize_leaves(self._layout.side)
         if "phase" in self._program.planes:
@@ -81,7 +78,7 @@ class Universe:
             self._frames[:] = 0
             self._store = NodeStore(self._layout)
         self.root = Root(self._store.add_tree(tree), len(tree.branches) - 1, tree.background)
-        self._centre, self._jump = tree.centre, _FIRST_JUMP
+        self._centre, self._jump = tree.centre, first_jump
 
     def make_tree(self) -> Quadtree:
         """The pattern as a tree of its own."""
