@@ -13,6 +13,7 @@ from cadsl.api.inputs.options import (
     Allocations,
     ArraySource,
     FrameSource,
+    Layers,
     Outputs,
     Overrides,
     Params,
@@ -101,6 +102,7 @@ class CellularAutomaton:
           frame of it, and `axes`, `labels`, `missing`, `outside`, `cell_size` and `crop` say how
           to read it. `previous`: the frame before.
         - `allocation`: rule indices, as an array or a file. `samples`, `seed`, `steps`: numbers.
+        - `layers`: arrays or files by name, for given layers and for the start of variable ones.
         """
         return CellularAutomaton(apply_overrides(self.setup, **_copy_arrays(options)))
 
@@ -354,21 +356,29 @@ class CellularAutomaton:
 
 
 def load(
-    path: str | Path, params: Params | None = None, rules_dir: str | Path | None = None
+    path: str | Path,
+    params: Params | None = None,
+    rules_dir: str | Path | None = None,
+    layers: Layers | None = None,
 ) -> CellularAutomaton:
     """The automaton in a `.ca` spec, a Golly `.rule` file or a pattern file.
 
-    `params` overrides the spec's `param`s. `.rule` files are sought beside the file that names
-    them, then in `rules_dir`.
+    `params` overrides the spec's `param`s, and `layers` the values of its layers. `.rule` files
+    are sought beside the file that names them, then in `rules_dir`.
     """
-    return CellularAutomaton(open_setup(Path(path), params=params, rules_dir=rules_dir))
+    return CellularAutomaton(
+        open_setup(Path(path), params=params, rules_dir=rules_dir, layers=layers)
+    )
 
 
 def parse(
-    text: str, params: Params | None = None, rules_dir: str | Path | None = None
+    text: str,
+    params: Params | None = None,
+    rules_dir: str | Path | None = None,
+    layers: Layers | None = None,
 ) -> CellularAutomaton:
     """The automaton in the text of a spec, whose paths start from the current folder."""
-    return CellularAutomaton(parse_setup(text, None, params, rules_dir))
+    return CellularAutomaton(parse_setup(text, None, params, rules_dir, layers))
 
 
 @overload

@@ -34,6 +34,7 @@ def analyze(
     frame: options.FrameOption = None,
     labels: options.LabelsOption = None,
     allocation: options.AllocationOption = None,
+    layers: options.LayerOption = None,
     measure: Annotated[
         list[str] | None,
         Option(metavar="NAMES", help="Only these, such as density,cycle. The default is all."),
@@ -72,7 +73,7 @@ def analyze(
         rules_dir=rules_dir, backend=backend, init=init, size=size, boundary=boundary, steps=steps,
         samples=samples, seed=seed, set=options.parse_params(assignments) or None, frame=frame,
         labels=labels, allocation=allocation, cell_size=cell_size, crop=crop, outside=outside,
-        headers=headers, measure=measure, output=output,
+        headers=headers, measure=measure, output=output, layers=options.parse_layers(layers),
     )  # fmt: skip
     options.tell(analysis.notes)
     if json:

@@ -33,6 +33,7 @@ def check(
     rule: options.RuleOption = None,
     boundary: options.BoundaryOption = None,
     allocation: options.AllocationOption = None,
+    layers: options.LayerOption = None,
     seed: options.SeedOption = None,
     assignments: options.SetOption = None,
     rules_dir: options.RulesDirOption = None,
@@ -56,6 +57,7 @@ def check(
                 cell_size=cell_size, crop=crop, rule=rule, boundary=boundary, allocation=allocation,
                 seed=seed, set=options.parse_params(assignments), rules_dir=rules_dir,
                 backend=backend, outside=outside, headers=headers,
+                layers=options.parse_layers(layers),
             )  # fmt: skip
         except CadslError as error:
             options.tell_error(error)

@@ -40,6 +40,7 @@ def compile_(
     size: options.SizeOption = None,
     boundary: options.BoundaryOption = None,
     allocation: options.AllocationOption = None,
+    layers: options.LayerOption = None,
     seed: options.SeedOption = None,
     rules_dir: options.RulesDirOption = None,
     output: Annotated[
@@ -55,7 +56,9 @@ def compile_(
     from cadsl.api.inputs.loading import open_setup
     from cadsl.render.terminal.progress import show_progress
 
-    setup = open_setup(spec, rule, options.parse_params(assignments), rules_dir, size)
+    setup = open_setup(
+        spec, rule, options.parse_params(assignments), rules_dir, size, options.parse_layers(layers)
+    )
     with show_progress("Compiling", total=None):
         compiled = compile_to(
             setup, output, emit=emit, layout=layout, selector=selector, show_step=show_step,

@@ -25,6 +25,10 @@ RulesDirOption = Annotated[
 SetOption = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a param; may repeat.")
 ]
+LayerOption = Annotated[
+    list[str] | None,
+    Option("--layer", metavar="NAME=FILE", help="The values of a layer; may repeat."),
+]
 SizeOption = Annotated[str | None, Option("--size", metavar="WxH", help="W, WxH or WxHxD cells.")]
 BoundaryOption = Annotated[
     str | None,
@@ -115,3 +119,16 @@ def parse_params(assignments: list[str] | None) -> dict[str, int | float]:
         except ValueError:
             raise CadslError(f"cannot read --set {assignment}; write it as NAME=NUMBER") from None
     return params
+
+
+def parse_layers(assignments: list[str] | None) -> dict[str, str] | None:
+    """The files of `--layer NAME=FILE` options, if there are any."""
+    layers: dict[str, str] = {}
+    for assignment in assignments or ():
+        name, _, file = assignment.partition("=")
+        if not (name := name.strip()) or not file:
+            raise CadslError(f"cannot read --layer {assignment}; write it as NAME=FILE")
+        if name in layers:
+            raise CadslError(f"--layer gives `{name}` twice; for a time axis, give a folder")
+        layers[name] = file
+    return layers or None

@@ -55,6 +55,7 @@ def run(
         Option(metavar="FILE", help="The frame before the start, for a rule with memory."),
     ] = None,
     allocation: options.AllocationOption = None,
+    layers: options.LayerOption = None,
     rules_dir: options.RulesDirOption = None,
     backend: options.BackendOption = "auto",
     final: Annotated[bool, Option("--final", help="Give only the last frame.")] = False,
@@ -99,7 +100,7 @@ def run(
         from cadsl.render.terminal.progress import show_progress
 
         with show_progress("Reading"):
-            setup = open_setup(spec, rule, params, rules_dir, size)
+            setup = open_setup(spec, rule, params, rules_dir, size, options.parse_layers(layers))
         watcher.add(setup.inputs)
         if not setup.spec.automaton.rules:
             asked = [*given.values(), final or None, every, save_state, resume]

@@ -34,6 +34,7 @@ def show(
     frame: options.FrameOption = None,
     labels: options.LabelsOption = None,
     allocation: options.AllocationOption = None,
+    layers: options.LayerOption = None,
     size: options.SizeOption = None,
     boundary: options.BoundaryOption = None,
     seed: options.SeedOption = None,
@@ -51,4 +52,5 @@ def show(
         init=init, frame=frame, labels=labels, size=size, boundary=boundary, seed=seed,
         allocation=allocation, set=options.parse_params(assignments) or None,
         missing=missing, cell_size=cell_size, crop=crop, outside=outside, headers=headers,
+        layers=options.parse_layers(layers),
     )  # fmt: skip

@@ -44,6 +44,7 @@ def sweep(
     ] = None,
     rule: options.RuleOption = None,
     allocation: options.AllocationOption = None,
+    layers: options.LayerOption = None,
     init: options.InitOption = None,
     size: options.SizeOption = None,
     boundary: options.BoundaryOption = None,
@@ -87,7 +88,7 @@ def sweep(
         scheduler=scheduler, rules_dir=rules_dir, samples=samples, init=init, size=size,
         boundary=boundary, steps=steps, seed=seed, frame=frame, labels=labels, rule=rule,
         allocation=allocation, axes=axes, missing=missing, outside=outside, cell_size=cell_size,
-        crop=crop, headers=headers,
+        crop=crop, headers=headers, layers=options.parse_layers(layers),
     )  # fmt: skip
     options.tell(done.notes)
     get_consoles().out.print(done)

@@ -37,12 +37,14 @@ def read_frames(
     crop: Crop | str | None = None,
     colors: Sequence[str | None] = (),
     headers: Headers | None = None,
+    as_levels: bool = False,
 ) -> list[Frames]:
     """One `Frames` for each run in some files and folders, arrays first.
 
     Still pictures are the frames of one run, in natural order, and so are the files of a folder.
     `cell_size` and `crop` override what is found in pictures. `colors` has the `#rrggbb` of each
     state, if a picture is to be matched with them. `headers` settles what a table leaves open.
+    `as_levels` takes a gray picture as the numbers of a layer.
     """
     runs, stills, groups = [], [], []
     for source in sources:
@@ -65,7 +67,7 @@ def read_frames(
         from cadsl.formats.pictures.reader import read_pictures
 
         return runs + read_pictures(
-            groups, cell_size, None if crop is None else _parse_box(crop), colors
+            groups, cell_size, None if crop is None else _parse_box(crop), colors, as_levels
         )
     if cell_size is not None or crop is not None:
         raise CadslError("--cell-size and --crop are for pictures, and this data has none")

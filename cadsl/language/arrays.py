@@ -11,24 +11,28 @@ from cadsl.model.grid import pad_shape
 from cadsl.model.states import States
 
 
-def read_single_array(source: str | Path, states: States | None = None) -> Frames:
+def read_single_array(
+    source: str | Path, states: States | None = None, as_levels: bool = False
+) -> Frames:
     """The one array in a file. A picture's colours stand for `states`, by colour or in order."""
     from cadsl.formats.frames import read_frames
 
-    frames, *others = read_frames([source], colors=states.colors if states else ())
+    frames, *others = read_frames(
+        [source], colors=states.colors if states else (), as_levels=as_levels
+    )
     if others:
         names = ", ".join(run.name for run in (frames, *others))
         raise CadslError(f"this holds several arrays; pick one of {names}", Location(str(source)))
     return frames.match_colors(states) if states else frames
 
 
-def find_map_source(source: str | Path) -> str | Path:
-    """The source of a map of rules: in an archive that a run wrote, its `allocation`."""
+def find_map_source(source: str | Path, key: str = "allocation") -> str | Path:
+    """The source of a map of rules or of a layer: in an archive that has one, the array `key`."""
     from cadsl.formats.arrays.numpy_files import list_npz_keys
 
     path = Path(source)
-    is_run = path.suffix.lower() == ".npz" and "allocation" in list_npz_keys(path)
-    return f"{source}:allocation" if is_run else source
+    is_run = path.suffix.lower() == ".npz" and key in list_npz_keys(path)
+    return f"{source}:{key}" if is_run else source
 
 
 def make_volumes(array: np.ndarray, dims: int) -> np.ndarray:

@@ -133,5 +133,7 @@ class Spec:
 
     @property
     def samples(self) -> int:
-        """How many samples the start holds."""
-        return len(self.start.cells.array) if isinstance(self.start, ArrayStart) else 1
+        """How many samples the start holds, in its cells or in a variable layer."""
+        arrays = [one.values for one in self.automaton.layers if one.values and not one.is_given]
+        arrays += [self.start.cells] if isinstance(self.start, ArrayStart) else []
+        return max((len(held.array) for held in arrays), default=1)

@@ -59,11 +59,11 @@ def list_input_files(given: FrameSource) -> list[Path]:
 
 
 def load_frames(
-    given: FrameSource, options: FrameOptions, states: States | None = None
+    given: FrameSource, options: FrameOptions, states: States | None = None, as_levels: bool = False
 ) -> list[Frames]:
     """The arrays in an array, a file, a folder or a list of those, with their holes marked.
 
-    With `states`, the arrays are in the values of those.
+    With `states`, the arrays are in the values of those. `as_levels` keeps a picture's grays.
     """
     sources = list(given) if isinstance(given, list | tuple | Iterator) else [given]
     if not sources:
@@ -74,7 +74,9 @@ def load_frames(
         colors = states.colors if states and options.get("labels") is None else ()
         stated = options.get("headers")
         headers = check_choice("headers", stated, get_args(Headers)) if stated else None
-        arrays = read_frames(names, options.get("cell_size"), options.get("crop"), colors, headers)
+        arrays = read_frames(
+            names, options.get("cell_size"), options.get("crop"), colors, headers, as_levels
+        )
     elif all(isinstance(source, np.ndarray) for source in sources):
         arrays = [_wrap_array(source) for source in sources]
     else:

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from cadsl.api.inputs.frames import list_input_files
-from cadsl.api.inputs.options import Params
+from cadsl.api.inputs.layers import load_layers
+from cadsl.api.inputs.options import Layers, Params
 from cadsl.api.inputs.overrides import apply_overrides, infer_implied_dims
 from cadsl.api.inputs.setup import Setup
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
@@ -26,8 +27,9 @@ def open_setup(
     params: Params | None = None,
     rules_dir: str | Path | None = None,
     size: str | int | Sequence[int] | None = None,
+    layers: Layers | None = None,
 ) -> Setup:
-    """What a command's SPEC, `--rule`, `--set` and `--rules-dir` stand for together.
+    """What a command's SPEC, `--rule`, `--set`, `--layer` and `--rules-dir` stand for together.
 
     `size` is not applied. Its axes tell the dimensions of a code that does not say.
     """
@@ -46,8 +48,10 @@ def open_setup(
     elif not path.suffix and not path.exists():
         raise CadslError("there is no such file; a rule goes after --rule", Location(str(path)))
     else:
-        return apply_overrides(parse_setup(read_text(path), path, params, rules_dir), rule=rule)
-    return apply_overrides(replace(setup, path=path), set=params)
+        return apply_overrides(
+            parse_setup(read_text(path), path, params, rules_dir, layers), rule=rule
+        )
+    return apply_overrides(replace(setup, path=path), set=params, layers=layers)
 
 
 def _list_folders(path: Path | None, rules_dir: str | Path | None) -> tuple[Path, ...]:
@@ -56,7 +60,11 @@ def _list_folders(path: Path | None, rules_dir: str | Path | None) -> tuple[Path
 
 
 def parse_setup(
-    text: str, path: Path | None, params: Params | None, rules_dir: str | Path | None
+    text: str,
+    path: Path | None,
+    params: Params | None,
+    rules_dir: str | Path | None,
+    layers: Layers | None = None,
 ) -> Setup:
     """The setup in the text of a spec. With no `path`, its files are in the current folder."""
     from cadsl.language.reader import parse_spec
@@ -65,7 +73,8 @@ def parse_setup(
     reread = partial(
         parse_spec, text, name=name, folder=folder, rules_dir=Path(rules_dir) if rules_dir else None
     )
-    spec = reread(params=params)
+    loaded = load_layers(layers)
+    spec = reread(params=params, layers=loaded.arrays)
     data = [folder / source for source in spec.task.sources] if spec.task else []
     return Setup(
         spec,
@@ -73,8 +82,14 @@ def parse_setup(
         text=text,
         reread=reread,
         params=tuple((params or {}).items()),
+        layers=loaded.arrays,
         folders=_list_folders(path, rules_dir),
-        inputs=(*([path] if path else []), *map(Path, spec.files), *list_input_files(data)),
+        inputs=(
+            *([path] if path else []),
+            *map(Path, spec.files),
+            *list_input_files(data),
+            *loaded.files,
+        ),
     )
 
 

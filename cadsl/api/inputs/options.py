@@ -19,6 +19,7 @@ Params = Mapping[str, int | float]
 Labels = str | Mapping[Any, Any]
 ArraySource = ArrayLike | str | Path
 FrameSource = ArraySource | Sequence[str | Path] | Iterator[ArrayLike]
+Layers = Mapping[str, FrameSource]
 Outputs = str | Path | Sequence[str | Path] | None
 ParamValues = str | float | Iterable[float]
 RuleSet = str | Path | int | Iterable[str | int]
@@ -61,6 +62,7 @@ class WorldOptions(FrameOptions, total=False):
     frame: int | None
     previous: ArraySource | None
     allocation: ArraySource | None
+    layers: Layers | None
     samples: int | str | None
     seed: int | None
 
@@ -122,7 +124,7 @@ def drop_frame_options(options: Overrides) -> Overrides:
 
 def format_flag(option: str) -> str:
     """An option as the command line spells it."""
-    return f"--{option.replace('_', '-')}"
+    return "--layer" if option == "layers" else f"--{option.replace('_', '-')}"
 
 
 def check_whole_number(name: str, value: Any, least: int, limit: limits.Limit) -> int:

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any, Final, Unpack
 
 from cadsl.api.inputs.cell_values import find_state
+from cadsl.api.inputs.layers import LoadedLayers, load_layers
 from cadsl.api.inputs.options import (
     FrameOptions,
     Overrides,
+    Params,
     check_whole_number,
     drop_unset,
     select_options,
@@ -38,21 +40,32 @@ _EDGE_KINDS: Final = ("periodic", "fixed", "reflect", "infinite")
 
 def apply_overrides(setup: Setup, **options: Unpack[Overrides]) -> Setup:
     """The setup with the options of `CellularAutomaton.replace` applied."""
-    if params := options.pop("set", None):
-        setup = _with_params(setup, params)
+    params, layers = options.pop("set", None), load_layers(options.pop("layers", None))
+    if params or layers.arrays:
+        setup = _reread(setup, params or {}, layers)
     if not (given := drop_unset(options)):
         return setup
     return replace(_apply_options(setup, given), history=(*setup.history, given))
 
 
-def _with_params(setup: Setup, params: Mapping[str, int | float]) -> Setup:
+def _reread(setup: Setup, params: Params, layers: LoadedLayers) -> Setup:
+    """The spec parsed again with other params and layers, on which its meaning may depend."""
     if not isinstance(params, Mapping):
         raise CadslError(f'`set` takes a dictionary such as {{"T": 2}}, not {params!r}')
-    if setup.reread is None:
+    if setup.reread is None and params:
         raise CadslError(f"there is no param `{next(iter(params))}` to set: only a spec has params")
-    merged = dict(setup.params) | dict(params)
+    if setup.reread is None:
+        raise CadslError(
+            f"there is no layer `{min(layers.arrays)}` to give: only a spec has layers"
+        )
+    merged, arrays = dict(setup.params) | dict(params), {**setup.layers, **layers.arrays}
     fresh = replace(
-        setup, spec=setup.reread(params=merged), params=tuple(merged.items()), samples=None
+        setup,
+        spec=setup.reread(params=merged, layers=arrays),
+        params=tuple(merged.items()),
+        layers=arrays,
+        inputs=(*setup.inputs, *layers.files),
+        samples=None,
     )
     for options in setup.history:
         fresh = _apply_options(fresh, options)

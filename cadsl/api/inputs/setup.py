@@ -1,10 +1,12 @@
 """A spec together with what options add to it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, runtime_checkable
+
+import numpy as np
 
 from cadsl.api.inputs.options import Overrides
 from cadsl.model.arrays import FrozenArray
@@ -17,8 +19,8 @@ class Setup:
 
     - `samples`: the size of the batch, or None for frames with no sample axis.
     - `previous`: the frame before the start, as state indices `[s, z, y, x]`.
-    - `reread`, `params`, `history`: how to parse the spec again, the values already given for its
-      `param`s, and the options to apply again afterwards.
+    - `reread`, `params`, `layers`, `history`: how to parse the spec again, the values already given
+      for its `param`s and layers, and the options to apply again afterwards.
     - `path`: the file of the spec or pattern. `text`: the spec as written, where there is one.
     - `bare_rule`: the rule's text if there is no spec, so that a size may set its dimensions.
     - `folders`: where `.rule` files are sought. `inputs`: the files that were read.
@@ -30,6 +32,7 @@ class Setup:
     previous: FrozenArray | None = None
     reread: Callable[..., Spec] | None = field(default=None, compare=False)
     params: tuple[tuple[str, int | float], ...] = field(default=(), compare=False)
+    layers: Mapping[str, np.ndarray] = field(default_factory=dict, compare=False)
     history: tuple[Overrides, ...] = field(default=(), compare=False)
     path: Path | None = field(default=None, compare=False)
     text: str | None = field(default=None, compare=False)

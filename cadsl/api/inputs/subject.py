@@ -60,7 +60,8 @@ def open_subject(subject: Subject | FrameSource, **options: Unpack[Overrides]) -
         None if subject is None else Path(str(subject)),
         None if rule is None else str(rule),
     )
-    setup = open_setup(path, text, params, options.pop("rules_dir", None), options.get("size"))
+    rules_dir, layers = options.pop("rules_dir", None), options.pop("layers", None)
+    setup = open_setup(path, text, params, rules_dir, options.get("size"), layers)
     return apply_overrides(setup, **options)
 
 

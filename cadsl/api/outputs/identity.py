@@ -15,7 +15,7 @@ def identify_spec(setup: Setup, params: Params) -> str:
         return ""
     known = dict(setup.spec.params)
     params = {name: value for name, value in params.items() if name in known}
-    return _compute_identity(setup.reread(params=params).automaton)
+    return _compute_identity(setup.reread(params=params, layers=setup.layers).automaton)
 
 
 def identify_rules(automaton: Automaton) -> str:
@@ -25,12 +25,13 @@ def identify_rules(automaton: Automaton) -> str:
 
 
 def _compute_identity(automaton: Automaton) -> str:
-    """The size of the grid, colours and the names of states and rules make no difference."""
+    """The grid's size, colours, the values of layers, and names but theirs make no difference."""
     bare = replace(
         automaton,
         states=replace(automaton.states, names=(), colors=(), glyphs=()),
         grid=Grid((0,) * automaton.grid.dims, automaton.grid.edges),
         rules=tuple(replace(rule, name="", notation=None) for rule in automaton.rules),
         neighborhoods=(),
+        layers=tuple(replace(layer, values=None, initial=None) for layer in automaton.layers),
     )
     return compute_fingerprint(bare)

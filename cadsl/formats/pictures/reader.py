@@ -41,8 +41,12 @@ def read_pictures(
     cell_size: float | None,
     crop: Crop | None,
     colors: Sequence[str | None],
+    as_levels: bool = False,
 ) -> list[Frames]:
-    """The runs in named groups of files. A colour means the same state in all of them."""
+    """The runs in named groups of files. A colour means the same state in all of them.
+
+    With `as_levels`, each pixel of a gray picture is a cell, and its level is the value.
+    """
     if cell_size is not None and not 1 <= cell_size <= limits.GRID_SIDE.most:
         raise CadslError(
             f"a cell is at least 1 pixel wide and fits the picture, unlike {cell_size}"
@@ -51,7 +55,9 @@ def read_pictures(
     for name, paths in groups:
         for run in _group_runs(name, paths):
             with blame_file(run.name):
-                runs.append(_reduce_to_cells(run, cell_size, crop))
+                runs.append(
+                    _reduce_to_cells(_take_levels(run) if as_levels else run, cell_size, crop)
+                )
     palettes = [run.frames for run in runs if isinstance(run.frames, Pixels)]
     states = _assign_states(palettes, colors, runs[0].name) if palettes else {}
     return [_make_frames(run, states) for run in runs]
@@ -121,6 +127,16 @@ def _expand_animation(name: str, picture: PictureFile) -> _PictureRun:
     return _PictureRun(
         name, picture, _with_array(picture.frames, array.repeat(repeats, axis=0)), [note]
     )
+
+
+def _take_levels(run: _PictureRun) -> _PictureRun:
+    """A gray picture as numbers, unless cadsl drew it and its comment gives the values."""
+    frames = run.frames
+    if isinstance(frames, np.ndarray) or np.ptp(frames.palette, axis=1).any():
+        return run
+    if _OWN_COMMENT.match(run.first.comment):
+        return run
+    return replace(run, frames=look_up(frames.palette[:, 0], frames.indices))
 
 
 def _reduce_to_cells(run: _PictureRun, cell_size: float | None, crop: Crop | None) -> _PictureRun:

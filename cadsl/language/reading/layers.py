@@ -8,9 +8,8 @@ import numpy as np
 from lark import Token
 from numpy.typing import ArrayLike
 
-from cadsl.formats.stored_frames import Frames
 from cadsl.formats.text import quote
-from cadsl.language.arrays import make_volumes, read_single_array
+from cadsl.language.arrays import find_map_source, make_volumes, read_single_array
 from cadsl.language.reading.expressions import Expressions
 from cadsl.language.reading.side_files import read_path
 from cadsl.language.reading.statements import Statements
@@ -108,22 +107,14 @@ def _load(values: ArrayLike | str | Path, name: Token, source: Source) -> np.nda
     if isinstance(values, str | Path):
         from cadsl.formats.frames import list_source_files
 
-        frames = read_single_array(values)
+        frames = read_single_array(find_map_source(values, name), as_levels=True)
         source.files.extend(list_source_files(values))
-        array, holes = _restore_grays(frames), frames.hidden
+        array, holes = frames.array, frames.hidden
     else:
         array, holes = np.asarray(values), np.asarray(np.ma.getmask(values))
     if array.dtype.kind not in "biuf" or not array.size:
         raise CadslError(f"the layer {quote(name)} takes an array of numbers")
     return np.where(holes, np.nan, array) if holes is not None and holes.any() else array
-
-
-def _restore_grays(frames: Frames) -> np.ndarray:
-    """A gray picture's levels, in place of the numbers that its colours were given."""
-    is_gray = all(color[1:3] == color[3:5] == color[5:7] for color in frames.colors)
-    if not frames.colors or not is_gray:
-        return frames.array
-    return np.array([int(color[1:3], 16) for color in frames.colors])[frames.array]
 
 
 def _fill(layer: Layer, array: np.ndarray, is_open: bool, dims: int) -> Layer:

@@ -1,0 +1,46 @@
+"""Arrays and files that users give as the values of layers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from cadsl.api.inputs.frames import list_input_files, load_frames, locate, stack_frames
+from cadsl.api.inputs.options import FrameSource, Layers
+from cadsl.language.arrays import find_map_source
+from cadsl.model.errors import CadslError
+
+
+@dataclass(frozen=True, eq=False)
+class LoadedLayers:
+    """Arrays by the name of their layer, with NaN for holes, and the files that they came from."""
+
+    arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
+    files: tuple[Path, ...] = ()
+
+
+def load_layers(given: Layers | None) -> LoadedLayers:
+    """The values of the option `layers`."""
+    if given is None:
+        return LoadedLayers()
+    if not isinstance(given, Mapping):
+        raise CadslError('`layers` takes a dictionary such as {"slope": "slope.tif"}')
+    arrays = {str(name): _load_layer(str(name), source) for name, source in given.items()}
+    files = (file for source in given.values() for file in list_input_files(source))
+    return LoadedLayers(arrays, tuple(files))
+
+
+def _load_layer(name: str, source: FrameSource) -> np.ndarray:
+    try:
+        source = find_map_source(source, name) if isinstance(source, str | Path) else source
+        frames, *others = arrays = load_frames(source, {}, as_levels=True)
+        if len({part.array.shape for part in arrays}) > 1:
+            raise CadslError("its frames differ in shape", locate(frames))
+    except CadslError as error:
+        error.message = f"for the layer `{name}`, {error.message}"
+        raise
+    frames = stack_frames(arrays) if others else frames
+    if frames.hidden is None:
+        return np.array(frames.array)
+    return np.where(frames.hidden, np.nan, frames.array)
