@@ -75,8 +75,6 @@ def compile_to(
         with replace_atomically(path) as scratch:
             scratch.write_text(text, encoding="utf-8")
         return Compiled(path, text)
-    if emit == "npz":  # Bare weights have no speed to gain from fewer layers.
-        layout = layout or "staged"
     plan = build_blueprint(setup, layout, selector)
     with (replace_saved_model if emit == "savedmodel" else replace_atomically)(path) as scratch:
         verified = verify(_save_network(plan, emit, scratch), plan)

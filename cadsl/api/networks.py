@@ -12,7 +12,7 @@ from cadsl.api.inputs.setup import Setup
 from cadsl.api.run import begin_run
 from cadsl.cnn.lowering import blueprint as lowering
 from cadsl.cnn.lowering.blueprint import Blueprint
-from cadsl.cnn.lowering.design import Layout, NetworkDesign, Selector, choose_layout
+from cadsl.cnn.lowering.design import Layout, NetworkDesign, Selector
 from cadsl.cnn.lowering.planes import TIMED, make_value_planes
 from cadsl.cnn.training import weights as training
 from cadsl.engine.allocation import find_allocation_period, make_allocation_planes
@@ -40,7 +40,7 @@ def build_blueprint(
     check_scheme_fits(spec.automaton.update.scheme, spec.automaton.grid)
     fixed = program.is_allocated and _is_fixed(spec.automaton)
     design = NetworkDesign(
-        check_choice("layout", layout or choose_layout(program.dims, trainable), get_args(Layout)),
+        check_choice("layout", layout or "staged", get_args(Layout)),
         check_choice("selector", selector or ("local" if fixed else "input"), get_args(Selector)),
         trainable=trainable,
     )
@@ -81,8 +81,7 @@ def to_keras(
     """One step as a Keras model: float32 state values `[sample, *grid, 1]` in and out.
 
     - `layout`: `"staged"`, `"fused"` to merge the one-hot layer into the encoder, or `"lookup"` to
-      merge it into the table, which is quickest. The default is `"lookup"` in 2-D and 3-D, unless
-      the model is to be trained.
+      merge it into the table, which is quickest.
     - `selector`: `"local"` or `"dense"` to keep the allocation in the weights, or `"input"`.
     - `trainable`: `"table"`, `"allocation"` or `"both"`. True frees whichever the model has.
     - `weights`: `"exact"`, or `"random"` to draw the trainable ones. A `seed` then serves these

@@ -49,7 +49,7 @@ def trace_one_step(blueprint: Blueprint, seed: int) -> dict[str, np.ndarray]:
     return outputs
 
 
-def _describe_kind(layer: kinds.Layer) -> str | None:
+def _describe_kind(layer: kinds.NetworkLayer) -> str | None:
     match layer:
         case kinds.Boundary():
             return f"padding, {', '.join(dict.fromkeys(edge.kind for edge in layer.edges))}"

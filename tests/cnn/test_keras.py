@@ -79,13 +79,13 @@ def test_the_staged_layers_have_their_names_and_no_free_weights():
     assert not model.trainable_weights
 
 
-def test_a_plane_looks_its_table_up_and_is_compiled_when_loaded(tmp_path):
+def test_the_lookup_layout_has_the_same_weights_and_is_compiled_when_loaded(tmp_path):
     from cadsl.cnn.tensorflow.quiet import keras
 
     life = cadsl.rule("B3/S23")
     quick, staged = (
-        keras.saving.load_model(life.compile(tmp_path / "m.keras").path),
-        life.to_keras(layout="staged"),
+        keras.saving.load_model(life.compile(tmp_path / "m.keras", layout="lookup").path),
+        life.to_keras(),
     )
     kinds = [type(quick.get_layer(name)).__name__ for name in ("encoder", "rule_table")]
     assert kinds == ["Conv2D", "Embedding"]

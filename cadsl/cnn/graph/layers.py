@@ -17,11 +17,11 @@ from cadsl.model.states import States
 
 
 @dataclass(frozen=True, eq=False)
-class Layer:
+class NetworkLayer:
     """A node of a network. The network numbers layers that share a name."""
 
     name: str
-    inputs: tuple["Layer", ...] = field(repr=False)
+    inputs: tuple["NetworkLayer", ...] = field(repr=False)
 
     @property
     def channels(self) -> int:
@@ -44,7 +44,7 @@ class Layer:
 
 
 @dataclass(frozen=True, eq=False)
-class Input(Layer):
+class Input(NetworkLayer):
     """Planes that the caller supplies."""
 
     planes: int = 1
@@ -55,7 +55,7 @@ class Input(Layer):
 
 
 @dataclass(frozen=True, eq=False)
-class Constant(Layer):
+class Constant(NetworkLayer):
     """An argument of an `Operation` that is the same for every cell."""
 
     value: int
@@ -65,7 +65,7 @@ class Constant(Layer):
 
 
 @dataclass(frozen=True, eq=False)
-class Operation(Layer):
+class Operation(NetworkLayer):
     """One of the language's integer operations, cell by cell. No divisor is ever zero."""
 
     op: str
@@ -79,7 +79,7 @@ class Operation(Layer):
 
 
 @dataclass(frozen=True, eq=False)
-class Channel(Layer):
+class Channel(NetworkLayer):
     """One channel of its input."""
 
     index: int
@@ -89,7 +89,7 @@ class Channel(Layer):
 
 
 @dataclass(frozen=True, eq=False)
-class Join(Layer):
+class Join(NetworkLayer):
     """The channels of all its inputs."""
 
     @property
@@ -101,7 +101,7 @@ class Join(Layer):
 
 
 @dataclass(frozen=True, eq=False)
-class Rank(Layer):
+class Rank(NetworkLayer):
     """How many of the ascending `cutoffs` are at most the input."""
 
     cutoffs: np.ndarray
@@ -111,7 +111,7 @@ class Rank(Layer):
 
 
 @dataclass(frozen=True, eq=False)
-class Boundary(Layer):
+class Boundary(NetworkLayer):
     """A plane of indices with `reach` more cells past both edges of each axis, x first."""
 
     reach: Offset
@@ -123,7 +123,7 @@ class Boundary(Layer):
 
 
 @dataclass(frozen=True, eq=False)
-class Weighted(Layer):
+class Weighted(NetworkLayer):
     """A layer with a kernel, whose last axis runs over the output's channels."""
 
     kernel: np.ndarray
@@ -157,7 +157,7 @@ class Convolution(Weighted):
 
 
 @dataclass(frozen=True, eq=False)
-class OneHot(Layer):
+class OneHot(NetworkLayer):
     """A channel for each of `size` values, which is 1 where the input has that value."""
 
     size: int
@@ -208,36 +208,36 @@ class DenseSelector(Weighted):
 
 
 @dataclass(frozen=True, eq=False)
-class InputSelector(Layer):
+class InputSelector(NetworkLayer):
     """The channel of the first input whose number the second holds."""
 
     def forward(self, *inputs: np.ndarray) -> np.ndarray:
         return np.take_along_axis(inputs[0], inputs[1].astype(np.int64), axis=-1)
 
 
-def make_constant(value: int) -> Layer:
+def make_constant(value: int) -> NetworkLayer:
     """A plain number."""
     return Constant("constant", (), value)
 
 
-def make_operation(op: str, *args: Layer | int) -> Layer:
+def make_operation(op: str, *args: NetworkLayer | int) -> NetworkLayer:
     """An operation on layers or plain numbers."""
-    inputs = (arg if isinstance(arg, Layer) else make_constant(arg) for arg in args)
+    inputs = (arg if isinstance(arg, NetworkLayer) else make_constant(arg) for arg in args)
     return Operation("operation", tuple(inputs), op)
 
 
-def select_channel(layer: Layer, index: int) -> Layer:
+def select_channel(layer: NetworkLayer, index: int) -> NetworkLayer:
     """One channel of a layer."""
     if isinstance(layer, Join) and len(layer.inputs) == layer.channels:
         return layer.inputs[index]
     return layer if layer.channels == 1 else Channel("channel", (layer,), index)
 
 
-def join(layers: list[Layer]) -> Layer:
+def join(layers: list[NetworkLayer]) -> NetworkLayer:
     """The channels of one or more layers."""
     return layers[0] if len(layers) == 1 else Join("join", tuple(layers))
 
 
-def make_lookup(name: str, table: np.ndarray, *index: Layer) -> Layer:
+def make_lookup(name: str, table: np.ndarray, *index: NetworkLayer) -> NetworkLayer:
     """A look-up in a list of numbers, or of rows."""
     return RowLookup(name, index, np.asarray(table, np.float32).reshape(len(table), -1))

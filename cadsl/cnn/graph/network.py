@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cadsl.cnn.graph.layers import Boundary, Constant, Input, Layer
+from cadsl.cnn.graph.layers import Boundary, Constant, Input, NetworkLayer
 from cadsl.engine.neighbors import find_edge_index
 from cadsl.model import limits
 
@@ -19,7 +19,7 @@ INPUTS = ("state", "random", "previous", "phase", "allocation")
 class Network:
     """The layers that lead to `output`. A side of None in `shape` may be of any length."""
 
-    def __init__(self, output: Layer, shape: tuple[int | None, ...]) -> None:
+    def __init__(self, output: NetworkLayer, shape: tuple[int | None, ...]) -> None:
         self.output, self.shape = output, shape
         self.layers = _sort_layers(output)
         self.names = _number_layers(self.layers)
@@ -37,10 +37,12 @@ class Network:
         """The most channels that any layer has."""
         return max(layer.channels for layer in self.layers)
 
-    def activations(self, inputs: Mapping[str, np.ndarray]) -> Iterator[tuple[Layer, np.ndarray]]:
+    def activations(
+        self, inputs: Mapping[str, np.ndarray]
+    ) -> Iterator[tuple[NetworkLayer, np.ndarray]]:
         """Each layer with its output, worked out in NumPy."""
         uses = Counter(source for layer in self.layers for source in layer.inputs)
-        outputs: dict[Layer, np.ndarray] = {}
+        outputs: dict[NetworkLayer, np.ndarray] = {}
         for layer in self.layers:
             if isinstance(layer, Input):
                 given = inputs[layer.name]
@@ -69,7 +71,7 @@ class Network:
         with path.open("wb") as file:
             np.savez_compressed(file, layers=listing, allow_pickle=False, **arrays)
 
-    def _described(self, layer: Layer) -> dict[str, Any]:
+    def _described(self, layer: NetworkLayer) -> dict[str, Any]:
         settings = {field.name: getattr(layer, field.name) for field in fields(layer)}
         if isinstance(layer, Boundary):
             settings["fill"] = [find_edge_index(edge, layer.states) for edge in layer.edges]
@@ -83,9 +85,9 @@ class Network:
         }
 
 
-def _sort_layers(output: Layer) -> list[Layer]:
+def _sort_layers(output: NetworkLayer) -> list[NetworkLayer]:
     """The layers that `output` depends on, each after its inputs."""
-    depths: dict[Layer, int] = {}
+    depths: dict[NetworkLayer, int] = {}
     stack = [output]
     while stack:
         layer = stack[-1]
@@ -98,7 +100,7 @@ def _sort_layers(output: Layer) -> list[Layer]:
     return list(depths)
 
 
-def _number_layers(layers: list[Layer]) -> dict[Layer, str]:
+def _number_layers(layers: list[NetworkLayer]) -> dict[NetworkLayer, str]:
     seen: Counter[str] = Counter()
     names = {}
     for layer in layers:

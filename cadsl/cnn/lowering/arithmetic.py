@@ -6,7 +6,13 @@ neither weights nor activations grow with the number of neighborhoods.
 
 import numpy as np
 
-from cadsl.cnn.graph.layers import Layer, make_constant, make_lookup, make_operation, select_channel
+from cadsl.cnn.graph.layers import (
+    NetworkLayer,
+    make_constant,
+    make_lookup,
+    make_operation,
+    select_channel,
+)
 from cadsl.cnn.lowering.encoder import SUM_BITS, LinearForm, StageInputs, build_encoder
 from cadsl.cnn.lowering.expressions import guard_operations, remove_counts, remove_reals, tabulate
 from cadsl.model import limits
@@ -23,7 +29,7 @@ _OWN_CELL = Neighborhood.of([CENTRE])
 
 def build_arithmetic_layers(
     root: Expr, scene: StageInputs, last_level: str = "rule_table"
-) -> Layer:
+) -> NetworkLayer:
     """Layers that compute a core expression: as written if it is short, or else as a diagram.
 
     `last_level` is the name for the look-up that ends a diagram.
@@ -40,11 +46,11 @@ def build_arithmetic_layers(
     return _compute(guard_operations(root), scene, last_level)
 
 
-def _compute(root: Expr, scene: StageInputs, last_level: str) -> Layer:
+def _compute(root: Expr, scene: StageInputs, last_level: str) -> NetworkLayer:
     found = find_readings([root])
     layers = _read(found, scene)
 
-    def whole(node: Expr) -> Layer:
+    def whole(node: Expr) -> NetworkLayer:
         """A node's layer, with a constant spread over the grid."""
         if isinstance(node, Const):
             return make_operation("+", make_operation("*", scene.planes["state"], 0), layers[node])
@@ -60,9 +66,9 @@ def _compute(root: Expr, scene: StageInputs, last_level: str) -> Layer:
     return whole(root)
 
 
-def _read(found: dict[Expr, ConditionRead], scene: StageInputs) -> dict[Expr, Layer]:
+def _read(found: dict[Expr, ConditionRead], scene: StageInputs) -> dict[Expr, NetworkLayer]:
     """The nodes that read the grid. Those that read just the cell itself need no convolution."""
-    layers: dict[Expr, Layer] = {}
+    layers: dict[Expr, NetworkLayer] = {}
     forms = {}
     for node, (condition, factor, plus) in found.items():
         if isinstance(node, Total) and _is_own_index(node):
@@ -79,9 +85,9 @@ def _is_own_index(total: Total) -> bool:
     return total.neighborhood == _OWN_CELL and total.scores == tuple(range(len(total.scores)))
 
 
-def _descend_diagram(diagram: Diagram, inputs: list[Layer], last_level: str) -> Layer:
+def _descend_diagram(diagram: Diagram, inputs: list[NetworkLayer], last_level: str) -> NetworkLayer:
     """A diagram's result. Each look-up gives the first row of the next node's branches."""
-    node: list[Layer] = []
+    node: list[NetworkLayer] = []
     for level, below, value in zip(diagram.levels, diagram.arities[1:], inputs, strict=False):
         node = [make_lookup("level", level.ravel() * below, *node, value)]
     results, index = diagram.levels[-1].ravel(), (*node, inputs[-1])

@@ -10,8 +10,8 @@ from cadsl.cnn.graph.layers import (
     DenseSelector,
     Input,
     InputSelector,
-    Layer,
     LocalSelector,
+    NetworkLayer,
     Rank,
     join,
     make_lookup,
@@ -93,7 +93,7 @@ def build_value_network(program: Program, design: NetworkDesign) -> Network:
     limits.NETWORK_STATE.check(max(map(abs, states.labels)))
     planes = {name: _build_indices(Input(name, ()), states) for name in ("state", "previous")}
     random = Input("random", (), len(list_thresholds(program)))
-    ranks: dict[int, Layer] = {
+    ranks: dict[int, NetworkLayer] = {
         stage: Rank("draw", (select_channel(random, i),), lottery.cutoffs())
         for i, (stage, lottery) in enumerate(list_thresholds(program).items())
     }
@@ -108,7 +108,7 @@ def build_value_network(program: Program, design: NetworkDesign) -> Network:
 
 def build_index_network(program: Program) -> Network:
     """The same weights for the engine: state indices in and out, and the ranks of its draws."""
-    planes: dict[str, Layer] = {name: Input(name, ()) for name in ("state", "previous")}
+    planes: dict[str, NetworkLayer] = {name: Input(name, ()) for name in ("state", "previous")}
     random = Input("random", (), len(list_thresholds(program)))
     ranks = {stage: select_channel(random, i) for i, stage in enumerate(list_thresholds(program))}
     return Network(
@@ -131,7 +131,7 @@ def _force_state_read(root: Expr, states: States) -> Expr:
     return apply("if", read_cell_index(CENTRE, len(states.labels)), root, root)
 
 
-def _build_indices(values: Layer, states: States) -> Layer:
+def _build_indices(values: NetworkLayer, states: States) -> NetworkLayer:
     if states.are_indices:
         return values
     order, ascending = np.argsort(states.labels), np.sort(states.labels)
@@ -143,10 +143,10 @@ def _build_indices(values: Layer, states: States) -> Layer:
 def _build_stages(
     program: Program,
     design: NetworkDesign,
-    planes: dict[str, Layer],
-    ranks: dict[int, Layer],
+    planes: dict[str, NetworkLayer],
+    ranks: dict[int, NetworkLayer],
     labels: np.ndarray | None,
-) -> Layer:
+) -> NetworkLayer:
     """The last stage's output: indices or, if `labels` are given for its table, those."""
     planes = planes | {name: Input(name, ()) for name in ("phase", "allocation")}
     for number, plan in enumerate(plan_stages(program)):
@@ -161,7 +161,7 @@ def _build_stages(
 
 def _build_outcomes(
     plan: StagePlan, scene: StageInputs, design: NetworkDesign, labels: np.ndarray | None
-) -> Layer:
+) -> NetworkLayer:
     """A layer with each rule's outcome at every cell."""
     if plan.table:
         entries = plan.table.outcomes if labels is None else labels[plan.table.outcomes]
@@ -180,7 +180,9 @@ def _build_outcomes(
     return join(layers)
 
 
-def _select_outcome(options: Layer, design: NetworkDesign, scene: StageInputs) -> Layer:
+def _select_outcome(
+    options: NetworkLayer, design: NetworkDesign, scene: StageInputs
+) -> NetworkLayer:
     if design.allocation is None:
         return InputSelector("selector", (options, scene.planes["allocation"]))
     picks = np.eye(options.channels, dtype=np.float32)[design.allocation]

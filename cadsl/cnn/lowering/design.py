@@ -21,11 +21,3 @@ class NetworkDesign:
     selector: Selector = "input"
     allocation: np.ndarray | None = None
     trainable: bool = False
-
-
-def choose_layout(dims: int, trainable: bool) -> Layout:
-    """The paper's layers for its own case, a line of cells, and for training; else the quickest.
-
-    On a plane, writing out a channel for each code and cell takes most of a step.
-    """
-    return "staged" if dims == 1 or trainable else "lookup"

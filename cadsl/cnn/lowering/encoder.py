@@ -16,7 +16,7 @@ import numpy as np
 from cadsl.cnn.graph.layers import (
     Boundary,
     Convolution,
-    Layer,
+    NetworkLayer,
     join,
     make_lookup,
     make_operation,
@@ -36,7 +36,7 @@ SUM_BITS = 24
 class StageInputs:
     """What a stage reads: layers of indices by the name of their plane, and the grid's edges."""
 
-    planes: Mapping[str, Layer]
+    planes: Mapping[str, NetworkLayer]
     edges: tuple[Edge, ...]
     states: States
 
@@ -81,7 +81,9 @@ def survives_rounding(numbers: np.ndarray) -> bool:
     return bool((significands == np.floor(significands)).all())
 
 
-def build_encoder(forms: Sequence[LinearForm], scene: StageInputs, relu: bool = False) -> Layer:
+def build_encoder(
+    forms: Sequence[LinearForm], scene: StageInputs, relu: bool = False
+) -> NetworkLayer:
     """A layer with a channel for each form. `relu` is for forms too small to be split."""
     totals = {total for form in forms for _, total in form.terms}
     reach = make_offset(
@@ -160,7 +162,7 @@ def _expand_in_base(numbers: np.ndarray, base: int) -> Iterator[tuple[int, np.nd
 
 def _build_convolution(
     filters: list[_Filter], reach: Offset, scene: StageInputs, relu: bool
-) -> Layer:
+) -> NetworkLayer:
     features = sorted({feature for each in filters for feature in each.windows})
     window = next(iter(filters[0].windows.values())).shape
     limits.NETWORK_WEIGHTS.check(prod(window) * len(features) * len(filters))
@@ -179,7 +181,7 @@ def _build_convolution(
 
 def _score_plane(
     plane: str, scores: list[tuple[int, ...]], reach: Offset, scene: StageInputs
-) -> Layer:
+) -> NetworkLayer:
     """A plane, padded, with a channel for each list of scores."""
     layer = scene.planes[plane]
     if any(reach):

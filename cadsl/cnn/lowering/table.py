@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cadsl.cnn.graph.layers import Layer, OneHot, Pointwise, make_lookup, make_operation
+from cadsl.cnn.graph.layers import NetworkLayer, OneHot, Pointwise, make_lookup, make_operation
 from cadsl.cnn.lowering.arithmetic import build_arithmetic_layers
 from cadsl.cnn.lowering.design import NetworkDesign
 from cadsl.cnn.lowering.encoder import LinearForm, StageInputs, build_encoder
@@ -18,7 +18,7 @@ _ONE_HOT_ACTIVATIONS = 1 << 26
 
 def build_table_layers(
     table: RuleTable, entries: np.ndarray, scene: StageInputs, design: NetworkDesign
-) -> Layer:
+) -> NetworkLayer:
     """Layers that give each cell its code's row of `entries`.
 
     A one-hot layer times a table is a look-up in that table. The `lookup` layout says so in one
@@ -29,7 +29,7 @@ def build_table_layers(
     if design.layout == "lookup" or len(codes) > min(WIDEST_ONE_HOT, _ONE_HOT_ACTIVATIONS // cells):
         return make_lookup("rule_table", entries, code)
     if design.layout == "staged" or not table.conditions:
-        hot: Layer = OneHot("one_hot", (code,), len(codes))
+        hot: NetworkLayer = OneHot("one_hot", (code,), len(codes))
     else:
         # Each code costs a whole filter, so a large layer omits those that would add nothing.
         large = len(codes) * code.parameters > _MOST_FUSED_WEIGHTS
@@ -39,7 +39,7 @@ def build_table_layers(
     return Pointwise("rule_table", (hot,), entries[codes].astype(np.float32))
 
 
-def _build_code(table: RuleTable, scene: StageInputs) -> Layer:
+def _build_code(table: RuleTable, scene: StageInputs) -> NetworkLayer:
     if table.conditions:
         return build_encoder([_build_form(table, table.places)], scene)
     code = chain("+", map(scale, table.digits, table.places))
@@ -53,7 +53,7 @@ def _build_form(table: RuleTable, factors: Sequence[int], plus: int = 0) -> Line
     return LinearForm(terms, plus - sum(factor * c.low for factor, c in pairs))
 
 
-def _build_detectors(table: RuleTable, codes: np.ndarray, scene: StageInputs) -> Layer:
+def _build_detectors(table: RuleTable, codes: np.ndarray, scene: StageInputs) -> NetworkLayer:
     """A convolution with a filter for each code, which answers 1 to that code and 0 to others."""
     if set(table.shape) != {2}:
         gaps = [_build_form(table, table.places, -code) for code in codes.tolist()]

@@ -25,7 +25,7 @@ _integers = partial(tf.cast, dtype=tf.int32)
 
 def step_fused(network: Network, inputs: Mapping[str, Channels]) -> Any:
     """The next frame of indices, as uint8, for an `index_network`."""
-    tensors: dict[kinds.Layer, Channels] = {}
+    tensors: dict[kinds.NetworkLayer, Channels] = {}
     absorbed = {layer.inputs[0] for layer in network.layers if _selects_from_table(layer)}
     for layer in network.layers:
         if isinstance(layer, kinds.Input):
@@ -37,11 +37,11 @@ def step_fused(network: Network, inputs: Mapping[str, Channels]) -> Any:
     return tf.cast(tensors[network.output][0], tf.uint8)
 
 
-def _selects_from_table(layer: kinds.Layer) -> bool:
+def _selects_from_table(layer: kinds.NetworkLayer) -> bool:
     return isinstance(layer, kinds.InputSelector) and isinstance(layer.inputs[0], kinds.Weighted)
 
 
-def _compute(layer: kinds.Layer, *inputs: Channels) -> Channels:
+def _compute(layer: kinds.NetworkLayer, *inputs: Channels) -> Channels:
     flat = [x for channels in inputs for x in channels]
     match layer:
         case kinds.Constant():

@@ -32,7 +32,7 @@ def suits_xla(blueprint: Blueprint) -> bool:
 def build_keras_model(blueprint: Blueprint, free: Collection[str] = ()) -> Any:
     """The model. Only the layers named in `free` are trainable."""
     network, for_xla = blueprint.network, suits_xla(blueprint)
-    tensors: dict[kinds.Layer, Tensor] = {}
+    tensors: dict[kinds.NetworkLayer, Tensor] = {}
     for layer in network.layers:
         name = network.names[layer]
         dtype = "float64" if for_xla and _is_narrow_convolution(layer) else "float32"
@@ -53,7 +53,7 @@ def build_keras_model(blueprint: Blueprint, free: Collection[str] = ()) -> Any:
     return model
 
 
-def _is_narrow_convolution(layer: kinds.Layer) -> bool:
+def _is_narrow_convolution(layer: kinds.NetworkLayer) -> bool:
     """Whether a layer is a convolution that XLA runs faster in float64.
 
     On a CPU it hands float32 to a library that vectorizes over channels, and writes its own loop
@@ -64,7 +64,10 @@ def _is_narrow_convolution(layer: kinds.Layer) -> bool:
 
 
 def _build_layer(
-    layer: kinds.Layer, inputs: list[Tensor], options: dict[str, Any], shape: tuple[int | None, ...]
+    layer: kinds.NetworkLayer,
+    inputs: list[Tensor],
+    options: dict[str, Any],
+    shape: tuple[int | None, ...],
 ) -> Tensor:
     match layer:
         case kinds.Input():
@@ -96,7 +99,10 @@ def _build_layer(
 
 
 def _build_weighted(
-    layer: kinds.Layer, inputs: list[Tensor], options: dict[str, Any], shape: tuple[int | None, ...]
+    layer: kinds.NetworkLayer,
+    inputs: list[Tensor],
+    options: dict[str, Any],
+    shape: tuple[int | None, ...],
 ) -> Tensor:
     x = _cast_to_floats(inputs[0])
     convolution = getattr(keras.layers, f"Conv{len(shape)}D")
