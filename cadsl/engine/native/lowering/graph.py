@@ -74,7 +74,7 @@ class RunningSum(NamedTuple):
     order: int
 
 
-class Read(NamedTuple):
+class Place(NamedTuple):
     """A cell of a plane, some cells and lines away; or one `bit` of it, if the plane is packed."""
 
     plane: str | RunningSum
@@ -225,7 +225,7 @@ class Graph:
     def read(self, plane: str | RunningSum, bits: int, place: Offset, bit: int = 0) -> Ref:
         """The cell at an offset that is given in walk order."""
         dx, line, row = place
-        return Ref(self.add("read", bits, detail=Read(plane, dx, line, bit)).node, row)
+        return Ref(self.add("read", bits, detail=Place(plane, dx, line, bit)).node, row)
 
     def table(self, entries: np.ndarray, bits: int, shared: bool = False) -> Lookup:
         """Store a table. Only if it is `shared` may its contents decide where it goes."""
