@@ -44,8 +44,6 @@ def begin_run(
 
         setup, snapshot = read_state(saved, setup, options)
     spec = setup.spec
-    if backend == "native":
-        spec.automaton.require_plain("the native back end")
     batched = setup.samples is not None or (spec.samples > 1 and snapshot is None)
     previous = setup.previous.array if setup.previous else None
     simulation = Simulation(spec, setup.samples, 0, load_backend(backend), previous, snapshot)

@@ -7,7 +7,6 @@ from time import perf_counter
 
 import numpy as np
 
-from cadsl.engine import reference
 from cadsl.engine.allocation import find_allocation_period, make_allocation_planes
 from cadsl.engine.fallback import find_fallback
 from cadsl.engine.finite import FiniteGrid
@@ -44,9 +43,8 @@ def _load_native() -> Backend:
 class Simulation:
     """A run in progress. Cells are state indices `[s, z, y, x]`, and frames `[s, t, z, y, x]`.
 
-    `samples` defaults to as many as the start has, and `backend` to the native one or, for a
-    layered program, the reference. `previous` is the frame before the start, for rules that read
-    it. A run given `resume` ignores the start.
+    `samples` defaults to as many as the start has, and `backend` to the native one. `previous` is
+    the frame before the start, for rules that read it. A run given `resume` ignores the start.
     `on_step` is told the step whenever a stretch of work ends, which is about twice a second.
     """
 
@@ -71,10 +69,10 @@ class Simulation:
         self.on_step: Callable[[int], object] | None = None
         self._keeps_previous = spec.measures_change and not grid.is_infinite
         self._previous: np.ndarray | None = None
-        backend = backend or (reference.advance if lower(automaton).is_layered else find_fallback())
+        backend = backend or find_fallback()
         self._start, self._backend = spec.start, backend or _load_native()
         self._grid = self._opened(resume)
-        slow = automaton.update.scheme in SWEEPS or backend is not None
+        slow = automaton.update.scheme in SWEEPS or automaton.layered_feature or backend is not None
         self._has_estimate = not (slow or grid.is_infinite)
         cells = len(self.samples) * prod(grid.size)
         self._stretch = max(1, _FIRST_STRETCH_CELLS // (cells * (1 if self._has_estimate else 256)))

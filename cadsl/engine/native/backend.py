@@ -26,7 +26,10 @@ def advance(
     program: Program, world: World, steps: int, record: bool = False
 ) -> tuple[World, np.ndarray | None]:
     """The `Backend` that runs code generated for the host."""
-    program.require_plain("the native back end")
+    if program.is_layered:
+        from cadsl.engine.native.layered.stepping import advance_layered
+
+        return advance_layered(program, world, steps, record)
     if done := _short_jobs.advance(program, world, steps, record):
         return done
     choice = _choose(program, world, steps, record)
@@ -46,7 +49,7 @@ def estimate_step_seconds(program: Program, world: World, steps: int) -> float |
 
 
 def _choose(program: Program, world: World, steps: int, record: bool) -> Choice | None:
-    if not world.cells.size * steps:
+    if program.is_layered or not world.cells.size * steps:
         return None
     return strategy_for(program, detect_host()).choose(Job.of(program, world.cells, steps, record))
 

@@ -1,6 +1,6 @@
 """Building a procedure: its planes, and passes over expressions in their final form."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
 from math import prod
 
@@ -9,7 +9,7 @@ import numpy as np
 from cadsl.model.automaton import Automaton
 from cadsl.model.core import expand_counts, fold, fold_node, scale, select_value, to_core
 from cadsl.model.diagram import Diagram
-from cadsl.model.evaluate import REAL, evaluate, find_bounds
+from cadsl.model.evaluate import REAL, Bounds, evaluate, find_bounds
 from cadsl.model.expr import (
     Apply,
     Cell,
@@ -232,21 +232,31 @@ def _tabulate_reals(roots: Sequence[Expr]) -> list[Expr]:
         new[node] = node.with_children([new[child] for child in node.children])
         if node not in wholes or wholes.issuperset(node.children):
             continue
-        leaves = [n for n in walk(node.children, wholes) if n in wholes or not n.children]
-        inputs = [leaf for leaf in leaves if not isinstance(leaf, Const)]
-        if not inputs or not wholes.issuperset(inputs):
-            continue
-        sizes = [bounds[leaf][1] - bounds[leaf][0] + 1 for leaf in inputs]
-        if prod(sizes) <= _LARGEST_TABLE:
-            levels = zip(inputs, np.indices(sizes).reshape(len(sizes), -1), strict=True)
-            given = {leaf: level + bounds[leaf][0] for leaf, level in levels}
-            (table,) = evaluate([node], given.__getitem__, given)
-            index = chain(
-                "+",
-                (
-                    scale(fold("-", new[leaf], bounds[leaf][0]), prod(sizes[i + 1 :]))
-                    for i, leaf in enumerate(inputs)
-                ),
-            )
+        if found := tabulate(node, bounds, wholes, new.__getitem__):
+            index, table = found
             new[node] = fold_node(Table((index,), Diagram([table[None]])))
     return [new[root] for root in roots]
+
+
+def tabulate(
+    node: Expr, bounds: Mapping[Expr, Bounds], wholes: Set[Expr], spell: Callable[[Expr], Expr]
+) -> tuple[Expr, np.ndarray] | None:
+    """An index and a table of a node's values, if these depend on few whole numbers alone.
+
+    `wholes` are the nodes that are not real, and `spell` gives each as the index is to read it.
+    """
+    leaves = [n for n in walk(node.children, wholes) if n in wholes or not n.children]
+    inputs = [leaf for leaf in leaves if not isinstance(leaf, Const)]
+    if not inputs or not wholes >= set(inputs):
+        return None
+    sizes = [bounds[leaf][1] - bounds[leaf][0] + 1 for leaf in inputs]
+    if prod(sizes) > _LARGEST_TABLE:
+        return None
+    levels = zip(inputs, np.indices(sizes).reshape(len(sizes), -1), strict=True)
+    given = {leaf: level + bounds[leaf][0] for leaf, level in levels}
+    (table,) = evaluate([node], given.__getitem__, given)
+    terms = (
+        scale(fold("-", spell(leaf), bounds[leaf][0]), prod(sizes[i + 1 :]))
+        for i, leaf in enumerate(inputs)
+    )
+    return chain("+", terms), table

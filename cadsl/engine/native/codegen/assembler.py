@@ -1,12 +1,13 @@
 """A thin typed layer that writes one LLVM function as text.
 
-Every value is an unsigned integer or a vector of them, and an address is a 64-bit integer.
+Every value is an unsigned integer or a vector of them, and an address is a 64-bit integer;
+`reals` adds floating point.
 Writing text, already in SSA form, spares the time of llvmlite's IR objects and of LLVM's passes.
 """
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partialmethod
 from itertools import count
 
@@ -34,6 +35,11 @@ class Value:
 
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
+
+    def derive(self, instruction: str, lanes: int | None = None) -> "Value":
+        """Add an instruction whose result has lanes of this value's kind."""
+        name = self.code.value(instruction, self.bits).name
+        return type(self)(self.code, name, self.bits, lanes or self.lanes)
 
     def like(self, other: "Value | int") -> "Value":
         """A number, or a scalar, in as many lanes as this value has."""
@@ -76,14 +82,13 @@ class Value:
 
     def select(self, then: "Value", otherwise: "Value | int") -> "Value":
         """`then` in the lanes where this bit is set."""
-        text = f"select {self}, {then}, {then.like(otherwise)}"
-        return self.code.value(text, then.bits, then.lanes)
+        return then.derive(f"select {self}, {then}, {then.like(otherwise)}")
 
-    def resize(self, bits: int) -> "Value":
-        """Each lane cut down or padded with zeros."""
+    def resize(self, bits: int, is_signed: bool = False) -> "Value":
+        """Each lane cut down, or padded with zeros or with its sign."""
         if bits == self.bits:
             return self
-        op = "zext" if bits > self.bits else "trunc"
+        op = "trunc" if bits < self.bits else "sext" if is_signed else "zext"
         return self.code.value(f"{op} {self} to {_format_type(bits, self.lanes)}", bits, self.lanes)
 
     def cast(self, bits: int) -> "Value":
@@ -103,6 +108,10 @@ class Value:
         name = f"llvm.vector.reduce.or.v{self.lanes}i{self.bits}"
         return self.code.value(f"call i{self.bits} @{name}({self})", self.bits)
 
+    def test_any(self) -> "Value":
+        """Whether this bit is set in any lane."""
+        return self if self.lanes == 1 else self.cast(self.lanes).compare("ne", 0)
+
     def total(self) -> "Value":
         """The sum of the lanes."""
         if self.lanes == 1:
@@ -114,10 +123,10 @@ class Value:
         """A scalar in every lane."""
         if lanes == self.lanes:
             return self
-        wide = _format_type(self.bits, lanes)
-        first = self.code.value(f"insertelement {wide} poison, {self}, i32 0", self.bits, lanes)
+        wide = f"<{lanes} x {self.type}>"
+        first = self.derive(f"insertelement {wide} poison, {self}, i32 0", lanes)
         text = f"shufflevector {first}, {wide} poison, <{lanes} x i32> zeroinitializer"
-        return self.code.value(text, self.bits, lanes)
+        return self.derive(text, lanes)
 
     @property
     def pointer(self) -> str:
@@ -155,7 +164,7 @@ class Loop:
 
     def variable(self, initial: Value) -> Value:
         """A value that starts as `initial`, and whose successor is to be put in `next`."""
-        variable = Value(self._code, "%" + self._code.fresh(), initial.bits, initial.lanes)
+        variable = replace(initial, name="%" + self._code.fresh())
         self.initial[variable], self.next[variable] = initial, variable
         return variable
 
@@ -204,7 +213,7 @@ class Function:
     def intrinsic(self, name: str, *args: Value) -> Value:
         """Call an intrinsic whose result has the type of its first operand."""
         text = f"call {args[0].type} @llvm.{name}({', '.join(map(str, args))})"
-        return self.value(text, args[0].bits, args[0].lanes)
+        return args[0].derive(text)
 
     def call(self, address: Value, *args: Value) -> None:
         """Call the function at an address."""
@@ -224,6 +233,12 @@ class Function:
         name = "%" + self.fresh()
         self._stack.append(f"{name} = alloca [{size} x i8], align 64")
         return self.value(f"ptrtoint ptr {name} to i64", 64)
+
+    def hide(self, word: Value) -> Value:
+        """A word that LLVM cannot see through, so that addresses near it share its register."""
+        slot = self.stack(WORD).pointer
+        self.write(f"store volatile {word}, ptr {slot}")
+        return self.value(f"load volatile i64, ptr {slot}", 64)
 
     def _enter(self, block: str) -> None:
         self.write(f"{block}:")

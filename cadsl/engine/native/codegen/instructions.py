@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from cadsl.engine.native.codegen.assembler import WORD, Function, Value
@@ -98,7 +99,7 @@ class Instructions:
             case "quotient":
                 return args[0].quotient(args[1])
             case "//" | "%":
-                return self._lane_by_lane(lambda a, b: _divide(node.op, a, b), 64, *args)
+                return self._lane_by_lane(partial(divide_flooring, node.op), 64, *args)
         return args[0].binary(node.op, args[1])
 
     def _lay_out_palette(self, a: Value, b: Value) -> Value:
@@ -193,7 +194,7 @@ def _join_bytes(parts: list[Value]) -> Value:
     return parts[0]
 
 
-def _divide(op: str, a: Value, b: Value) -> Value:
+def divide_flooring(op: str, a: Value, b: Value) -> Value:
     """Signed `//` or `%` that floors and never traps. Both give 0 for a divisor of 0."""
     is_unsafe = (b + 1).compare("ule", 1)
     divisor = is_unsafe.select(b.like(1), b)
@@ -201,4 +202,4 @@ def _divide(op: str, a: Value, b: Value) -> Value:
     rounds_down = rest.compare("ne", 0) & (rest ^ divisor).compare("slt", 0)
     if op == "%":
         return rounds_down.select(rest + divisor, rest)
-    return is_unsafe.select(a * b, a.binary("sdiv", divisor) - rounds_down.resize(64))
+    return is_unsafe.select(a * b, a.binary("sdiv", divisor) - rounds_down.resize(a.bits))

@@ -125,7 +125,8 @@ def patch(size: int) -> Function:
     return code
 
 
-def _mix64(key: Value) -> Value:
+def mix64(key: Value) -> Value:
+    """The hash that makes the keys of streams, steps and rows."""
     a, first, b, second, c = randomness.MIX64
     key = (key ^ key >> a) * first
     key = (key ^ key >> b) * second
@@ -148,24 +149,25 @@ def draw(chunk: int, dims: int) -> Function:
         for axis in (SharedWords.X, SharedWords.LINE, SharedWords.ROW)
     )
     line_stride, row_stride = (randomness.Y_STRIDE, randomness.Z_STRIDE)[:: -1 if dims == 2 else 1]
-    key = _mix64(stream.load() + frame.word(SharedWords.STEP) * randomness.GOLDEN64)
+    key = mix64(stream.load() + frame.word(SharedWords.STEP) * randomness.GOLDEN64)
     key += line0 * line_stride + (row0 + callee.first) * row_stride
     ramp = code.vector((lane * randomness.GOLDEN32 for lane in range(chunk)), 32)
     with code.loop(0, frame.word(SharedWords.SAMPLES)) as sample:
         number, x, y, z = map((places + sample.index * (4 * WORD)).word, range(4))
         key += number * randomness.SAMPLE_STRIDE + y * randomness.Y_STRIDE + z * randomness.Z_STRIDE
         with code.loop(0, lines) as line, code.loop(0, callee.rows) as row:
-            key = _mix64(key + line.index * line_stride + row.index * row_stride)
+            key = mix64(key + line.index * line_stride + row.index * row_stride)
             to += sample.index * to_sample + line.index * to_line + row.index * to_row
             first = ramp + ((x0 + x).resize(32) * randomness.GOLDEN32 + key.resize(32))
             high = (key >> 32).resize(32).splat(chunk)
             with _cover_chunks(code, length, chunk) as at:
                 bits = first + at.resize(32) * randomness.GOLDEN32
-                (to + at * 4).store(_mix32(bits, high))
+                (to + at * 4).store(mix32(bits, high))
     return code
 
 
-def _mix32(bits: Value, key: Value) -> Value:
+def mix32(bits: Value, key: Value) -> Value:
+    """The hash that makes a cell's number, given the high half of its row's key."""
     a, first, b, second, c = randomness.MIX32
     bits = (bits ^ bits >> a) * first ^ key
     bits = (bits ^ bits >> b) * second

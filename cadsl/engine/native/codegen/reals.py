@@ -1,0 +1,136 @@
+"""Floating-point values for the assembler, whose operations mean what NumPy's do."""
+
+import struct
+from functools import partialmethod
+from math import factorial, log
+
+import numpy as np
+
+from cadsl.engine.native.codegen.assembler import Function, Value
+
+_ROUNDER = 1.5 * 2**52
+"""Adding this to a float64 of less than 2^51 leaves the nearest integer in its low bits."""
+
+_LOG2_HIGH, _LOG2_LOW = 0.693147180369123816490, 1.90821492927058770002e-10
+"""The logarithm of 2 in two parts, of which the first has exact multiples (Cody and Waite)."""
+
+_EXP_TERMS = 14
+"""The terms of the series that reach float64's precision within half of log 2 from 0."""
+
+_EXP_RANGE = 750.0
+"""Beyond this either way, `exp` is 0 or infinite."""
+
+
+class Real(Value):
+    """`lanes` floats of 32 or 64 bits. Comparisons take LLVM's predicates, such as `olt`."""
+
+    __slots__ = ()
+
+    @property
+    def type(self) -> str:
+        """The type as LLVM spells it."""
+        name = "float" if self.bits == 32 else "double"
+        return name if self.lanes == 1 else f"<{self.lanes} x {name}>"
+
+    def like(self, other: Value | float) -> Value:
+        """A number, or a scalar, in as many lanes as this value has."""
+        if isinstance(other, Value):
+            return other.splat(self.lanes)
+        return make_real(self.code, other, self.bits, self.lanes)
+
+    def binary(self, op: str, other: Value | float) -> Value:
+        """One of LLVM's instructions on two floats."""
+        return self.derive(f"{op} {self}, {self.like(other).name}")
+
+    __add__ = __radd__ = partialmethod(binary, "fadd")
+    __mul__ = __rmul__ = partialmethod(binary, "fmul")
+    __sub__ = partialmethod(binary, "fsub")
+
+    def intrinsic(self, name: str, *others: Value) -> Value:
+        """A portable intrinsic. Those that are no instruction call the C library for each lane."""
+        suffix = f"f{self.bits}" if self.lanes == 1 else f"v{self.lanes}f{self.bits}"
+        return self.code.intrinsic(f"{name}.{suffix}", self, *others)
+
+    def compare(self, predicate: str, other: Value | float) -> Value:
+        """One bit to a lane."""
+        return self.code.value(f"fcmp {predicate} {self}, {self.like(other).name}", 1, self.lanes)
+
+    def resize(self, bits: int, is_signed: bool = True) -> Value:
+        """Each lane rounded to fewer bits, or widened."""
+        if bits == self.bits:
+            return self
+        return _convert("fpext" if bits > self.bits else "fptrunc", self, bits)
+
+
+def make_real(code: Function, number: float, bits: int = 64, lanes: int = 1) -> Value:
+    """The nearest float to a number, in every lane."""
+    text = "0x" + struct.pack(">d", np.float32(number) if bits == 32 else number).hex()
+    scalar = Real(code, text, bits)
+    return scalar if lanes == 1 else Real(code, f"splat ({scalar})", bits, lanes)
+
+
+def fill_like(value: Value, number: float) -> Value:
+    """A number in lanes like those of a real value."""
+    return make_real(value.code, number, value.bits, value.lanes)
+
+
+def load_typed(address: Value, dtype: np.dtype, lanes: int = 1) -> Value:
+    """Numbers of one of NumPy's types."""
+    found = address.load(8 * dtype.itemsize, lanes)
+    return _convert("bitcast", found, found.bits) if dtype.kind == "f" else found
+
+
+def convert_to_real(whole: Value, is_signed: bool, bits: int = 64) -> Value:
+    """The nearest floats to some integers."""
+    if whole.bits < 32:
+        whole, is_signed = whole.resize(32, is_signed), True
+    return _convert("sitofp" if is_signed else "uitofp", whole, bits)
+
+
+def _convert(op: str, value: Value, bits: int) -> Value:
+    kind = Real(value.code, "", bits, value.lanes)
+    return kind.derive(f"{op} {value} to {kind.type}")
+
+
+def round_to_whole(real: Value) -> Value:
+    """The nearest 64-bit integers, with ties to even, to float64s of less than 2^51."""
+    rounder = fill_like(real, _ROUNDER)
+    return (real + rounder).cast(64) - rounder.cast(64)
+
+
+def clip(real: Value, low: float, high: float) -> Value:
+    """The nearest numbers in a range. NaN stays."""
+    least, most = fill_like(real, low), fill_like(real, high)
+    raised = least.compare("ogt", real).select(least, real)
+    return most.compare("olt", raised).select(most, raised)
+
+
+def divide_with_rest(a: Value, b: Value) -> tuple[Value, Value]:
+    """`a // b` and `a % b`."""
+    rest = a.binary("frem", b)
+    quotient = (a - rest).binary("fdiv", b)
+    is_off = rest.compare("une", 0) & (b.compare("olt", 0) ^ rest.compare("olt", 0))
+    quotient = is_off.select(quotient - 1, quotient)
+    floor = quotient.intrinsic("floor")
+    floor = (quotient - floor).compare("ogt", fill_like(a, 0.5)).select(floor + 1, floor)
+    return b.compare("oeq", 0).select(a.binary("fdiv", b), floor), is_off.select(rest + b, rest)
+
+
+def exponentiate(real: Value) -> Value:
+    """`exp` of float64s in vector instructions, to within two units in the last place."""
+    x = clip(real, -_EXP_RANGE, _EXP_RANGE)
+    rounder = fill_like(x, _ROUNDER)
+    shifted = x.intrinsic("fmuladd", fill_like(x, 1 / log(2)), rounder)
+    power, rest = shifted - rounder, x
+    for part in (_LOG2_HIGH, _LOG2_LOW):
+        rest = power.intrinsic("fmuladd", fill_like(x, -part), rest)
+    # Estrin's scheme: the terms are joined in pairs, which do not wait for one another.
+    terms, factor = [fill_like(x, 1 / factorial(n)) for n in range(_EXP_TERMS)], rest
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        joined = [odd.intrinsic("fmuladd", factor, even) for even, odd in pairs]
+        terms, factor = joined + terms[len(terms) & ~1 :], factor * factor
+    # The power of 2 comes in two halves, so that each is a normal number.
+    biased = shifted.cast(64) + 2 * 1023
+    first, second = (_convert("bitcast", half >> 1 << 52, 64) for half in (biased, biased + 1))
+    return terms[0] * first * second

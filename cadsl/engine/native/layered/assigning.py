@@ -1,0 +1,106 @@
+"""The routine of an `Assign`, which computes vectors of cells along stretches of rows."""
+
+from cadsl.engine.native.codegen.assembler import Function, Value
+from cadsl.engine.native.layered.convolution import Columns
+from cadsl.engine.native.layered.expressions import Evaluator
+from cadsl.engine.native.layered.padding import round_up
+from cadsl.engine.native.layered.shortcuts import find_shortcut
+from cadsl.engine.native.layered.sites import Sample, Site, Storage
+from cadsl.engine.native.layered.terms import Terms
+from cadsl.model.expr import Convolve, Expr, Read
+from cadsl.model.passes import Assign
+
+_LONGEST_STRETCH = 4096
+"""Longer rows are cut up, so that threads can share one."""
+
+_COLUMN_BYTES = 1 << 14
+"""The sums of a kernel's columns along a stretch should stay in the nearest cache."""
+
+
+class AssignKernel:
+    """How one `Assign` is computed.
+
+    Planes that the pass both reads and writes are `swapped`: their new values go to their spares.
+    A sample has `stretches` stretches, each of which takes about `cost` instructions.
+    """
+
+    def __init__(self, assign: Assign, storage: Storage) -> None:
+        self.storage, padding, vector = storage, storage.padding, storage.target.vector
+        writes = [(name, new) for name, new in assign.writes if new is not _read(name, storage)]
+        self.planes, self.roots = [name for name, _ in writes], [new for _, new in writes]
+        self.shortcut = find_shortcut(self.roots, is_scalar=False)
+        buffers = [storage.buffers[name] for name in self.planes]
+        values = [*zip(buffers, self.roots, strict=True)]
+        if self.shortcut:
+            values += zip(buffers, self.shortcut.quiet, strict=True)
+        self.terms = terms = Terms(
+            [*values, *([(None, self.shortcut.busy)] if self.shortcut else [])]
+        )
+        read = {node.plane for node in terms.bounds if isinstance(node, Read | Convolve)}
+        self.swapped = [name for name in self.planes if name in read]
+        self.lanes = self.widest = terms.choose_lanes(self.roots, vector, padding.lanes)
+        if self.shortcut:
+            quick = [self.shortcut.busy, *self.shortcut.quiet]
+            self.widest = max(self.lanes, terms.choose_lanes(quick, vector, padding.lanes))
+        sums = (node for node in terms.bounds if isinstance(node, Convolve))
+        plans = {node: Columns.plan(node, terms, storage) for node in sums}
+        self.columns: dict[Expr, Columns] = {node: one for node, one in plans.items() if one}
+        self.length = self._choose_length()
+        self.parts = -(-padding.size[0] // self.length)
+        self.stretches = self.parts * padding.size[1] * padding.size[2]
+        self.cost = max(terms.estimate_cost(self.roots), 1) * self.length / vector
+
+    def _choose_length(self) -> int:
+        """The cells in a stretch. A row's stretches are about equal."""
+        width, longest = self.storage.padding.size[0], _LONGEST_STRETCH
+        for one in self.columns.values():
+            fitting = _COLUMN_BYTES // (one.weights.shape[1] * one.dtype.itemsize)
+            longest = min(longest, max(fitting, 4 * one.reach, self.widest))
+        return round_up(-(-width // -(-width // longest)), self.widest)
+
+    def write(self) -> Function:
+        """It takes a run's words, and a first stretch with the one to stop at in the high half."""
+        code, padding = Function(2), self.storage.padding
+        (words, span), (width, height, _) = code.parameters, padding.size
+        first, end = span & 0xFFFFFFFF, span >> 32
+        with code.loop(first // self.stretches, (end - 1) // self.stretches + 1) as number:
+            sample = Sample(self.storage, words, number.index, self.terms.streams)
+            before = number.index * self.stretches
+            stop = (end - before).binary("smin", self.stretches)
+            with code.loop((first - before).binary("smax", 0), stop) as stretch:
+                row, x = stretch.index // self.parts, stretch.index % self.parts * self.length
+                y, z = row % height, row // height
+                place = x + y * padding.measure((0, 1, 0)) + z * padding.measure((0, 0, 1))
+                place += padding.measure(padding.corner)
+                site = Site(sample, (x, y, z), place, sample.make_row_keys(y, z), self.widest)
+                length = (x.like(width) - x).binary("smin", self.length)
+                for columns in self.columns.values():
+                    columns.prepare(site, length, self.length)
+                self._cover(site, length, self.widest)
+        return code
+
+    def _cover(self, first: Site, length: Value | int, lanes: int) -> None:
+        """Compute some cells. A wide vector that is not all quiet is gone over in narrow ones."""
+        code = first.sample.code
+        with code.loop(0, length, lanes) as x:
+            evaluator = Evaluator(self.terms, first.moved(x.index, lanes), self.columns)
+            if not self.shortcut:
+                return self._store(evaluator, self.roots)
+            is_busy = evaluator.test(self.shortcut.busy).test_any()
+            with code.when(is_busy ^ 1):
+                self._store(evaluator.branch(), self.shortcut.quiet)
+            with code.when(is_busy):
+                if lanes == self.lanes:
+                    self._store(evaluator, self.roots)
+                else:
+                    self._cover(evaluator.site, lanes, self.lanes)
+        return None
+
+    def _store(self, evaluator: Evaluator, roots: list[Expr] | tuple[Expr, ...]) -> None:
+        for name, root in zip(self.planes, roots, strict=True):
+            value = evaluator.encode(name, root)
+            evaluator.site.locate(name, is_spare=name in self.swapped).store(value)
+
+
+def _read(plane: str, storage: Storage) -> Read:
+    return Read(plane, storage.buffers[plane].bounds)

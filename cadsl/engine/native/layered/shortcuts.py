@@ -1,0 +1,123 @@
+"""Finding the cells at which most of a pass comes to nothing, such as those far from a fire."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from itertools import product
+from math import nan
+from typing import NamedTuple
+
+import numpy as np
+
+from cadsl.engine.native.layered.terms import Terms
+from cadsl.model.evaluate import TESTS, operate
+from cadsl.model.expr import Apply, Const, Expr, Read, Table, chain
+
+_MOST_GUESSES = 6
+"""Each guess takes a walk over the expressions, so only the most used conditions are tried."""
+
+_MOST_VALUES = 4
+_ZERO_TIMES_REAL = (0.0, -0.0, nan)
+
+_WORTH_A_TEST = 0.5
+"""A shortcut, with its test, must cost less than this share of the whole."""
+
+_Values = Sequence[int | float]
+
+
+class Shortcut(NamedTuple):
+    """Wherever `busy` is 0, the `quiet` expressions are equal to the whole ones."""
+
+    busy: Expr
+    quiet: tuple[Expr, ...]
+
+
+def find_shortcut(roots: Sequence[Expr], is_scalar: bool) -> Shortcut | None:
+    """The best of some guesses at what is mostly 0, if it saves enough."""
+    terms = Terms([(None, root) for root in roots])
+    tests: dict[tuple[Expr, ...], list[Expr]] = defaultdict(list)
+    for zeros in _guess_zeros(terms):
+        tests[_assume_zero(roots, set(zeros), terms)].append(_test_any(zeros))
+    found = [Shortcut(chain("and", some), quiet) for quiet, some in tests.items()]
+    costs = [_estimate_cost([one.busy, *one.quiet], is_scalar) for one in found]
+    if not found or min(costs) >= _WORTH_A_TEST * terms.estimate_cost(roots, is_scalar):
+        return None
+    return found[costs.index(min(costs))]
+
+
+def _estimate_cost(roots: Sequence[Expr], is_scalar: bool) -> int:
+    return Terms([(None, root) for root in roots]).estimate_cost(roots, is_scalar)
+
+
+def _guess_zeros(terms: Terms) -> Iterator[list[Expr]]:
+    """Whole factors of real products; all reads of one plane; and conditions with many uses."""
+    factors: dict[Expr, None] = {}
+    reads: dict[str, list[Expr]] = defaultdict(list)
+    uses = Counter[Expr]()
+    for node in terms.bounds:
+        if isinstance(node, Read) and node.bounds and node.bounds[0] == 0:
+            reads[node.plane].append(node)
+        if isinstance(node, Apply):
+            uses.update(arg for arg in node.args if getattr(arg, "op", "") in TESTS)
+        if isinstance(node, Apply) and node.op == "*" and terms.is_real(node):
+            wholes = (arg for arg in node.args if not terms.is_real(arg))
+            factors |= dict.fromkeys(arg for arg in wholes if not isinstance(arg, Const))
+    if factors:
+        yield list(factors)
+    yield from sorted(reads.values(), key=len, reverse=True)[:_MOST_GUESSES]
+    yield from ([node] for node, count in uses.most_common(_MOST_GUESSES) if count > 2)
+
+
+def _test_any(nodes: Sequence[Expr]) -> Expr:
+    return chain("max" if all(isinstance(node, Read) for node in nodes) else "or", nodes)
+
+
+def _assume_zero(roots: Sequence[Expr], zeros: Collection[Expr], terms: Terms) -> tuple[Expr, ...]:
+    """The roots simplified, by following the few values that each node may then have."""
+    values: dict[Expr, _Values] = {}
+    new: dict[Expr, Expr] = {}
+    for node in terms.bounds:
+        same = _find_branch(node, values, new)
+        if same is not None and terms.is_real(same) == terms.is_real(node):
+            values[node], new[node] = values[same], new[same]
+            continue
+        values[node] = (0,) if node in zeros else _list_values(node, values, terms)
+        # Only whole numbers are replaced, since 0.0 and -0.0 would be one constant.
+        if len(values[node]) == 1 and not terms.is_real(node):
+            new[node] = Const(values[node][0])
+        else:
+            new[node] = node.with_children([new[child] for child in node.children])
+    return tuple(new[root] for root in roots)
+
+
+def _find_branch(node: Expr, values: dict[Expr, _Values], new: dict[Expr, Expr]) -> Expr | None:
+    """The side that an `if` is sure to be equal to."""
+    if not isinstance(node, Apply) or node.op != "if":
+        return None
+    condition, then, otherwise = node.args
+    if len(values[condition]) == 1:
+        return then if values[condition][0] else otherwise
+    return then if new[then] is new[otherwise] else None
+
+
+def _list_values(node: Expr, values: dict[Expr, _Values], terms: Terms) -> _Values:
+    """All that a node may be, or nothing if that is not known."""
+    if isinstance(node, Const):
+        return (node.value,)
+    if not isinstance(node, Apply | Table):
+        return ()
+    args = [values[child] for child in node.children]
+    if all(args):
+        columns = map(np.array, zip(*product(*args), strict=True))
+        found = {repr(value): value for value in operate(node, list(columns)).tolist()}
+        return tuple(found.values()) if len(found) <= _MOST_VALUES else ()
+    op = getattr(node, "op", "")
+    vanishes = [bool(some) and all(v == 0 or v != v for v in some) for some in args]
+    if (op == "*" and any(vanishes)) or (op == "/" and vanishes[0]):
+        return _ZERO_TIMES_REAL if terms.is_real(node) else (0,)
+    if op == "and" and (0,) in args:
+        return (0,)
+    if op in ("<", ">"):
+        lesser, greater = node.children[:: 1 if op == "<" else -1]
+        if len(values[greater]) == 1 and values[greater][0] <= terms.bounds[lesser][0]:
+            return (0,)
+    return ()
