@@ -1,7 +1,7 @@
 """The object that users hold: a spec, with everything that can be done to it."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast, overload
@@ -27,7 +27,7 @@ from cadsl.api.inputs.options import (
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
 from cadsl.api.outputs.started_run import StartedRun
-from cadsl.api.run import begin_run, record_run
+from cadsl.api.run import begin_run, record_layers, record_run, shorten_run
 from cadsl.api.solving import solve_task
 from cadsl.engine.simulation import Simulation
 from cadsl.model.errors import CadslError
@@ -114,6 +114,8 @@ class CellularAutomaton:
         *,
         final: bool = False,
         every: int = 1,
+        until: str | None = None,
+        show: str | None = None,
         backend: str = "auto",
         resume: str | Path | None = None,
         save_state: str | Path | None = None,
@@ -125,16 +127,39 @@ class CellularAutomaton:
 
         `final` gives the last frame alone, with no time axis, and `every` thins the frames. A
         start with one axis more than the grid is a batch. `output` writes the frames to a file as
-        well; `write` does only that. Other options are those of `replace`.
+        well; `write` does only that. `until="stable"` ends with the first step that changes
+        nothing. `show` names a layer to give in place of the states, as a spec without states does
+        anyway. Other options are those of `replace`.
         """
-        run = self._begin(start, steps, backend, resume, options)
+        run = shorten_run(self._begin(start, steps, backend, resume, options, show), until, every)
         if output is not None:
             from cadsl.api.outputs.frames import write_run
 
             run.check_outputs(save_state, output)
-            twin = self._begin(start, steps, backend, resume, options)
+            twin = replace(run, simulation=run.simulation.fork())
             write_run(twin, Path(output), final, every, scale, None)
         return record_run(run, final, every, save_state)
+
+    @check_keywords
+    def run_layers(
+        self,
+        start: ArraySource | None = None,
+        steps: int | None = None,
+        *,
+        final: bool = False,
+        every: int = 1,
+        until: str | None = None,
+        backend: str = "auto",
+        resume: str | Path | None = None,
+        save_state: str | Path | None = None,
+        **options: Unpack[RunOptions],
+    ) -> dict[str, np.ndarray]:
+        """As `run`, with the states under `"frames"` and each variable layer under its name."""
+        run = shorten_run(self._begin(start, steps, backend, resume, options), until, every)
+        if not (layers := run.list_variable_layers()):
+            return {"frames": record_run(replace(run, shown=None), final, every, save_state)}
+        arrays = record_layers(run, [None, *layers], final, every, save_state)
+        return dict(zip(["frames", *(layer.name for layer in layers)], arrays, strict=True))
 
     @check_keywords
     def frames(
@@ -143,13 +168,15 @@ class CellularAutomaton:
         steps: int | None = None,
         *,
         every: int = 1,
+        until: str | None = None,
+        show: str | None = None,
         backend: str = "auto",
         resume: str | Path | None = None,
         **options: Unpack[RunOptions],
     ) -> Iterator[np.ndarray]:
         """The frames of `run`, one at a time, without holding them all."""
         start = start.copy() if isinstance(start, np.ndarray) else start
-        run = self._begin(start, steps, backend, resume, options)
+        run = shorten_run(self._begin(start, steps, backend, resume, options, show), until, every)
         return run.frames(check_every(every))
 
     @check_keywords
@@ -161,6 +188,8 @@ class CellularAutomaton:
         *,
         final: bool = False,
         every: int = 1,
+        until: str | None = None,
+        show: str | None = None,
         scale: int | None = None,
         backend: str = "auto",
         resume: str | Path | None = None,
@@ -170,7 +199,7 @@ class CellularAutomaton:
         """Stream the frames of `run` to a file, in the format that its extension names."""
         from cadsl.api.outputs.frames import write_run
 
-        run = self._begin(start, steps, backend, resume, options)
+        run = shorten_run(self._begin(start, steps, backend, resume, options, show), until, every)
         write_run(run, Path(output), final, every, scale, save_state)
 
     @check_keywords
@@ -185,11 +214,12 @@ class CellularAutomaton:
         backend: str,
         resume: str | Path | None,
         options: RunOptions,
+        show: str | None = None,
     ) -> StartedRun:
         setup = self.setup if options.get("rule") else self.solved.setup
         if start is not None:
             options = options | {"init": start}
-        return begin_run(setup, backend, resume, steps=steps, **options)
+        return begin_run(setup, backend, resume, show, steps=steps, **options)
 
     @cached_property
     def solved(self) -> "CellularAutomaton":

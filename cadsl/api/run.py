@@ -1,19 +1,28 @@
 """`run`: starting or resuming a simulation, and taking it to an array or a file."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
-from cadsl.api.inputs.options import DEFAULT_STEPS, Overrides, check_every
+from cadsl.api.inputs.layers import choose_shown_layer
+from cadsl.api.inputs.options import DEFAULT_STEPS, Overrides, check_choice, check_every
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
 from cadsl.api.outputs.started_run import StartedRun
 from cadsl.engine.fallback import check_generated_code, find_fallback
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.world import Backend
+from cadsl.model import limits
 from cadsl.model.errors import CadslError
+from cadsl.model.layer import Layer
+from cadsl.render.runs.layers import visit_frames
+
+_MOST_STEPS_UNTIL_STABLE = 100_000
+"""Without `steps`, where to give up: a small grid that never rests gets there in seconds."""
 
 _BACKENDS = {
     "auto": None,
@@ -34,7 +43,11 @@ def load_backend(name: str) -> Backend | None:
 
 
 def begin_run(
-    setup: Setup, backend: str, resume: str | Path | None, **options: Unpack[Overrides]
+    setup: Setup,
+    backend: str,
+    resume: str | Path | None,
+    show: str | None = None,
+    **options: Unpack[Overrides],
 ) -> StartedRun:
     """Apply the options, and start or resume the run."""
     setup, snapshot = apply_overrides(setup, **options), None
@@ -48,13 +61,37 @@ def begin_run(
     previous = setup.previous.array if setup.previous else None
     simulation = Simulation(spec, setup.samples, 0, load_backend(backend), previous, snapshot)
     steps = DEFAULT_STEPS if spec.steps is None else spec.steps
-    return StartedRun(setup, simulation, steps, batched, saved)
+    return StartedRun(
+        setup, simulation, steps, batched, saved, choose_shown_layer(spec.automaton, show)
+    )
+
+
+def shorten_run(run: StartedRun, until: str | None, every: int = 1) -> StartedRun:
+    """The run with as many steps as the option `until` asks for, which a twin goes ahead to find.
+
+    They are made a multiple of `every`, so that the last frame is among those that are kept.
+    """
+    if until is None:
+        return run
+    check_choice("condition to run until", until, ("stable",))
+    twin, is_capped = run.simulation.fork(), "steps" in run.setup.given
+    most = run.steps if is_capped else _MOST_STEPS_UNTIL_STABLE
+    if twin.advance_until_stable(most):
+        steps, note = twin.step - run.simulation.step, f"Step {twin.step:,} changes nothing."
+    elif is_capped:
+        steps, note = most, f"The run is not stable by step {twin.step:,}."
+    else:
+        raise CadslError(f"the run is not stable by step {twin.step:,}; allow more with --steps")
+    setup = replace(run.setup, notes=(*run.setup.notes, note))
+    return replace(run, setup=setup, steps=min(most, steps + -steps % check_every(every)))
 
 
 def record_run(
     run: StartedRun, final: bool, every: int, save_state: str | Path | None = None
 ) -> np.ndarray:
     """Run to the end, and return the frames or the last of them."""
+    if run.shown:
+        return record_layers(run, [run.shown], final, every, save_state)[0]
     run.check_outputs(save_state)
     if final:
         run.simulation.advance(run.steps)
@@ -63,3 +100,27 @@ def record_run(
         cells = run.simulation.record(run.steps, check_every(every))
     run.save(save_state)
     return run.decode(cells)
+
+
+def record_layers(
+    run: StartedRun,
+    layers: Sequence[Layer | None],
+    final: bool,
+    every: int,
+    save_state: str | Path | None = None,
+) -> list[np.ndarray]:
+    """As `record_run`, for each of some layers. None stands for the states."""
+    run.check_outputs(save_state)
+    if final:
+        run.simulation.advance(run.steps)
+        arrays = [run.read(layer).copy() for layer in layers]
+    else:
+        count, time = run.steps // check_every(every) + 1, int(run.batched)
+        firsts = list(map(run.read, layers))
+        limits.HISTORY_BYTES.check(count * sum(first.nbytes for first in firsts))
+        arrays = [np.empty((*a.shape[:time], count, *a.shape[time:]), a.dtype) for a in firsts]
+        for number, _ in enumerate(visit_frames(run.simulation, run.steps, every)):
+            for array, layer in zip(arrays, layers, strict=True):
+                array.swapaxes(0, time)[number] = run.read(layer)
+    run.save(save_state)
+    return arrays

@@ -29,6 +29,9 @@ LayerOption = Annotated[
     list[str] | None,
     Option("--layer", metavar="NAME=FILE", help="The values of a layer; may repeat."),
 ]
+ShowOption = Annotated[
+    str | None, Option("--show", metavar="LAYER", help="Take this layer in place of the states.")
+]
 SizeOption = Annotated[str | None, Option("--size", metavar="WxH", help="W, WxH or WxHxD cells.")]
 BoundaryOption = Annotated[
     str | None,

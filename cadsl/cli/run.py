@@ -1,5 +1,6 @@
 """`cadsl run`."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -60,6 +61,11 @@ def run(
     backend: options.BackendOption = "auto",
     final: Annotated[bool, Option("--final", help="Give only the last frame.")] = False,
     every: options.EveryOption = None,
+    until: Annotated[
+        str | None,
+        Option(metavar="stable", help="End with the first step that changes nothing."),
+    ] = None,
+    show: options.ShowOption = None,
     save_state: Annotated[
         Path | None, Option(metavar="FILE", help="Save all that --resume needs.")
     ] = None,
@@ -96,14 +102,14 @@ def run(
     def run_once() -> None:
         from cadsl.api.inputs.loading import open_setup
         from cadsl.api.outputs.started_run import check_run_outputs
-        from cadsl.api.run import begin_run
+        from cadsl.api.run import begin_run, shorten_run
         from cadsl.render.terminal.progress import show_progress
 
         with show_progress("Reading"):
             setup = open_setup(spec, rule, params, rules_dir, size, options.parse_layers(layers))
         watcher.add(setup.inputs)
         if not setup.spec.automaton.rules:
-            asked = [*given.values(), final or None, every, save_state, resume]
+            asked = [*given.values(), final or None, every, until, show, save_state, resume]
             wants_spec = output is None or output.suffix.lower() in (".ca", ".md")
             if wants_spec and all(option is None for option in asked):
                 from cadsl.cli.discover import run_task
@@ -112,7 +118,9 @@ def run(
             check_run_outputs(setup, resume, save_state, output)
             setup = _solve_task(setup)
         with show_progress("Starting"):
-            begun = begin_run(setup, backend, resume, **(given | {"seed": seed}))
+            begun = begin_run(setup, backend, resume, show, **(given | {"seed": seed}))
+        with show_progress("Seeking a step that changes nothing") if until else nullcontext():
+            begun = shorten_run(begun, until, every or 1)
         options.tell(begun.setup.notes)
         if watch:
             watcher.add(begun.setup.inputs)
@@ -151,10 +159,11 @@ class _Delivery:
 
     def draw(self, begun: "StartedRun") -> None:
         from cadsl.render.runs.playback import play
+        from cadsl.render.shading import Shading
 
         begun.check_outputs(self.save_state)
-        simulation = begun.simulation
-        play(simulation, simulation.automaton, begun.steps, self.every, self.final, self.title)
+        run, shading = begun.simulation, Shading(begun.shown) if begun.shown else None
+        play(run, run.automaton, begun.steps, self.every, self.final, self.title, shading)
         begun.save(self.save_state)
 
     def write(self, begun: "StartedRun", output: Path) -> None:
@@ -163,3 +172,7 @@ class _Delivery:
 
         with watch_run(begun.simulation, begun.simulation.step + begun.steps):
             write_run(begun, output, self.final, self.every or 1, self.scale, self.save_state)
+        held = begun.shown.name if begun.shown else "the states"
+        others = ", ".join(name for name in begun.simulation.layers if name != held)
+        if others and output.suffix.lower() != ".npz":
+            options.tell([f"{output} holds {held}. For {others}, add --show LAYER or write .npz."])

@@ -1,6 +1,7 @@
 """The run loop: a spec's automaton stepped from its start, on a finite or an infinite grid."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from math import prod
 from time import perf_counter
@@ -127,6 +128,12 @@ class Simulation:
     def snapshot(self) -> Snapshot:
         """All that another `Simulation` needs to go on from here."""
         return self._grid.snapshot()
+
+    def fork(self) -> "Simulation":
+        """A twin that goes on from here by itself."""
+        twin = copy(self)
+        twin._grid = self._opened(self.snapshot())
+        return twin
 
     def pattern(self, sample: int = 0) -> Pattern:
         """The live cells of one sample of the batch, placed by their corner on the grid."""

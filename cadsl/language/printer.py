@@ -39,7 +39,7 @@ def print_spec(
     automaton = spec.automaton
     paragraphs = _list_paragraphs(
         [
-            *format_states(automaton.states, phrases),
+            *format_states(automaton.states, automaton.layers, phrases),
             *map(format_layer, automaton.layers),
             format_grid(automaton.grid, phrases),
             *_print_default_neighborhood(automaton, phrases),

@@ -1,7 +1,8 @@
 """PNG and GIF files of a run.
 
 Both have one palette, in which a colour's index is its state's, and a comment with the scale and
-the states. That is all that `cadsl discover` needs to read the same frames back.
+the states. That is all that `cadsl discover` needs to read the same frames back. A picture of a
+layer is only for looking at, and has its legend beneath it.
 """
 
 from collections.abc import Iterable, Iterator
@@ -11,23 +12,28 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import GifImagePlugin, Image, PngImagePlugin
+from PIL import GifImagePlugin, Image, ImageDraw, ImageFont, PngImagePlugin
 
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
-from cadsl.model.states import States
-from cadsl.render.palette import choose_state_colors
+from cadsl.render.palette import BLACK, WHITE, choose_state_colors
+from cadsl.render.shading import Coloring, Shading, get_states
 
 FRAME_MILLISECONDS = 80
 
 _COMFORTABLE_SIDE = 512
 _MOST_DEFAULT_SCALE = 16
 _GUTTER_COLOR = "#c4c9d1"
+_LEGEND_WIDTH, _LEGEND_HEIGHT, _LEGEND_MARGIN, _TEXT_SIZE = 200, 40, 6, 13
 _GIF_SIDE = limits.Limit("pixels along a side of a GIF", 0xFFFF)
 
 
 def write_png(
-    path: Path, chunks: Iterable[np.ndarray], states: States, dims: int, scale: int | None = None
+    path: Path,
+    chunks: Iterable[np.ndarray],
+    coloring: Coloring,
+    dims: int,
+    scale: int | None = None,
 ) -> None:
     """Write the spacetime diagram of a 1-D run, or the last frame of any other.
 
@@ -38,22 +44,26 @@ def write_png(
             last = chunk[:, -1:]
         chunks = [last]
     with path.open("wb") as file:
-        save_png(file, next(make_sheets(chunks, states, dims, scale)), states, scale)
+        save_png(file, next(make_sheets(chunks, coloring, dims, scale)), coloring, scale)
 
 
 def write_gif(
-    path: Path, chunks: Iterable[np.ndarray], states: States, dims: int, scale: int | None = None
+    path: Path,
+    chunks: Iterable[np.ndarray],
+    coloring: Coloring,
+    dims: int,
+    scale: int | None = None,
 ) -> None:
     """Write an animation of a run, or the spacetime diagram of a 1-D one."""
     with path.open("wb") as file:
-        save_gif(file, make_sheets(chunks, states, dims, scale), states, scale)
+        save_gif(file, make_sheets(chunks, coloring, dims, scale), coloring, scale)
 
 
 def make_sheets(
-    chunks: Iterable[np.ndarray], states: States, dims: int, scale: int | None = None
+    chunks: Iterable[np.ndarray], coloring: Coloring, dims: int, scale: int | None = None
 ) -> Iterator[np.ndarray]:
     """A plane of indices for each picture of a run, with samples and slices side by side."""
-    gutter = len(states.labels) % 256
+    gutter = len(get_states(coloring).labels) % 256
     if dims == 1:
         pieces, pixels = [], 0
         for chunk in chunks:
@@ -69,17 +79,21 @@ def make_sheets(
             yield _make_sheet(frame.reshape(-1, *frame.shape[2:]), gutter, per_row)
 
 
-def save_png(file: BinaryIO, sheet: np.ndarray, states: States, scale: int | None = None) -> None:
+def save_png(
+    file: BinaryIO, sheet: np.ndarray, coloring: Coloring, scale: int | None = None
+) -> None:
     """Write one sheet as a PNG."""
     scale = _check_scale(sheet, scale)
     notes = PngImagePlugin.PngInfo()
-    notes.add_text("comment", _make_comment(states, scale))
-    colors = _make_palette(states, sheet)
-    _make_image(sheet, scale, colors).save(file, "PNG", pnginfo=notes, compress_level=3)
+    notes.add_text("comment", _make_comment(coloring, scale))
+    colors = _make_palette(coloring, sheet)
+    _add_legend(_make_image(sheet, scale, colors), coloring).save(
+        file, "PNG", pnginfo=notes, compress_level=3
+    )
 
 
 def save_gif(
-    file: BinaryIO, sheets: Iterator[np.ndarray], states: States, scale: int | None = None
+    file: BinaryIO, sheets: Iterator[np.ndarray], coloring: Coloring, scale: int | None = None
 ) -> None:
     """Write sheets as a GIF, one at a time, each as the rectangle in which it differs.
 
@@ -87,15 +101,16 @@ def save_gif(
     """
     first = next(sheets)
     scale = _check_scale(first, scale)
-    _GIF_SIDE.check(max(first.shape) * scale)
-    colors = _make_palette(states, first)
-    about = {"loop": 0, "optimize": False, "comment": _make_comment(states, scale)}
-    file.writelines(GifImagePlugin.getheader(_make_image(first, scale, colors), info=about)[0])
+    _GIF_SIDE.check(max(first.shape) * scale + _LEGEND_HEIGHT * isinstance(coloring, Shading))
+    colors = _make_palette(coloring, first)
+    about = {"loop": 0, "optimize": False, "comment": _make_comment(coloring, scale)}
+    whole = _add_legend(_make_image(first, scale, colors), coloring)
+    file.writelines(GifImagePlugin.getheader(whole.copy(), info=about)[0])
     before = None
     for sheet in chain([first], sheets):
         rows, columns = _find_changed_box(before, sheet)
         parts = GifImagePlugin.getdata(
-            _make_image(sheet[rows, columns], scale, colors),
+            whole if before is None else _make_image(sheet[rows, columns], scale, colors),
             (columns.start * scale, rows.start * scale),
             duration=FRAME_MILLISECONDS,
             disposal=1,
@@ -126,16 +141,43 @@ def _check_scale(sheet: np.ndarray, scale: int | None) -> int:
     return scale
 
 
-def _make_palette(states: States, sheet: np.ndarray) -> bytes:
-    """The states' colours, and the gutter's if the sheet has one."""
-    colors = choose_state_colors(states)
-    if sheet.max() == len(colors):
+def _make_palette(coloring: Coloring, sheet: np.ndarray) -> bytes:
+    """The states' colours, and the gutter's if the sheet has one. A legend adds paper and ink."""
+    colors = choose_state_colors(get_states(coloring))
+    if isinstance(coloring, Shading):
+        colors += [_GUTTER_COLOR, WHITE, BLACK]
+    elif sheet.max() == len(colors):
         colors.append(_GUTTER_COLOR)
     return bytes.fromhex("".join(color[1:] for color in colors))
 
 
-def _make_comment(states: States, scale: int) -> str:
-    return f"cadsl scale={scale} values={','.join(map(str, states.labels))}"
+def _make_comment(coloring: Coloring, scale: int) -> str:
+    if isinstance(coloring, Shading):
+        return f"cadsl scale={scale} range={coloring.low}..{coloring.high}"
+    return f"cadsl scale={scale} values={','.join(map(str, coloring.labels))}"
+
+
+def _add_legend(image: Image.Image, coloring: Coloring) -> Image.Image:
+    """A layer's picture above a bar of its colours, with its name and the values at the ends."""
+    if not isinstance(coloring, Shading):
+        return image
+    levels, width = len(coloring.states), max(image.width, _LEGEND_WIDTH)
+    paper, ink = levels + 1, levels + 2
+    page = Image.new("P", (width, image.height + _LEGEND_HEIGHT), paper)
+    page.paste(image)
+    left, right, top = _LEGEND_MARGIN, width - _LEGEND_MARGIN, image.height + _LEGEND_MARGIN
+    bar = Image.fromarray(np.arange(levels, dtype=np.uint8)[None]).convert("P")
+    page.paste(bar.resize((right - left, 2 * _LEGEND_MARGIN)), (left, top))
+    page.putpalette(image.getpalette() or [])
+    pen, font = ImageDraw.Draw(page), ImageFont.load_default(_TEXT_SIZE)
+    (low, high), line = coloring.format_ends(), top + 2.5 * _LEGEND_MARGIN
+    for x, text, anchor in (
+        (left, low, "la"),
+        (width / 2, coloring.layer.name, "ma"),
+        (right, high, "ra"),
+    ):
+        pen.text((x, line), text, ink, font, anchor)
+    return page
 
 
 def _make_image(sheet: np.ndarray, scale: int, colors: bytes) -> Image.Image:

@@ -10,8 +10,8 @@ from rich.console import Console, Group, RenderableType
 from rich.segment import Segment
 from rich.style import Style
 
-from cadsl.model.states import States
 from cadsl.render.palette import GREY
+from cadsl.render.shading import Coloring
 
 _COLUMNS = 100
 _TEXT = "font-family:'DejaVu Sans Mono',Menlo,Consolas,monospace;line-height:1.25;margin:.5em 0"
@@ -24,16 +24,16 @@ def render_html(*renderables: RenderableType) -> str:
 
 
 def render_image_html(
-    sheets: Iterator[np.ndarray], states: States, caption: str, moving: bool
+    sheets: Iterator[np.ndarray], coloring: Coloring, caption: str, moving: bool
 ) -> str:
     """Planes of indices as an animation or, if not `moving`, the first of them as a picture."""
     from cadsl.render.images import save_gif, save_png
 
     file = io.BytesIO()
     if moving:
-        save_gif(file, sheets, states)
+        save_gif(file, sheets, coloring)
     else:
-        save_png(file, next(sheets), states)
+        save_png(file, next(sheets), coloring)
     source = f"data:image/{'gif' if moving else 'png'};base64,{b64encode(file.getvalue()).decode()}"
     return f'<div>{escape(caption)}</div><img src="{source}" style="{_IMAGE}" alt="cells">'
 

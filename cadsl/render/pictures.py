@@ -13,6 +13,7 @@ from cadsl.model.grid import pad_shape
 from cadsl.model.states import States
 from cadsl.render.notebook import render_image_html
 from cadsl.render.palette import GREY, HUES, is_faint, make_rule_states, make_state_palette
+from cadsl.render.shading import Coloring, Shading, get_states
 from cadsl.render.terminal.camera import Camera, Scene
 from cadsl.render.terminal.console import is_plain
 from cadsl.render.terminal.lines import Line, make_ink, make_printable, measure_width
@@ -27,7 +28,7 @@ class FramePicture:
     """Indices `[z, y, x]`, fitted to the console. It says so if it is scaled."""
 
     cells: np.ndarray
-    states: States
+    coloring: Coloring
     title: str = ""
     is_hexagonal: bool = False
 
@@ -36,6 +37,8 @@ class FramePicture:
         if self.title:
             yield Text(self.title, "bold")
         yield make_printable(lines)
+        if isinstance(self.coloring, Shading):
+            yield self.coloring
         if notes:
             yield Text(", ".join(notes), "dim")
 
@@ -47,15 +50,15 @@ class FramePicture:
     def _repr_html_(self) -> str:
         from cadsl.render.images import make_sheets
 
-        planes = make_sheets([self.cells[None, None]], self.states, dims=3)
-        return render_image_html(planes, self.states, self.title, moving=False)
+        planes = make_sheets([self.cells[None, None]], self.coloring, dims=3)
+        return render_image_html(planes, self.coloring, self.title, moving=False)
 
     def _shot(self, console: Console, options: ConsoleOptions) -> tuple[list[Line], list[str]]:
         cells = self.cells
         if cells.shape[1] == 1 and not is_plain(console):
             cells = cells.repeat(_STRIP_ROWS, axis=1)
         rows = max(console.height - 3, _LEAST_ROWS)
-        scene = Scene(cells, self.states, is_hexagonal=self.is_hexagonal)
+        scene = Scene(cells, get_states(self.coloring), is_hexagonal=self.is_hexagonal)
         return Camera(console).shoot(scene, rows, options.max_width)
 
 

@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from cadsl.api.inputs.frames import list_input_files, load_frames, locate, stack_frames
-from cadsl.api.inputs.options import FrameSource, Layers
+from cadsl.api.inputs.options import FrameSource, Layers, check_choice
 from cadsl.language.arrays import find_map_source
+from cadsl.model.automaton import Automaton
 from cadsl.model.errors import CadslError
+from cadsl.model.layer import Layer
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,3 +46,17 @@ def _load_layer(name: str, source: FrameSource) -> np.ndarray:
     if frames.hidden is None:
         return np.array(frames.array)
     return np.where(frames.hidden, np.nan, frames.array)
+
+
+def choose_shown_layer(automaton: Automaton, show: str | None) -> Layer | None:
+    """The layer that the option `show` names, or None for the states.
+
+    The default is the states or, if there are none, the first variable layer that has colours of
+    its own, or else the first.
+    """
+    layers = {layer.name: layer for layer in automaton.layers}
+    if show is not None:
+        return layers.get(check_choice("layer", show, ("states", *layers)))
+    if len(automaton.states) > 1:
+        return None
+    return min(automaton.layers, key=lambda one: (one.is_given, not one.ramp), default=None)

@@ -10,6 +10,7 @@ import numpy as np
 from cadsl.api.inputs.cell_values import encode_cells
 from cadsl.api.inputs.frame_axes import list_axes
 from cadsl.api.inputs.frames import list_input_files, load_frames, locate, stack_frames
+from cadsl.api.inputs.layers import load_layers
 from cadsl.api.inputs.options import ArraySource, FrameOptions, format_flag
 from cadsl.api.inputs.setup import Setup
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
@@ -47,7 +48,12 @@ def set_start(setup: Setup, init: Any, reading: StartOptions) -> Setup:
     is_named = isinstance(init, str | Path)
     named = _NAMED_START.fullmatch(str(init).strip()) if is_named else None
     if not (init is None or named or (is_named and is_pattern_file(Path(init)))):
-        return _start_from_array(setup, init, reading)
+        sources = _find_layer_sources(setup, init)
+        if len(setup.spec.automaton.states.labels) > 1 or not sources:
+            setup = _start_from_array(setup, init, reading)
+        for name, source in sources.items():
+            setup = _start_layer(setup, name, source, reading)
+        return setup
     for name, value in {"frame": reading.frame, "samples": reading.samples, **reading.file}.items():
         if value is not None and (name != "samples" or value == "all"):
             option = "a bare --samples" if name == "samples" else format_flag(name)
@@ -61,6 +67,53 @@ def set_start(setup: Setup, init: Any, reading: StartOptions) -> Setup:
     file.check_states(len(states))
     start = PatternStart((file.pattern,), Location(str(init)))
     return _replace_start(replace(setup, inputs=(*setup.inputs, Path(init))), start, reading)
+
+
+def _find_layer_sources(setup: Setup, init: ArraySource) -> dict[str, ArraySource]:
+    """The variable layers that a start gives: those in a run's archive, or else the only one."""
+    automaton = setup.spec.automaton
+    names = [layer.name for layer in automaton.layers if not layer.is_given]
+    if isinstance(init, str | Path):
+        keyed = {name: find_map_source(init, name) for name in names}
+        if held := {name: source for name, source in keyed.items() if source != init}:
+            return {name: source for name, source in held.items() if name not in setup.layers}
+    if len(automaton.states.labels) > 1 or not names:
+        return {}
+    if len(names) > 1:
+        raise CadslError(
+            f"this spec has no states, but the layers {', '.join(names)}; "
+            "start each with --layer NAME=FILE"
+        )
+    return {names[0]: init}
+
+
+def _start_layer(setup: Setup, name: str, source: ArraySource, reading: StartOptions) -> Setup:
+    """The setup with a variable layer's start, whose axes are read as those of the states are."""
+    automaton, loaded = setup.spec.automaton, load_layers({name: source})
+    frames, frame, dims = Frames(loaded.arrays[name], name), reading.frame, automaton.grid.dims
+    may_be_time = bool(loaded.files)
+    try:
+        if (axes := reading.file.get("axes")) is not None:
+            (frames, frame), may_be_time = _order_axes(frames, axes, dims, frame), False
+        elif frames.array.ndim > dims:
+            frames = frames.drop_channel()
+        if frame is not None:
+            frames, may_be_time = _select_frame(frames, frame, dims), False
+        batch = _find_batch_size(frames.array, dims, reading.samples, may_be_time)
+    except CadslError as error:
+        raise error.at(Location(str(source)) if loaded.files else None) from None
+    volumes = make_volumes(frames.array, dims)
+    volumes = volumes.reshape(-1, *volumes.shape[-3:])
+    layers = tuple(
+        replace(one, values=FrozenArray(one.encode(volumes, dims)), initial=None, file=None)
+        if one.name == name
+        else one
+        for one in automaton.layers
+    )
+    size = volumes.shape[::-1][:dims] if setup.spec.start is None else automaton.grid.size
+    automaton = replace(automaton, layers=layers, grid=replace(automaton.grid, size=size))
+    spec, inputs = replace(setup.spec, automaton=automaton), (*setup.inputs, *loaded.files)
+    return replace(setup, spec=spec, inputs=inputs, samples=batch or setup.samples)
 
 
 def _start_from_array(setup: Setup, init: ArraySource, reading: StartOptions) -> Setup:

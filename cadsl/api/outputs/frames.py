@@ -1,18 +1,23 @@
 """A run written to a file, in the format that the extension names."""
 
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import numpy as np
 
 from cadsl.api.inputs.options import check_every
 from cadsl.api.outputs.started_run import StartedRun
-from cadsl.formats.arrays.writing import Streamed, wrap_whole, write_npy, write_npz
+from cadsl.formats.arrays.writing import Spool, Streamed, wrap_whole, write_npy, write_npz
 from cadsl.formats.output import replace_atomically
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.grid import Box
+from cadsl.model.layer import Layer
+from cadsl.render.runs.layers import stream_layer, stream_levels, visit_frames
+from cadsl.render.shading import Coloring, Shading
 
 
 @dataclass
@@ -32,28 +37,65 @@ class _Output:
             return self.run.simulation.box
         return self.run.simulation.extent(self.run.steps, self.every)
 
+    def count_steps_left(self) -> int:
+        """The steps between the first frame that is wanted and the last, once `box` has run."""
+        return 0 if self.box and self.final else self.run.steps
+
     def chunks(self) -> Iterator[np.ndarray]:
         """State indices, `[s, t, z, y, x]`."""
-        return self.run.simulation.chunks(0 if self.final else self.run.steps, self.every, self.box)
+        return self.run.simulation.chunks(self.count_steps_left(), self.every, self.box)
 
-    def stream_values(self) -> Streamed:
-        """State values, shaped for users."""
+    def stream_values(self, layer: Layer | None) -> Streamed:
+        """The values of a layer or of the states, shaped for users."""
         simulation = self.run.simulation
         automaton = simulation.automaton
         samples = [len(simulation.samples)] if self.run.batched else []
         times = [] if self.final else [self.run.steps // self.every + 1]
         shape = (*samples, *times, *self.box.size[: automaton.grid.dims][::-1])
+        if layer:
+            chunks = stream_layer(simulation, layer, self.count_steps_left(), self.every)
+            return shape, layer.dtype, chunks
         return shape, automaton.states.dtype, map(automaton.states.decode, self.chunks())
+
+    def stream_picture(self) -> tuple[Iterator[np.ndarray], Coloring]:
+        """The indices to draw, `[s, t, z, y, x]`, and what they stand for."""
+        if self.run.shown is None:
+            return self.chunks(), self.run.simulation.automaton.states
+        shading = Shading(self.run.shown)
+        chunks = stream_levels(self.run.simulation, shading, self.count_steps_left(), self.every)
+        return chunks, shading
 
 
 def _write_npy(path: Path, output: _Output) -> None:
-    write_npy(path, *output.stream_values())
+    write_npy(path, *output.stream_values(output.run.shown))
 
 
 def _write_npz(path: Path, output: _Output) -> None:
+    """The frames and all that goes with them. Layers wait in spools until their turn."""
+    simulation, layers = output.run.simulation, output.run.list_variable_layers()
+    arrays = _stream_states(output)
+    with ExitStack() as files:
+        spools = {
+            one.name: Spool(files.enter_context(TemporaryFile(dir=path.parent))) for one in layers
+        }
+
+        def stream_and_spool() -> Iterator[np.ndarray]:
+            for _ in visit_frames(simulation, output.count_steps_left(), output.every):
+                for name, values in simulation.layers.items():
+                    spools[name].add(values[:, None])
+                yield simulation.automaton.states.decode(simulation.cells[:, None])
+
+        if layers:
+            shape, dtype, _ = arrays["frames"]
+            arrays["frames"] = shape, dtype, stream_and_spool()
+            arrays |= {one.name: (shape, one.dtype, spools[one.name]) for one in layers}
+        write_npz(path, arrays)
+
+
+def _stream_states(output: _Output) -> dict[str, Streamed]:
     run, simulation = output.run, output.run.simulation
     start, first = run.decode(simulation.cells), simulation.step
-    arrays = {"frames": output.stream_values(), "start": wrap_whole(start)}
+    arrays = {"frames": output.stream_values(None), "start": wrap_whole(start)}
     if simulation.automaton.grid.is_infinite:
         arrays["origin"] = wrap_whole(np.array(output.box.corner[: simulation.automaton.grid.dims]))
     if (planes := simulation.allocation(output.box)) is not None:
@@ -63,7 +105,7 @@ def _write_npz(path: Path, output: _Output) -> None:
         shape = (*samples, *times, *planes.shape[-simulation.automaton.grid.dims :])
         each = (simulation.allocation(output.box, t) for t in range(first, first + period))
         arrays["allocation"] = shape, planes.dtype, (p[:, None] for p in each if p is not None)
-    write_npz(path, arrays)
+    return arrays
 
 
 def _write_text(path: Path, output: _Output) -> None:
@@ -71,18 +113,19 @@ def _write_text(path: Path, output: _Output) -> None:
     automaton = output.run.simulation.automaton
     _check_flat(output, "a text file")
     delimiter = "," if path.suffix.lower() == ".csv" else " "
+    _, dtype, chunks = output.stream_values(output.run.shown)
     with path.open("w", encoding="ascii") as file:
-        for chunk in output.chunks():
-            for frame in automaton.states.decode(chunk[0, :, 0]):
+        for chunk in chunks:
+            for frame in chunk[0, :, 0]:
                 file.write("\n" if automaton.grid.dims == 2 and file.tell() else "")
-                np.savetxt(file, frame, "%d", delimiter)
+                np.savetxt(file, frame, "%.9g" if dtype.kind == "f" else "%d", delimiter)
 
 
 def _write_rle(path: Path, output: _Output) -> None:
     from cadsl.formats.patterns.files import write_rle
 
     simulation = output.run.simulation
-    _check_flat(output, "RLE")
+    _check_pattern(output, "RLE")
     simulation.advance(output.run.steps)
     write_rle(path, simulation.pattern(), simulation.automaton, output.run.setup.stem)
 
@@ -91,9 +134,15 @@ def _write_macrocell(path: Path, output: _Output) -> None:
     from cadsl.formats.patterns.files import write_macrocell
 
     simulation = output.run.simulation
-    _check_flat(output, "a macrocell file")
+    _check_pattern(output, "a macrocell file")
     simulation.advance(output.run.steps)
     write_macrocell(path, simulation.make_tree(), simulation.automaton, output.run.setup.stem)
+
+
+def _check_pattern(output: _Output, what: str) -> None:
+    _check_flat(output, what)
+    if shown := output.run.shown:
+        raise CadslError(f"{what} holds states, and `{shown.name}` is a layer; write .npy or .npz")
 
 
 def _check_flat(output: _Output, what: str) -> None:
@@ -107,14 +156,14 @@ def _write_png(path: Path, output: _Output) -> None:
 
     automaton = output.run.simulation.automaton
     output.final = output.final or automaton.grid.dims > 1
-    write_png(path, output.chunks(), automaton.states, automaton.grid.dims, output.scale)
+    write_png(path, *output.stream_picture(), automaton.grid.dims, output.scale)
 
 
 def _write_gif(path: Path, output: _Output) -> None:
     from cadsl.render.images import write_gif
 
     automaton = output.run.simulation.automaton
-    write_gif(path, output.chunks(), automaton.states, automaton.grid.dims, output.scale)
+    write_gif(path, *output.stream_picture(), automaton.grid.dims, output.scale)
 
 
 _WRITERS: dict[str, Callable[[Path, _Output], None]] = {

@@ -1,6 +1,9 @@
 """Fingerprints by which a saved state knows the automaton that made it."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+
+import numpy as np
 
 from cadsl.api.inputs.options import Params
 from cadsl.api.inputs.setup import Setup
@@ -9,13 +12,13 @@ from cadsl.model.grid import Edge, Grid
 from cadsl.sweeps.fingerprint import compute_fingerprint
 
 
-def identify_spec(setup: Setup, params: Params) -> str:
-    """A fingerprint of the spec's text under some `params`, and no other option."""
+def identify_spec(setup: Setup, params: Params, layers: Mapping[str, np.ndarray]) -> str:
+    """A fingerprint of the spec's text under some `params` and `layers`, and no other option."""
     if setup.reread is None:
         return ""
     known = dict(setup.spec.params)
     params = {name: value for name, value in params.items() if name in known}
-    return _compute_identity(setup.reread(params=params, layers=setup.layers).automaton)
+    return _compute_identity(setup.reread(params=params, layers=layers).automaton)
 
 
 def identify_rules(automaton: Automaton) -> str:

@@ -10,7 +10,8 @@ Options that changed the dynamics are kept too, so that they need not be typed a
 JSON, and `allocation` is a given map.
 
 Version 2 adds two fingerprints of what made the state: `spec`, of the automaton as its text has it
-(empty if it has no text), and `rules`, of the rules that ran.
+(empty if it has no text), and `rules`, of the rules that ran. It also adds `layer/NAME`,
+`[s, z, y, x]`, for each variable layer, and `given/NAME` for each given layer that was an option.
 """
 
 import json
@@ -78,6 +79,9 @@ def write_state(path: Path, setup: Setup, simulation: Simulation, batched: bool)
     if "allocation" in setup.given and isinstance(automaton.allocation, MapAllocation):
         by_sample = automaton.allocation.cells.array.swapaxes(0, 1)
         arrays["allocation"] = by_sample.reshape(*by_sample.shape[:2], *automaton.grid.shape)
+    arrays |= {f"layer/{name}": values for name, values in snapshot.layers.items()}
+    given = setup.layers.keys() - snapshot.layers.keys()
+    arrays |= {f"given/{name}": setup.layers[name] for name in sorted(given)}
     with replace_atomically(path) as scratch, scratch.open("wb") as file:
         np.savez(
             file,
@@ -89,7 +93,7 @@ def write_state(path: Path, setup: Setup, simulation: Simulation, batched: bool)
             batched=batched,
             size=automaton.grid.size,
             options=json.dumps(_collect_lasting_options(setup)),
-            spec=identify_spec(setup, dict(setup.params)),
+            spec=identify_spec(setup, dict(setup.params), setup.layers),
             rules=identify_rules(automaton),
             origin=simulation.origin,
             **arrays,
@@ -130,6 +134,11 @@ def read_state(path: Path, setup: Setup, options: Mapping[str, Any]) -> tuple[Se
             _check_maker(setup, saved, lasting)
         setup = _restore_setup(setup, saved, lasting, size)
         snapshot = _read_snapshot(saved, setup.spec.automaton, seed)
+        unused = sorted(setup.layers.keys() & snapshot.layers.keys())
+        notes = (
+            f"The layer `{name}` goes on from the saved state, not from --layer." for name in unused
+        )
+        setup = replace(setup, notes=(*setup.notes, *notes))
         return replace(setup, samples=samples if saved["batched"].item() else None), snapshot
     except CadslError as error:
         raise error.at(Location(str(path))) from None
@@ -150,7 +159,8 @@ def _check_maker(setup: Setup, saved: dict[str, np.ndarray], lasting: dict[str, 
     Options may change a run as it goes on, so a `--rule` that overrides a file's is free to differ.
     """
     if setup.reread is not None and saved["spec"].item():
-        is_maker = identify_spec(setup, dict(lasting["set"])) == saved["spec"].item()
+        found = identify_spec(setup, dict(lasting["set"]), _list_given_layers(setup, saved))
+        is_maker = found == saved["spec"].item()
     elif "rule" in setup.given or ("rule" in lasting and setup.bare_rule):
         is_maker = True
     else:
@@ -163,6 +173,12 @@ def _check_maker(setup: Setup, saved: dict[str, np.ndarray], lasting: dict[str, 
         )
 
 
+def _list_given_layers(setup: Setup, saved: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The saved values of the spec's given layers."""
+    names = (layer.name for layer in setup.spec.automaton.layers)
+    return {name: saved[f"given/{name}"] for name in names if f"given/{name}" in saved}
+
+
 def _restore_setup(
     setup: Setup, saved: dict[str, np.ndarray], options: dict[str, Any], size: tuple[int, ...]
 ) -> Setup:
@@ -172,7 +188,9 @@ def _restore_setup(
         anew["rule"] = setup.bare_rule
     unset = dict(setup.spec.params).keys() - dict(setup.params)
     params = {name: value for name, value in dict(options["set"]).items() if name in unset}
-    setup = apply_overrides(setup, set=params, rule=None if "rule" in anew else options.get("rule"))
+    layers = {n: a for n, a in _list_given_layers(setup, saved).items() if n not in setup.layers}
+    rule = None if "rule" in anew else options.get("rule")
+    setup = apply_overrides(setup, set=params, layers=layers, rule=rule)
     if isinstance(setup.spec.start, ArrayStart):
         setup = replace(setup, spec=replace(setup.spec, start=None))
     boundary = anew.get("boundary") or options.get("boundary") or _format_boundary(setup)
@@ -191,10 +209,20 @@ def _read_snapshot(saved: dict[str, np.ndarray], automaton: Automaton, seed: int
         if "places" in saved
         else _read_dense(saved, automaton)
     )
-    snapshot = Snapshot(cells, samples, step, seed)
+    snapshot = Snapshot(cells, samples, step, seed, layers=_read_layers(saved, automaton))
     if snapshot.planes != 1 + ("previous" in lower(automaton).planes):
         raise CadslError("only one of this state and the automaton uses the previous frame")
     return snapshot
+
+
+def _read_layers(saved: dict[str, np.ndarray], automaton: Automaton) -> dict[str, np.ndarray]:
+    layers = {}
+    for layer in automaton.layers:
+        if not layer.is_given and (values := saved.get(f"layer/{layer.name}")) is not None:
+            if values.shape != saved["frames"].shape[1:]:
+                raise ValueError(f"its layer `{layer.name}` has the wrong shape")
+            layers[layer.name] = layer.encode(values, automaton.grid.dims)
+    return layers
 
 
 def _read_dense(saved: dict[str, np.ndarray], automaton: Automaton) -> tuple[np.ndarray, ...]:

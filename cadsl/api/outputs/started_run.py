@@ -9,18 +9,37 @@ import numpy as np
 from cadsl.api.inputs.setup import Setup
 from cadsl.engine.simulation import Simulation
 from cadsl.formats.output import check_outputs
-from cadsl.model.automaton import refuse_layered
+from cadsl.model.errors import CadslError
+from cadsl.model.layer import Layer
+from cadsl.render.runs.layers import read_layer, visit_frames
 
 
 @dataclass(frozen=True)
 class StartedRun:
-    """A simulation that has `steps` to go. `batched` frames have a sample axis."""
+    """A simulation that has `steps` to go. `batched` frames have a sample axis.
+
+    Where there is room for one array, it is the layer `shown`, or else the states.
+    """
 
     setup: Setup
     simulation: Simulation
     steps: int
     batched: bool
     resumed_from: Path | None
+    shown: Layer | None = None
+
+    def list_variable_layers(self) -> list[Layer]:
+        """The layers that a whole record of the run holds beside `frames`."""
+        layers = [layer for layer in self.simulation.automaton.layers if not layer.is_given]
+        if any(layer.name == "frames" for layer in layers):
+            raise CadslError("the states are stored as `frames`; give that layer another name")
+        return layers
+
+    def read(self, layer: Layer | None) -> np.ndarray:
+        """A layer or the states as they stand, shaped for users. Do not write to it."""
+        if layer is None:
+            return self.decode(self.simulation.cells)
+        return self.drop_absent_axes(read_layer(self.simulation, layer))
 
     def drop_absent_axes(self, cells: np.ndarray) -> np.ndarray:
         """An array `[s, ..., z, y, x]` without the axes that this run lacks."""
@@ -33,6 +52,10 @@ class StartedRun:
 
     def frames(self, every: int) -> Iterator[np.ndarray]:
         """The frames one at a time, each the caller's to keep or change."""
+        if self.shown:
+            for _ in visit_frames(self.simulation, self.steps, every):
+                yield self.read(self.shown).copy()
+            return
         for chunk in self.simulation.chunks(self.steps, every):
             for t in range(chunk.shape[1]):
                 yield self.decode(chunk[:, t].copy())
@@ -59,7 +82,6 @@ def check_run_outputs(
     if resumed is not None:
         check_outputs([output], [resumed])
     if save_state is not None:
-        refuse_layered("layers" if setup.spec.automaton.layers else None, "a saved state")
         from cadsl.api.outputs.saved_state import check_state_name
 
         check_state_name(Path(save_state))

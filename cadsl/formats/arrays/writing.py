@@ -2,10 +2,11 @@
 
 import shutil
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from math import prod
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import IO
 
 import numpy as np
 
@@ -55,3 +56,19 @@ def write_npz(path: Path, arrays: Mapping[str, Streamed]) -> None:
         for name, array in arrays.items():
             write_npy(member, *array)
             archive.write(member, f"{name}.npy")
+
+
+class Spool:
+    """Chunks set aside in a scratch file, until it is their array's turn to be written."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._count = file, 0
+
+    def add(self, chunk: np.ndarray) -> None:
+        """Set one aside."""
+        np.save(self._file, chunk)
+        self._count += 1
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        self._file.seek(0)
+        return (np.load(self._file) for _ in range(self._count))

@@ -20,6 +20,7 @@ from cadsl.model.grid import Grid
 from cadsl.model.layer import Layer
 from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.pattern import Pattern
+from cadsl.model.ramp import Ramp
 from cadsl.model.spec import (
     ArrayStart,
     Claim,
@@ -36,8 +37,8 @@ from cadsl.model.spec import (
 from cadsl.model.states import States
 
 
-def format_states(states: States, phrases: Phrases) -> Iterator[str]:
-    """The states, the outside value, and their colours and glyphs."""
+def format_states(states: States, layers: Iterable[Layer], phrases: Phrases) -> Iterator[str]:
+    """The states, the outside value, and the colours and glyphs of states and layers."""
     values, names = states.values, phrases.state_names
     is_numbered = values == tuple(range(len(values)))
     if names:
@@ -56,8 +57,17 @@ def format_states(states: States, phrases: Phrases) -> Iterator[str]:
         yield f"outside {states.outside}"
     for keyword, looks in (("colors", states.colors), ("glyphs", states.glyphs)):
         pairs = zip(values, looks, strict=False)
-        if given := [f"{phrases.state(v)}: {format_string(look)}" for v, look in pairs if look]:
+        given = [f"{phrases.state(v)}: {format_string(look)}" for v, look in pairs if look]
+        if keyword == "colors":
+            given += [_format_ramp(layer.name, layer.ramp) for layer in layers if layer.ramp]
+        if given:
             yield f"{keyword} {{ {wrap_items(given)} }}"
+
+
+def _format_ramp(name: str, ramp: Ramp) -> str:
+    colors = [ramp.colors] if isinstance(ramp.colors, str) else ramp.colors
+    span = " in {}..{}".format(*ramp.span) if ramp.span else ""
+    return f"{name}{span}: {'..'.join(map(format_string, colors))}"
 
 
 def format_layer(layer: Layer) -> str:
@@ -74,6 +84,8 @@ def format_layer_starts(layers: Iterable[Layer], phrases: Phrases) -> Iterator[s
             yield f"init {layer.name} = {phrases[layer.initial].text}"
         elif layer.file and not layer.is_given:
             yield f"init {layer.name} from {format_string(layer.file)}"
+        elif layer.values and not layer.is_given:
+            yield f"# {layer.name} starts from an array: give it with --layer {layer.name}=FILE"
 
 
 def format_grid(grid: Grid, phrases: Phrases) -> str:

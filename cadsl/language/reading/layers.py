@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from cadsl.formats.text import quote
 from cadsl.language.arrays import find_map_source, make_volumes, read_single_array
 from cadsl.language.reading.expressions import Expressions
+from cadsl.language.reading.looks import read_layer_ramps
 from cadsl.language.reading.side_files import read_path
 from cadsl.language.reading.statements import Statements
 from cadsl.language.syntax.source import Source, Syntax, unquote
@@ -44,13 +45,14 @@ def declare_layers(statements: Statements, reader: Expressions, given: LayerValu
 
 
 def read_layer_starts(statements: Statements, reader: Expressions) -> tuple[Layer, ...]:
-    """The declared layers, with the expressions that they start from."""
+    """The declared layers, with the expressions that they start from and their colours."""
     layers = dict(reader.scope.layers)
     for name, form in _list_fillings(statements, list(layers), reader.source).items():
         if layers[name].values is None:
             initial = reader.whole(form)
             layers[name] = replace(layers[name], initial=initial)
-    return tuple(layers.values())
+    ramps = statements.one("colors", read_layer_ramps, reader) or {}
+    return tuple(replace(layer, ramp=ramps.get(name)) for name, layer in layers.items())
 
 
 def _list_fillings(statements: Statements, names: list[str], source: Source) -> dict[str, Syntax]:
@@ -119,6 +121,8 @@ def _load(values: ArrayLike | str | Path, name: Token, source: Source) -> np.nda
 
 def _fill(layer: Layer, array: np.ndarray, is_open: bool, dims: int) -> Layer:
     """The layer with its values. If its kind `is_open`, an array of integers makes it whole."""
+    if array.ndim > max(dims, 2) and array.shape[-1] == 1:  # The channel axis of Keras.
+        array = array[..., 0]
     if array.ndim not in (dims, dims + 1):
         more = "time" if layer.is_given else "samples"
         raise CadslError(

@@ -6,10 +6,11 @@ from lark import Token
 
 from cadsl.language.reading.expressions import Expressions
 from cadsl.language.reading.grids import read_dims, read_grid
+from cadsl.language.reading.looks import with_colors, with_glyphs
 from cadsl.language.reading.notations import Notations
 from cadsl.language.reading.regions import declare_neighborhood
 from cadsl.language.reading.statements import Statements
-from cadsl.language.reading.states import read_states, with_colors, with_glyphs
+from cadsl.language.reading.states import read_states
 from cadsl.language.syntax.source import Syntax
 from cadsl.model.expr import State
 from cadsl.model.grid import Grid
@@ -53,7 +54,8 @@ def _declare_states(
     for name, value in named.items():
         scope.define(name, State(value))
     scope.states = statements.one("outside", _with_outside, reader) or scope.states
-    scope.states = statements.one("colors", with_colors, reader) or scope.states
+    layers = [statement.children[0].value for statement in statements["layer"]]
+    scope.states = statements.one("colors", with_colors, reader, layers) or scope.states
     scope.states = statements.one("glyphs", with_glyphs, reader) or scope.states
 
 

@@ -8,6 +8,7 @@ from rich.segment import Segment
 
 from cadsl.render.pictures import Legend
 from cadsl.render.runs.view import RunView
+from cadsl.render.shading import Shading
 from cadsl.render.terminal.camera import Camera
 from cadsl.render.terminal.layout import BOLD, DIM
 from cadsl.render.terminal.lines import Line, make_printable
@@ -20,8 +21,11 @@ _SLOWEST = 32
 _PANS = {"up": (-1, 0), "down": (1, 0), "left": (0, -1), "right": (0, 1)}
 
 
-def animate(view: RunView, every: int) -> None:
-    """Play the run to its end or until the viewer quits, and leave the last frame on screen."""
+def animate(view: RunView, every: int) -> RunView:
+    """Play the run to its end or until the viewer quits, and leave the last frame on screen.
+
+    Return the view that the viewer chose last.
+    """
     player, console = _Player(view, every), view.console
     try:
         with borrow_screen(console) as screen:
@@ -30,6 +34,17 @@ def animate(view: RunView, every: int) -> None:
         console.print(make_printable(player.last_lines), crop=False)
     if player.showing_rules:
         console.print(Legend(view.rules))
+    return player.view
+
+
+def _list_shadings(view: RunView) -> list[Shading | None]:
+    """All that there is to show, with None for the states."""
+    shown, automaton = view.shading, view.automaton
+    layers = [
+        shown if shown and shown.layer.name == one.name else Shading(one)
+        for one in automaton.layers
+    ]
+    return [None, *layers] if len(automaton.states) > 1 or not shown else [*layers]
 
 
 class _Player:
@@ -42,6 +57,7 @@ class _Player:
         self.stride, self.slowness = every, 1
         self.paused = self.quitting = self.showing_rules = False
         self.last_lines: list[Line] = []
+        self.shadings = _list_shadings(view)
 
     def play(self, screen: Screen) -> None:
         due = monotonic() + FRAME_SECONDS
@@ -85,20 +101,27 @@ class _Player:
                 self.camera.reset()
             case "a":
                 self.showing_rules = self.is_allocated and not self.showing_rules
+            case "l":
+                following = (self.shadings.index(self.view.shading) + 1) % len(self.shadings)
+                self.view = replace(self.view, shading=self.shadings[following])
             case _ if key in _PANS:
                 self.camera.pan(*_PANS[key])
 
     def _paint(self, screen: Screen) -> None:
         columns, rows = self.view.console.size
         scene = self.view.scene(with_surroundings=True)
-        population = self.view.population(scene)
+        population = self.view.summarize(scene)
         if self.showing_rules and (allocation := self.run.allocation()) is not None:
             layers = allocation[0] if scene.layer_name == "z" else allocation[:, 0]
             scene = replace(scene, cells=layers, states=self.view.rules, unbounded=(False, False))
             population = "allocation"
+        legend: list[Line] = []
+        if self.view.shading and not self.showing_rules:
+            text = self.view.shading.draw_legend(self.view.console)
+            legend.append(list(text[:columns].render(self.view.console)))
         # The last row is left for the prompt that follows the run; until then the keys have it.
-        picture, notes = self.camera.shoot(scene, max(1, rows - 2), columns)
-        lines = [*picture, self._status(population, notes, columns)]
+        picture, notes = self.camera.shoot(scene, max(1, rows - 2 - len(legend)), columns)
+        lines = [*picture, *legend, self._status(population, notes, columns)]
         keys = [self._keys(len(scene.cells) > 1, columns)] if screen.has_keys else []
         screen.paint([*lines, *keys][:rows])
         self.last_lines = lines
@@ -123,10 +146,11 @@ class _Player:
             return [f"speed 1/{self.slowness}"]
         return [f"speed ×{self.stride:,}"] if self.stride > 1 else []
 
-    def _keys(self, has_layers: bool, columns: int) -> Line:
+    def _keys(self, has_slices: bool, columns: int) -> Line:
         """As many of the keys as fit, the most needed first."""
         keys = [("q", "quit"), ("space", "pause"), ("n", "step")]
-        keys += [("[ ]", "slices")] * has_layers + [("a", "allocation")] * self.is_allocated
+        keys += [("l", "layer")] * (len(self.shadings) > 1)
+        keys += [("[ ]", "slices")] * has_slices + [("a", "allocation")] * self.is_allocated
         keys += [("arrows", "pan"), ("+ -", "zoom"), ("f", "fit"), ("< >", "speed")]
         line: Line = []
         for key, action in keys:

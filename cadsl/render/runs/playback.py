@@ -9,7 +9,9 @@ from cadsl.model.automaton import Automaton
 from cadsl.render.pictures import Legend, draw_allocation
 from cadsl.render.runs.animation import animate
 from cadsl.render.runs.spacetime import stream_diagram
-from cadsl.render.runs.view import PAGE_COLUMNS, PAGE_ROWS, RunView, Steppable, watch_run
+from cadsl.render.runs.steppable import Steppable
+from cadsl.render.runs.view import PAGE_COLUMNS, PAGE_ROWS, RunView, watch_run
+from cadsl.render.shading import Shading
 from cadsl.render.terminal.camera import Camera
 from cadsl.render.terminal.console import get_consoles, is_plain
 from cadsl.render.terminal.lines import make_printable
@@ -26,14 +28,15 @@ def play(
     every: int | None = None,
     final: bool = False,
     title: str = "",
+    shading: Shading | None = None,
 ) -> None:
     """Advance a run by `steps` and draw it on standard output. Frames not shown are not fetched.
 
     `every` asks for each `every`-th frame, and `final` for the last alone. The viewer of an
-    animation may stop the run early.
+    animation may stop the run early. With a `shading`, its layer is drawn in place of the states.
     """
     console = get_consoles().out
-    view = RunView(run, automaton, run.step + steps, title, console)
+    view = RunView(run, automaton, run.step + steps, title, console, shading)
     is_still = final or not steps or is_plain(console) or not console.file.isatty()
     # Output to a terminal or a pager shows its own progress, and a bar would scribble over it.
     with watch_run(run, view.end) if console.file.seekable() else nullcontext():
@@ -41,11 +44,13 @@ def play(
             view.skip_to(view.end)
         if automaton.grid.dims == 1:
             stream_diagram(view, every or 1)
+            if shading:
+                console.print(shading)
         elif is_still:
             _print_stills(view, every or max(1, ceil(steps / _STILLS)))
         else:
-            animate(view, every or 1)
-    if len(automaton.states.labels) > 2:
+            view = animate(view, every or 1)
+    if not view.shading and len(automaton.states.labels) > 2:
         console.print(Legend(automaton.states))
 
 
@@ -68,8 +73,10 @@ def _print_frame(view: RunView) -> None:
         _, needed = list_scales(view.states, console)[0].extent(*scene.shape)
         rows, columns = PAGE_ROWS, min(max(columns, needed + 2), PAGE_COLUMNS)
     lines, notes = Camera(console).shoot(scene, rows, columns)
-    facts = [f"step {view.run.step:,}", view.population(scene), *notes]
+    facts = [f"step {view.run.step:,}", view.summarize(scene), *notes]
     if view.automaton.grid.is_infinite:
         facts.append(f"corner at {scene.corner[: view.automaton.grid.dims]}")
     console.print(Text(", ".join(facts), "bold"), soft_wrap=not console.is_terminal)
     console.print(make_printable(lines), crop=False)
+    if view.shading:
+        console.print(view.shading)

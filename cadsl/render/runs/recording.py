@@ -1,6 +1,7 @@
 """Frames that exist already, shown as a run is."""
 
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from math import ceil
 
@@ -14,6 +15,7 @@ from cadsl.model.states import States
 from cadsl.render.notebook import render_html, render_image_html
 from cadsl.render.pictures import Legend
 from cadsl.render.runs.playback import play
+from cadsl.render.shading import Shading
 
 _NOTEBOOK_CELLS = 1 << 25
 """The most cells that one animation in a notebook holds, since the notebook stores them."""
@@ -21,7 +23,10 @@ _NOTEBOOK_CELLS = 1 << 25
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Recording:
-    """State indices `[s, t, z, y, x]` on a grid of `dims` axes, with notes on their reading."""
+    """State indices `[s, t, z, y, x]` on a grid of `dims` axes, with notes on their reading.
+
+    With a `shading`, the frames are the values of its layer instead.
+    """
 
     frames: np.ndarray
     states: States
@@ -29,6 +34,7 @@ class Recording:
     title: str
     notes: tuple[str, ...]
     only_last: bool
+    shading: Shading | None = None
 
     @property
     def grid(self) -> Grid:
@@ -48,8 +54,10 @@ class Recording:
 
     def play(self) -> None:
         """Draw the frames on standard output."""
-        automaton, steps = Automaton(self.states, self.grid, ()), self.frames.shape[1] - 1
-        play(_Replay(self.frames), automaton, steps, final=self.only_last)
+        layers = (self.shading.layer,) if self.shading else ()
+        automaton = Automaton(self.states, self.grid, (), layers=layers)
+        replay, steps = _Replay(self.frames, [one.name for one in layers]), self.frames.shape[1] - 1
+        play(replay, automaton, steps, final=self.only_last, shading=self.shading)
 
     def _repr_html_(self) -> str:
         from cadsl.render.images import make_sheets
@@ -58,8 +66,11 @@ class Recording:
         moving = self.dims > 1 and frames.shape[1] > 1
         every = ceil(frames.size / _NOTEBOOK_CELLS) if moving else 1
         caption = self.describe() + f", of which 1 in {every} is shown" * (every > 1)
-        planes = make_sheets([frames[:, ::every]], self.states, self.dims)
-        picture = render_image_html(planes, self.states, caption, moving)
+        cells = self.shading.shade(frames[:, ::every]) if self.shading else frames[:, ::every]
+        coloring = self.shading or self.states
+        picture = render_image_html(
+            make_sheets([cells], coloring, self.dims), coloring, caption, moving
+        )
         return picture + render_html(Legend(self.states)) * (len(self.states.labels) > 2)
 
     def __repr__(self) -> str:
@@ -67,18 +78,25 @@ class Recording:
 
 
 class _Replay:
-    """A `Run` whose steps are looked up."""
+    """A `Steppable` whose steps are looked up. The frames also serve as the layers of `names`."""
 
     background, allocation_period = 0, 1
 
-    def __init__(self, frames: np.ndarray) -> None:
-        self.frames, self.step = frames, 0
+    def __init__(self, frames: np.ndarray, names: list[str]) -> None:
+        self.frames, self.names, self.step = frames, names, 0
         self.box = Box(CENTRE, make_offset(*frames.shape[:1:-1]))
         self.on_step: Callable[[int], object] | None = None
 
     @property
     def cells(self) -> np.ndarray:
         return self.frames[:, self.step]
+
+    @property
+    def layers(self) -> dict[str, np.ndarray]:
+        return dict.fromkeys(self.names, self.cells)
+
+    def fork(self) -> "_Replay":
+        return copy(self)
 
     def advance(self, steps: int) -> None:
         self.step += steps

@@ -61,7 +61,7 @@ def stream_diagram(view: RunView, every: int) -> None:
         emit([strip.bottom()])
     emit([column.top() for column in columns])
     step = first
-    for band in _split_bands(run.chunks(view.end - first, every, box)):
+    for band in _split_bands(view.chunks(every, box)):
         times = range(step, step + len(band) * every, every)
         planes = [band, _read_allocation(view, box, times)] if side else [band]
         emit([column.rows(plane) for column, plane in zip(columns, planes, strict=True)])

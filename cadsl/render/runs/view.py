@@ -1,9 +1,8 @@
 """A run as the renderer sees it, and the words that go with its frames."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from rich.console import Console
@@ -13,32 +12,14 @@ from cadsl.model.grid import Box
 from cadsl.model.states import States
 from cadsl.render.palette import make_rule_states
 from cadsl.render.rules.wording import is_hexagonal
+from cadsl.render.runs.layers import read_layer, stream_levels
+from cadsl.render.runs.steppable import Steppable
+from cadsl.render.shading import Shading, format_value
 from cadsl.render.terminal.camera import Scene
 from cadsl.render.terminal.progress import show_progress
 
 PAGE_ROWS, PAGE_COLUMNS = 512, 1024
 """The most that a frame takes in a pipe or a file, where there is no window to fit."""
-
-
-class Steppable(Protocol):
-    """What is needed of the engine's `Simulation`, which documents these."""
-
-    on_step: Callable[[int], object] | None
-
-    @property
-    def step(self) -> int: ...
-    @property
-    def box(self) -> Box: ...
-    @property
-    def cells(self) -> np.ndarray: ...
-    @property
-    def background(self) -> int: ...
-    @property
-    def allocation_period(self) -> int | None: ...
-    def advance(self, steps: int) -> None: ...
-    def extent(self, steps: int, every: int) -> Box: ...
-    def chunks(self, steps: int, every: int, box: Box) -> Iterator[np.ndarray]: ...
-    def allocation(self, box: Box | None = None, step: int | None = None) -> np.ndarray | None: ...
 
 
 @contextmanager
@@ -61,18 +42,26 @@ def watch_run(run: Steppable, end: int) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class RunView:
-    """A run to be shown up to the step `end`."""
+    """A run to be shown up to the step `end`: its states or, with a `shading`, a layer."""
 
     run: Steppable
     automaton: Automaton
     end: int
     title: str
     console: Console
+    shading: Shading | None = None
 
     @property
     def states(self) -> States:
-        """The automaton's states."""
-        return self.automaton.states
+        """What the indices that are drawn stand for."""
+        return self.shading.states if self.shading else self.automaton.states
+
+    def chunks(self, every: int, box: Box) -> Iterator[np.ndarray]:
+        """The indices to draw of all frames to come, in pieces `[s, t, z, y, x]`."""
+        steps = self.end - self.run.step
+        if self.shading:
+            return stream_levels(self.run, self.shading, steps, every)
+        return self.run.chunks(steps, every, box)
 
     @property
     def rules(self) -> States:
@@ -85,6 +74,8 @@ class RunView:
         `with_surroundings` lets a single plane of an infinite grid fill the window.
         """
         cells, (x, y, z), grid = self.run.cells, self.run.box.corner, self.automaton.grid
+        if self.shading:
+            cells = self.shading.shade(read_layer(self.run, self.shading.layer))
         if grid.dims == 3:
             return Scene(cells[0], self.states, (x, y, z))
         infinite = [edge.kind == "infinite" for edge in grid.edges]
@@ -95,13 +86,16 @@ class RunView:
             cells[:, 0], self.states, (x, y, 0), "sample", unbounded, background, hexagonal
         )
 
-    def population(self, scene: Scene) -> str:
-        """The number of cells that are neither background nor outside, in words."""
+    def summarize(self, scene: Scene) -> str:
+        """In words, the layer's mean or how many cells are neither background nor outside."""
+        whose = " in sample 0" if len(scene.cells) > 1 and scene.layer_name != "z" else ""
+        if self.shading:
+            mean = read_layer(self.run, self.shading.layer)[0].mean(dtype=float)
+            return f"mean {self.shading.layer.name} {format_value(mean)}{whose}"
         cells = scene.cells if scene.layer_name == "z" else scene.cells[0]
         count = np.count_nonzero(cells != scene.background if scene.background else cells)
         if self.states.outside is not None:
             count -= np.count_nonzero(cells == len(self.states))
-        whose = " in sample 0" if len(scene.cells) > 1 and scene.layer_name != "z" else ""
         return f"population {count:,}{whose}"
 
     def skip_to(self, step: int) -> None:

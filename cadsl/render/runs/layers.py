@@ -1,0 +1,37 @@
+"""The layers of a run, frame by frame."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cadsl.model.layer import Layer
+from cadsl.render.runs.steppable import Steppable
+from cadsl.render.shading import Shading
+
+
+def visit_frames(run: Steppable, steps: int, every: int) -> Iterator[int]:
+    """Take a run on by `steps`, pausing at the current frame and at each `every`-th after it."""
+    end = run.step + steps
+    for step in range(run.step, end + 1, every):
+        run.advance(step - run.step)
+        yield step
+    run.advance(end - run.step)
+
+
+def read_layer(run: Steppable, layer: Layer) -> np.ndarray:
+    """A variable or given layer as it stands, `[s, z, y, x]`."""
+    if layer.is_given and layer.values:
+        frames = layer.values.array
+        return np.broadcast_to(frames[run.step % len(frames)], run.cells.shape)
+    return run.layers[layer.name]
+
+
+def stream_layer(run: Steppable, layer: Layer, steps: int, every: int) -> Iterator[np.ndarray]:
+    """A layer's frames in pieces `[s, t, z, y, x]`."""
+    return (read_layer(run, layer)[:, None] for _ in visit_frames(run, steps, every))
+
+
+def stream_levels(run: Steppable, shading: Shading, steps: int, every: int) -> Iterator[np.ndarray]:
+    """The same frames shaded on one scale, which a twin of the run goes ahead to find."""
+    shading.widen(stream_layer(run.fork(), shading.layer, steps, every))
+    return map(shading.shade, stream_layer(run, shading.layer, steps, every))

@@ -1,0 +1,154 @@
+"""Layers given as options, in the API and on the command line."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import cadsl
+from cadsl import CadslError
+from cadsl.model.ramp import Ramp
+
+FLOOD = """
+states dry, wet
+layer height given
+rule flood { dry -> wet when height <= t }
+init all dry
+"""
+HEIGHT = np.add.outer(np.arange(12) // 4, np.arange(16) // 4).astype(np.uint8)
+
+
+@pytest.mark.parametrize("name", ["h.npy", "h.npz", "h.csv", "h.png", "h.tif"])
+def test_a_layer_comes_from_any_file_of_frames(name, tmp_path):
+    np.save(tmp_path / "h.npy", HEIGHT)
+    np.savez(tmp_path / "h.npz", frames=HEIGHT * 0, height=HEIGHT)
+    np.savetxt(tmp_path / "h.csv", HEIGHT, "%d", ",")
+    for picture in ("h.png", "h.tif"):
+        Image.fromarray(HEIGHT).save(tmp_path / picture)
+    last = cadsl.parse(FLOOD).run(steps=3, final=True, layers={"height": tmp_path / name})
+    assert np.array_equal(last, HEIGHT <= 2)
+
+
+def test_layers_outlast_other_options_and_guard_their_files(tmp_path):
+    np.save(file := tmp_path / "h.npy", HEIGHT)
+    text = "param rise = 0\n" + FLOOD.replace("<= t", "<= t + rise")
+    flood = cadsl.parse(text, layers={"height": file})
+    assert np.array_equal(flood.run(steps=1, final=True, set={"rise": 3}), HEIGHT <= 3)
+    with pytest.raises(CadslError, match="input"):
+        flood.write(file)
+
+
+@pytest.mark.parametrize(
+    ("layers", "message"),
+    [
+        ({"height": np.zeros((3, 4))}, "`height` is 4x3, but the grid is 16x12"),
+        ({"height": np.zeros(4)}, r"`height` has shape \(4,\)"),
+        ({"height": np.where(HEIGHT == 1, np.nan, 0)}, "`height` is nan at x = 4, y = 0"),
+        ({"height": "absent.npy"}, "absent.npy: for the layer `height`"),
+        ({"hight": HEIGHT}, "did you mean `height`"),
+        ({}, "--layer height=FILE"),
+    ],
+)
+def test_a_bad_layer_is_named(layers, message):
+    with pytest.raises(CadslError, match=message):
+        cadsl.parse(FLOOD).run(size="16x12", layers=layers)
+
+
+SPECS = Path(__file__).parents[2] / "specs"
+HEAT = """
+layer heat real
+layer age in 0..300
+grid 12 x 8
+colors { heat: white..red }
+rule { _ -> heat = heat + x + random(), age = min(age + 1, 300) }
+steps 4
+"""
+
+
+@pytest.mark.parametrize("options", [{}, {"final": True}, {"every": 3, "samples": 2}])
+def test_an_archive_and_python_hold_the_same_layers(options, tmp_path):
+    wator = cadsl.load(SPECS / "wator.ca").replace(size=8, steps=4)
+    wator.write(tmp_path / "run.npz", **options)
+    held, recorded = np.load(tmp_path / "run.npz"), wator.run_layers(**options)
+    assert list(recorded) == ["frames", "age", "energy"]
+    for name, array in recorded.items():
+        assert np.array_equal(held[name], array)
+        assert np.array_equal(wator.run(show=name.replace("frames", "states"), **options), array)
+
+
+def test_a_spec_without_states_gives_its_layer(tmp_path):
+    heat = cadsl.parse(HEAT)
+    frames = heat.run(output=tmp_path / "heat.npy")
+    assert np.array_equal(np.floor(frames[1]), np.tile(np.arange(12), (8, 1)))
+    assert np.array_equal(np.load(tmp_path / "heat.npy"), frames)
+    assert np.array_equal(list(heat.frames()), frames)
+    assert heat.run(show="age")[:, 0, 0].tolist() == [0, 1, 2, 3, 4]
+    heat.write(tmp_path / "heat.csv", final=True)
+    assert np.array_equal(np.loadtxt(tmp_path / "heat.csv", "f", delimiter=","), frames[-1])
+    with pytest.raises(CadslError, match="`heat` is a layer"):
+        heat.write(tmp_path / "heat.rle")
+
+
+def test_a_film_of_a_layer_has_one_scale_and_a_legend(tmp_path):
+    frames = cadsl.parse(HEAT).run(output=tmp_path / "heat.gif", scale=20)
+    with Image.open(tmp_path / "heat.gif") as film:
+        assert film.height > 8 * 20
+        for number, frame in enumerate(frames):
+            film.seek(number)
+            green = np.asarray(film.convert("RGB"))[:160:20, ::20, 1]
+            assert np.abs(green - 255 * (1 - frame / frames.max())).max() < 2
+
+
+def test_a_start_gives_the_only_layer_or_those_of_an_archive(tmp_path):
+    halve = cadsl.parse("layer u real\ngrid 4 x 4\nrule { _ -> u = u / 2 }")
+    assert np.array_equal(halve.run(HEIGHT, 1, final=True), HEIGHT / 2)
+    assert halve.run(steps=1, layers={"u": np.ones((3, 4, 4))}).shape == (3, 2, 4, 4)
+    wator = cadsl.load(SPECS / "wator.ca").replace(size=8, steps=4)
+    wator.write(tmp_path / "run.npz")
+    again = wator.run_layers(tmp_path / "run.npz", 0, frame=-1, final=True)
+    assert np.array_equal(again["age"], np.load(tmp_path / "run.npz")["age"][-1])
+
+
+@pytest.mark.parametrize("name", ["wator", "gray_scott", "kawasaki", "avalanches"])
+def test_a_layered_run_resumes_exactly(name, tmp_path):
+    automaton = cadsl.load(SPECS / f"{name}.ca")
+    automaton.run(steps=2, samples=2, seed=5, save_state=tmp_path / "state.npz")
+    whole = automaton.run_layers(steps=4, samples=2, seed=5, final=True)
+    resumed = automaton.run_layers(steps=2, resume=tmp_path / "state.npz", final=True)
+    assert all(np.array_equal(resumed[key], whole[key]) for key in whole)
+
+
+def test_a_saved_state_keeps_given_layers_unless_they_are_given_anew(tmp_path):
+    flood, state = cadsl.parse(FLOOD), tmp_path / "state.npz"
+    flood.run(steps=1, layers={"height": HEIGHT}, save_state=state)
+    assert np.array_equal(flood.run(steps=2, resume=state, final=True), HEIGHT <= 2)
+    raised = flood.run(steps=2, resume=state, final=True, layers={"height": HEIGHT * 2})
+    assert np.array_equal(raised, HEIGHT <= 1)
+
+
+def test_a_run_until_stable_ends_with_the_step_that_changes_nothing():
+    fading = cadsl.parse("layer u in 0..200\ngrid 4\nrule { _ -> u = max(u - 1, 0) }\ninit u = 150")
+    assert fading.run(until="stable")[:, 0].tolist() == [*range(150, -1, -1), 0]
+    assert fading.run(until="stable", every=100)[:, 0].tolist() == [150, 50, 0]
+    assert fading.run(steps=20, until="stable", final=True)[0] == 130
+
+
+@pytest.mark.parametrize(
+    ("line", "colors"),
+    [
+        ("colors white..red", ("#ffffff", "#ff8080", "#ff0000")),
+        ("colors viridis", ("#440154", "#21918c", "#fde725")),
+        ("colors { 0: gray, 1..2: black..blue }", ("#808080", "#000000", "#0000ff")),
+    ],
+)
+def test_a_ramp_colours_states(line, colors):
+    assert (
+        cadsl.parse(f"states 3\n{line}\nrule {{ 0 -> 1 }}").spec.automaton.states.colors == colors
+    )
+
+
+def test_a_layers_ramp_is_printed():
+    heat = cadsl.parse(HEAT.replace("heat: white..red", "heat in -1..2.5: white..red, age: magma"))
+    ramps = [layer.ramp for layer in cadsl.parse(heat.source).spec.automaton.layers]
+    assert ramps == [Ramp(("#ffffff", "#ff0000"), (-1, 2.5)), Ramp("magma")]
