@@ -171,7 +171,6 @@ ROWS = {
     "Life, 2048², 1,000 steps": (12, golly("B3/S23", "QuickLife", 2048)),
     "B34/S34, the same": (12, golly("B34/S34", "QuickLife", 2048)),
     "random Life-like, the same": (12, golly(life_like, "QuickLife", 2048)),
-    "B678/S, which dies at once, the same": (12, golly("B678/S", "QuickLife", 2048)),
     "random isotropic, the same": (4, golly(isotropic, "QuickLife", 2048)),
     "Generations 345/2/4, 1024², 500 steps": (100, golly("345/2/4", "Generations", steps=500)),
     "random Generations, 1024², 100 steps": (
@@ -180,8 +179,6 @@ ROWS = {
     "Bosco, 1024², 1,000 steps": (8, golly("R5,C0,M1,S34..58,B34..45,NM", "Larger than Life")),
     "random radius 5, the same": (8, golly(random_range, "Larger than Life")),
     "Wireworld table, 1024², 200 steps": (50, golly("WireWorld", "RuleLoader", steps=200)),
-    "Langton's loops, the same": (50, golly("Langtons-Loops", "RuleLoader", steps=200)),
-    "Perrier table (64 states), the same": (10, golly("Perrier", "RuleLoader", steps=200)),
     "4 rules, 1,024 × 32 cells, all 32 frames": (5, partial(lines, 4, 2, 1024, 32, 31, False)),
     "elementary, 1,024 × 1,024, 1,000 steps": (100, partial(lines, 1, 2, 1024, 1024, 1000, True)),
     "8 allocated rules, the same": (100, partial(lines, 8, 2, 1024, 1024, 1000, True)),

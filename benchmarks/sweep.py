@@ -26,12 +26,11 @@ ELEMENTARY = "--rules 0..255 --size 64 --steps 63"
 
 
 def sweep_command(options, output):
-    """The seconds and peak megabytes of one `cadsl sweep`, which must start from nothing."""
+    """The CPU seconds and peak megabytes of one `cadsl sweep`, which must start from nothing."""
     line = [sys.executable, "-m", "cadsl", "sweep", *shlex.split(options), "-o", str(output)]
-    began = time.perf_counter()
     _, status, usage = os.wait4(subprocess.Popen(line, stdout=subprocess.DEVNULL).pid, 0)
     assert status == 0, line
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def megabytes(path):
@@ -45,24 +44,23 @@ def numpy_seconds(store):
     seconds = 0.0
     for code, stored in enumerate(xarray.open_zarr(store, chunks=None).diagrams):
         diagrams, table = stored.values, (code >> np.arange(8) & 1).astype(np.uint8)
-        began, frames = time.perf_counter(), [diagrams[:, 0]]
+        began, frames = time.process_time(), [diagrams[:, 0]]
         for _ in range(diagrams.shape[1] - 1):
             row = frames[-1]
             frames.append(table.take(4 * np.roll(row, 1, 1) + 2 * row + np.roll(row, -1, 1)))
         made = np.stack(frames, axis=1)
-        seconds += time.perf_counter() - began
+        seconds += time.process_time() - began
         assert np.array_equal(made, diagrams)
     return seconds
 
 
 def sweeps(scale):
-    samples, rules = max(1, round(1024 * scale)), max(1, round(5000 * scale))
+    samples = max(1, round(1024 * scale))
     rows = [
         (f"{ELEMENTARY} --samples {samples}", "a.zarr"),
         (f"{ELEMENTARY} --samples {10 * samples}", "b.zarr"),
         (f"{ELEMENTARY} --samples {samples} --measure density,block_entropy", "c.csv"),
-        (f"--rules 'random {rules} life-like' --size 64x64 --steps 100 --final", "d.csv"),
-        (f"{ISING} --set T=1.5..3:0.1 --size 64x64 --samples 4 --steps 4000 --every 10", "e.csv"),
+        (f"{ISING} --set T=1.5..3:0.1 --size 64x64 --samples 4 --steps 4000 --every 10", "d.csv"),
     ]
     with tempfile.TemporaryDirectory() as folder:
 
@@ -90,9 +88,6 @@ def measures(scale):
     work = {
         f"CellPyLib's two entropies of 1,000 cells, {steps:,} steps": theirs,
         "all measures of the same diagram": lambda: cadsl.analyze(diagram),
-        f"all measures of Life, 1024², {steps:,} steps": (
-            lambda: cadsl.analyze("B3/S23", size=1024, steps=steps)
-        ),
         f"all measures of 8-state Generations, 512², {steps:,} steps": (
             lambda: cadsl.analyze("B2/S345/8", size=512, steps=steps)
         ),
@@ -101,7 +96,8 @@ def measures(scale):
         ),
     }
     cadsl.analyze(diagram[:2])
-    markdown_table(["work", "s"], ((name, f"{timed(job)[0]:.3f}") for name, job in work.items()))
+    seconds = (timed(job, clock=time.process_time)[0] for job in work.values())
+    markdown_table(["work", "s"], zip(work, (f"{s:.3f}" for s in seconds), strict=True))
 
 
 def main():
@@ -110,6 +106,7 @@ def main():
     parser.add_argument("part", nargs="?", choices=parts)
     parser.add_argument("--scale", type=float, default=1.0)
     arguments = parser.parse_args()
+    os.environ["CADSL_THREADS"] = "1"
     for name in [arguments.part] if arguments.part else parts:
         parts[name](arguments.scale)
 

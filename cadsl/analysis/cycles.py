@@ -5,9 +5,11 @@ states. Keys propose a period, and a few frames, fetched again, prove it; so no 
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from math import gcd, lcm
+from itertools import chain
+from math import gcd, isqrt, lcm
+from typing import TypeGuard
 
 import numpy as np
 
@@ -74,6 +76,8 @@ def find_cycles(
     whole = range(runs.times[-1] + 1)
     limits.MEASURED_FRAMES.check(len(whole))
     runs = runs if runs.times == whole else replace(runs, times=whole)
+    if _is_unbounded(runs) and len(whole) > _FIRST_TRY and not _may_repeat(runs, dynamics.edges):
+        return [None]
     is_counted = len(runs.samples) == 1 and readings.can_count(runs)
     searches = [_CycleSearch(runs, n, dynamics, is_counted) for n in range(len(runs.samples))]
     keys, found = [], list[Cycle | None]()
@@ -101,12 +105,32 @@ def is_stochastic(runs: Runs) -> bool:
 
 def _stream_keys(runs: Runs, dynamics: _Dynamics, is_counted: bool) -> Iterator[np.ndarray]:
     """The key of each frame, in pieces `[s, t]`."""
-    if isinstance(runs, Simulated) and runs.spec.automaton.grid.is_infinite:
-        return _hash_live_cells(runs, dynamics.edges)
+    if _is_unbounded(runs):
+        return _hash_live_cells(runs, runs.times, dynamics.edges)
     if isinstance(runs, Simulated) and is_counted:
         factors = np.cumprod(np.full(len(runs.states.labels), _MULTIPLIER, np.uint64))
         return (counts.astype(np.uint64) @ factors for counts in readings.stream_counts(runs))
     return (_hash_frames(piece, dynamics.edges) for piece in runs.pieces())
+
+
+def _is_unbounded(runs: Runs) -> TypeGuard[Simulated]:
+    return isinstance(runs, Simulated) and runs.spec.automaton.grid.is_infinite
+
+
+def _may_repeat(runs: Simulated, edges: tuple[Edge, ...]) -> bool:
+    """False if the last frame is surely new, from about twice the root of the frames.
+
+    These are Shanks's giant and baby steps. If the last frame came a period earlier, then the next
+    multiple of the stride after that comes back within a stride from the last.
+    """
+    last = runs.times[-1]
+    stride, seen = isqrt(last), set()
+    steps = chain(range(0, last, stride), range(last, last + stride))
+    for key in map(np.ndarray.item, _hash_live_cells(runs, steps, edges)):
+        if key in seen:
+            return True
+        seen.add(key)
+    return False
 
 
 def _find_dynamics(runs: Runs) -> _Dynamics | None:
@@ -140,10 +164,12 @@ def _hash_frames(frames: np.ndarray, edges: tuple[Edge, ...]) -> np.ndarray:
     return keys
 
 
-def _hash_live_cells(runs: Simulated, edges: tuple[Edge, ...]) -> Iterator[np.ndarray]:
+def _hash_live_cells(
+    runs: Simulated, steps: Iterable[int], edges: tuple[Edge, ...]
+) -> Iterator[np.ndarray]:
     """The same for one sample on an infinite grid, at a cost that empty space does not raise."""
     simulation = runs.begin()
-    for step in runs.times:
+    for step in steps:
         simulation.advance(step - simulation.step)
         cells = simulation.snapshot().cells
         assert isinstance(cells, LiveCells)

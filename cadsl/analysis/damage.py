@@ -1,6 +1,7 @@
 """Damage spreading: how far the change of one cell in the start reaches."""
 
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from cadsl.analysis.aggregates import FrameBatch
 from cadsl.analysis.counting import count_codes
 from cadsl.analysis.runs import Simulated
 from cadsl.engine.snapshot import LiveCells, Snapshot
+from cadsl.model import limits
 
 
 class Twins:
@@ -16,6 +18,7 @@ class Twins:
     def __init__(self, runs: Simulated) -> None:
         self._simulation = runs.begin(make_twin_start(runs))
         self._every, self._box = runs.times.step, runs.box.joined(runs.extent(self._simulation))
+        limits.CELLS.check(prod(self._box.size))
         before = np.subtract(runs.box.corner, self._box.corner)
         after = np.subtract(self._box.size, runs.box.size) - before
         self._margins = np.column_stack([(0, 0, *before[::-1]), (0, 0, *after[::-1])])

@@ -55,8 +55,10 @@ def is_sparse(runs: Simulated) -> bool:
     if any(edge.kind != "infinite" for edge in runs.edges):
         return False
     cells = prod(runs.box.size)
-    if cells < _FEWEST_CELLS or len(runs.samples) > 1 or runs.states.outside is not None:
+    if len(runs.samples) > 1 or runs.states.outside is not None:
         return False
+    if cells < _FEWEST_CELLS:  # A lone frame's window says nothing of how far off its twin is.
+        return len(runs.times) == 1
     simulation = runs.begin()
     simulation.advance(runs.times[-1])
     return len(_SparseFrame.of(simulation).indices) * _CELLS_FOR_A_LIVE_ONE < cells

@@ -9,7 +9,7 @@ import json
 import os
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from cadsl.model.errors import CadslError, Location
 from cadsl.scratch import open_scratch
 from cadsl.sweeps.chunks import CODEC
 from cadsl.sweeps.fingerprint import compute_fingerprint
-from cadsl.sweeps.plan import SAMPLE, STEP, SweepPlan, SweepTask, Variable
+from cadsl.sweeps.plan import SAMPLE, STEP, Label, SweepPlan, SweepTask, Variable
 
 FORMAT = 1
 """The version of the layout, which the attribute `cadsl_sweep` holds."""
@@ -87,6 +87,7 @@ def open_store(
             folder = path if is_kept and os.path.lexists(path) else unfinished
             if os.path.lexists(folder):
                 _check_same(folder, attributes)
+                _mend_coordinates(folder, plan)
             else:
                 _create(folder, plan, notes | attributes)
             try:
@@ -197,12 +198,8 @@ def _create(path: Path, plan: SweepPlan, attributes: dict[str, Any]) -> None:
     with open_scratch(path.parent) as scratch:
         folder = Path(scratch, "store")
         group = zarr.create_group(folder, zarr_format=3, attributes=attributes)
-        for name, labels in plan.axes.items():
-            kind = np.dtypes.StringDType() if isinstance(labels[0], str) else None
-            group.create_array(name, data=np.array(labels, kind), dimension_names=[name])
-        _add_numbers(group, SAMPLE, range(plan.samples))
-        if plan.has_diagrams:
-            _add_numbers(group, STEP, plan.settings[0].times)
+        for name, labels in _list_coordinates(plan).items():
+            _add_coordinate(group, name, labels)
         for variable in plan.variables:
             group.create_array(
                 variable.name,
@@ -221,11 +218,48 @@ def _create(path: Path, plan: SweepPlan, attributes: dict[str, Any]) -> None:
         folder.rename(path)
 
 
-def _add_numbers(group: Any, name: str, numbers: range) -> None:
-    """A coordinate that may be too long to hold at once."""
-    chunk = min(len(numbers), _COORDINATE_CHUNK)
+def _list_coordinates(plan: SweepPlan) -> dict[str, Sequence[Label]]:
+    steps = {STEP: plan.settings[0].times} if plan.has_diagrams else {}
+    return {**plan.axes, SAMPLE: range(plan.samples), **steps}
+
+
+def _split_labels(labels: Sequence[Label]) -> Iterator[tuple[slice, np.ndarray]]:
+    """A coordinate in pieces, for it may be too long to hold at once."""
+    for first in range(0, len(labels), _COORDINATE_CHUNK):
+        part = slice(first, first + _COORDINATE_CHUNK)
+        yield part, np.array(labels[part], _choose_dtype(labels))
+
+
+def _choose_dtype(labels: Sequence[Label]) -> np.dtype:
+    if isinstance(labels[0], str):
+        return np.dtypes.StringDType()
+    return np.dtype(np.int64) if isinstance(labels, range) else np.array(labels).dtype
+
+
+def _add_coordinate(group: Any, name: str, labels: Sequence[Label]) -> None:
     array = group.create_array(
-        name, shape=len(numbers), chunks=(chunk,), dtype=np.int64, dimension_names=[name]
-    )
-    for first in range(0, len(numbers), chunk):
-        array[first : first + chunk] = np.array(numbers[first : first + chunk])
+        name, shape=len(labels), chunks=(min(len(labels), _COORDINATE_CHUNK),),
+        dtype=_choose_dtype(labels), dimension_names=[name],
+    )  # fmt: skip
+    for part, values in _split_labels(labels):
+        array[part] = values
+
+
+def _mend_coordinates(path: Path, plan: SweepPlan) -> None:
+    """Write again any coordinate that does not read back as the plan has it."""
+    import zarr
+
+    for name, labels in _list_coordinates(plan).items():
+        try:
+            array = zarr.open_array(path / name, mode="r")
+        except (ValueError, FileNotFoundError):
+            message = "the description of this array is damaged; delete the store and sweep again"
+            raise CadslError(message, Location(str(path / name))) from None
+        with suppress(RuntimeError, ValueError):  # What the codecs make of a damaged chunk.
+            if all(np.array_equal(array[part], values) for part, values in _split_labels(labels)):
+                continue
+        for chunk in (path / name).glob("c/*"):
+            chunk.unlink()
+        array = zarr.open_array(path / name, mode="r+")
+        for part, values in _split_labels(labels):
+            array[part] = values

@@ -114,6 +114,19 @@ def test_live_cells_give_the_measures_of_their_window(text, options, counters, m
     assert_same(cadsl.parse(text).analyze(steps=14, **options), wanted)
 
 
+@pytest.mark.parametrize(("steps", "is_found"), [(130, False), (131, True), (170, True)])
+def test_a_cycle_on_the_plane_shows_at_its_first_return(steps, is_found):
+    diehard = cadsl.parse('grid 2d infinite; rule r = "B3/S23"; init rle "6bo$2o$bo3b3o!"')
+    cycle = diehard.analyze(steps=steps, every=steps, measure="cycle").cycle
+    assert (cycle and (cycle.transient, cycle.period)) == ((130, 1) if is_found else None)
+
+
+def test_a_glider_is_measured_far_from_its_twin():
+    glider = cadsl.parse('grid 2d infinite; rule r = "B3/S23"; init rle "bo$2bo$3o!"')
+    found = glider.analyze(steps=10**7)
+    assert (found.population.tolist(), found.cycle.period) == ([5], 4)
+
+
 def test_an_unknown_measure_is_named():
     with pytest.raises(cadsl.CadslError, match="did you mean `cycle`"):
         cadsl.analyze("B3/S23", measure="cylce")

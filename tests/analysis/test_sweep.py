@@ -171,7 +171,7 @@ def test_a_label_is_no_formula_in_the_csv(tmp_path, monkeypatch):
         (NOISY, {"set": {"q": 1}}, "`q`"),
         (NOISY, {"measure": "densty"}, "did you mean `density`"),
         (NOISY, {"allocations": 2}, "several rules"),
-        (NOISY, {"output": "s.npy"}, "one .zarr store"),
+        (NOISY, {"output": "s.npy"}, "at most one store"),
         (NOISY.replace("measure m", "measure sample"), {}, "already uses the name"),
         (NOISY.replace("10 x 6", "n x 6") + "param n = 4", {"set": {"n": "4,6"}}, "one shape"),
         (MIXED, {"rules": "0..3"}, "say which"),

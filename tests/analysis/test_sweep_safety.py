@@ -94,7 +94,7 @@ def test_a_damaged_chunk_is_made_again(tmp_path, damage):
     store, options = tmp_path / "s.zarr", {"set": {"p": "0.1,0.2,0.3"}}
     cadsl.parse(SPEC).sweep(output=store, **options)
     whole = contents(store)
-    for key in ("diagrams/c.0.0.0.0", "m/c.2.0"):
+    for key in ("diagrams/c.0.0.0.0", "m/c.2.0", "p/c/0", "step/c/0"):
         (store / key).write_bytes(damage(whole[key]))
     assert cadsl.parse(SPEC).sweep(output=store, **options).resumed == 1
     assert contents(store) == whole
