@@ -10,8 +10,9 @@ from cadsl.discovery.tables.cases import Cases
 from cadsl.formats.rules.naming import find_usual_name
 from cadsl.formats.rules.reader import read_rule
 from cadsl.model.automaton import Automaton
-from cadsl.model.evaluate import evaluate
+from cadsl.model.core import expand_counts
 from cadsl.model.expr import SELF, Cell, Total
+from cadsl.model.listed import evaluate_on_cells
 from cadsl.model.program import lower_transition
 from cadsl.model.relabel import relabel
 from cadsl.model.rule import Rule
@@ -42,10 +43,5 @@ def _draw_cases(rule: Rule, automaton: Automaton) -> Cases:
         cell: (cuts < rng.random((_CASES, 1))).sum(axis=1, dtype=np.uint8)
         for cell in dict.fromkeys([SELF, *window])
     }
-
-    def read(total: Total) -> np.ndarray:
-        weights, scores = total.neighborhood.weights.items(), np.array(total.scores)
-        return np.sum([w * scores[columns[Cell(place, total.plane)]] for place, w in weights], 0)
-
-    (outcomes,) = evaluate(lowered.outcomes, read)
+    (outcomes,) = evaluate_on_cells(expand_counts(lowered.outcomes, automaton.states), columns)
     return Cases(columns, outcomes.astype(np.uint8), count, dims)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from math import prod
 
 import numpy as np
@@ -11,8 +10,9 @@ from cadsl.cnn.lowering.expressions import express_level, tabulate_over_terms
 from cadsl.model.conditions import Condition, find_conditions, find_readings
 from cadsl.model.core import expand_counts, fold, fold_node, read_cell_index
 from cadsl.model.decision import Decision, decide, decide_by_cell
-from cadsl.model.evaluate import REAL, evaluate, find_bounds
-from cadsl.model.expr import Apply, Const, Count, Expr, Table, Total, rewrite, walk
+from cadsl.model.evaluate import REAL, find_bounds
+from cadsl.model.expr import Apply, Cell, Const, Count, Expr, Table, Total, rewrite, walk
+from cadsl.model.listed import evaluate_on_cells
 from cadsl.model.neighborhood import (
     CENTRE,
     Neighborhood,
@@ -147,7 +147,7 @@ def build_block_table(roots: Sequence[Expr], states: States, dims: int) -> RuleT
         totals = [node for node in walk(seen) if isinstance(node, Total)]
         if any(t.plane != "state" or t.neighborhood.weights.keys() - block for t in totals):
             return None
-        for rule, values in enumerate(evaluate(seen, partial(_make_total, block))):
+        for rule, values in enumerate(evaluate_on_cells(seen, {Cell(p): block[p] for p in cells})):
             outcomes[:, number, rule] = values
         weights = {cell: base**power for power, cell in enumerate(reversed(cells))}
         arrangement = Total(Neighborhood.of(weights), tuple(range(base)))
@@ -160,8 +160,3 @@ def build_block_table(roots: Sequence[Expr], states: States, dims: int) -> RuleT
 
 def _substitute(roots: Sequence[Expr], known: Expr, value: int) -> list[Expr]:
     return rewrite(roots, lambda node: Const(value) if node is known else fold_node(node))
-
-
-def _make_total(cells: dict[Offset, np.ndarray], total: Total) -> np.ndarray:
-    weights, scores = total.neighborhood.weights, np.array(total.scores)
-    return np.sum([weight * scores[cells[place]] for place, weight in weights.items()], axis=0)

@@ -6,7 +6,8 @@ import numpy as np
 
 from cadsl.model.core import expand_counts
 from cadsl.model.evaluate import evaluate
-from cadsl.model.expr import Total
+from cadsl.model.expr import Cell, Total
+from cadsl.model.listed import evaluate_on_cells
 from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset
 from cadsl.model.program import Transition, lower_transition
 from cadsl.model.rule import Rule
@@ -33,14 +34,7 @@ class Probe:
 
     def on(self, places: Sequence[Offset], cells: np.ndarray) -> np.ndarray:
         """The outcome for each column of `cells`, which has a row for each of `places`."""
-        rows = {place: row for row, place in enumerate(places)}
-
-        def gains(total: Total) -> np.ndarray:
-            weights = {rows[p]: w for p, w in total.neighborhood.weights.items() if p in rows}
-            scores = np.subtract(total.scores, total.scores[0])
-            return np.array(list(weights.values()), np.int64) @ scores[cells[list(weights)]]
-
-        return self._outcomes(gains, cells.shape[1:])
+        return evaluate_on_cells(self.roots, dict(zip(map(Cell, places), cells, strict=True)))[0]
 
     def on_uniform(self, state: int) -> int:
         """The outcome where every cell is in one state."""

@@ -9,12 +9,13 @@ from rich.table import Table
 from rich.text import Text
 
 from cadsl.model.expr import SELF, Cell, Expr, Let, Match, walk
+from cadsl.model.listed import PLANES
 from cadsl.model.neighborhood import Offset
 from cadsl.model.rule import Rule
 from cadsl.render.document import highlight_code
 from cadsl.render.palette import GREEN
 from cadsl.render.rules.cards import WIDEST, draw_card
-from cadsl.render.rules.patches import PLANES, PatchBatch, ReadCells
+from cadsl.render.rules.patches import PatchBatch, ReadCells
 from cadsl.render.rules.tree import format_outcome
 from cadsl.render.rules.wording import Wording, find_conditions
 from cadsl.render.terminal.lines import make_printable

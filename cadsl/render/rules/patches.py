@@ -6,20 +6,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cadsl.model import limits
 from cadsl.model.core import expand_counts, to_core
-from cadsl.model.evaluate import evaluate
 from cadsl.model.expr import SELF, TRUE, Cell, Count, Expr, Plane, Total, walk
+from cadsl.model.listed import PLANES, decode_cells, encode_cells, evaluate_listed
 from cadsl.model.neighborhood import CENTRE, Neighborhood
 from cadsl.model.program import lower_core_clauses
 from cadsl.model.rule import Block, Chance, Rule, list_block_cells
 from cadsl.model.states import States
 
-PLANES: tuple[Plane, ...] = ("previous", "state")
 UNREAD = -1
-
-_SIDE = 2 * limits.RADIUS.most + 1
-_CODE_SPACE = (len(PLANES), _SIDE, _SIDE, _SIDE)
 
 Option = tuple[tuple[int, ...], float]
 """The new value of the cell, or of each cell of the block, and its probability."""
@@ -44,13 +39,13 @@ class ReadCells:
     def of(cls, rule: Rule, states: States, dims: int) -> "ReadCells":
         """The sites of a rule."""
         parts = [
-            _encode_cells(
+            encode_cells(
                 "state", Neighborhood.of(list_block_cells(dims) if rule.is_block else [CENTRE])
             )
         ]
         for read in list_reads(rule, states, dims):
             parts.append(
-                _encode_cells(read.plane if isinstance(read, Total) else "state", read.neighborhood)
+                encode_cells(read.plane if isinstance(read, Total) else "state", read.neighborhood)
             )
         codes = np.sort(np.concatenate([codes for codes, _ in parts]))
         return cls(codes[np.diff(codes, prepend=-1) > 0])
@@ -60,23 +55,11 @@ class ReadCells:
 
     def columns(self, plane: Plane) -> np.ndarray:
         """The numbers of the sites in one plane."""
-        return np.flatnonzero(self.codes // _SIDE**3 == PLANES.index(plane))
+        return np.flatnonzero(decode_cells(self.codes)[0] == PLANES.index(plane))
 
     def places(self, plane: Plane) -> np.ndarray:
         """The offset (x, y, z) of each of those."""
-        _, z, y, x = np.unravel_index(self.codes[self.columns(plane)], _CODE_SPACE)
-        return np.column_stack([x, y, z]) - _SIDE // 2
-
-
-def _encode_cells(plane: Plane, neighborhood: Neighborhood) -> tuple[np.ndarray, np.ndarray]:
-    """The code and the weight of each cell of a neighborhood."""
-    first, last, dy, dz, weight = np.array(neighborhood.spans, np.int64).reshape(-1, 5).T
-    starts = np.ravel_multi_index(
-        (PLANES.index(plane), *np.add([dz, dy, first], _SIDE // 2)), _CODE_SPACE
-    )
-    lengths = last - first + 1
-    codes = np.repeat(starts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
-    return codes, np.repeat(weight, lengths)
+        return decode_cells(self.codes[self.columns(plane)])[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +81,7 @@ class PatchBatch:
     def evaluate(self, exprs: Sequence[Expr]) -> list[np.ndarray]:
         """The value of each expression on each patch."""
         core = expand_counts(to_core(exprs, self.states, self.dims), self.states)
-        return [np.broadcast_to(value, len(self)) for value in evaluate(core, self._total)]
+        return evaluate_listed(core, self.sites.codes, self.indices)
 
     def find_clauses(self, rule: Rule) -> np.ndarray:
         """The number of the first clause that matches each patch, or the number of clauses."""
@@ -132,12 +115,6 @@ class PatchBatch:
         box = np.full(places.max(axis=0) + 1, UNREAD, np.int16)
         box[tuple(places[1:].T)] = self.indices[row, self.sites.columns(plane)]
         return box, tuple(places[0].tolist())
-
-    def _total(self, total: Total) -> np.ndarray:
-        codes, weights = _encode_cells(total.plane, total.neighborhood)
-        return (
-            np.array(total.scores)[self.indices[:, self.sites.codes.searchsorted(codes)]] @ weights
-        )
 
 
 def _list_outcomes(rule: Rule, number: int, dims: int) -> list[tuple[tuple[Expr, ...], Expr]]:
