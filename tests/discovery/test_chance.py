@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.ndimage import uniform_filter
+from threadpoolctl import threadpool_limits
 
 import cadsl
 
@@ -95,6 +96,7 @@ def test_plum_island_beats_boosted_trees(shared_data):
     assert found.verdict == "stochastic" and found.summary()["clauses"] <= 25
     features = [count_land_use(cells)[valid] for cells in maps[:2]]
     trees = HistGradientBoostingClassifier(max_iter=60, random_state=0)
-    theirs = trees.fit(features[0], maps[1][valid]).predict_proba(features[1])
+    with threadpool_limits(1):
+        theirs = trees.fit(features[0], maps[1][valid]).predict_proba(features[1])
     theirs = np.take_along_axis(theirs, maps[2][valid, None] - 1, 1)
     assert -np.log2(given).mean() < min(0.2626, -np.log2(theirs).mean())

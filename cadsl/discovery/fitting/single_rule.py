@@ -30,6 +30,8 @@ from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.synthesis.selection import write_finalists, write_rule
 from cadsl.discovery.tables.cases import Cases, find_reach, find_window, join_cases
 from cadsl.discovery.tables.contingency import ContingencyTable, merge_tables, tabulate_cases
+from cadsl.model.expr import PREVIOUS
+from cadsl.model.neighborhood import Offset
 
 SAMPLE = 3000
 """The distinct cases that conditions are scored on: a millisecond for each set of conditions."""
@@ -112,11 +114,18 @@ def fit_all_data(
 
     The sample's rule, if `known`, stands unless there are new rows and no conflicts.
     """
-    edges, doubts = _fit_edges(observations, inner, known)
+    dims = observations.dims
+    footprint = observations.scheme.find_footprint(find_window(inner.conditions, dims), dims)
+    edges, doubts = _fit_edges(observations, find_reach(footprint), inner, known)
     observations = observations.with_edges(edges)
     whole = tabulate(observations, inner.conditions)
     if whole is None:
         return None
+    if not whole.conflicts and PREVIOUS in footprint:
+        # If the frames may be a run's very first, its first step has cases to add.
+        begun = replace(observations, from_start=True)
+        if (more := tabulate(begun, inner.conditions)) and not more.conflicts:
+            observations, whole = begun, more
     if known and (whole.conflicts or len(whole) == len(inner)):
         return explain_by_rule(observations, replace(known, table=whole), doubts)
     return explain_by_rule(
@@ -135,16 +144,12 @@ def explain_by_rule(
 
 
 def _fit_edges(
-    observations: Observations, inner: ContingencyTable, known: FittedRule | None
+    observations: Observations, reach: Offset, inner: ContingencyTable, known: FittedRule | None
 ) -> tuple[Edges, tuple[Remark, ...]]:
     """The edges under which the cells near them best follow a table of the others.
 
     Given the table's deterministic rule, an edge must bring no conflicts, or it stays unknown.
     """
-    dims = observations.dims
-    reach = find_reach(
-        observations.scheme.find_footprint(find_window(inner.conditions, dims), dims)
-    )
     select = cache(lambda axis: select_rim(observations, axis, reach[axis]).runs)
 
     def measure(view: Observations, axis: int) -> float:
