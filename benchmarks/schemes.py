@@ -2,7 +2,8 @@
 
 python -m benchmarks.schemes [--runs N] [--seed N] [--only TEXT] [--verbose]
 
-Draws take turns between a line and the plane. A rule is drawn again if its run dies out or cycles.
+Draws take turns between a line and the plane, but Margolus rules are all in the plane, since a
+line has only 24 that permute its blocks. A rule is drawn again if its run dies out or cycles.
 A count `8+2` has 8 rules that are exact on new runs, and 2 that give the whole true run
 but differ in cases that the report lists as never shown.
 """
@@ -155,7 +156,7 @@ def main() -> None:
             return ""
         for number in range(arguments.runs):
             rng = np.random.default_rng([arguments.seed, number, *name.encode()])
-            recording = record(scheme, fault, 1 + number % 2, rng)
+            recording = record(scheme, fault, 2 if scheme == "Margolus" else 1 + number % 2, rng)
             began = time.process_time()
             found = cadsl.discover(recording.data, **recording.options)
             seconds.append(time.process_time() - began)

@@ -128,7 +128,7 @@ def _build_findings(possible: list[DiscoveryInput], budget: Budget) -> Findings:
 def _refuse_lone_frame(given: DiscoveryInput, found: Findings) -> None:
     """One 2-D frame can be read as a run on a line, which only a clear rule puts beyond doubt."""
     line, (data, *others) = given.observations, given.reading.sources
-    if others or line.dims > 1 or len(line.runs[0].cells) > 1:
+    if others or line.dims > 1 or line.gap > 1 or len(line.runs[0].cells) > 1:
         return
     if found.verdict in ("exact", "noisy") or not found.complete:
         return
