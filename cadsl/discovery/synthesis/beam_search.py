@@ -1,6 +1,7 @@
 """The shortest list of clauses that gives each row of a table its outcome."""
 
 from collections.abc import Iterator, Sequence
+from math import inf
 from typing import NamedTuple
 
 from cadsl.discovery.budget import check_time
@@ -18,6 +19,9 @@ _ANY_STATE_TOKENS = 4
 
 _DEPTH, _BEAM, _STATES_TRIED = 6, 3, 8
 """The lines chosen by search, the drafts kept, and the states that a line may leave or give."""
+
+_FEW_RESULTS = 16
+"""With more, a line for each state and result takes minutes to write, and formulas come first."""
 
 
 class _PartialClause(NamedTuple):
@@ -57,6 +61,8 @@ class ClauseWriter:
 
     def write(self) -> tuple[tuple[Clause, ...], float]:
         """The clauses and their length, which is infinite if every guard tried was too long."""
+        if len(self.plain) > _FEW_RESULTS and (short := self._write_formula()):
+            return _write_clauses(short)
         beam = [_PartialRule((), self.guards.every, 0)]
         best = self._finish(beam[0])
         for depth in range(_DEPTH):
@@ -70,21 +76,39 @@ class ClauseWriter:
             elif depth:
                 break
             beam = [draft for _, draft in judged[:_BEAM]]
-        clauses = [Clause(n.sources, n.result.outcome, n.guard.expr()) for n in best.lines]
-        return tuple(clauses), best.tokens
+        return _write_clauses(best)
+
+    def _write_formula(self) -> _PartialRule | None:
+        """The formula that is right most often, after a few lines for the rows where it is not."""
+        if not self.clever:
+            return None
+        formula = max(self.clever, key=lambda result: result.right.bit_count())
+        draft = _PartialRule((), self.guards.every, 0)
+        exceptions = [result for result in self.plain if result.right & ~formula.right]
+        if len(exceptions) > _DEPTH:
+            return None
+        for result in exceptions:
+            wanted = result.right & ~formula.right
+            lines = [n for n in self._list_unguarded(result, draft.left) if not wanted & ~n.rows]
+            draft = draft.extend(
+                lines[0] if lines else self._write_line(None, result, wanted, draft.left)
+            )
+        last = next(self._list_unguarded(formula, draft.left), None)
+        return draft.extend(last) if last and draft.tokens < inf else None
 
     def _finish(self, draft: _PartialRule) -> _PartialRule:
         """The draft with a line for each plain result: from each state in turn, or from any."""
         check_time()
-        endings = []
-        for states in ([*self.by_state], [None]):
+        endings, is_few = [], len(self.plain) <= _FEW_RESULTS
+        for states in ([*self.by_state] if is_few else [], [None]):
             ending = draft
             for state in states:
                 rows = self.by_state[state] if state is not None else self.guards.every
                 for result in self._sort_results(ending.left & rows):
                     if wanted := result.right & ending.left & rows & ~self.kept:
                         ending = ending.extend(self._write_line(state, result, wanted, ending.left))
-            endings += [ending] if states else []
+            if states:
+                endings.append(ending)
         return min(endings, key=lambda ending: ending.tokens)
 
     def _sort_results(self, rows: Rows) -> list[Result]:
@@ -96,11 +120,15 @@ class ClauseWriter:
 
     def _list_next_lines(self, left: Rows) -> Iterator[_PartialClause]:
         changing = left & ~self.kept
+        if not changing:
+            return
         plain = sorted(self.plain, key=lambda result: -(result.right & changing).bit_count())
         states = [s for s, rows in self.by_state.items() if rows & changing][:_STATES_TRIED]
-        for result in [*plain[:_STATES_TRIED], *self.clever] if changing else ():
+        for result in [*plain[:_STATES_TRIED], *self.clever]:
             yield from self._list_unguarded(result, left)
-            for state in [None, *states] if not result.bare else ():
+            if result.bare:
+                continue
+            for state in [None, *states]:
                 right = result.right & left & (left if state is None else self.by_state[state])
                 for wanted in dict.fromkeys([right & changing, right]):
                     if wanted:
@@ -134,6 +162,12 @@ class ClauseWriter:
         return _PartialClause(
             None if state is None else (state,), result, guard, rows & guard.rows, tokens
         )
+
+
+def _write_clauses(rule: _PartialRule) -> tuple[tuple[Clause, ...], float]:
+    return tuple(
+        Clause(n.sources, n.result.outcome, n.guard.expr()) for n in rule.lines
+    ), rule.tokens
 
 
 def _estimate_promise(judged: tuple[_PartialRule, _PartialRule]) -> tuple[float, int]:

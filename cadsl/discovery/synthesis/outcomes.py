@@ -74,8 +74,13 @@ def _list_formulas(
         for divisor in {max(1, round(values.max() / (k - 1)) + extra) for extra in (0, 1)}:
             quotient = base if divisor == 1 else apply("//", base, divisor)
             low, high = find_value_range(quotient, cases)
-            if low >= 0 and k > 2:
-                yield apply("min", quotient, k - 1) if high >= k else quotient, tokens + 7, True
+            if low < 0 or k == 2:
+                continue
+            usual = int(np.bincount((targets - values // divisor).clip(0)).argmax())
+            for plus in dict.fromkeys([0, usual]):
+                total = scale(quotient, 1, plus)
+                capped = apply("min", total, k - 1) if high + plus >= k else total
+                yield capped, tokens + 7 + 2 * bool(plus), True
 
 
 def _list_bases(table: ContingencyTable) -> Iterator[tuple[Expr, int]]:

@@ -42,6 +42,9 @@ _ROUNDS = 3
 _COMPARED_CELLS = 60_000
 """The inferred cells on which smaller tables are tried."""
 
+_MARGINAL = 0.95
+"""A rule that fails a check, and keeps this share of the best one's bits, is not worked on."""
+
 _SOFT = 0.1
 """A trial whose table had to be softened more than this may have chosen the wrong edges."""
 
@@ -108,6 +111,8 @@ def _fit_single_rule(
         budget.announce("Inferring the true frames")
         tried.add(trial.space.key)
         found, inference = _infer_rule(observations, trial, 1, budget)
+        if found.failed and found.bits > _MARGINAL * to_beat:
+            return best or found
         found = _shrink_conditions(found, inference, budget)
         if best and found.bits > best.bits and (found.failed or found.is_random):
             break
