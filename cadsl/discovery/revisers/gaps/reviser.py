@@ -26,6 +26,7 @@ from cadsl.discovery.tables.cases import find_reach
 _EFFORTS = ((700_000, 2_000_000), (700_000, 4_000_000), (6_000_000, 9_000_000))
 """For each round, the solvers' effort for one table and for all. The first round has the small
 tables of radius 1, and only the simplest scheme goes on to the others, and then to all again.
+Tables that are left unfinished go to the last round, at once if any fit so far.
 """
 
 _SMALL_TABLE = 64
@@ -66,17 +67,23 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
         budget.announce(f"Trying tables of {space.size} cases across the gaps")
         left = in_all - sum(search.spent for search in searches)
         searches.append(search_tables(LightCones(frames, space, gap), min(each, left), budget.rng))
-    unfinished = [search.space for search in searches if not search.is_done]
-    if _is_won(searches) and (not unfinished or start.effort == len(_EFFORTS) - 1):
+    unfinished = [search for search in searches if not search.is_done]
+    last, is_simplest = len(_EFFORTS) - 1, not observations.scheme.bits
+    hints = tuple(it.space.conditions for it in searches if it.fits or not it.is_done)
+    if start.effort < last and unfinished and any(search.fits for search in searches):
+        longer = list(revise(replace(start, hints=hints, effort=last), best, budget))
+        yield from longer
+        if longer or not is_simplest:
+            return
+    if _is_won(searches):
         yield explain_by_fits(observations, searches, _CONVINCING_BITS, budget)
-    elif _is_won(searches):
-        hints = tuple(search.space.conditions for search in searches)
-        yield from revise(replace(start, hints=hints, effort=len(_EFFORTS) - 1), best, budget)
-    elif start.effort == len(_EFFORTS) - 1:
-        yield make_undecided(observations, unfinished[0].size if unfinished else None, budget)
-        yield from _guess_through_noise(start, frames, budget)
-    elif not observations.scheme.bits:
+    elif start.effort < last and is_simplest:
         yield replace(start, effort=start.effort + 1)
+    elif start.effort < last and unfinished:
+        yield replace(start, hints=hints, effort=last)
+    elif is_simplest and not start.hints:
+        yield make_undecided(observations, unfinished[0].space.size if unfinished else None, budget)
+        yield from _guess_through_noise(start, frames, budget)
 
 
 def _list_spaces(

@@ -91,7 +91,9 @@ def search_tables(cones: LightCones, effort: int, rng: np.random.Generator) -> T
     def measure(view: Observations, axis: int) -> float:
         return 0 if solve(view.edges, [fit.replay.table for fit in inner.fits]).fits else inf
 
-    if inner.crowded:  # the middle says too little, so all edges are supposed at once
+    if (
+        inner.crowded or cones.is_chained
+    ):  # the middle says too little, so all edges are supposed at once
         choices = frames.list_edges(0)[:INEXACT_CHOICES]
         found = (solve(tuple(e or edge for e in frames.edges), [blank]) for edge in choices)
         best, doubts = next((it for it in found if it.fits), inner), tuple[Remark, ...]()
