@@ -37,17 +37,19 @@ class Holes:
         is_look_up = not later and not program.is_sweep
         self._rules = stage.transitions if is_look_up else ()
 
-    def undetermined(self, world: World, hidden: World) -> np.ndarray:
+    def find_undetermined(self, world: World, hidden: World) -> np.ndarray:
         """The cells that are hidden, or whose next state may depend on one that is.
 
         `world` has index 0 in its holes. `hidden` has 1 there and 0 elsewhere.
         """
         if not self._decisions:
-            return self._reached(hidden)
+            return self._spread(hidden)
         unknown = hidden.cells.ravel() != 0
         for number, decision in enumerate(self._decisions):
             here = True if world.allocation is None else world.allocation.ravel() == number
-            options = [self._levels(condition, world, hidden) for condition in decision.conditions]
+            options = [
+                self._list_levels(condition, world, hidden) for condition in decision.conditions
+            ]
             bits = _reach_several_leaves(decision.diagram, options)
             unknown |= here & np.unpackbits(bits, count=len(unknown)).view(bool)
         return unknown.reshape(hidden.cells.shape)
@@ -61,7 +63,7 @@ class Holes:
                 return found
         return []
 
-    def _levels(self, condition: Condition, world: World, hidden: World) -> np.ndarray:
+    def _list_levels(self, condition: Condition, world: World, hidden: World) -> np.ndarray:
         """For each level of a condition, a bit for each cell that its holes could bring there."""
         program, shape = self._program, world.cells.shape
         low = high = np.full(shape, -condition.low)
@@ -81,7 +83,7 @@ class Holes:
         low, high = low.astype(narrow), high.astype(narrow)
         return np.array([np.packbits((low <= v) & (v <= high)) for v in range(condition.size)])
 
-    def _reached(self, hidden: World) -> np.ndarray:
+    def _spread(self, hidden: World) -> np.ndarray:
         """Failing that, being hidden is an automaton that spreads along all that the rules read."""
         program = self._program
         spreading = Program(

@@ -113,7 +113,7 @@ def add_up_score(
     scorer = _ScoreAccumulator(spec, backend, gap, margins)
     for history in histories:
         try:
-            for samples, times in scorer.pieces(history.cells):
+            for samples, times in scorer.split_pieces(history.cells):
                 on_cells(scorer.add(history, samples, times))
         except CadslError as error:
             raise error.at(Location(history.name)) from None
@@ -140,7 +140,7 @@ class _ScoreAccumulator:
         self.score = Score(self.program.is_random, needs_trials(self.program))
         self._sources: dict[str, int] = {}
 
-    def pieces(self, cells: np.ndarray) -> Iterator[tuple[range, range]]:
+    def split_pieces(self, cells: np.ndarray) -> Iterator[tuple[range, range]]:
         """Samples and steps to leave from. The steps of a piece share their phase plane."""
         samples, frames = cells.shape[:2]
         depth = len(self.program.states) if self.program.is_random else 1
@@ -155,17 +155,17 @@ class _ScoreAccumulator:
 
     def add(self, history: History, samples: range, times: range) -> int:
         """Score one piece, and return the number of its cells."""
-        world, after = self._world(history.cells, samples, times)
+        world, after = self._make_world(history.cells, samples, times)
         scored = inside = world.cells < len(self.program.states)
         hidden = None
         if history.hidden is not None or any(edge.kind == "infinite" for edge in self.edges):
             holes = history.hidden
             holes = np.broadcast_to(False, history.cells.shape) if holes is None else holes
-            hidden, hidden_after = self._world(holes.view(np.uint8), samples, times)
+            hidden, hidden_after = self._make_world(holes.view(np.uint8), samples, times)
         if self.gap > 1:
             world, hidden = self._cross_gap(world, hidden, samples.start)
         if hidden is not None:
-            scored = inside & ~self.holes.undetermined(world, hidden) & (hidden_after == 0)
+            scored = inside & ~self.holes.find_undetermined(world, hidden) & (hidden_after == 0)
         if any(self.margins):
             spans = zip(self.margins[::-1], scored.shape[1:], strict=True)
             inner = np.zeros(scored.shape[1:], bool)
@@ -200,7 +200,7 @@ class _ScoreAccumulator:
             world = self.backend(self.program, world, self.gap - 1)[0]
         else:
             for _ in range(self.gap - 1):
-                unknown = self.holes.undetermined(world, hidden)
+                unknown = self.holes.find_undetermined(world, hidden)
                 world = self.backend(self.program, world, 1)[0]
                 world = replace(world, cells=world.cells * ~unknown)
                 before = None if hidden.previous is None else hidden.cells
@@ -211,7 +211,9 @@ class _ScoreAccumulator:
             self._carried[sample] = world, hidden
         return world, hidden
 
-    def _world(self, cells: np.ndarray, samples: range, times: range) -> tuple[World, np.ndarray]:
+    def _make_world(
+        self, cells: np.ndarray, samples: range, times: range
+    ) -> tuple[World, np.ndarray]:
         """The frames at `times` as one batch, earliest first, and the frames that follow them."""
         volume = cells.shape[2:]
 

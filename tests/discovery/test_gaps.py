@@ -108,3 +108,15 @@ def test_elsers_cases(shared_data, key):
 def test_frames_too_thin_to_test_a_table_settle_nothing():
     frames = np.random.default_rng(0).integers(3, size=(12, 1, 13))
     assert cadsl.discover(frames, axes="tyx", gap=2, radius=1).verdict == "undecided"
+
+
+def test_a_crop_across_gaps_is_given_no_edges():
+    found = cadsl.discover(cadsl.rule("wolfram 110").run(steps=20, size=80)[::2, 10:70], gap=2)
+    assert (found.verdict, found.name) == ("exact", "wolfram 110")
+    assert found.summary()["edges"] == ["unknown"]
+
+
+def test_a_second_order_run_is_filled_in_from_its_start():
+    truth = cadsl.parse("states 3\ngrid 90\nrule r = totalistic 1635\nupdate second_order")
+    frames = truth.run(steps=20)
+    assert np.array_equal(cadsl.discover(frames[::2], gap=2).cleaned, frames)

@@ -120,8 +120,10 @@ def word_headline(
     if names[1:]:
         subject = f"The mixture of {len(names)} rules{how}"
     misread = f", and {100 * noise:.3g}% of cells were misread" if noise else ""
+    # A sweep cannot be replayed past a hole or into a crop, since each cell waits for the last.
+    tried = f"replays all {cells:,} cells it was tried on" if cells else "fits every whole case"
     return {
-        "exact": f"{subject} replays all {cells:,} cells it was tried on.",
+        "exact": f"{subject} {tried}.",
         "noisy": f"{subject} is deterministic{misread}.",
         "stochastic": f"{subject} is stochastic{misread}.",
         "undecided": f"{subject} is the best so far, but is not settled; see the doubts.",

@@ -72,9 +72,11 @@ def _list_features(axes: list[Coordinate], shape: tuple[int, ...]) -> Iterator[E
 
 def _list_distances(axes: list[Coordinate], inside: np.ndarray) -> Iterator[Expr]:
     """Squared distances from the middle of the grid, and from the middle of some sites."""
+    if len(axes) < 2:
+        return
     places = np.nonzero(inside)
     spans = [(0, length) for length in inside.shape], [(p.min(), p.max() + 1) for p in places]
-    for span in spans if len(axes) > 1 else ():
+    for span in spans:
         apart = [apply("-", axis, int(sum(span[_AXES.index(axis)]) // 2)) for axis in axes]
         yield chain("+", (apply("*", distance, distance) for distance in apart))
 

@@ -46,7 +46,7 @@ def _draw_parts(report: Report) -> Iterator[RenderableType]:
 
 
 def _draw_rule_parts(report: Report, rule: RuleReport) -> Iterator[RenderableType]:
-    suffix = f" of {rule.title}" * (len(report.rules) > 1)
+    suffix = f" of {rule.title}" if report.rules[1:] else ""
     if rule.conditions and not suffix:
         lines = [Text.assemble(text, (f"   from {name}", "dim")) for text, name in rule.conditions]
         yield from _draw_section("Conditions", Text("\n").join(lines))

@@ -48,7 +48,7 @@ class Report:
 
 def shorten(lines: Sequence[str]) -> list[str]:
     """The first lines of a long list, and how many more there are."""
-    more = [f"… and {len(lines) - MOST_LINES:,} more"] * (len(lines) > MOST_LINES)
+    more = [f"… and {len(lines) - MOST_LINES:,} more"] if lines[MOST_LINES:] else []
     return [*lines[:MOST_LINES], *more]
 
 
@@ -63,7 +63,7 @@ def write_literate_spec(report: Report, title: str) -> str:
     for heading, items in (("Doubts", report.doubts), ("Rivals", report.rivals)):
         parts += [f"## {heading}", _write_bullets(items)] if items else []
     for rule in report.rules:
-        parts += _write_rule_sections(rule, f" of {rule.title}" * (len(report.rules) > 1))
+        parts += _write_rule_sections(rule, f" of {rule.title}" if report.rules[1:] else "")
     return "\n\n".join(parts) + "\n"
 
 

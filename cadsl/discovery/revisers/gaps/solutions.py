@@ -7,7 +7,7 @@ import numpy as np
 
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.data.boundaries import choose_edges, select_rim
-from cadsl.discovery.data.crops import insert_hidden_frames
+from cadsl.discovery.data.crops import insert_hidden_frames, take_first_steps
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.windows import charge_unexplained
 from cadsl.discovery.explanation import Explanation, Rival
@@ -22,6 +22,9 @@ from cadsl.model.rule import Rule
 
 _FARTHEST_COPY = 16
 """A rule that shifts the frame further at each step is no rival that anyone would believe."""
+
+_RIM_CELLS = 1 << 20
+"""The frames whose rims are replayed to choose an edge, in cells, counting the hidden ones."""
 
 _SLIGHT_SHARE = 0.01
 """A rival that differs in fewer of the cells in between is the same rule but for a rare case."""
@@ -72,7 +75,7 @@ def _extend_to_edges(observations: Observations, fit: Fit) -> Observations:
     """The data with a fit's edges and, on axes where it saw only an excerpt, the first to suit."""
     space, gap = fit.cones.space, observations.gap
     observations = observations.with_edges(fit.cones.frames.edges)
-    first = insert_hidden_frames(observations.with_runs([observations.runs[0].crop(np.s_[:1, :2])]))
+    first = insert_hidden_frames(take_first_steps(observations, _RIM_CELLS // gap, 2))
     reach = space.find_reach(observations)
 
     def measure(view: Observations, axis: int) -> float:
