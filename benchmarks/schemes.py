@@ -3,12 +3,14 @@
 python -m benchmarks.schemes [--runs N] [--seed N] [--only TEXT] [--verbose]
 
 Draws take turns between a line and the plane, but Margolus rules are all in the plane, since a
-line has only 24 that permute its blocks. A rule is drawn again if its run dies out or cycles.
+line has only 24 that permute its blocks. A rule is drawn again if its run dies out or cycles,
+and the second of two until they differ on a tenth of the cells of their runs.
 A count `8+2` has 8 rules that are exact on new runs, and 2 that give the whole true run
 but differ in cases that the report lists as never shown.
 """
 
 import argparse
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -100,11 +102,20 @@ def _draw_lively(scheme: str, dims: int, rng: Rng) -> str:
             return body
 
 
+def _are_distinct(scheme: str, bodies: list[str], dims: int, rng: Rng) -> bool:
+    """Whether there are two rules, and each parts from the other on the frames that it makes."""
+    shape, steps = SIZES[dims]
+    rules = [_build(scheme, [body], dims) for body in bodies]
+    ends = [rule.run(rng.integers(2, size=shape), steps, final=True) for rule in rules]
+    apart = [np.mean(rules[0].run(end, 2)[2] != rules[-1].run(end, 2)[2]) for end in ends]
+    return min(apart) > 0.1
+
+
 def record(scheme: str, fault: str, dims: int, rng: Rng) -> Recording:
     """A run from a random start, with one fault."""
     shape, steps = SIZES[dims]
     bodies = [_draw_lively(scheme, dims, rng)]
-    while fault == "two regions" and len(set(bodies)) < 2:
+    while fault == "two regions" and not _are_distinct(scheme, bodies, dims, rng):
         bodies[1:] = [_draw_lively(scheme, dims, rng)]
     truth = _build(scheme, bodies, dims, int(rng.integers(shape[0] // 4, 3 * shape[0] // 4)))
     frames = np.array(truth.run(rng.integers(2, size=shape), steps))
@@ -158,7 +169,11 @@ def main() -> None:
             rng = np.random.default_rng([arguments.seed, number, *name.encode()])
             recording = record(scheme, fault, 2 if scheme == "Margolus" else 1 + number % 2, rng)
             began = time.process_time()
-            found = cadsl.discover(recording.data, **recording.options)
+            try:
+                found = cadsl.discover(recording.data, **recording.options)
+            except cadsl.CadslError as error:
+                print(f"{name} #{number}: {error}", file=sys.stderr)
+                continue
             seconds.append(time.process_time() - began)
             right += (is_right := is_exact(found, recording.truth, rng))
             shown += (is_shown := not is_right and is_exact_where_shown(found, recording))

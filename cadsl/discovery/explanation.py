@@ -13,7 +13,7 @@ from cadsl.discovery.remarks import Check, Remark
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.tables.cases import Window, find_window
 from cadsl.model.automaton import Allocation, Automaton, Update
-from cadsl.model.expr import Expr
+from cadsl.model.expr import PREVIOUS, Expr
 from cadsl.model.relabel import relabel
 from cadsl.model.rule import Rule
 
@@ -86,6 +86,13 @@ class Explanation:
         """Whether it is convincing, passes its checks, and was tested across any holes."""
         is_whole = self.clean is not None or not self.observations.has_holes
         return self.is_convincing and is_whole and not self.failed
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it leaves out neither the rim of a crop nor the first step."""
+        observations = self.observations
+        is_begun = observations.from_start or observations.gap > 1 or PREVIOUS not in self.window
+        return is_begun and None not in observations.edges
 
     @property
     def is_good_enough(self) -> bool:

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 from threadpoolctl import threadpool_limits
@@ -11,16 +11,21 @@ from threadpoolctl import threadpool_limits
 from cadsl.discovery.budget import Budget, OutOfTime
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.sampling import sample_cases
+from cadsl.discovery.data.windows import make_window
 from cadsl.discovery.explanation import Explanation, Start
 from cadsl.discovery.fitting.ranking import choose_reading, rank_starts
 from cadsl.discovery.fitting.single_rule import SAMPLE, fit_conditions
-from cadsl.discovery.fitting.window_search import search_windows
+from cadsl.discovery.fitting.window_search import find_hinted_radius, search_windows
 from cadsl.discovery.schemes.registry import list_schemes
 from cadsl.discovery.tables.cases import find_window
+from cadsl.discovery.tables.contingency import tabulate_cases
 from cadsl.model.expr import SELF
 
 _WRAPPING_UP_SECONDS = 0.3
 """The time past the limit in which the best conditions so far may still be written as a rule."""
+
+_QUICK_ROWS = 600
+"""The largest table that can be written and read back in that time."""
 
 _PLAINLY_SHORT_BITS = 200.0
 """An exact explanation this short is taken without weighing inexact ones."""
@@ -46,7 +51,7 @@ def search_explanations(readings: Sequence[Observations], budget: Budget) -> Sea
     try:
         with budget.enforce(), threadpool_limits(1, "blas"):
             exact = _fit(starts, budget)
-            ceiling = exact.bits / 2 if exact and exact.is_final else inf
+            ceiling = exact.bits if exact and exact.is_final else inf
             _revise(_choose_starts(starts, exact, found, budget), found, ceiling, budget)
         is_complete = not budget.ran_out
     except (OutOfTime, KeyboardInterrupt):
@@ -60,18 +65,18 @@ def search_explanations(readings: Sequence[Observations], budget: Budget) -> Sea
 def _fit(starts: list[Start], budget: Budget) -> Explanation | None:
     """The first convincing exact rule, if there is one. `starts` are kept up to date.
 
-    A rule that takes the frames for a crop waits for the other schemes to try the same window.
+    A rule that leaves cells out waits for the other schemes to try the same window.
     """
-    crop = None
+    partial = None
     if starts[0].observations.gap > 1:
         return None
     for number, start in search_windows(starts, budget):
         starts[number] = start
         if start.fit and start.fit.is_convincing:
-            if None not in start.fit.observations.edges:
+            if start.fit.is_whole:
                 return start.fit
-            crop = crop or start.fit
-    return crop
+            partial = partial or start.fit
+    return partial
 
 
 def _choose_starts(
@@ -87,28 +92,34 @@ def _choose_starts(
     if not exact.is_final:
         found.append(exact)
         return [start for start in starts if start.leads_to(exact)]
-    if exact.bits < _PLAINLY_SHORT_BITS:
+    # A long rule, a crop or a first step left out may be a way round misread cells or a mixture.
+    is_evasive = exact.observations.scheme.bits > 0 and not exact.is_whole
+    if exact.bits < _PLAINLY_SHORT_BITS and not is_evasive:
         return []
-    # A long rule, or a crop, may only be a way round a few misread cells.
     cells = exact.observations.runs[0].cells
     alike = [start for start in starts if start.observations.runs[0].cells is cells]
-    return [start for start in rank_starts(alike, budget) if start.bits < exact.bits / 2]
+    return [it for it in rank_starts(alike, budget) if is_evasive or it.bits < exact.bits / 2]
 
 
 def _revise(starts: list[Start], found: list[Explanation], ceiling: float, budget: Budget) -> None:
-    """Offer every start to every reviser. What they find below a ceiling of bits joins `found`."""
+    """Offer every start to every reviser. What they find joins `found`.
+
+    Below the `ceiling` of an exact rule's bits, only a clear gain makes an inexact one worthwhile.
+    """
     if not starts:
         return  # clean data needs none of the revisers' imports
     from cadsl.discovery.revisers.registry import EXACT_REVISERS, INEXACT_REVISERS
 
     simplest_first = sorted(starts, key=lambda start: start.observations.scheme.bits)
     agenda = deque((it, start) for it in EXACT_REVISERS for start in simplest_first)
-    agenda += ((it, start) for it in INEXACT_REVISERS for start in starts)
+    agenda += (
+        (it, start) for it in INEXACT_REVISERS for start in starts if start.bits <= ceiling / 2
+    )
     while agenda:
         (reviser, start), best = agenda.popleft(), next(iter(found), None)
         if best and best.is_final:
-            # A rule that takes the frames for a crop waits for the other schemes' first tries.
-            if None not in best.observations.edges or reviser not in EXACT_REVISERS or start.effort:
+            # A rule that leaves cells out waits for the other schemes' first tries.
+            if best.is_whole or reviser not in EXACT_REVISERS or start.effort:
                 return
             best = None
         if _is_beaten(start, best) or not reviser.applies(start, best):
@@ -116,7 +127,7 @@ def _revise(starts: list[Start], found: list[Explanation], ceiling: float, budge
         for candidate in reviser.revise(start, best, budget):
             if isinstance(candidate, Start):
                 agenda.extend((other, candidate) for other in EXACT_REVISERS + INEXACT_REVISERS)
-            elif candidate.bits < ceiling:
+            elif candidate.bits < (ceiling if reviser in EXACT_REVISERS else ceiling / 2):
                 found.append(candidate)
                 found.sort(key=_order)
                 if candidate.is_final:
@@ -147,6 +158,10 @@ def _wrap_up(starts: list[Start], budget: Budget) -> list[Explanation]:
         return []
     start = hinted[choose_reading([[it] for it in hinted])]
     view = start.observations.wrap()
-    cases = sample_cases(view, find_window([SELF, *start.hints[0]], view.dims), SAMPLE, budget.rng)
-    found = fit_conditions(start, cases) if len(cases) else None
-    return [found] if found else []
+    cases = sample_cases(view, make_window(view, find_hinted_radius(start)), SAMPLE, budget.rng)
+    for hint in (*start.hints[:3], (SELF,)):
+        is_read = len(cases) and set(find_window(hint, view.dims)) <= set(cases.window)
+        if is_read and len(tabulate_cases(cases, hint)) <= _QUICK_ROWS:
+            found = fit_conditions(replace(start, hints=(hint,)), cases)
+            return [found] if found else []
+    return []

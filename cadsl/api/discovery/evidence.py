@@ -70,7 +70,7 @@ class Evidence:
         for fitted in self.found.written.rules:
             if fitted.shaky_rows:
                 shaky = fitted.table.examples.select(np.array(fitted.shaky_rows))
-                lines = "; ".join(filter(None, self._write_cases(fitted, shaky)))
+                lines = "; ".join(self._write_cases(fitted, shaky))
                 yield remark("little-evidence", cases=_cut(lines, 3 * _LONGEST_LINE))
         if count := sum(fitted.assumed_cases for fitted in self.found.rules):
             yield remark("assumed-cases", count=count)
@@ -165,9 +165,9 @@ class Evidence:
         return f"P({states.name(states.values[estimate.meaning])})"
 
     def _write_cases(self, fitted: FittedRule, cases: Cases) -> list[str]:
-        clauses = write_case_clauses(fitted, cases)
-        shown = [_cut(line) for line in self.writer.write_clauses(clauses[:MOST_LINES])]
-        return shown + [""] * (len(clauses) - len(shown))
+        clauses, more = write_case_clauses(fitted, cases, MOST_LINES)
+        lines = [_cut(line) for line in self.writer.write_clauses(clauses)]
+        return [*lines, f"… and {more:,} more"] if more else lines
 
 
 def _cut(text: str, most: int = _LONGEST_LINE) -> str:

@@ -33,6 +33,7 @@ def make_arrangement_class(
     return lookup(greatest.tolist(), make_arrangement_code(places, states))
 
 
+@lru_cache(maxsize=64)
 def find_symmetry(condition: Expr, states: int, dims: int) -> tuple[Neighborhood, Symmetry] | None:
     """The cells and the symmetry behind a condition, if it is a class of arrangements."""
     if isinstance(condition, Table) and isinstance(code := condition.inputs[0], Sum):

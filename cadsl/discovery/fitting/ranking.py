@@ -66,7 +66,8 @@ def rank_starts(starts: Sequence[Start], budget: Budget) -> list[Start]:
     """The starts worth revising: the likeliest reading's first, each reading's schemes in order."""
     readings: dict[int, list[Start]] = {}
     for start in starts:
-        readings.setdefault(id(start.observations.runs), []).append(_survey(start, budget))
+        alike = readings.setdefault(id(start.observations.runs), [])
+        alike.append(_survey(start, alike[0].hints[:1] if alike else (), budget))
     ranked = list(map(_rank_schemes, readings.values()))
     simplest = [schemes[0] for schemes in readings.values()]
     number = choose_reading([(a, b[0]) for a, b in zip(simplest, ranked, strict=True)])
@@ -78,13 +79,13 @@ def rank_starts(starts: Sequence[Start], budget: Budget) -> list[Start]:
     ]
 
 
-def _survey(start: Start, budget: Budget) -> Start:
-    """The start with its bits under the best of its hints and the nearest usual conditions."""
+def _survey(start: Start, shared: tuple[Conditions, ...], budget: Budget) -> Start:
+    """The start with its bits under its hints, those `shared` with it, or the usual conditions."""
     observations = start.observations
     states, dims = len(observations.states), observations.dims
     frames = take_excerpt(observations, _SURVEYED_CELLS, 5)
     usual = list_usual_conditions(states, dims, min(budget.radius or 2, 1 + (dims == 1)))
-    options = adapt_conditions([*usual, *start.hints[:3]], observations)
+    options = adapt_conditions([*usual, *start.hints[:3], *shared], observations)
     if (scorer := score_conditions(frames, options, budget)) is None:
         return start
     best = sorted(options, key=lambda option: scorer(option).bits)[:3]

@@ -64,6 +64,10 @@ class Beliefs:
         self.shares = np.ones((rules, updates), np.float32)
         self.outcomes = np.zeros((labels, updates), np.float32)
 
+    def lift_limits(self) -> None:
+        """Let one update overrule what was seen, which is safe only if few are in doubt."""
+        self._least, self._discount = np.log(_FLOOR), np.float32(1)
+
     def compute_marginals(self, evidence: np.ndarray) -> tuple[np.ndarray, float]:
         """The chance of each state at each cell, and the log of the weight divided out of it."""
         with np.errstate(divide="ignore"):

@@ -48,6 +48,11 @@ def conclude(inference: Inference, observations: Observations, budget: Budget) -
     random = None if was_sharp else _write_stochastic(inference, observations, budget)
     _harden(inference)
     certain, hard_bits = _write_deterministic(inference, observations, budget), inference.bits
+    if was_sharp and not (certain.noise or certain.fits or observations.has_holes):
+        inference.expect_rare_errors()
+        inference.settle(_HARDENINGS)
+        _harden(inference)
+        certain, hard_bits = _write_deterministic(inference, observations, budget), inference.bits
     if was_sharp and (certain.failed or hard_bits > soft_bits + estimate_slack(inference)):
         inference.set_table(table)
         learn(inference, until=0)

@@ -53,7 +53,7 @@ class Inference:
         noise: float = _FIRST_NOISE,
     ) -> None:
         self.observations, self.space = observations, space
-        self.noise = max(noise, _NEVER / 10)
+        self.noise, self._least_noise = max(noise, _NEVER / 10), _NEVER / 10
         self.widened = widen_runs(observations, space.find_reach(observations))
         self.graph = build_factor_graph(self.widened, space.window)
         self.table = _normalize_table(table)
@@ -77,6 +77,11 @@ class Inference:
     def settle(self, sweeps: int) -> bool:
         """Sweep with the table as it is, at most so many times; true if that stopped paying."""
         return any(abs(self.sweep()) < _SETTLED for _ in range(sweeps))
+
+    def expect_rare_errors(self) -> None:
+        """Suppose that some cell was misread, even one that a single update reads."""
+        self.noise = self._least_noise = max(1 / len(self._read), 30 * _NEVER)
+        self.beliefs.lift_limits()
 
     def fit_table(self) -> None:
         """Move the table toward the outcomes that the beliefs expect.
@@ -250,7 +255,7 @@ class Inference:
             pull = slope / (right + np.float32(self.noise) * slope)
             step = float(pull.sum()) / (float(pull @ pull) + 1e-9)
             self.noise = float(np.clip(self.noise + step, self.noise / 2, self.noise * 2))
-            self.noise = float(np.clip(self.noise, _NEVER / 10, 0.45))
+            self.noise = float(np.clip(self.noise, self._least_noise, 0.45))
 
 
 class MixedInference(Inference):

@@ -31,8 +31,11 @@ def _test_values(condition: Expr, values: Sequence[int], cases: Cases) -> Expr:
     return test_membership(condition, find_ranges(values))
 
 
-def write_case_clauses(fitted: FittedRule, cases: Cases) -> list[Clause]:
-    """What a rule does in some cases. Those that differ only in the last condition share a line."""
+def write_case_clauses(fitted: FittedRule, cases: Cases, most: int) -> tuple[list[Clause], int]:
+    """The first clauses for what a rule does in some cases, and how many more there are.
+
+    Cases that differ only in the last condition share a clause.
+    """
     outcomes = [*(clause.outcome for clause in fitted.rule.clauses), SELF]
     if fitted.is_random or fitted.rule.is_block:
         made = [outcomes[number] for number in fitted.find_clauses(cases)]
@@ -45,9 +48,9 @@ def write_case_clauses(fitted: FittedRule, cases: Cases) -> list[Clause]:
     for (*earlier, last), outcome in sorted(zip(levels, made, strict=True), key=itemgetter(0)):
         groups[outcome, tuple(earlier)].append(last)
     clauses = []
-    for (outcome, shared), lasts in groups.items():
+    for (outcome, shared), lasts in list(groups.items())[:most]:
         values = dict(zip(fitted.conditions, [*([value] for value in shared), lasts], strict=True))
         sources = tuple(values.pop(SELF)) if SELF in values else None
         tests = [_test_values(condition, listed, cases) for condition, listed in values.items()]
         clauses.append(Clause(sources, outcome, chain("and", tests) if tests else None))
-    return clauses
+    return clauses, len(groups) - len(clauses)

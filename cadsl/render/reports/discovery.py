@@ -8,7 +8,7 @@ from rich.text import Text
 
 from cadsl.render.document import highlight_code
 from cadsl.render.pictures import draw_allocation, draw_frame
-from cadsl.render.reports.literate_spec import Report, RuleReport, shorten
+from cadsl.render.reports.literate_spec import Report, RuleReport
 from cadsl.render.rules.neighborhoods import draw_neighborhood
 from cadsl.render.rules.tree import draw_tree
 
@@ -53,7 +53,7 @@ def _draw_rule_parts(report: Report, rule: RuleReport) -> Iterator[RenderableTyp
     if rule.tree.children or not suffix:
         yield from _draw_section(f"Decision tree{suffix}", draw_tree(rule.tree, report.states))
     if rule.unseen:
-        assumed = highlight_code("\n".join(shorten(rule.unseen)))
+        assumed = highlight_code("\n".join(rule.unseen))
         yield from _draw_section(f"Unseen cases{suffix}, and what is assumed", assumed)
 
 

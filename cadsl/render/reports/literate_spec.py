@@ -46,7 +46,7 @@ class Report:
     allocation: np.ndarray | None = None
 
 
-def shorten(lines: Sequence[str]) -> list[str]:
+def _shorten(lines: Sequence[str]) -> list[str]:
     """The first lines of a long list, and how many more there are."""
     more = [f"… and {len(lines) - MOST_LINES:,} more"] if lines[MOST_LINES:] else []
     return [*lines[:MOST_LINES], *more]
@@ -74,11 +74,11 @@ def _write_rule_sections(rule: RuleReport, suffix: str) -> Iterator[str]:
     yield f"## Decision tree{suffix}"
     yield "Each node with an arrow is a clause, and those beneath it are its exceptions, in order."
     lines = list(_write_tree_lines(rule.tree, ""))
-    yield _write_listing(lines if len(lines) <= MOST_BRANCHES else shorten(lines))
+    yield _write_listing(lines if len(lines) <= MOST_BRANCHES else _shorten(lines))
     if rule.unseen:
         yield f"## Unseen cases{suffix}"
         yield "The data never showed these cases. The rule assumes:"
-        yield _write_listing(shorten(rule.unseen))
+        yield _write_listing(rule.unseen)
 
 
 def _write_tree_lines(branch: Branch, indent: str) -> Iterator[str]:

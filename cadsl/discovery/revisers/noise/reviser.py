@@ -25,6 +25,7 @@ from cadsl.discovery.latent.conclusion import SHARP, conclude, estimate_slack
 from cadsl.discovery.latent.em import Inference
 from cadsl.discovery.remarks import remark
 from cadsl.discovery.revisers.noise.trials import (
+    choose_beginning,
     choose_excerpt,
     find_likeliest_edges,
     make_shortlist,
@@ -82,7 +83,7 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
         found = replace(found, doubts=(*found.doubts, remark("gaps-with-noise")))
     elif not _shows_steps(given):
         found = replace(found, doubts=(*found.doubts, remark("no-step-seen")))
-    observations = given.with_edges(found.observations.edges).with_scheme(found.observations.scheme)
+    observations = replace(found.observations, runs=given.runs, gap=given.gap)
     yield credit_proposers(replace(found, observations=observations), start)
 
 
@@ -110,7 +111,7 @@ def _fit_single_rule(
             break
         budget.announce("Inferring the true frames")
         tried.add(trial.space.key)
-        found, inference = _infer_rule(observations, trial, 1, budget)
+        found, inference = _infer_rule(choose_beginning(observations, trial), trial, 1, budget)
         if found.failed and found.bits > _MARGINAL * to_beat:
             return best or found
         found = _shrink_conditions(found, inference, budget)

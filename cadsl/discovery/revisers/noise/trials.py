@@ -1,6 +1,7 @@
 """Choosing conditions, edges and an excerpt for frames with misread or unseen cells."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from itertools import combinations, islice
 
@@ -18,7 +19,7 @@ from cadsl.discovery.latent.case_space import CaseSpace, build_case_spaces, coun
 from cadsl.discovery.latent.conclusion import SHARP
 from cadsl.discovery.latent.em import Inference, count_affordable_cells
 from cadsl.discovery.remarks import Remark
-from cadsl.model.expr import SELF
+from cadsl.model.expr import PREVIOUS, SELF
 
 _RANKED_CELLS, _SHORTLIST = 100_000, 5
 """The excerpt on which conditions are ranked as the frames stand, and how many go to trial."""
@@ -135,3 +136,20 @@ def _find_residuals(
         expected = commonest[space.classify([cases.columns[cell] for cell in space.window])]
         for place in np.argwhere(complete & (expected != cases.outcomes))[:1]:
             yield span.run, place + np.array([span.samples.start, span.times.start + 1, 0, 0, 0])
+
+
+def choose_beginning(observations: Observations, trial: Inference) -> Observations:
+    """The observations as a run from its very start, if the rule looks back and that is shorter."""
+    footprint = observations.scheme.find_footprint(trial.space.window, observations.dims)
+    if observations.from_start or PREVIOUS not in footprint:
+        return observations
+
+    def measure(from_start: bool) -> float:
+        frames = replace(trial.observations, from_start=from_start)
+        other = Inference(frames, trial.space, trial.table + 0.01, max(trial.noise, 1e-3))
+        for _ in range(_EDGE_SWEEPS):
+            other.sweep()
+            other.fit_table()
+        return other.bits + other.count_table_bits()
+
+    return replace(observations, from_start=measure(True) < measure(False))
