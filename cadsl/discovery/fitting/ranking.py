@@ -72,11 +72,16 @@ def rank_starts(starts: Sequence[Start], budget: Budget) -> list[Start]:
     simplest = [schemes[0] for schemes in readings.values()]
     number = choose_reading([(a, b[0]) for a, b in zip(simplest, ranked, strict=True)])
     ranked.insert(0, ranked.pop(number))
-    return [
+    # Mixed rules may cancel out in a table, so the other schemes are still open to exact revisers.
+    others = [it for it in list(readings.values())[number] if it not in ranked[0]]
+    if not any(start.has_signal for start in ranked[0]):
+        others = []
+    kept = [
         replace(start, rank=rank, is_favored=schemes is ranked[0])
         for schemes in ranked
         for rank, start in enumerate(schemes)
     ]
+    return kept + [replace(start, rank=len(starts), is_favored=False) for start in others]
 
 
 def _survey(start: Start, shared: tuple[Conditions, ...], budget: Budget) -> Start:

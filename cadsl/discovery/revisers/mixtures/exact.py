@@ -42,7 +42,8 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
     excerpt = take_excerpt(observations, _PROBED_CELLS, 32)
     if count_resting(excerpt)[1]:
         return
-    usual = list_usual_conditions(len(observations.states), observations.dims)
+    radius = 1 if observations.scheme.bits and not start.is_favored else None
+    usual = list_usual_conditions(len(observations.states), observations.dims, radius)
     spaces = build_case_spaces([*usual, *start.hints[:1]], observations, budget)
     for sites, probe in zip(
         list_site_choices(observations), list_site_choices(excerpt), strict=False
