@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cadsl.analysis.layered_tracing import LayeredVisit, trace_layers
+from cadsl.engine import reference
+from cadsl.engine.layers import collect_given_layers
 from cadsl.engine.neighbors import find_edge_index, fold_positions
 from cadsl.engine.planes import draw_sweep_order
 from cadsl.engine.simulation import Simulation
@@ -48,7 +51,8 @@ class _ReadableFrame:
 class Visit:
     """One rule applied to the cell at `place` in the step after `step`, and the value it left.
 
-    The rule's offsets count from `anchor`: the cell, or the corner of its block.
+    The rule's offsets count from `anchor`: the cell, or the corner of its block. A layered
+    automaton's visits have `layered` too.
     """
 
     rule: Rule
@@ -57,6 +61,7 @@ class Visit:
     step: int
     result: int
     frames: dict[str, _ReadableFrame]
+    layered: LayeredVisit | None = None
 
     def read(self, plane: str, offsets: np.ndarray) -> np.ndarray:
         """The state index that the rule found at each offset (x, y, z) of a plane."""
@@ -68,15 +73,29 @@ def trace_visits(spec: Spec, run: Simulation, cell: Sequence[int], step: int) ->
     automaton, place = run.automaton, _check_place(cell, run.automaton)
     previous, seen = _advance_to(run, step), _ReadableFrame.of(run)
     phases = automaton.phases or ((0,) if automaton.allocation is None else (ALLOCATED,))
+    before = run
     for stage, phase in enumerate(phases):
-        after = _apply_phases(spec, run, phases[: stage + 1])
-        if lower(automaton).is_sweep:
+        ahead = _apply_phases(spec, run, phases[: stage + 1])
+        after = _ReadableFrame.of(ahead)
+        if lower(automaton).is_sweep and not automaton.layered_feature:
             seen = _sweep_up_to(run, stage, place, seen, after)
         rule = automaton.rules[_find_allocated_rule(run, place) if phase == ALLOCATED else phase]
         anchor = _find_block_corner(place, step, automaton.grid.dims) if rule.is_block else place
         result = automaton.states.labels[after.at([place])[0]]
-        yield Visit(rule, place, anchor, step, result, {"previous": previous, "state": seen})
-        seen = after
+        visit = Visit(rule, place, anchor, step, result, {"previous": previous, "state": seen})
+        if automaton.layered_feature:
+            worlds = (_make_world(one, step, previous) for one in (before, ahead))
+            layered = trace_layers(automaton, rule, next(worlds), next(worlds), place, anchor)
+            visit = replace(visit, layered=layered)
+        yield visit
+        seen, before = after, ahead
+
+
+def _make_world(run: Simulation, step: int, previous: _ReadableFrame) -> World:
+    """The first sample of a run, as the rules find it in the step after `step`."""
+    layers = {name: values[:1] for name, values in run.layers.items()}
+    layers |= collect_given_layers(run.automaton, run.cells.shape[1:])
+    return World(run.cells[:1], step, run.seed, previous.cells[None], layers=layers)
 
 
 def _check_place(cell: Sequence[int], automaton: Automaton) -> Offset:
@@ -103,12 +122,14 @@ def _advance_to(run: Simulation, step: int) -> _ReadableFrame:
     return previous
 
 
-def _apply_phases(spec: Spec, run: Simulation, phases: tuple[int, ...]) -> _ReadableFrame:
-    """The frame that the first phases of the coming step leave."""
-    shortened = replace(spec, automaton=replace(run.automaton, phases=phases))
-    ahead = Simulation(shortened, resume=run.snapshot())
+def _apply_phases(spec: Spec, run: Simulation, phases: tuple[int, ...]) -> Simulation:
+    """The run as the first phases of the coming step leave it."""
+    manners = run.automaton.manners[: len(phases)]
+    shortened = replace(spec, automaton=replace(run.automaton, phases=phases, manners=manners))
+    backend = reference.advance if run.automaton.layered_feature else None
+    ahead = Simulation(shortened, backend=backend, resume=run.snapshot())
     ahead.advance(1)
-    return _ReadableFrame.of(ahead)
+    return ahead
 
 
 def _sweep_up_to(

@@ -307,7 +307,7 @@ class CellularAutomaton:
     @check_keywords
     def check(
         self,
-        against: FrameSource | None = None,
+        against: FrameSource | dict[str, np.ndarray] | None = None,
         *,
         backend: str = "auto",
         **options: Unpack[Overrides],

@@ -5,8 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Unpack
 
+import numpy as np
+
 from cadsl.analysis.expectations import run_expectations
-from cadsl.api.inputs.frames import read_histories
 from cadsl.api.inputs.options import (
     DEFAULT_STEPS,
     FrameOptions,
@@ -16,6 +17,7 @@ from cadsl.api.inputs.options import (
     drop_frame_options,
     select_options,
 )
+from cadsl.api.inputs.recorded_layers import read_layered_histories
 from cadsl.api.inputs.subject import Subject, open_subject
 from cadsl.api.reports.check import Checked
 from cadsl.api.run import load_backend
@@ -34,6 +36,7 @@ from cadsl.model.rule import Clause, Rule
 from cadsl.model.spec import ArrayStart, Spec
 from cadsl.model.verify import find_dead_clauses
 from cadsl.render.terminal.progress import show_progress
+from cadsl.scoring.layered import score_layered
 from cadsl.scoring.score import score
 
 
@@ -41,7 +44,7 @@ from cadsl.scoring.score import score
 @show_progress("Checking")
 def check(
     subject: Subject,
-    against: FrameSource | None = None,
+    against: FrameSource | dict[str, np.ndarray] | None = None,
     *,
     backend: str = "auto",
     **options: Unpack[Overrides],
@@ -49,18 +52,22 @@ def check(
     """Run the `expect` lines of an automaton or its file, and look for clauses that never fire.
 
     With `against`, an array or files of frames, score the automaton on those instead. They are
-    read as the `FrameOptions` say. Other options are those of `CellularAutomaton.replace`.
+    read as the `FrameOptions` say. Variable layers come from a run's `.npz`, or from what
+    `run_layers` returns. Other options are those of `CellularAutomaton.replace`.
     """
     setup = open_subject(subject, **(options if against is None else drop_frame_options(options)))
     name = str(setup.path or setup.bare_rule or "the spec")
     spec = solve_task(setup).spec
     states, stepper = spec.automaton.states, load_backend(backend)
     if against is not None:
-        runs = read_histories(against, select_options(options, FrameOptions), spec.automaton)
+        runs = read_layered_histories(
+            against, select_options(options, FrameOptions), spec.automaton
+        )
         for run in runs:
             _check_runnable(spec, run)
         with show_progress("Scoring", sum(run.cells[:, 1:].size for run in runs)) as bar:
-            found = score(spec, runs, stepper or advance, bar.advance)
+            scorer = score_layered if spec.automaton.layered_feature else score
+            found = scorer(spec, runs, stepper or advance, bar.advance)
         return Checked(name, states, score=found, notes=tuple(n for r in runs for n in r.notes))
     check_scheme_fits(spec.automaton.update.scheme, size_grid(spec))
     last_step = DEFAULT_STEPS if spec.steps is None else spec.steps
@@ -73,6 +80,11 @@ def check(
 def _check_runnable(spec: Spec, run: History) -> None:
     """Refuse what `run` would refuse, by starting a simulation from the first frames."""
     start = ArrayStart(FrozenArray(run.cells[:, 0], copy=False))
+    layers = tuple(
+        replace(one, values=None) if one.name in run.layers else one
+        for one in spec.automaton.layers
+    )
+    spec = replace(spec, automaton=replace(spec.automaton, layers=layers))
     try:
         simulation = Simulation(replace(spec, start=start), backend=load_backend("reference"))
         if spec.automaton.grid.is_infinite:  # Only a step shows whether the background holds.

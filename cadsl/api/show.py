@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import zip_longest
 from math import prod
 from operator import index
 from typing import Unpack
@@ -13,7 +15,9 @@ from rich.text import Text
 
 from cadsl.analysis.tracing import trace_visits
 from cadsl.api.inputs.frames import read_histories
+from cadsl.api.inputs.layers import choose_shown_layer
 from cadsl.api.inputs.options import FrameSource, Overrides, check_keywords, check_whole_number
+from cadsl.api.inputs.recorded_layers import read_recorded_layer
 from cadsl.api.inputs.setup import HasSetup, Setup
 from cadsl.api.inputs.subject import Subject, is_data, open_subject, select_data_options
 from cadsl.api.run import begin_run
@@ -24,16 +28,20 @@ from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.grid import format_size
 from cadsl.model.history import History
+from cadsl.model.layer import Layer
 from cadsl.model.program import lower
 from cadsl.model.spec import PatternStart, Spec
 from cadsl.render.document import highlight_code, split_document
 from cadsl.render.page import Heading, Page
 from cadsl.render.pictures import FramePicture, Legend, draw_allocation, draw_frame
 from cadsl.render.rules.firing import Firing
+from cadsl.render.rules.layered import LayeredFiring
 from cadsl.render.rules.overview import draw_overview
 from cadsl.render.rules.wording import Wording, is_hexagonal
+from cadsl.render.runs.layers import read_layer
 from cadsl.render.runs.recording import Recording
 from cadsl.render.runs.view import watch_run
+from cadsl.render.shading import Shading
 from cadsl.render.terminal.console import get_consoles
 from cadsl.render.terminal.progress import show_progress
 
@@ -41,6 +49,8 @@ Cell = str | int | Sequence[int]
 
 _MOST_CELLS_IN_PASSING = 1 << 24
 """The largest start or allocation that is worked out just to illustrate an automaton."""
+
+_MOST_LAYERS_IN_PASSING = 2
 
 
 @check_keywords
@@ -50,6 +60,7 @@ def show(
     *,
     cell: Cell | None = None,
     step: int | None = None,
+    show: str | None = None,
     **options: Unpack[Overrides],
 ) -> Page | Recording:
     """Draw frames, an automaton, a file of either, or a rule such as `"B3/S23"`.
@@ -59,7 +70,8 @@ def show(
     Frames are read as the `FrameOptions` say, and take the dimensions and colours of
     `automaton` if one is given. `step` picks one frame of them or of an
     automaton's run, and `cell` (x first) explains what the rule does to that cell in the step
-    that follows. Other options are those of `analyze`.
+    that follows. `show` names a layer to draw, of the automaton or of a run's archive.
+    Other options are those of `analyze`.
     """
     step = None if step is None else check_whole_number("step", step, 0, limits.STEPS)
     if is_data(subject):
@@ -68,10 +80,11 @@ def show(
                 "--cell needs a rule: show a spec or --rule with --init DATA --frame K"
             )
         with show_progress("Reading"):
-            found = _read_recordings(subject, automaton.setup if automaton else None, step, options)
+            like = automaton.setup if automaton else None
+            found = _read_recordings(subject, like, step, show, options)
         return _play_or_draw(found)
     with show_progress("Drawing"):
-        page = _build_page(open_subject(subject, **options), cell, step)
+        page = _build_page(open_subject(subject, **options), cell, step, show)
         console = get_consoles().out
         drawn = None if console.is_jupyter else Segments(console.render(page))
     if drawn is not None:
@@ -84,30 +97,37 @@ def render_automaton_html(setup: Setup) -> str:
     return Page(tuple(_describe(setup)))._repr_html_()
 
 
-def _build_page(setup: Setup, cell: Cell | None, step: int | None) -> Page:
+def _build_page(setup: Setup, cell: Cell | None, step: int | None, show: str | None) -> Page:
     if cell is not None:
         return Page(tuple(_explain_cell(setup, _parse_coordinates(cell), step or 0)))
-    if step is not None:
-        return Page((*_draw_frame(setup, step), Legend(setup.spec.automaton.states)))
+    if step is not None or show is not None:
+        return Page(tuple(_draw_frame(setup, step or 0, show)))
     return Page(tuple(_describe(setup)))
 
 
 def _read_recordings(
-    data: FrameSource, like: Setup | None, step: int | None, options: Overrides
+    data: FrameSource, like: Setup | None, step: int | None, show: str | None, options: Overrides
 ) -> list[Recording]:
     """Each run in the data, or its frame `step`."""
     reading = select_data_options(options, also=("rule", "rules_dir"))
     if options.get("rule") is not None:
         like = open_subject(None, rule=options["rule"], rules_dir=options.get("rules_dir"))
-    found, runs = [], read_histories(data, reading, like.spec.automaton if like else None)
-    for run in map(History.without_holes, runs):
-        last = run.cells.shape[1] - 1
-        if step is not None and step > last:
-            message = f"there is no frame {step}; the frames are 0 to {last}"
-            raise CadslError(message, Location(run.name))
-        frames = run.cells if step is None else run.cells[:, : step + 1]
-        found.append(Recording(frames, run.states, run.dims, run.name, run.notes, step is not None))
-    return found
+    automaton = like.spec.automaton if like else None
+    if (recorded := read_recorded_layer(data, reading, automaton, show)) is not None:
+        layer, values, dims = recorded
+        (shading := Shading(layer)).widen([values])
+        found = [Recording(values, shading.states, dims, layer.name, (), False, shading)]
+    else:
+        runs = map(History.without_holes, read_histories(data, reading, automaton))
+        found = [Recording(r.cells, r.states, r.dims, r.name, r.notes, False) for r in runs]
+    return found if step is None else [_keep_frame(recording, step) for recording in found]
+
+
+def _keep_frame(recording: Recording, step: int) -> Recording:
+    if step > (last := recording.frames.shape[1] - 1):
+        message = f"there is no frame {step}; the frames are 0 to {last}"
+        raise CadslError(message, Location(recording.title))
+    return replace(recording, frames=recording.frames[:, : step + 1], only_last=True)
 
 
 def _play_or_draw(found: list[Recording]) -> Page | Recording:
@@ -134,8 +154,10 @@ def _describe(setup: Setup) -> Iterator[RenderableType]:
     if not spec.automaton.rules:
         return
     yield from draw_overview(_build_wording(setup))
+    if any(layer.is_given and not layer.values for layer in spec.automaton.layers):
+        return
     has_patterns = isinstance(spec.start, PatternStart)
-    if not (has_patterns or lower(spec.automaton).is_allocated):
+    if not (has_patterns or spec.automaton.layers or lower(spec.automaton).is_allocated):
         return
     run = begin_run(setup, "reference", None).simulation
     if prod(run.box.size) > _MOST_CELLS_IN_PASSING:
@@ -146,28 +168,46 @@ def _describe(setup: Setup) -> Iterator[RenderableType]:
     if has_patterns and (start := run.pattern().cropped()).population:
         yield Heading(f"Start: {format_size(start.size[: run.automaton.grid.dims])} cells")
         yield draw_frame(start.dense(), spec.automaton.states)
+    for layer in spec.automaton.layers[:_MOST_LAYERS_IN_PASSING]:
+        if np.ptp(read_layer(run, layer)):
+            yield Heading(f"The layer {layer.name} at the start")
+            yield _draw_layer(run, layer)
+
+
+def _draw_layer(run: Simulation, layer: Layer) -> FramePicture:
+    shading = Shading(layer)
+    levels = shading.shade(read_layer(run, layer)[0])
+    return FramePicture(levels, shading, is_hexagonal=is_hexagonal(run.automaton))
 
 
 def _start_simulation(setup: Setup) -> Simulation:
     return begin_run(solve_task(setup), "auto", None).simulation
 
 
-def _draw_frame(setup: Setup, step: int) -> Iterator[RenderableType]:
+def _draw_frame(setup: Setup, step: int, show: str | None) -> Iterator[RenderableType]:
     run = _start_simulation(setup)
+    layer = choose_shown_layer(run.automaton, show)
     with watch_run(run, step):
         run.advance(step)
     yield Heading(f"Step {step:,}")
+    if layer:
+        yield _draw_layer(run, layer)
+        return
     yield FramePicture(run.cells[0], run.automaton.states, is_hexagonal=is_hexagonal(run.automaton))
+    yield Legend(run.automaton.states)
 
 
 def _explain_cell(setup: Setup, cell: tuple[int, ...], step: int) -> Iterator[RenderableType]:
     run = _start_simulation(setup)
     with watch_run(run, step):
         applied = list(trace_visits(setup.spec, run, cell, step))
-    for visit in applied:
+    for visit, manner in zip_longest(applied, run.automaton.manners):
         by = f", by {visit.rule.name}" if len(run.automaton.rules) > 1 else ""
         yield Heading(f"Cell {','.join(map(str, cell))} from step {step:,} to {step + 1:,}{by}")
-        yield Firing(visit, _build_wording(setup))
+        if visit.layered:
+            yield LayeredFiring(visit, visit.layered, manner or "once", _build_wording(setup))
+        else:
+            yield Firing(visit, _build_wording(setup))
 
 
 def _parse_coordinates(cell: Cell) -> tuple[int, ...]:

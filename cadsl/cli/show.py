@@ -23,6 +23,7 @@ def show(
         int | None,
         Option(metavar="T", min=0, help="The frame to explain the cell in, or to draw."),
     ] = None,
+    show: options.ShowOption = None,
     axes: options.AxesOption = None,
     missing: options.MissingOption = None,
     outside: options.OutsideOption = None,
@@ -48,7 +49,7 @@ def show(
     from cadsl.api import show as showing
 
     showing.show(
-        subject, cell=cell, step=step, axes=axes, rule=rule, rules_dir=rules_dir,
+        subject, cell=cell, step=step, show=show, axes=axes, rule=rule, rules_dir=rules_dir,
         init=init, frame=frame, labels=labels, size=size, boundary=boundary, seed=seed,
         allocation=allocation, set=options.parse_params(assignments) or None,
         missing=missing, cell_size=cell_size, crop=crop, outside=outside, headers=headers,

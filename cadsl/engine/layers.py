@@ -46,7 +46,7 @@ def make_start_layers(automaton: Automaton, world: World) -> dict[str, np.ndarra
     if computed:
         layers = collect_given_layers(automaton, shape[1:]) | variables
         world = replace(world, previous=world.cells, layers=layers)
-        planes = _execute(automaton, lower_start(automaton), world)
+        planes = execute_procedure(automaton, lower_start(automaton), world)
         variables |= {
             one.name: one.encode(planes[one.name], automaton.grid.dims) for one in computed
         }
@@ -56,14 +56,17 @@ def make_start_layers(automaton: Automaton, world: World) -> dict[str, np.ndarra
 def measure_world(automaton: Automaton, measures: Sequence[Expr], world: World) -> list[np.ndarray]:
     """Each measure's value for each sample. The world needs `previous` only if one reads it."""
     procedure, names = _lower_measures(automaton, tuple(measures))
-    planes = _execute(automaton, procedure, world)
+    planes = execute_procedure(automaton, procedure, world)
     return [planes[name][:, 0, 0, 0] for name in names]
 
 
 _lower_measures = lru_cache(maxsize=16)(lower_measures)
 
 
-def _execute(automaton: Automaton, procedure: Procedure, world: World) -> dict[str, np.ndarray]:
+def execute_procedure(
+    automaton: Automaton, procedure: Procedure, world: World
+) -> dict[str, np.ndarray]:
+    """All planes, once the reference has taken a procedure's passes on a world."""
     program = Program(automaton.states, automaton.grid.edges, (), procedure=procedure)
     return Execution(program, world).planes
 

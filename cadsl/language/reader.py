@@ -7,10 +7,12 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from cadsl.formats.text import blame_file, quote
+from cadsl.formats.rules.imported import ImportedRule
+from cadsl.formats.text import blame_file, quote, read_text
 from cadsl.language.reading import requests, schedules
 from cadsl.language.reading.clauses import read_clauses, replaces_blocks
 from cadsl.language.reading.expressions import Expressions
+from cadsl.language.reading.imports import export_rule
 from cadsl.language.reading.layers import LayerValues, declare_layers, read_layer_starts
 from cadsl.language.reading.notations import Notations
 from cadsl.language.reading.scope import Scope
@@ -49,13 +51,31 @@ def read_source(
     params: Mapping[str, Any] | None = None,
     rules_dir: Path | None = None,
     layers: LayerValues | None = None,
+    importers: tuple[Path, ...] = (),
 ) -> tuple[Spec, Scope]:
-    """As `parse_spec`, and with the spec what its names stand for."""
+    """As `parse_spec`, and with the spec what its names stand for.
+
+    `importers` are the specs that are being read, and that led to this one.
+    """
     with blame_file(source.name):
         statements = Statements(parse(source), source)
         reader = Expressions(Scope(source, _check_overrides(params or {}, statements)))
-        notations = Notations(reader, [source.folder, *([Path(rules_dir)] if rules_dir else [])])
+        folders = [source.folder, *([Path(rules_dir)] if rules_dir else [])]
+        chain = (*importers, Path(source.name))
+        notations = Notations(reader, folders, lambda path: import_rule(path, rules_dir, chain))
         return _read_spec(statements, reader, notations, layers or {}), reader.scope
+
+
+def import_rule(
+    path: Path, rules_dir: Path | None = None, importers: tuple[Path, ...] = ()
+) -> ImportedRule:
+    """The rule of the spec in a file."""
+    if path.resolve() in map(Path.resolve, importers):
+        circle = " imports ".join(file.name for file in (*importers, path))
+        raise CadslError(f"the imports run in a cycle: {circle}")
+    limits.IMPORT_DEPTH.check(len(importers))
+    source = Source(read_text(path), str(path), path.parent)
+    return export_rule(read_source(source, None, rules_dir, None, importers)[0], path)
 
 
 def _read_spec(
@@ -94,7 +114,7 @@ def _read_automaton(
     for definition in definitions:
         scope.define(definition.children[0], definition)
     grid = settle_world(statements, reader, notations)
-    update = _read_update(statements, reader)
+    update = _read_update(statements, reader, notations)
     bodies = [rule.children[1] for rule in statements["rule"] if rule.children[1].children]
     scope.has_blocks = update.scheme == "margolus" and all(map(replaces_blocks, bodies))
     declare_layers(statements, reader, layers)
@@ -112,10 +132,13 @@ def _read_automaton(
     )
 
 
-def _read_update(statements: Statements, reader: Expressions) -> Update:
-    """The stated scheme or, failing that, the one that the clauses call for."""
+def _read_update(statements: Statements, reader: Expressions, notations: Notations) -> Update:
+    """The stated scheme or, failing that, the one that the clauses or an import call for."""
     has_blocks = any(replaces_blocks(rule.children[1]) for rule in statements["rule"])
     implied = Update("margolus") if has_blocks else Update()
+    for notation in list_notations(statements):
+        update = notations.read(notation, len(reader.scope.states), reader.scope.dims).update
+        implied = update if update and update != Update() else implied
     return statements.one("update", schedules.read_update, reader) or implied
 
 

@@ -1,6 +1,7 @@
 """Frames that were observed, not simulated."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,7 +12,8 @@ from cadsl.model.states import States
 class History:
     """State indices `[s, t, z, y, x]` on a grid of `dims` axes, with notes on how they were read.
 
-    `hidden` marks the holes, if there are any. They hold index 0.
+    `hidden` marks the holes, if there are any. They hold index 0. `layers` are the variable layers
+    that were recorded too, in the shape of `cells`.
     """
 
     name: str
@@ -20,6 +22,7 @@ class History:
     states: States
     dims: int
     notes: tuple[str, ...] = ()
+    layers: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def without_holes(self) -> "History":
         """The same frames with each hole an outside cell, which is drawn grey and never counted."""

@@ -23,6 +23,7 @@ class Limit:
 SPEC_BYTES = Limit("bytes in a spec or rule file", 8 << 20)
 SPEC_TOKENS = Limit("words and symbols in a spec", 200_000)
 NESTING = Limit("levels of nesting", 100)
+IMPORT_DEPTH = Limit("specs in a chain of imports", 8)
 LITERAL_DIGITS = Limit("digits in a number", 4_000)
 MAGNITUDE = Limit("size of a value in an expression", 1 << 62)
 EXPRESSION_NODES = Limit("terms in a rule", 200_000)

@@ -79,4 +79,4 @@ def get_states(coloring: Coloring) -> States:
 
 def format_value(value: float) -> str:
     """A layer's value, briefly."""
-    return f"{value:.4g}" if isinstance(value, float) else f"{value:,}"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -20,13 +20,10 @@ def needs_trials(program: Program) -> bool:
 
 def predict_probabilities(program: Program, world: World, backend: Backend) -> np.ndarray:
     """Each state index's probability after one step, as `[cell, index]` with cells flattened."""
+    if needs_trials(program):
+        return estimate_probabilities(program, world, backend)
     cells = world.cells
     chances = np.zeros((cells.size, len(program.states.labels)))
-    if needs_trials(program):
-        rows = np.arange(cells.size) * chances.shape[1]
-        for trial in draw_trials(world):
-            chances.ravel()[rows + backend(program, trial, 1)[0].cells.ravel()] += 1 / TRIALS
-        return chances
     planes = {"state": cells, "phase": make_phase_plane(program, cells.shape[1:], world.step)}
     if world.previous is not None:
         planes["previous"] = world.previous
@@ -35,6 +32,15 @@ def predict_probabilities(program: Program, world: World, backend: Backend) -> n
         values = evaluate_over(transition.expressions, planes, program.edges, program.states)
         columns = [np.broadcast_to(value, cells.shape).ravel()[here] for value in values]
         chances[here] = transition.chances(np.column_stack(columns))
+    return chances
+
+
+def estimate_probabilities(program: Program, world: World, backend: Backend) -> np.ndarray:
+    """The same probabilities, as the shares of some trials."""
+    chances = np.zeros((world.cells.size, len(program.states.labels)))
+    rows = np.arange(world.cells.size) * chances.shape[1]
+    for trial in draw_trials(world):
+        chances.ravel()[rows + backend(program, trial, 1)[0].cells.ravel()] += 1 / TRIALS
     return chances
 
 

@@ -27,16 +27,18 @@ _SIGMAS = 6
 class Mismatch:
     """A cell at `place` (x first) of frame `step`, in a state that the rule does not give there.
 
-    States are values. `predicted` is the rule's outcome, or its likeliest.
+    States are values. `predicted` is the rule's outcome, or its likeliest. With a `layer`, the
+    three numbers are that layer's.
     """
 
     source: str
     step: int
     sample: int
     place: tuple[int, ...]
-    before: int
-    observed: int
-    predicted: int
+    before: float
+    observed: float
+    predicted: float
+    layer: str | None = None
 
 
 @dataclass
@@ -82,12 +84,34 @@ class Score:
         allowed = self.missed_by_trials + _SIGMAS * sqrt(self.missed_by_trials)
         return self.mismatches <= allowed and self.is_calibrated
 
+    def add_chances(
+        self, chances: np.ndarray, before: np.ndarray, after: np.ndarray, scored: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Count a step with chances `[cell, index]`. Give the likeliest outcomes and mismatches."""
+        cell, before = np.arange(after.size), before.ravel()
+        seen, staying = chances[cell, after.ravel()], chances[cell, before]
+        possible = scored.ravel() & (seen > 0)
+        changing = np.clip(1 - staying[possible], 0, 1)
+        self.bits -= float(np.log2(seen[possible]).sum())
+        self.changes += int(np.count_nonzero(possible & (before != after.ravel())))
+        self.expected_changes += float(changing.sum())
+        self.variance_of_changes += float((changing * (1 - changing)).sum())
+        if self.is_estimated:
+            # Good and Turing: outcomes never drawn weigh about as much as those drawn once.
+            drawn_once = np.count_nonzero(chances[scored.ravel()] == 1 / TRIALS)
+            self.missed_by_trials += int(drawn_once) / TRIALS
+        return chances.argmax(axis=1), scored & (seen == 0).reshape(scored.shape)
+
 
 def score(
     spec: Spec, histories: Sequence[History], backend: Backend, on_cells: Callable[[int], object]
 ) -> Score:
     """Score the spec's automaton on runs whose first frames are step 0."""
-    found = add_up_score(spec, histories, backend, on_cells)
+    return check_scored(add_up_score(spec, histories, backend, on_cells), spec, histories)
+
+
+def check_scored(found: Score, spec: Spec, histories: Sequence[History]) -> Score:
+    """The score, unless it is of no cell."""
     if not found.scored:
         dims = spec.automaton.grid.dims
         raise CadslError(
@@ -128,7 +152,7 @@ class _ScoreAccumulator:
         closed = tuple(Edge() if edge.kind == "infinite" else edge for edge in grid.edges)
         self.automaton = replace(spec.automaton, grid=Grid(grid.size, closed))
         self.program, self.edges = lower(self.automaton), grid.edges
-        self.program.require_plain("a score against frames")
+        self.program.require_plain("a score across gaps or margins")
         self.seed, self.backend, self.margins = spec.seed, backend, margins
         self.holes = Holes(self.program, self.edges, backend)
         looks_back = "previous" in self.program.planes
@@ -235,19 +259,7 @@ class _ScoreAccumulator:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Add a stochastic rule's figures. Return its likeliest outcomes and the mismatches."""
         chances = predict_probabilities(self.program, world, self.backend)
-        cell, before = np.arange(after.size), world.cells.ravel()
-        seen, staying = chances[cell, after.ravel()], chances[cell, before]
-        possible = scored.ravel() & (seen > 0)
-        changing = np.clip(1 - staying[possible], 0, 1)
-        self.score.bits -= float(np.log2(seen[possible]).sum())
-        self.score.changes += int(np.count_nonzero(possible & (before != after.ravel())))
-        self.score.expected_changes += float(changing.sum())
-        self.score.variance_of_changes += float((changing * (1 - changing)).sum())
-        if self.score.is_estimated:
-            # Good and Turing: outcomes never drawn weigh about as much as those drawn once.
-            drawn_once = np.count_nonzero(chances[scored.ravel()] == 1 / TRIALS)
-            self.score.missed_by_trials += int(drawn_once) / TRIALS
-        return chances.argmax(axis=1), scored & (seen == 0).reshape(scored.shape)
+        return self.score.add_chances(chances, world.cells, after, scored)
 
     def _keep(self, mismatch: Mismatch) -> None:
         self._sources.setdefault(mismatch.source, len(self._sources))

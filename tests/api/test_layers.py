@@ -1,5 +1,6 @@
 """Layers given as options, in the API and on the command line."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -152,3 +153,58 @@ def test_a_layers_ramp_is_printed():
     heat = cadsl.parse(HEAT.replace("heat: white..red", "heat in -1..2.5: white..red, age: magma"))
     ramps = [layer.ramp for layer in cadsl.parse(heat.source).spec.automaton.layers]
     assert ramps == [Ramp(("#ffffff", "#ff0000"), (-1, 2.5)), Ramp("magma")]
+
+
+def test_a_rule_on_terrain_is_scored_with_its_exact_chances():
+    ignite = cadsl.parse(FLOOD.replace("wet when height <= t", "{wet: height / 8}"))
+    ignite = ignite.replace(layers={"height": HEIGHT})
+    first, second = ignite.run(steps=1)
+    found = ignite.check(np.stack([first, second])).score
+    assert found.passed and not found.is_estimated
+    assert found.bits == pytest.approx(-np.log2(np.where(second, HEIGHT / 8, 1 - HEIGHT / 8)).sum())
+    assert not ignite.check(np.stack([first, HEIGHT == 0]))
+
+
+def test_moves_are_scored_by_trials():
+    tasep = cadsl.load(SPECS / "tasep.ca")
+    frames = tasep.run(steps=3, size=2000)
+    assert tasep.check(frames)
+    assert not tasep.check(frames, set={"p": 0.4})
+
+
+def test_recorded_layers_are_scored_and_others_carried_or_asked_for(tmp_path):
+    spots = cadsl.load(SPECS / "gray_scott.ca")
+    spots.write(tmp_path / "run.npz", steps=3)
+    assert spots.check(tmp_path / "run.npz")
+    assert (
+        spots.check(tmp_path / "run.npz", set={"feed": 0.05}).score.first_mismatches[0].layer == "v"
+    )
+    clock = cadsl.parse("layer n in 0..2\nstates 2\ngrid 8\nrule { _ -> n == 2, n = (n + 1) % 3 }")
+    assert clock.check(clock.run(steps=7))
+    wator = cadsl.load(SPECS / "wator.ca").replace(size=8, steps=2)
+    assert wator.check(wator.run_layers())
+    with pytest.raises(CadslError, match="do not tell the layer `age`"):
+        wator.check(wator.run())
+
+
+def test_cells_near_a_hole_are_not_scored():
+    spread = cadsl.parse(
+        "states 2\ngrid 9\nrule { 0 -> 1 when count(1) > 0 and x > 0 }\ninit single"
+    )
+    frames = np.ma.masked_array(spread.run(steps=1))
+    frames[0, 4] = np.ma.masked
+    found = spread.check(frames).score
+    assert (found.scored, found.skipped, found.mismatches) == (6, 3, 0)
+
+
+def test_a_cell_is_explained_by_its_layers_and_chances(capsys):
+    ignite = cadsl.parse(FLOOD.replace("wet when height <= t", "{wet: height / 8}"))
+    cadsl.show(ignite, cell=(9, 5), layers={"height": HEIGHT})
+    assert re.search(r"height += 3.*holds.*a chance of 37.5%", capsys.readouterr().out, re.DOTALL)
+
+
+def test_frames_of_real_numbers_are_shown_with_a_legend(tmp_path, capsys):
+    frames = cadsl.parse(HEAT).run(output=tmp_path / "heat.npz")
+    for data in (frames, tmp_path / "heat.npz", f"{tmp_path}/heat.npz:heat"):
+        assert "image/gif" in cadsl.show(data)._repr_html_()
+        assert f"0 [ .:-=+*#%@] {frames.max():.4g}" in capsys.readouterr().out

@@ -16,7 +16,7 @@ from cadsl.model.expr import SELF
 from cadsl.model.neighborhood import make_offset
 from cadsl.model.rule import list_block_cells
 from cadsl.model.spec import RandomStart, Spec
-from cadsl.render.rules.firing import Firing
+from cadsl.render.rules.firing import Firing, explain_update
 from cadsl.render.rules.wording import Wording
 from tests.conftest import ROOT
 from tests.random_rules import FAMILIES, SWEEPS, random_automaton
@@ -129,7 +129,9 @@ def test_explanations_agree_with_the_engine(family):
                 possible.add(last.patch.evaluate([SELF])[0][0])
             if family == "second_order":
                 possible = {(value - int(before)) % len(states) for value in possible}
-            assert new in possible or ("rests" in last.remark and new == own)
+            assert new in possible or (
+                "rests" in explain_update(last.visit, last.wording) and new == own
+            )
 
 
 @pytest.mark.parametrize("family", FAMILIES + SWEEPS)
@@ -141,14 +143,10 @@ def test_every_family_is_drawn(shown, family):
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "specs").glob("*.ca")), ids=lambda path: path.stem)
-def test_every_spec_of_the_gallery_is_drawn_or_refused_by_name(shown, path):
-    if cadsl.load(path).spec.automaton.layered_feature:
-        with pytest.raises(cadsl.CadslError, match="cannot hold"):
-            shown(path)
-        return
+def test_every_spec_of_the_gallery_is_drawn(shown, path):
     text = shown(path)
     assert path.read_text().splitlines()[0].strip("# ") in text
-    assert ("Decision tree" in text) == bool(cadsl.load(path).spec.automaton.rules)
+    assert ("Decision tree" in text or "Clauses, in" in text) == (path.stem != "discover")
 
 
 def test_a_rule_may_be_too_long_for_a_file_name(shown):

@@ -8,14 +8,20 @@ from pathlib import Path
 from cadsl.api.inputs.frames import list_input_files
 from cadsl.api.inputs.layers import load_layers
 from cadsl.api.inputs.options import Layers, Params
-from cadsl.api.inputs.overrides import apply_overrides, infer_implied_dims
+from cadsl.api.inputs.overrides import (
+    apply_overrides,
+    find_rule_spec,
+    infer_implied_dims,
+    read_spec_rule,
+)
 from cadsl.api.inputs.setup import Setup
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
 from cadsl.formats.rules.imported import ImportedRule
 from cadsl.formats.rules.reader import read_pattern_rule, read_rule
 from cadsl.formats.rules.strings.reader import GOLLY_DEFAULT
-from cadsl.formats.rules.topology import split_suffix
+from cadsl.formats.rules.topology import read_topology, split_suffix
 from cadsl.formats.text import read_text
+from cadsl.model.automaton import Update
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.spec import PatternStart, Spec
@@ -36,6 +42,8 @@ def open_setup(
     if path is None:
         if rule is None:
             raise CadslError("give a spec, a pattern file or --rule")
+        if named := find_rule_spec(rule, _list_folders(None, rules_dir)):
+            return open_setup(named, None, params, rules_dir, size, layers)
         setup = _load_bare_rule(
             rule, _list_folders(None, rules_dir), Edge(), infer_implied_dims(size)
         )
@@ -102,8 +110,8 @@ def _load_bare_rule(
 
 def _set_up_rule(imported: ImportedRule, text: str, folders: Sequence[Path], edge: Edge) -> Setup:
     grid = imported.grid or Grid((0,) * imported.dims, (edge,) * imported.dims)
-    automaton = imported.build_automaton(grid)
-    inputs = (imported.path,) if imported.path else ()
+    automaton = replace(imported.build_automaton(grid), update=imported.update or Update())
+    inputs = (imported.path, *imported.side_files) if imported.path else ()
     return Setup(Spec(automaton), bare_rule=text, folders=tuple(folders), inputs=inputs)
 
 
@@ -118,7 +126,7 @@ def _load_pattern(path: Path, rule: str | None, folders: Sequence[Path]) -> Setu
         if split_suffix(text)[0] == split_suffix(own)[0]:
             imported = read_pattern_rule(text, folders, file.embedded, file.generation)
         else:
-            imported = read_rule(text, folders=folders)
+            imported = _import_for_pattern(rule, text, folders) or read_rule(text, folders=folders)
     except CadslError as error:
         raise error.at(None if rule else file.location) from None
     setup = _set_up_rule(imported, text, folders, Edge("infinite"))
@@ -131,3 +139,15 @@ def _load_pattern(path: Path, rule: str | None, folders: Sequence[Path]) -> Setu
         inputs=(path, *setup.inputs),
         history=({"rule": rule},) if rule else (),
     )
+
+
+def _import_for_pattern(
+    rule: str | None, text: str, folders: Sequence[Path]
+) -> ImportedRule | None:
+    """The rule of the spec that `rule` names, if it does, on the topology that `text` has."""
+    if rule is None or (imported := read_spec_rule(rule, folders)) is None:
+        return None
+    from cadsl.language.reading.imports import check_layers_declared
+
+    check_layers_declared(imported.rule, {})
+    return replace(imported, grid=read_topology(split_suffix(text)[1]))

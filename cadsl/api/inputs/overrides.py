@@ -109,8 +109,13 @@ def _with_rule(setup: Setup, text: str, dims: int | None) -> Setup:
     same_states = setup.bare_rule is None and len(imported.states) == len(old.states)
     states = old.states if same_states else imported.states
     grid = imported.grid or _carry_grid_over(old, states, imported.dims)
-    update = Update() if old.update.scheme == "margolus" else old.update
+    update = imported.update or (Update() if old.update.scheme == "margolus" else old.update)
     automaton = replace(imported.build_automaton(grid, states), update=update)
+    if imported.update:
+        from cadsl.language.reading.imports import check_layers_declared
+
+        check_layers_declared(imported.rule, {layer.name: layer for layer in old.layers})
+    automaton = replace(automaton, layers=old.layers if same_states else ())
     start, notes = spec.start, setup.notes
     if re.fullmatch(r"wolfram\s+\d{1,3}", text) and imported.neighborhood.size > 3:
         notes += (f"`{text}` is read over the spec's neighborhood, so it is no elementary rule.",)
@@ -120,19 +125,39 @@ def _with_rule(setup: Setup, text: str, dims: int | None) -> Setup:
         start, notes = None, (*notes, f"The spec's start does not suit `{text}`, and is left out.")
     measures = spec.measures if same_states and imported.dims == old.grid.dims else ()
     spec = replace(spec, automaton=automaton, start=start, measures=measures, expectations=())
-    inputs = (*setup.inputs, *filter(None, [imported.path]))
+    inputs = (*setup.inputs, *filter(None, [imported.path]), *imported.side_files)
     return replace(setup, spec=spec, bare_rule=setup.bare_rule and text, inputs=inputs, notes=notes)
 
 
 def _read_for(setup: Setup, text: str, dims: int | None) -> ImportedRule:
     """The rule as it would be read after `rule x =` in the spec, if there is a spec."""
     old = setup.spec.automaton
+    if imported := read_spec_rule(text, setup.folders):
+        return imported
     if setup.bare_rule is not None or not old.rules:
         return read_rule(text, dims=dims, folders=setup.folders)
     around = dict(old.neighborhoods).get("")
     return read_rule(
         text, states=len(old.states), dims=old.grid.dims, neighborhood=around, folders=setup.folders
     )
+
+
+def find_rule_spec(text: str, folders: Sequence[Path]) -> Path | None:
+    """The spec that `--rule` names, if it names one."""
+    if not text.lower().rstrip("\"' ").endswith((".ca", ".md")):
+        return None
+    from cadsl.language.reading.imports import find_spec_file
+
+    return find_spec_file(text, folders)
+
+
+def read_spec_rule(text: str, folders: Sequence[Path]) -> ImportedRule | None:
+    """The rule of that spec."""
+    if (path := find_rule_spec(text, folders)) is None:
+        return None
+    from cadsl.language.reader import import_rule
+
+    return import_rule(path, folders[-1])
 
 
 def _carry_grid_over(old: Automaton, states: States, dims: int) -> Grid:

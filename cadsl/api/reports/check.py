@@ -81,9 +81,11 @@ def _format_score_lines(score: Score, states: States) -> Iterator[str]:
 def _format_mismatch_line(mismatch: Mismatch, states: States) -> str:
     sample = f"sample {mismatch.sample}, " if mismatch.sample else ""
     place = ", ".join(f"{axis} = {at}" for axis, at in zip("xyz", mismatch.place, strict=False))
-    before, observed, predicted = map(
-        states.name, (mismatch.before, mismatch.observed, mismatch.predicted)
+    before, observed, predicted = (
+        f"{value:.7g}" if mismatch.layer else states.name(int(value))
+        for value in (mismatch.before, mismatch.observed, mismatch.predicted)
     )
+    before = f"{mismatch.layer} {before}" if mismatch.layer else before
     return (
         f"{mismatch.source}: {sample}frame {mismatch.step}, {place}: "
         f"{before} -> {observed}, but the rule gives {predicted}"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cadsl.model import limits
-from cadsl.model.automaton import Automaton, CaseAllocation
+from cadsl.model.automaton import Automaton, CaseAllocation, Update
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Coordinate, apply
 from cadsl.model.grid import Grid
@@ -22,7 +22,8 @@ class ImportedRule:
     """A rule over the states 0, 1, 2, …, with what its notation says of the world around it.
 
     `grid` comes from a topology suffix such as `:T30,20`, and `path` is the file that was read.
-    On a triangular grid, the cells where x + y is odd follow `odd_rule`.
+    On a triangular grid, the cells where x + y is odd follow `odd_rule`. A rule from another spec
+    is over that spec's own states, and brings its `update` and the `side_files` that were read.
     """
 
     rule: Rule
@@ -32,11 +33,13 @@ class ImportedRule:
     grid: Grid | None = None
     path: Path | None = None
     odd_rule: Rule | None = None
+    update: Update | None = None
+    side_files: tuple[Path, ...] = ()
 
     def build_automaton(self, grid: Grid, states: States | None = None) -> Automaton:
         """The automaton of this rule alone, over its own states or as many others."""
         states = states or self.states
-        rules = tuple(relabel(rule, states) for rule in (self.rule, self.odd_rule) if rule)
+        rules = tuple(self._relabel(rule, states) for rule in (self.rule, self.odd_rule) if rule)
         allocation = _BY_PARITY if self.odd_rule else None
         return Automaton(states, grid, rules, allocation, neighborhoods=(("", self.neighborhood),))
 
@@ -53,7 +56,16 @@ class ImportedRule:
             )
         if dims != self.dims:
             raise CadslError(f"this rule is {self.dims}-D, but the grid is {dims}-D")
-        return relabel(self.rule, states)
+        return self._relabel(self.rule, states)
+
+    def _relabel(self, rule: Rule, states: States) -> Rule:
+        if self.update and states.labels == self.states.labels:
+            return rule
+        if self.update and (
+            rule.layered_feature or not self.states.are_indices or self.states.outside is not None
+        ):
+            raise CadslError(f"this rule needs the states of its spec: {self.states.describe()}")
+        return relabel(rule, states)
 
 
 def check_state_count(k: int) -> int:

@@ -1,6 +1,6 @@
-"""Rules that a spec gives by a code, a rule string or the name of a Golly file."""
+"""Rules that a spec gives by a code, a rule string or the name of a Golly file or a spec."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from cadsl.formats.rules.reader import read_rule
 from cadsl.formats.rules.wolfram_codes import FAMILIES
 from cadsl.formats.text import quote
 from cadsl.language.reading.expressions import Expressions
+from cadsl.language.reading.imports import check_layers_declared, find_spec_file
 from cadsl.language.reading.regions import DEFAULT
 from cadsl.language.syntax.source import Syntax, unquote
 from cadsl.model.errors import CadslError, suggest_spelling
@@ -19,7 +20,13 @@ from cadsl.model.rule import Rule
 class Notations:
     """Reads notations through `cadsl.formats`, and each rule file only once."""
 
-    def __init__(self, reader: Expressions, folders: Sequence[Path]) -> None:
+    def __init__(
+        self,
+        reader: Expressions,
+        folders: Sequence[Path],
+        import_spec: Callable[[Path], ImportedRule],
+    ) -> None:
+        self._import_spec = import_spec
         self._reader = reader
         self._folders = folders
         self._read: dict[str, ImportedRule] = {}
@@ -32,11 +39,14 @@ class Notations:
             if text in self._read:
                 return self._read[text]
             around = self._reader.scope.neighborhoods.get(DEFAULT)
-            imported = read_rule(
-                text, states=states, dims=dims, neighborhood=around, folders=self._folders
-            )
+            if path := find_spec_file(text, self._folders):
+                imported = self._import_spec(path)
+            else:
+                imported = read_rule(
+                    text, states=states, dims=dims, neighborhood=around, folders=self._folders
+                )
         if imported.path:
-            source.files.append(imported.path)
+            source.files += [imported.path, *imported.side_files]
             self._read[text] = imported
         return imported
 
@@ -46,6 +56,7 @@ class Notations:
         with source.blaming(notation):
             imported = self.read(notation, len(scope.states), scope.dims)
             rule = imported.fitted(scope.states, scope.dims)
+            check_layers_declared(rule, scope.layers)
         place = source.locate(notation)
         return replace(rule, clauses=tuple(replace(c, location=place) for c in rule.clauses))
 

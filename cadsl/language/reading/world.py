@@ -33,12 +33,20 @@ def settle_world(statements: Statements, reader: Expressions, notations: Notatio
         scope.dims, grid = dims or first.dims, first.grid
         if states is None:
             states = first.states
+            named = _name_states(states, coded[0]) if first.update else {}
         elif len(states) == len(first.states):
             states = replace(states, colors=first.states.colors)
     if statements["layer"]:
         states = states or States.numbered(1)
     _declare_states(states or scope.states, named, statements, reader)
     return statements.one("grid", read_grid, reader) or grid or Grid.periodic(*[0] * scope.dims)
+
+
+def _name_states(states: States, notation: Syntax) -> dict[Token, int]:
+    """The names of another spec's states, as if they were declared where it is imported."""
+    pairs = zip(states.names, states.values, strict=False)
+    place = notation.children[0]
+    return {place.update("NAME", name): value for name, value in pairs if name.isidentifier()}
 
 
 def list_notations(statements: Statements) -> list[Syntax]:

@@ -39,6 +39,28 @@ class RuleVisit(Protocol):
     def read(self, plane: str, offsets: np.ndarray) -> np.ndarray: ...
 
 
+def explain_update(visit: RuleVisit, wording: Wording) -> str:
+    """What the update scheme, or being outside, does to the cell besides the rule."""
+    states, update = wording.states, wording.automaton.update
+    own = np.subtract([visit.place], visit.anchor)
+    if visit.read("state", own)[0] == len(states):
+        return "The cell is outside the world, so no rule changes it."
+    match update.scheme:
+        case "async" if update.rate is not None:
+            return f"The rule is applied with probability {wording.expr(update.rate)}."
+        case "checkerboard" if (sum(visit.place) + visit.step) % 2:
+            return "The cell rests at this step of the checkerboard, so the rule is not applied."
+        case "margolus":
+            corner = ", ".join(map(str, visit.anchor[: wording.dims]))
+            return f"The cell's block begins at {corner}."
+        case "second_order":
+            before = states.name(states.labels[visit.read("previous", own)[0]])
+            return f"The state a step ago, {before}, is then subtracted modulo {len(states)}."
+        case "sequential" | "random_order":
+            return "Neighbors that the sweep reached first are shown with their new states."
+    return ""
+
+
 class Firing:
     """One rule applied to one cell: what it saw, its conditions, and the clause that decided."""
 
@@ -47,30 +69,6 @@ class Firing:
         sites = ReadCells.of(self.rule, wording.states, wording.dims)
         seen = np.concatenate([visit.read(plane, sites.places(plane)) for plane in PLANES])
         self.patch = PatchBatch(sites, seen[None], wording.states, wording.dims)
-
-    @cached_property
-    def remark(self) -> str:
-        """What the update scheme, or being outside, does to the cell besides the rule."""
-        visit, states, update = self.visit, self.wording.states, self.wording.automaton.update
-        own = np.subtract([visit.place], visit.anchor)
-        if visit.read("state", own)[0] == len(states):
-            return "The cell is outside the world, so no rule changes it."
-        match update.scheme:
-            case "async" if update.rate is not None:
-                return f"The rule is applied with probability {self.wording.expr(update.rate)}."
-            case "checkerboard" if (sum(visit.place) + visit.step) % 2:
-                return (
-                    "The cell rests at this step of the checkerboard, so the rule is not applied."
-                )
-            case "margolus":
-                corner = ", ".join(map(str, visit.anchor[: self.wording.dims]))
-                return f"The cell's block begins at {corner}."
-            case "second_order":
-                before = states.name(states.labels[visit.read("previous", own)[0]])
-                return f"The state a step ago, {before}, is then subtracted modulo {len(states)}."
-            case "sequential" | "random_order":
-                return "Neighbors that the sweep reached first are shown with their new states."
-        return ""
 
     @cached_property
     def clause(self) -> int:
@@ -87,8 +85,8 @@ class Firing:
         yield self._conditions()
         yield Text()
         yield self._clauses()
-        if self.remark:
-            yield Text(f"\n{self.remark}")
+        if remark := explain_update(self.visit, self.wording):
+            yield Text(f"\n{remark}")
         label = format_outcome(self.visit.result, self.patch.states, console)
         yield Text.assemble("\nResult: ", label)
 

@@ -7,10 +7,12 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.measure import Measurement
 from rich.segment import Segment
 
+from cadsl.model.layer import Layer
 from cadsl.model.neighborhood import Neighborhood
 from cadsl.model.states import States
 from cadsl.render.palette import BLUE, GREY, ORANGE
 from cadsl.render.pictures import FramePicture
+from cadsl.render.shading import Shading, format_value
 from cadsl.render.terminal.console import is_plain
 from cadsl.render.terminal.layout import draw_lattice
 from cadsl.render.terminal.lines import Line, make_ink, make_printable, measure_width
@@ -23,7 +25,7 @@ _MEMBERSHIP = States((0, 1), colors=(None, BLUE))
 class NeighborhoodPicture:
     """Members as squares or as their weights, with the centre in brackets.
 
-    A neighborhood too large for that is drawn as a silhouette.
+    A neighborhood too large for that is drawn as a silhouette or, if its weights are real, shaded.
     """
 
     neighborhood: Neighborhood
@@ -46,13 +48,17 @@ class NeighborhoodPicture:
             lines = _mark(weights, is_plain(console), self.neighborhood.shape == "hex")
             if measure_width(lines) <= options.max_width:
                 return lines
+        if self.neighborhood.is_real:
+            shading = Shading(Layer("weight"))
+            return FramePicture(shading.shade(weights), shading)
         return FramePicture((weights != 0).astype(np.uint8), _MEMBERSHIP)
 
     def _weights(self) -> np.ndarray:
         """The weight of each cell of a box `[z, y, x]` around the centre."""
         reach = self.neighborhood.reach
         rx, ry, rz = (max(reach[axis], int(axis < min(self.dims, 2))) for axis in range(3))
-        weights = np.zeros((2 * rz + 1, 2 * ry + 1, 2 * rx + 1), np.int64)
+        kind = float if self.neighborhood.is_real else np.int64
+        weights = np.zeros((2 * rz + 1, 2 * ry + 1, 2 * rx + 1), kind)
         for first, last, dy, dz, weight in self.neighborhood.spans:
             weights[rz + dz, ry + dy, rx + first : rx + last + 1] = weight
         return weights
@@ -64,11 +70,12 @@ def draw_neighborhood(neighborhood: Neighborhood, dims: int) -> NeighborhoodPict
 
 
 def _mark(weights: np.ndarray, plain: bool, is_hexagonal: bool) -> list[Line]:
-    present = [weight for weight in np.unique(weights).tolist() if weight]
-    marks = {0: Segment("." if plain else "·", make_ink(GREY))}
-    for weight in present:
-        text = f"{weight:2}" if present != [1] else "#" if plain else "■"
-        marks[weight] = Segment(text, make_ink(BLUE if weight > 0 else ORANGE))
-    if is_hexagonal:
-        marks[0] = Segment(" ")
-    return draw_lattice(weights, marks, tuple(side // 2 for side in weights.shape), is_hexagonal)
+    distinct, numbers = np.unique(np.append(0, weights), return_inverse=True)
+    present, absent = [weight for weight in distinct.tolist() if weight], int(numbers[0])
+    marks = {}
+    for number, weight in enumerate(distinct.tolist()):
+        text = format_value(weight).rjust(2) if present != [1] else "#" if plain else "■"
+        marks[number] = Segment(text, make_ink(BLUE if weight > 0 else ORANGE))
+    marks[absent] = Segment(" ") if is_hexagonal else Segment("." if plain else "·", make_ink(GREY))
+    centre = tuple(side // 2 for side in weights.shape)
+    return draw_lattice(numbers[1:].reshape(weights.shape), marks, centre, is_hexagonal)

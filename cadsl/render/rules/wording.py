@@ -61,7 +61,7 @@ def find_reachable_clauses(rule: Rule, value: int) -> tuple[Clause, ...]:
     for clause in rule.clauses:
         if clause.sources is None or value in clause.sources:
             clauses.append(clause)
-            if clause.guard is None:
+            if clause.guard is None and clause.partner is None:
                 break
     return tuple(clauses)
 

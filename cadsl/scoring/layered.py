@@ -1,0 +1,188 @@
+"""Scoring a layered automaton on observed frames, one step after another."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from cadsl.engine.allocation import make_allocation_planes
+from cadsl.engine.layers import collect_given_layers, execute_procedure, make_start_layers
+from cadsl.engine.world import Backend, World
+from cadsl.model.automaton import Automaton
+from cadsl.model.errors import CadslError, Location
+from cadsl.model.expr import Convolve, Read, walk
+from cadsl.model.history import History
+from cadsl.model.layered.probing import draws_numbers, lower_probes
+from cadsl.model.passes import Assign, list_expressions
+from cadsl.model.program import lower
+from cadsl.model.spec import Spec
+from cadsl.scoring.probabilities import estimate_probabilities
+from cadsl.scoring.score import MISMATCHES_KEPT, Mismatch, Score, check_scored
+
+_TOLERANCE = 1e-4
+"""How far a real layer may be from its prediction, as a share of the layer's largest value."""
+
+
+def score_layered(
+    spec: Spec, histories: Sequence[History], backend: Backend, on_cells: Callable[[int], object]
+) -> Score:
+    """As `score`. A deterministic step must also give the layers that were recorded."""
+    scorer = _LayeredScorer(spec, backend)
+    for history in histories:
+        try:
+            for world in scorer.visit_worlds(history):
+                scorer.add(history, world)
+                on_cells(world.cells.size)
+        except CadslError as error:
+            raise error.at(Location(history.name)) from None
+    return check_scored(scorer.score, spec, histories)
+
+
+class _LayeredScorer:
+    def __init__(self, spec: Spec, backend: Backend) -> None:
+        self.automaton, self.seed, self.backend = spec.automaton, spec.seed, backend
+        self.program = lower(self.automaton)
+        is_random = self.program.is_random
+        if is_random and len(self.automaton.states) == 1:
+            raise CadslError("chances are scored for states, and this random spec has only layers")
+        self.score = Score(is_random, is_random and not _has_closed_form(self.automaton))
+
+    def visit_worlds(self, history: History) -> Iterator[World]:
+        """Each frame that has a next, with the layers that were not recorded carried along."""
+        automaton, cells, volume = self.automaton, history.cells, history.cells.shape[2:]
+        carried = self._start_unrecorded(history)
+        given, looks_back = (
+            collect_given_layers(automaton, volume),
+            "previous" in self.program.planes,
+        )
+        for step in range(cells.shape[1] - 1):
+            recorded = {name: values[:, step].copy() for name, values in history.layers.items()}
+            previous = cells[:, max(0, step - 1)].copy() if looks_back else None
+            layers = given | carried | recorded
+            world = World(cells[:, step].copy(), step, self.seed, previous, layers=layers)
+            if self.program.is_allocated:
+                times = range(step, step + 1)
+                planes = make_allocation_planes(
+                    automaton, self.seed, world.located(), volume, times
+                )
+                world = replace(world, allocation=planes)
+            if step or not looks_back:
+                yield world
+            if carried and not self.program.is_random:
+                ahead = self.backend(self.program, world, 1)[0].layers
+                carried = {name: ahead[name] for name in carried}
+
+    def _start_unrecorded(self, history: History) -> dict[str, np.ndarray]:
+        """The spec's start of each variable layer that the data lacks, if the data settles it."""
+        automaton = self.automaton
+        lacking = [
+            one for one in automaton.layers if not (one.is_given or one.name in history.layers)
+        ]
+        clauses = [clause for rule in automaton.rules for clause in rule.clauses]
+        assigned = {one.layer for clause in clauses for one in clause.assignments}
+        has_moves = any(clause.partner or clause.is_block for clause in clauses)
+        is_open = self.program.is_random or history.hidden is not None
+        for layer in lacking:
+            changes = layer.name in assigned or (has_moves and layer.travels)
+            if (changes and is_open) or (layer.initial and draws_numbers([layer.initial])):
+                raise CadslError(
+                    f"these frames do not tell the layer `{layer.name}`; "
+                    "give an .npz that holds it beside `frames`, as `run -o` writes"
+                )
+        if not lacking:
+            return {}
+        start = make_start_layers(automaton, World(history.cells[:, 0], 0, self.seed))
+        return {layer.name: start[layer.name] for layer in lacking}
+
+    def add(self, history: History, world: World) -> None:
+        """Score the step that leaves a world."""
+        score, step, labels = self.score, world.step + 1, np.array(self.program.states.labels)
+        after, inside = history.cells[:, step], world.cells < len(self.program.states)
+        scored = inside
+        if history.hidden is not None:
+            first = world.step - (world.previous is not None)
+            unseen = self._spread_holes(history.hidden[:, first:step].max(axis=1))
+            scored = inside & ~unseen & ~history.hidden[:, step]
+        layers = {}
+        if score.is_stochastic:
+            likeliest, wrong = score.add_chances(self._predict(world), world.cells, after, scored)
+            predicted = likeliest.reshape(after.shape)
+        else:
+            ahead = self.backend(self.program, world, 1)[0]
+            predicted, wrong = ahead.cells, scored & (ahead.cells != after)
+            layers = {
+                n: (world.layers[n], a[:, step], ahead.layers[n]) for n, a in history.layers.items()
+            }
+        states = labels[world.cells], labels[after], labels[predicted]
+        self._count_mismatches(history, step, wrong, states, None)
+        for name, (before, seen, expected) in layers.items():
+            margin = _TOLERANCE * np.abs(expected).max() if seen.dtype.kind == "f" else 0
+            differs = scored & ~wrong & (np.abs(seen - expected.astype(float)) > margin)
+            self._count_mismatches(history, step, differs, (before, seen, expected), name)
+            wrong = wrong | differs
+        score.scored += int(np.count_nonzero(scored))
+        score.skipped += int(np.count_nonzero(inside != scored))
+
+    def _count_mismatches(
+        self,
+        history: History,
+        step: int,
+        wrong: np.ndarray,
+        values: Sequence[np.ndarray],
+        layer: str | None,
+    ) -> None:
+        kept = self.score.first_mismatches
+        self.score.mismatches += int(np.count_nonzero(wrong))
+        for sample, *place in np.argwhere(wrong)[: MISMATCHES_KEPT - len(kept)].tolist():
+            before, seen, expected = (plane[sample, *place].item() for plane in values)
+            where = tuple(place[::-1][: history.dims])
+            kept.append(Mismatch(history.name, step, sample, where, before, seen, expected, layer))
+
+    def _predict(self, world: World) -> np.ndarray:
+        """Each state index's probability after one step, as `[cell, index]`."""
+        if self.score.is_estimated:
+            return estimate_probabilities(self.program, world, self.backend)
+        automaton, cells = self.automaton, np.arange(world.cells.size)
+        rule = automaton.rules[automaton.phases[0] if automaton.phases else 0]
+        procedure, probes = lower_probes(automaton, rule)
+        planes = execute_procedure(automaton, procedure, world)
+        chances = np.zeros((len(cells), len(automaton.states.labels)))
+        undecided, spent = np.ones(len(cells), bool), np.zeros(len(cells))
+        for probe in probes:
+            here = np.flatnonzero(undecided & (planes[probe.guard].ravel() != 0))
+            undecided[here], total = False, np.zeros(len(here))
+            for chance, outcome in zip(probe.chances, probe.outcomes, strict=True):
+                total = total + planes[chance].ravel()[here]
+                reached = np.maximum(np.nan_to_num(total).clip(0, 1), spent[here])
+                chances[here, planes[outcome].ravel()[here]] += reached - spent[here]
+                spent[here] = reached
+        chances[cells, world.cells.ravel()] += 1 - spent
+        return chances
+
+    def _spread_holes(self, hidden: np.ndarray) -> np.ndarray:
+        """The cells within a step's reach of a hole."""
+        from scipy.ndimage import maximum_filter
+
+        assert self.program.procedure is not None
+        reach = np.zeros(3, int)
+        for one in self.program.procedure.passes:
+            if not isinstance(one, Assign):
+                raise CadslError("a missing cell may sway this rule anywhere, so it needs them all")
+            nodes = walk(list_expressions([one]))
+            places = [node.offset for node in nodes if isinstance(node, Read)]
+            places += [node.neighborhood.reach for node in nodes if isinstance(node, Convolve)]
+            reach += np.abs([(0, 0, 0), *places]).max(axis=0)
+        modes = ["wrap" if edge.kind == "periodic" else "nearest" for edge in self.program.edges]
+        return maximum_filter(
+            hidden, [1, *2 * reach[::-1] + 1], mode=[*["wrap"] * (4 - len(modes)), *modes[::-1]]
+        )
+
+
+def _has_closed_form(automaton: Automaton) -> bool:
+    """Whether a step is one rule of single cells, whose only draw is that of its outcome."""
+    if automaton.allocation or automaton.manners or len(automaton.phases) > 1:
+        return False
+    rule = automaton.rules[automaton.phases[0] if automaton.phases else 0]
+    has_moves = any(clause.partner for clause in rule.clauses)
+    is_plain = automaton.update.scheme == "synchronous" and not has_moves
+    return is_plain and not draws_numbers(rule.expressions())
