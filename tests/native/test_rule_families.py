@@ -34,7 +34,7 @@ def test_every_kernel_of_a_family_agrees_with_the_reference(kind, k, entries, sh
     np.testing.assert_array_equal(batch.run(starts[0], 40, final=True, **options), wanted[:, 0, -1])
 
     edges = cadsl.rule(tables[0], family=kind).replace(boundary=str(boundary)).program.edges
-    world = World(np.tile(starts.reshape(5, *pad_shape(shape)), (4, 1, 1, 1)))
+    world = World(np.tile(np.uint8(starts).reshape(5, *pad_shape(shape)), (4, 1, 1, 1)))
     family = batch.family
     for _ in range(2):
         for kernel in list_family_kernels(
