@@ -39,6 +39,7 @@ _ASKED_CELLS = 1 << 18
 
 Found = dict[str, np.ndarray]
 Listener = Callable[[np.ndarray], object]
+LayerListener = Callable[[Mapping[str, np.ndarray]], object]
 Progress = Callable[[int], object]
 Series = dict[str, Callable[[Any], np.ndarray]]
 
@@ -60,20 +61,21 @@ def measure(
     block: int | None = None,
     on_piece: Listener | None = None,
     on_frames: Progress = lambda count: None,
+    on_layers: LayerListener | None = None,
 ) -> Found:
     """The built-in measures in `names`, and a spec's `own`, which hide any of the same name.
 
     Those of `PER_FRAME` and `own` are `[s, t]`, those of `PER_RUN` are `[s]`, and
     `STATE_DENSITIES` is `[s, t, state]`. `on_piece` is shown the frames as they pass, and
-    `on_frames` is told how many more are done.
+    `on_frames` is told how many more are done. `on_layers` is shown each frame's layers.
     """
     names = set(names) & {*PER_FRAME, *PER_RUN, STATE_DENSITIES} - set(own)
     side = block or DEFAULT_BLOCK[len(runs.edges)]
-    if not (names or own or on_piece):
+    if not (names or own or on_piece or on_layers):
         return {}
     unseen = runs if isinstance(runs, Simulated) and not on_piece else None
-    if isinstance(runs, Simulated) and find_layered_measure(own.values()):
-        asked = _AskedRun(runs, own)
+    if isinstance(runs, Simulated) and (on_layers or find_layered_measure(own.values())):
+        asked = _AskedRun(runs, own, on_layers)
         found = _measure_frames(runs, asked.pieces(), names, {}, side, on_piece, on_frames)
         found |= asked.collect()
     elif unseen and is_sparse(unseen):
@@ -159,8 +161,10 @@ def _measure_frames(
 class _AskedRun:
     """Frames whose simulation is asked for some measures, which need more than a frame shows."""
 
-    def __init__(self, runs: Simulated, measures: Mapping[str, Expr]) -> None:
-        self._runs, self._measures = runs, measures
+    def __init__(
+        self, runs: Simulated, measures: Mapping[str, Expr], on_layers: LayerListener | None
+    ) -> None:
+        self._runs, self._measures, self._on_layers = runs, measures, on_layers
         self._values: list[list[np.ndarray]] = []
 
     def pieces(self) -> Iterator[np.ndarray]:
@@ -168,6 +172,8 @@ class _AskedRun:
         for step in self._runs.times:
             simulation.advance(step - simulation.step)
             self._values.append(simulation.measure(list(self._measures.values())))
+            if self._on_layers:
+                self._on_layers(simulation.layers)
             frames.append(simulation.cells)
             if step == self._runs.times[-1] or len(frames) * frames[0].size >= _ASKED_CELLS:
                 yield np.stack(frames, axis=1)

@@ -42,6 +42,11 @@ class Summary:
     mutual_information: float | None
     compressed_size: float | None
 
+    @property
+    def has_states(self) -> bool:
+        """Whether densities say anything, which they do not of a spec with only layers."""
+        return len(self.densities) > 1 or not self.measures
+
 
 def summarize(
     runs: Runs, wanted: Collection[str], block: int | None, on_frames: Callable[[int], object]

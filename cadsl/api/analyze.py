@@ -10,6 +10,7 @@ from cadsl.analysis.runs import Observed, Runs, Simulated
 from cadsl.analysis.summary import summarize
 from cadsl.analysis.traits import find_traits
 from cadsl.api.inputs.frames import list_input_files, read_histories
+from cadsl.api.inputs.layers import add_layer_means
 from cadsl.api.inputs.options import (
     FrameSource,
     Outputs,
@@ -80,7 +81,7 @@ def _simulate(
     setup: Setup, skip: int, every: int | None, backend: str
 ) -> tuple[Simulated, tuple[str, ...]]:
     """The runs to measure, and what the user should be told of them."""
-    spec, notes = setup.spec, setup.notes
+    spec, notes = add_layer_means(setup.spec), setup.notes
     samples, times = range(setup.sample_count), select_steps(spec.steps, skip, every)
     runs = Simulated(spec, samples, times, load_backend(backend), setup.previous)
     if spec.automaton.grid.is_infinite:
@@ -97,7 +98,9 @@ def _build_analysis(
 ) -> Analysis:  # fmt: skip
     own = dict(runs.spec.measures) if isinstance(runs, Simulated) else {}
     known = [*own, *PER_FRAME, *PER_RUN, "cycle"]
-    wanted = choose_measures(given, known) or known
+    wanted = choose_measures(given, known) or (
+        list(own) if own and len(runs.states) == 1 else known
+    )
     rules = runs.spec.automaton.rules if isinstance(runs, Simulated) else ()
     with show_progress("Measuring", len(runs.samples) * len(runs.times)) as bar:
         summary = summarize(runs, wanted, block, bar.advance)

@@ -33,7 +33,7 @@ from cadsl.model.history import History
 from cadsl.model.layered.conservation import list_conserved
 from cadsl.model.layered.dead_clauses import find_dead_layered_clauses
 from cadsl.model.rule import Clause, Rule
-from cadsl.model.spec import ArrayStart, Spec
+from cadsl.model.spec import ArrayStart, Conserves, Spec
 from cadsl.model.verify import find_dead_clauses
 from cadsl.render.terminal.progress import show_progress
 from cadsl.scoring.layered import score_layered
@@ -73,7 +73,9 @@ def check(
     last_step = DEFAULT_STEPS if spec.steps is None else spec.steps
     findings = run_expectations(spec, last_step, lambda e: print_expr(e, spec.automaton), stepper)
     dead = tuple(list_dead_clauses(spec.automaton))
-    conserved = tuple(print_expr(total, spec.automaton) for total in list_conserved(spec.automaton))
+    held = (finding.expectation.claim for finding in findings if finding.passed)
+    totals = [*list_conserved(spec.automaton), *(c.total for c in held if isinstance(c, Conserves))]
+    conserved = tuple(dict.fromkeys(print_expr(total, spec.automaton) for total in totals))
     return Checked(name, states, tuple(findings), dead, conserved=conserved)
 
 

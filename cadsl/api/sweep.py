@@ -10,6 +10,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from cadsl.analysis.measures import choose_measures
+from cadsl.api.inputs.layers import add_layer_means
 from cadsl.api.inputs.options import (
     Allocations,
     Outputs,
@@ -78,8 +79,8 @@ def sweep(
     - `rules`: `"0..255"`, `"random 100 life-like"`, a list, an array of tables, or a set for each
       of several rules by name. With these, there need be no automaton.
     - `allocations`: how many to draw at random, or a list of maps.
-    - `output`: a `.zarr` store for diagrams and measures, a `.csv` file for measures, a plot of
-      them (`.png`, `.svg`, `.pdf`), or several. The same call resumes an interrupted sweep.
+    - `output`: a `.zarr` store for diagrams, layers and measures, a `.csv` file for measures, a
+      plot of them (`.png`, `.svg`, `.pdf`), or several. The same call resumes a broken sweep.
     - `measure`: names, or `"all"`. A measure of frames is averaged over those that are kept.
     - `skip`, `every`, `final`: which frames are kept. `block`: as for `analyze`.
     - `workers`: local threads. `scheduler`: the address of a Dask cluster to use instead.
@@ -191,7 +192,9 @@ def _build_settings(
     settings, inputs = [], set[Path]()
     with show_progress("Reading the rules", count) as bar:
         for setup in list_variants(base, axes):
-            settings.append(Setting(setup.spec, frames_of(setup.spec), setup.previous))
+            settings.append(
+                Setting(add_layer_means(setup.spec), frames_of(setup.spec), setup.previous)
+            )
             inputs.update(setup.inputs)
             bar.advance()
     return next(list_variants(base, axes)), tuple(settings), inputs
@@ -218,6 +221,7 @@ def _describe_provenance(first: Setup, plan: SweepPlan) -> dict[str, Any]:
         "params": {name: value for name, value in spec.params if name not in plan.axes},
         "states": list(spec.automaton.states.values),
         "rules": [rule.name for rule in spec.automaton.rules],
+        **({"layers": list(plan.layers)} if plan.layers else {}),
     }
 
 

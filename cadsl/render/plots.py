@@ -49,6 +49,25 @@ class PlotAxis(NamedTuple):
         return np.arange(len(self.labels)) if self.is_text else np.array(self.labels, float)
 
 
+def _plot_densities(
+    panel: Axes,
+    steps: np.ndarray,
+    densities: Sequence[np.ndarray],
+    states: States,
+    marker: str | None,
+) -> None:
+    colors = map(_make_visible, choose_state_colors(states))
+    lines = [
+        panel.plot(steps, values, color=color, marker=marker)[0]
+        for values, color in zip(densities, colors, strict=False)
+    ]
+    panel.set_ylabel("density")
+    panel.set_ylim(bottom=0)
+    if len(lines) <= _MOST_LEGEND_ENTRIES:
+        names = [_shorten(states.name(value)) for value in states.values]
+        panel.legend(lines, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+
+
 def plot_run(
     path: Path,
     title: str,
@@ -57,20 +76,12 @@ def plot_run(
     states: States,
     measures: Mapping[str, np.ndarray],
 ) -> None:
-    """The density of each state in its own colour, above a panel for each other measure."""
+    """The density of each state in its own colour, if any, above a panel for each other measure."""
     marker = "o" if len(steps) == 1 else None
-    with _open_figure(path, title, 1 + len(measures)) as (first, *others):
-        colors = map(_make_visible, choose_state_colors(states))
-        lines = [
-            first.plot(steps, values, color=color, marker=marker)[0]
-            for values, color in zip(densities, colors, strict=False)
-        ]
-        first.set_ylabel("density")
-        first.set_ylim(bottom=0)
-        if len(lines) <= _MOST_LEGEND_ENTRIES:
-            names = [_shorten(states.name(value)) for value in states.values]
-            first.legend(lines, names, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
-        for panel, (name, values) in zip(others, measures.items(), strict=True):
+    with _open_figure(path, title, bool(densities) + len(measures)) as panels:
+        if densities:
+            _plot_densities(panels[0], steps, densities, states, marker)
+        for panel, (name, values) in zip(panels[bool(densities) :], measures.items(), strict=True):
             panel.plot(steps, values, color=BLUE, marker=marker)
             panel.set_ylabel(name)
         for panel in (first, *others):

@@ -18,7 +18,8 @@ class Batches:
 
     The label is the diagram's index along an axis of the sweep, or its value of a measure, or its
     allocation. A chunk holds only one setting, so a pool of a few samples from each of many
-    settings is read, shuffled and dealt out, and then the next.
+    settings is read, shuffled and dealt out, and then the next. Without states, the first layer
+    stands for the diagrams.
     """
 
     def __init__(
@@ -29,14 +30,17 @@ class Batches:
         attributes, place = read_attributes(path), Location(str(path))
         group, self._axes = zarr.open_group(path, mode="r"), attributes["axes"]
         arrays = dict(group.arrays())
-        if DIAGRAMS not in arrays or path.suffix == ".partial":
+        drawn = next(
+            (name for name in (DIAGRAMS, *attributes.get("layers", ())) if name in arrays), None
+        )
+        if drawn is None or path.suffix == ".partial":
             raise CadslError("this sweep is not finished; run its command again", place)
         choices = [*self._axes, *attributes["measures"], *({ALLOCATIONS} & arrays.keys())]
         self._label = label or next(iter(choices), SAMPLE)
         if self._label not in choices:
             known = ", ".join(choices) or "none"
             raise CadslError(f"no label `{self._label}`; this sweep has {known}", place)
-        self._diagrams, self._targets = arrays[DIAGRAMS], arrays[self._label]
+        self._diagrams, self._targets = arrays[drawn], arrays[self._label]
         self._settings = list(np.ndindex(self._diagrams.shape[: len(self._axes)]))
         self._samples = range(attributes["samples"])[samples]
         if not self._samples or self._samples.step < 0:

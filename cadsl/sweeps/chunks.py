@@ -1,6 +1,6 @@
 """One task of a sweep, from its setting to the compressed chunks of the store."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from math import prod
 
@@ -35,9 +35,20 @@ def run_task(task: SweepTask, keep: Keep, on_step: Callable[[int], object] | Non
         )  # fmt: skip
     writers = {variable.name: _Writer(task, variable, keep) for variable in task.variables}
     diagrams, allocations = writers.pop(DIAGRAMS, None), writers.pop(ALLOCATIONS, None)
+    names = [layer.name for layer in setting.spec.automaton.layers]
+    layers = {
+        name: writers.pop(name) for name in names if name in writers and writers[name].variable.axes
+    }
+
+    def add_layers(values: Mapping[str, np.ndarray]) -> None:
+        for name, writer in layers.items():
+            writer.add(values[name][:, None])
+
     own = {name: expression for name, expression in setting.spec.measures if name in writers}
     on_piece = (lambda piece: diagrams.add(runs.states.decode(piece))) if diagrams else None
-    found = measure(runs, writers, own, task.block, on_piece)
+    found = measure(
+        runs, writers, own, task.block, on_piece, on_layers=add_layers if layers else None
+    )
     if missing := writers.keys() - found.keys():
         reached = find_cycles(runs) or [None] * task.runs
         found |= {name: np.array([getattr(c, name, np.nan) for c in reached]) for name in missing}

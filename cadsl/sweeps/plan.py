@@ -100,7 +100,7 @@ class SweepPlan:
 
     def __post_init__(self) -> None:
         taken = {DIAGRAMS, ALLOCATIONS, SAMPLE, STEP, *"xyz"}
-        for name in (*self.axes, *self.measures):
+        for name in (*self.axes, *self.measures, *self.layers):
             if name in taken:
                 raise CadslError(f"a sweep already uses the name `{name}`; rename it in the spec")
             taken.add(name)
@@ -111,6 +111,22 @@ class SweepPlan:
     def shape(self) -> tuple[int, ...]:
         """The length of each axis."""
         return tuple(map(len, self.axes.values()))
+
+    @cached_property
+    def layers(self) -> dict[str, np.dtype]:
+        """The variable layers that are stored beside the diagrams: those of every setting."""
+        if not self.has_diagrams:
+            return {}
+        first, *_ = kinds = [
+            {
+                layer.name: layer.dtype
+                for layer in setting.spec.automaton.layers
+                if not layer.is_given
+            }
+            for setting in self.settings
+        ]
+        shared = (name for name in first if all(name in held for held in kinds))
+        return {name: np.result_type(*{held[name] for held in kinds}) for name in shared}
 
     @cached_property
     def batch(self) -> int:
@@ -166,14 +182,16 @@ class SweepPlan:
                 yield make(samples, place, block=self.block, where=(*where, rules), family=family)
 
     def _pictures(self) -> Iterator[Variable]:
-        """The diagrams, and their allocations: for each frame if they change in time."""
+        """The diagrams, layers and allocations; the last for each frame if they change in time."""
         automata = [setting.spec.automaton for setting in self.settings]
         grid, frames = size_grid(self.settings[0].spec), len(self.settings[0].times)
         length = min(frames, max(1, BATCH_CELLS // prod(grid.size)))
         axes = (STEP, *"zyx"[-grid.dims :])
         shape, chunk = (frames, *grid.shape), (length, *grid.shape)
         dtype = np.result_type(*{automaton.states.dtype for automaton in automata})
-        yield Variable(DIAGRAMS, dtype.newbyteorder("<"), axes, shape, chunk)
+        has_states = not self.layers or any(len(automaton.states) > 1 for automaton in automata)
+        for name, kind in ({DIAGRAMS: dtype} | self.layers if has_states else self.layers).items():
+            yield Variable(name, kind.newbyteorder("<"), axes, shape, chunk)
         if automata[0].allocation is not None:
             cut = int(all(find_allocation_period(automaton) == 1 for automaton in automata))
             yield Variable(ALLOCATIONS, np.dtype(np.uint8), axes[cut:], shape[cut:], chunk[cut:])

@@ -208,3 +208,25 @@ def test_frames_of_real_numbers_are_shown_with_a_legend(tmp_path, capsys):
     for data in (frames, tmp_path / "heat.npz", f"{tmp_path}/heat.npz:heat"):
         assert "image/gif" in cadsl.show(data)._repr_html_()
         assert f"0 [ .:-=+*#%@] {frames.max():.4g}" in capsys.readouterr().out
+
+
+def test_analysis_of_a_spec_without_states_is_of_its_layers(tmp_path):
+    heat = cadsl.parse(HEAT)
+    found = heat.analyze(output=[tmp_path / "heat.csv", tmp_path / "heat.svg"])
+    assert found.measures["mean_heat"] == pytest.approx(heat.run().mean(axis=(1, 2)))
+    assert (tmp_path / "heat.csv").read_text().splitlines()[0] == "step,mean_heat,mean_age"
+
+
+def test_a_sweep_stores_layers_and_their_means(tmp_path):
+    heat = cadsl.parse("param k = 1\n" + HEAT.replace("+ x", "+ k * x"))
+    stored = heat.sweep(
+        set={"k": [1, 2]}, samples=2, every=2, output=tmp_path / "s.zarr"
+    ).to_xarray()
+    expected = heat.run(set={"k": 2}, samples=2, every=2)
+    assert np.array_equal(stored["heat"].sel(k=2), expected)
+    assert stored["mean_heat"].sel(k=2).values == pytest.approx(expected.mean(axis=(1, 2, 3)))
+    assert "diagrams" not in stored
+
+
+def test_check_lists_the_totals_that_it_was_asked_to_prove():
+    assert "total(east - west)" in cadsl.load(SPECS / "hpp.ca").check().conserved

@@ -1,7 +1,7 @@
 """Arrays and files that users give as the values of layers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,9 @@ from cadsl.api.inputs.options import FrameSource, Layers, check_choice
 from cadsl.language.arrays import find_map_source
 from cadsl.model.automaton import Automaton
 from cadsl.model.errors import CadslError
+from cadsl.model.expr import Aggregate
 from cadsl.model.layer import Layer
+from cadsl.model.spec import Spec
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,3 +62,11 @@ def choose_shown_layer(automaton: Automaton, show: str | None) -> Layer | None:
     if len(automaton.states) > 1:
         return None
     return min(automaton.layers, key=lambda one: (one.is_given, not one.ramp), default=None)
+
+
+def add_layer_means(spec: Spec) -> Spec:
+    """The spec with a measure `mean_NAME` for each variable layer, unless it has one so named."""
+    variables = (layer for layer in spec.automaton.layers if not layer.is_given)
+    means = ((f"mean_{layer.name}", Aggregate("mean", layer.read)) for layer in variables)
+    added = tuple((name, mean) for name, mean in means if name not in dict(spec.measures))
+    return replace(spec, measures=spec.measures + added) if added else spec

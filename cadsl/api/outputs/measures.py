@@ -35,8 +35,10 @@ def write_run_table(path: Path, summary: Summary) -> None:
     """A row for each measured step. What is undefined is empty."""
     from cadsl.sweeps.tables import format_figure
 
-    columns = {"step": summary.steps, "population": summary.population, "density": summary.density}
-    columns |= {f"density({name})": values for name, values in summary.densities.items()}
+    columns = {"step": summary.steps}
+    if summary.has_states:
+        columns |= {"population": summary.population, "density": summary.density}
+        columns |= {f"density({name})": values for name, values in summary.densities.items()}
     columns |= _collect_series(summary, taken=columns)
     with replace_atomically(path) as new, new.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
@@ -49,7 +51,7 @@ def write_run_plot(path: Path, title: str, summary: Summary, states: States) -> 
     """Curves of the states' densities and of the other measures."""
     from cadsl.render.plots import plot_run
 
-    densities = list(summary.densities.values())
+    densities = list(summary.densities.values()) if summary.has_states else []
     with replace_atomically(path) as new:
         plot_run(new, title, summary.steps, densities, states, _collect_series(summary))
 

@@ -38,8 +38,9 @@ class Analysis(Summary):
         return json.dumps(asdict(self, dict_factory=_drop_nan), default=_make_list)
 
     def __rich__(self) -> Group:
-        facts = draw_facts_table(self._facts())
-        return Group(Text(self.title, "bold"), draw_series_table(self._series()), "", facts)
+        title, series = Text(self.title, "bold"), draw_series_table(self._series())
+        facts = list(self._facts())
+        return Group(title, series, "", draw_facts_table(facts)) if facts else Group(title, series)
 
     def _repr_html_(self) -> str:
         return render_html(self.__rich__())
@@ -57,7 +58,7 @@ class Analysis(Summary):
         return f"{self.name}: {format_size(self.size)} cells, {steps}{batch}"
 
     def _series(self) -> dict[str, np.ndarray]:
-        series = {"population": self.population, "density": self.density}
+        series = {"population": self.population, "density": self.density} if self.has_states else {}
         if 2 < len(self.densities) <= _MOST_STATES_SHOWN:
             series |= {f"  of {name}": values for name, values in self.densities.items()}
         if self.block_entropy is not None:

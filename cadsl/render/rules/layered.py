@@ -123,7 +123,7 @@ class LayeredFiring:
                 if len(neighbors) > _MOST_NEIGHBORS:
                     table.add_row("", Text(f"  … of {len(neighbors):,} neighbors", "dim"))
                 return table
-        table.add_row("", "No other clause holds." if table.rows else "The rule has no clauses.")
+        table.add_row("", "Where no clause holds, the rule keeps the cell as it is.")
         return table
 
     def _describe_case(self, clause: Clause, place: Offset, chances: tuple[float, ...]) -> str:
