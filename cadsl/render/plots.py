@@ -84,7 +84,7 @@ def plot_run(
         for panel, (name, values) in zip(panels[bool(densities) :], measures.items(), strict=True):
             panel.plot(steps, values, color=BLUE, marker=marker)
             panel.set_ylabel(name)
-        for panel in (first, *others):
+        for panel in panels:
             panel.set_xlabel("step")
             panel.xaxis.set_major_locator(MaxNLocator(integer=True))
 
