@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 from locket import LockError, lock_file
 
+from cadsl.model.automaton import Automaton
 from cadsl.model.errors import CadslError, Location
 from cadsl.scratch import open_scratch
 from cadsl.sweeps.chunks import CODEC
@@ -158,6 +159,9 @@ def _describe_identity(plan: SweepPlan) -> dict[str, Any]:
     if plan.family:
         labels = "\n".join(map(str, axes[-1][1]))
         axes = (*axes[:-1], axes[-1][0], labels, plan.family.tables, plan.rules_in_task)
+    if any(_allocates_blocks(setting.spec.automaton) for setting in runs):
+        # Release 0.1.0 allocated these by cell, so its results must not be continued.
+        axes = (*axes, "one rule to a block")
     return {
         "seed": plan.settings[0].spec.seed,
         "samples": plan.samples,
@@ -166,6 +170,10 @@ def _describe_identity(plan: SweepPlan) -> dict[str, Any]:
         "measures": list(plan.measures),
         "fingerprint": compute_fingerprint((axes, runs, plan.batch, variables, plan.block)),
     }
+
+
+def _allocates_blocks(automaton: Automaton) -> bool:
+    return automaton.update.scheme == "margolus" and automaton.allocation is not None
 
 
 def _check_same(path: Path, wanted: dict[str, Any]) -> None:

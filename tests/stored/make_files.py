@@ -23,6 +23,7 @@ STATES = {
     "blocks": ("critters.ca", {}),
     "allocated": ("mixture.ca", {"allocation": np.arange(32) // 3 % 2}),
 }
+OUTDATED_SWEEPS = {"blocks": ("allocated_blocks.ca", {"steps": 3, "samples": 2})}
 SWEEPS = {
     "rules": (None, {"rules": "30,90,110", "size": 16, "steps": 7, "samples": 2}),
     "params": ("ising.ca", {"set": {"T": "1.5,2.5"}, "steps": 5, "samples": 2}),
@@ -37,7 +38,7 @@ def save_states(expected):
 
 
 def save_sweeps():
-    for name, (spec, options) in SWEEPS.items():
+    for name, (spec, options) in (SWEEPS | OUTDATED_SWEEPS).items():
         cadsl.sweep(spec, output=f"{name}.zarr", **options)
         shutil.make_archive(f"{name}.zarr", "zip", f"{name}.zarr")
         shutil.rmtree(f"{name}.zarr")

@@ -8,7 +8,7 @@ import pytest
 import xarray
 
 import cadsl
-from tests.stored.make_files import STATES, SWEEPS
+from tests.stored.make_files import OUTDATED_SWEEPS, STATES, SWEEPS
 
 STORED = Path(__file__).parent / "release_0_1_0"
 
@@ -58,3 +58,11 @@ def test_a_state_of_format_2_names_its_spec_as_it_always_has(name, fingerprint, 
     """If these change, the states that users have saved no longer resume."""
     cadsl.load(f"{name}.ca").run(steps=0, save_state="state.npz")
     assert np.load("state.npz")["spec"].item().startswith(fingerprint)
+
+
+def test_a_sweep_that_allocated_blocks_by_cell_is_not_continued(expected):
+    spec, options = OUTDATED_SWEEPS["blocks"]
+    shutil.unpack_archive("blocks.zarr.zip", "blocks.zarr.partial")
+    with pytest.raises(cadsl.CadslError, match="holds a sweep with other settings"):
+        cadsl.sweep(spec, output="blocks.zarr", **options)
+    assert xarray.open_zarr("blocks.zarr.partial").sizes["sample"] == 2
