@@ -1,5 +1,6 @@
 """What is claimed, what is doubted, and what is refused."""
 
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -135,3 +136,10 @@ def test_inner_loops_heed_the_budget():
     with Budget(time_limit=-1).enforce(), pytest.raises(OutOfTime):
         _ = found.cleaned
     assert np.mean(found.cleaned != frames) < 0.002
+
+
+def test_noise_of_many_states_has_no_rule_and_a_long_sum_has_a_formula():
+    recordings = Path(__file__).parents[1] / "cases" / "recordings"
+    assert cadsl.discover(recordings / "200-state-noise.npz").verdict == "no-rule"
+    found = cadsl.discover(recordings / "64-states.npz")
+    assert (found.verdict, found.summary()["clauses"]) == ("exact", 2)
