@@ -11,11 +11,13 @@ from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
 from cadsl.api.run import begin_run
 from cadsl.cnn.lowering import blueprint as lowering
+from cadsl.cnn.lowering.allocation import check_selector
 from cadsl.cnn.lowering.blueprint import Blueprint
 from cadsl.cnn.lowering.design import Layout, NetworkDesign, Selector
-from cadsl.cnn.lowering.planes import TIMED, make_value_planes
+from cadsl.cnn.lowering.planes import make_value_planes
 from cadsl.cnn.training import weights as training
 from cadsl.engine.allocation import find_allocation_period, make_allocation_planes
+from cadsl.engine.layers import collect_given_layers
 from cadsl.engine.simulation import check_scheme_fits
 from cadsl.engine.start import size_grid
 from cadsl.engine.world import World, make_sample_places
@@ -35,23 +37,27 @@ def build_blueprint(
 ) -> Blueprint:
     """The network of an automaton. By default, a fixed allocation goes into a local selector."""
     program, spec = lower(setup.spec.automaton), setup.spec
-    program.require_plain("a network")
     lowering.check_convolutional(program)
     check_scheme_fits(spec.automaton.update.scheme, spec.automaton.grid)
-    fixed = program.is_allocated and _is_fixed(spec.automaton)
+    fixed = program.is_allocated and not program.is_layered and _is_fixed(spec.automaton)
     design = NetworkDesign(
         check_choice("layout", layout or "staged", get_args(Layout)),
         check_choice("selector", selector or ("local" if fixed else "input"), get_args(Selector)),
         trainable=trainable,
     )
+    if trainable:
+        program.require_plain("a trainable network")
+    if design.layout != "staged":
+        program.require_plain(f"the `{design.layout}` layout")
     if program.is_allocated and design.selector != "input":
+        program.require_plain(f"a `{design.selector}` selector")
         if not fixed:
             raise CadslError(
                 f"a `{selector}` selector holds one allocation, but this one varies with the step "
                 "or the sample; use `--selector input`"
             )
         grid = size_grid(spec)
-        lowering.check_selector(design.selector, prod(grid.size), len(spec.automaton.rules))
+        check_selector(design.selector, prod(grid.size), len(spec.automaton.rules))
         rules = make_allocation_planes(
             spec.automaton, spec.seed, make_sample_places(1), grid.volume, range(1)
         )
@@ -79,6 +85,8 @@ def to_keras(
     **options: Unpack[Overrides],
 ) -> KerasModel:
     """One step as a Keras model: float32 state values `[sample, *grid, 1]` in and out.
+
+    A spec with layers also has an input for each, and an output for each variable one, by name.
 
     - `layout`: `"staged"`, `"fused"` to merge the one-hot layer into the encoder, or `"lookup"` to
       merge it into the table, which is quickest.
@@ -144,24 +152,27 @@ def input_planes(
     selector: str | None = None,
     **options: Unpack[RunOptions],
 ) -> dict[str, np.ndarray]:
-    """The `random`, `phase` and `allocation` inputs with which a model repeats `automaton.run`.
+    """The inputs, beside its own outputs, with which a model repeats `automaton.run`.
 
-    Each is float32 `[step, sample, *grid, channel]`. Only those that the model has are given, as
-    `to_keras` builds it with the same `selector`. Other options, such as `seed`, `samples`, `size`
-    and `init`, are those of the run.
+    These are whichever of `random`, `phase`, `allocation`, `t` and the given layers it has, as
+    `to_keras` builds it with the same `selector`. Each is `[step, sample, *grid, channel]`. Other
+    options, such as `seed`, `samples`, `size` and `init`, are those of the run.
     """
     setup = apply_overrides(setup, steps=steps, **options)
     plan = build_blueprint(setup, None, selector)
     simulation = begin_run(setup, "reference", None).simulation
     times = range(DEFAULT_STEPS if setup.spec.steps is None else setup.spec.steps)
-    names = [name for name in plan.network.inputs if name in TIMED]
-    limits.HISTORY_BYTES.check(4 * len(names) * len(times) * simulation.cells.size)
-    world = World(simulation.cells, seed=simulation.seed)
-    if "allocation" in names and times:
-        sized, volume = simulation.automaton, world.cells.shape[1:]
+    timed = [plan.network.inputs[name] for name in plan.network.timed]
+    size = sum(np.dtype(one.dtype).itemsize * one.channels for one in timed)
+    limits.HISTORY_BYTES.check(size * len(times) * simulation.cells.size)
+    sized, volume = simulation.automaton, simulation.cells.shape[1:]
+    world = World(
+        simulation.cells, seed=simulation.seed, layers=collect_given_layers(sized, volume)
+    )
+    if "allocation" in plan.network.timed and times:
         allocation = make_allocation_planes(sized, world.seed, world.located(), volume, times)
         world = replace(world, allocation=allocation)
-    return {name: make_value_planes(plan.program, world, name, times) for name in names}
+    return {one.name: make_value_planes(plan.program, world, one, times) for one in timed}
 
 
 def random_planes(
@@ -171,7 +182,7 @@ def random_planes(
     selector: str | None = None,
     **options: Unpack[RunOptions],
 ) -> np.ndarray:
-    """The `random` input of `input_planes`: float32 `[step, sample, *grid, channel]`."""
+    """The `random` input of `input_planes`: `[step, sample, *grid, channel]`."""
     planes = input_planes(setup, steps, selector=selector, **options)
     if "random" not in planes:
         raise CadslError("this automaton leaves nothing to chance, so it has no `random` input")

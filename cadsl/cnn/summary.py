@@ -1,5 +1,6 @@
 """A network described for people: its layers, and what each does to one frame."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -24,14 +25,21 @@ class LayerSummary(NamedTuple):
 
 
 def summarize_layers(network: Network) -> list[LayerSummary]:
-    """The layers that have names in the model, and then a line for all its integer operations."""
+    """The layers that have names in the model, and then a count of its operations."""
     named = [
         LayerSummary(network.names[layer], kind, layer.channels, layer.parameters)
         for layer in network.layers
         if (kind := _describe_kind(layer))
     ]
-    count = sum(isinstance(layer, kinds.Operation) for layer in network.layers)
-    return [*named, LayerSummary("", f"integer operations: {count:,}", 1, 0)] if count else named
+    operations = (layer for layer in network.layers if isinstance(layer, kinds.Operation))
+    counts = Counter("real" if layer.dtype == "float64" else "integer" for layer in operations)
+    return [
+        *named,
+        *(
+            LayerSummary("", f"{kind} operations: {n:,}", 1, 0)
+            for kind, n in sorted(counts.items())
+        ),
+    ]
 
 
 def trace_one_step(blueprint: Blueprint, seed: int) -> dict[str, np.ndarray]:
@@ -40,13 +48,18 @@ def trace_one_step(blueprint: Blueprint, seed: int) -> dict[str, np.ndarray]:
     shown = _SHOWN_SHAPES[program.dims]
     shape = shown if design.allocation is None else design.allocation.shape
     world = draw_random_world(program, design, (1, *shape), seed, evenness=1000)
-    outputs = {}
+    outputs, results = {}, {}
     for layer, output in network.activations(make_value_inputs(program, world, network.inputs)):
-        named = _describe_kind(layer) and not isinstance(layer, kinds.Boundary)
-        if named or layer is network.output:
-            corner = output[0][tuple(map(slice, shown))]
-            outputs[network.names[layer] if named else "result"] = corner.copy()
-    return outputs
+        if isinstance(layer, kinds.Constant):
+            continue
+        corner = output[0][tuple(map(slice, shown))].copy()
+        if _describe_kind(layer) and not isinstance(layer, kinds.Boundary):
+            outputs[network.names[layer]] = corner
+        elif layer is network.outputs.get("state") and not program.is_layered:
+            outputs["result"] = corner
+        if program.is_layered:
+            results |= {f"{n}.next": corner for n, last in network.outputs.items() if last is layer}
+    return outputs | results
 
 
 def _describe_kind(layer: kinds.NetworkLayer) -> str | None:
@@ -60,6 +73,8 @@ def _describe_kind(layer: kinds.NetworkLayer) -> str | None:
     return {
         kinds.Input: "input",
         kinds.Rank: "thresholds",
+        kinds.GridPool: "global pooling",
+        kinds.DistanceTransform: "distances along an axis",
         kinds.OneHot: "one-hot",
         kinds.Pointwise: "pointwise",
         kinds.LocalSelector: "locally connected",

@@ -64,7 +64,7 @@ GAP = Limit("steps in a gap between frames", 1_000)
 # Networks
 NETWORK_WEIGHTS = Limit("weights in a network", 1 << 25)
 NETWORK_LAYERS = Limit("layers and operations in a network", 4_000)
-NETWORK_DEPTH = Limit("layers on one path through a network", 200)
+NETWORK_DEPTH = Limit("layers on one path through a network", 750)
 NETWORK_VALUE = Limit("size of a value that a network computes", (1 << 31) - 1)
 NETWORK_STATE = Limit("size of a state's value in a float32 network", 1 << 22)
 

@@ -73,3 +73,35 @@ AWKWARD = {
         step allocated then b
         update checkerboard""",
 }
+
+AWKWARD_LAYERS = {
+    "wide layers": """
+        layer big in 0..4294967295; layer signed in -2147483648..2147483647; grid 12 fixed
+        neighborhood heavy = { -1: 100000007, 1: -3 }
+        init big = 4294967295 - x; init signed = x - 2147483648
+        rule r {
+          _ -> big = (big * 3 + sum(big over heavy) + sum(other.big)) % 4294967296,
+               signed = clamp(-signed(1) + (1 << big % 40), -2147483648, 2147483647)
+        }""",
+    "exact quotients": """
+        layer h real; layer n in 0..999; layer m in -99..99; grid 40
+        init h = 49 * x
+        rule r {
+          _ -> n = clamp(floor(h / 49), 0, 999), m = clamp(round(sqrt(h - 99)), -99, 99)
+        }""",
+    "names of the model's own": """
+        states 7, -2, 3; grid 6 x 4 reflect
+        layer state in 0..3; layer phase in 0..3; layer boundary real; layer Frames in 0..1
+        rule r { 7 -> 3, state = phase, phase = (state(1, 0) + 1) % 4, boundary = 0.1 }""",
+    "only constants": "layer u real; layer n in 2..5; grid 5; rule r { _ -> u = 0.1, n = 3 }",
+    "allocated blocks": """
+        states 2; layer age in 0..3; grid 6 x 4 fixed, periodic
+        rule left { [a b; c d] -> [b d; a c] }
+        rule right { [a b; c d] -> {[c a; d b]: 0.5} }
+        init age = x % 4
+        allocate random left, right""",
+    "one cell at random": """
+        states 2; grid 5 x 4 x 3 periodic, fixed, reflect; init single
+        rule r { 0 -> 1 when distance(1) < 2 + t }
+        step r at random""",
+}

@@ -55,9 +55,9 @@ def test_awkward_rules_survive_saving(name, tmp_path):
 @pytest.mark.parametrize("path", sorted((ROOT / "specs").glob("*.ca")), ids=lambda path: path.stem)
 def test_every_spec_compiles_or_says_why_not(path, tmp_path):
     automaton = cadsl.load(path)
-    program = automaton.program if automaton.spec.automaton.rules else None
-    if program is None or program.is_sweep or program.is_layered:
-        with pytest.raises(CadslError, match=r"no rule|not one convolution|cannot hold"):
+    written = automaton.spec.automaton
+    if not written.rules or automaton.program.is_sweep or "until stable" in written.manners:
+        with pytest.raises(CadslError, match=r"no rule|`update \w+`|`\w+ until stable`"):
             automaton.compile(tmp_path / "model.keras")
         return
     boundary = "periodic" if automaton.spec.automaton.grid.is_infinite else None
@@ -153,7 +153,7 @@ def test_a_saved_model_replaces_an_earlier_one_and_nothing_else(tmp_path, monkey
     cadsl.rule("wolfram 255").compile(folder)
     assert stepped() == 1
     with monkeypatch.context() as patch, pytest.raises(CadslError, match="differs"):
-        patch.setattr("cadsl.cnn.tensorflow.saving._call", lambda _, inputs: inputs["state"])
+        patch.setattr("cadsl.cnn.tensorflow.saving._call", lambda _, __, inputs: inputs)
         cadsl.rule("wolfram 0").compile(folder)
     (folder / "assets" / "notes.txt").write_text("mine")
     with pytest.raises(CadslError, match=r"holds assets/notes\.txt"):

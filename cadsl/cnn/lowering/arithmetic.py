@@ -8,6 +8,7 @@ import numpy as np
 
 from cadsl.cnn.graph.layers import (
     NetworkLayer,
+    choose_dtype,
     make_constant,
     make_lookup,
     make_operation,
@@ -60,7 +61,7 @@ def _compute(root: Expr, scene: StageInputs, last_level: str) -> NetworkLayer:
         if isinstance(node, Const):
             layers[node] = make_constant(int(node.value))
         elif isinstance(node, Table):
-            layers[node] = _descend_diagram(node.diagram, [*map(whole, node.inputs)], last_level)
+            layers[node] = descend_diagram(node.diagram, [*map(whole, node.inputs)], last_level)
         elif isinstance(node, Apply) and node not in found:
             layers[node] = make_operation(node.op, *(layers[arg] for arg in node.args))
     return whole(root)
@@ -85,13 +86,18 @@ def _is_own_index(total: Total) -> bool:
     return total.neighborhood == _OWN_CELL and total.scores == tuple(range(len(total.scores)))
 
 
-def _descend_diagram(diagram: Diagram, inputs: list[NetworkLayer], last_level: str) -> NetworkLayer:
+def descend_diagram(diagram: Diagram, inputs: list[NetworkLayer], last_level: str) -> NetworkLayer:
     """A diagram's result. Each look-up gives the first row of the next node's branches."""
     node: list[NetworkLayer] = []
     for level, below, value in zip(diagram.levels, diagram.arities[1:], inputs, strict=False):
         node = [make_lookup("level", level.ravel() * below, *node, value)]
-    results, index = diagram.levels[-1].ravel(), (*node, inputs[-1])
+    return _look_up(last_level, diagram.levels[-1].ravel(), *node, inputs[-1])
+
+
+def _look_up(name: str, results: np.ndarray, *index: NetworkLayer) -> NetworkLayer:
+    """A look-up, in several digits if float32 cannot hold the results."""
     if np.abs(results).max() <= 1 << SUM_BITS:
-        return make_lookup(last_level, results, *index)
-    high, low = (make_lookup(last_level, part, *index) for part in np.divmod(results, 1 << 16))
-    return make_operation("+", make_operation("*", high, 1 << 16), low)
+        return make_lookup(name, results, *index)
+    high, low = (_look_up(name, part, *index) for part in np.divmod(results, 1 << 16))
+    dtype = choose_dtype((results.min(), results.max()))
+    return make_operation("+", make_operation("*", high, 1 << 16, dtype=dtype), low, dtype=dtype)

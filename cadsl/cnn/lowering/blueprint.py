@@ -7,28 +7,29 @@ from typing import NamedTuple
 import numpy as np
 
 from cadsl.cnn.graph.layers import (
-    DenseSelector,
     Input,
-    InputSelector,
-    LocalSelector,
     NetworkLayer,
     Rank,
     join,
     make_lookup,
+    make_operation,
     select_channel,
 )
 from cadsl.cnn.graph.network import Network
+from cadsl.cnn.lowering.allocation import select_outcome, share_within_blocks
 from cadsl.cnn.lowering.arithmetic import build_arithmetic_layers
 from cadsl.cnn.lowering.chance import Thresholds, remove_chance
-from cadsl.cnn.lowering.design import NetworkDesign, Selector
+from cadsl.cnn.lowering.design import NetworkDesign
 from cadsl.cnn.lowering.encoder import StageInputs, survives_rounding
+from cadsl.cnn.lowering.layered import build_index_outputs, build_value_outputs
 from cadsl.cnn.lowering.table import build_table_layers
 from cadsl.cnn.lowering.tabulation import RuleTable, build_block_table, build_rule_table
 from cadsl.model import limits
 from cadsl.model.core import read_cell_index
-from cadsl.model.errors import CadslError, LimitError
+from cadsl.model.errors import CadslError
 from cadsl.model.expr import Expr, Total, apply, walk
 from cadsl.model.neighborhood import CENTRE
+from cadsl.model.passes import Repeat
 from cadsl.model.program import Program
 from cadsl.model.states import States
 
@@ -58,6 +59,13 @@ def check_convolutional(program: Program) -> None:
             "one convolution; use `update checkerboard` or `update async P`, "
             "or run it with `--backend native`"
         )
+    for one in program.procedure.passes if program.procedure else ():
+        if isinstance(one, Repeat):
+            raise CadslError(
+                f"`{one.rule} until stable` takes any number of rounds, so a step is not a fixed "
+                "stack of layers; drop `until stable` to take a round a step, "
+                "or run it with `--backend native`"
+            )
     if any(edge.kind == "infinite" for edge in program.edges):
         raise CadslError(
             "an infinite grid grows, so a step is not one convolution; use `--boundary periodic` "
@@ -68,7 +76,6 @@ def check_convolutional(program: Program) -> None:
 @lru_cache(maxsize=32)
 def plan_stages(program: Program) -> tuple[StagePlan, ...]:
     """A plan for each stage."""
-    check_convolutional(program)
     states, dims, found = program.states, program.dims, []
     for stage in program.stages:
         roots, lottery = remove_chance(stage)
@@ -89,39 +96,42 @@ def list_thresholds(program: Program) -> dict[int, Thresholds]:
 
 def build_value_network(program: Program, design: NetworkDesign) -> Network:
     """The network that users get: state values in and out, and random numbers from 0 to 1."""
+    check_convolutional(program)
     states = program.states
     limits.NETWORK_STATE.check(max(map(abs, states.labels)))
     planes = {name: _build_indices(Input(name, ()), states) for name in ("state", "previous")}
-    random = Input("random", (), len(list_thresholds(program)))
+    if program.is_layered:
+        return Network(build_value_outputs(program, planes), (None,) * program.dims)
+    random = Input("random", (), len(list_thresholds(program)), is_real=True)
     ranks: dict[int, NetworkLayer] = {
         stage: Rank("draw", (select_channel(random, i),), lottery.cutoffs())
         for i, (stage, lottery) in enumerate(list_thresholds(program).items())
     }
     labels = np.array(states.labels)
     in_table = plan_stages(program)[-1].table and (design.trainable or survives_rounding(labels))
+    if program.scheme == "margolus":
+        phase = planes["phase"] = Input("phase", ())
+        bits = [
+            make_operation("%", make_operation("//", phase, 1 << i), 2) for i in range(program.dims)
+        ]
+        planes["allocation"] = share_within_blocks(Input("allocation", ()), bits, program.edges)
     output = _build_stages(program, design, planes, ranks, labels if in_table else None)
     if not in_table and not states.are_indices:
         output = make_lookup("values", labels, output)
     shape = (None,) * program.dims if design.allocation is None else design.allocation.shape
-    return Network(output, shape)
+    return Network({"state": output}, shape)
 
 
 def build_index_network(program: Program) -> Network:
     """The same weights for the engine: state indices in and out, and the ranks of its draws."""
+    check_convolutional(program)
     planes: dict[str, NetworkLayer] = {name: Input(name, ()) for name in ("state", "previous")}
+    if program.is_layered:
+        return Network(build_index_outputs(program, planes), (None,) * program.dims)
     random = Input("random", (), len(list_thresholds(program)))
     ranks = {stage: select_channel(random, i) for i, stage in enumerate(list_thresholds(program))}
-    return Network(
-        _build_stages(program, NetworkDesign(), planes, ranks, None), (None,) * program.dims
-    )
-
-
-def check_selector(selector: Selector, cells: int, rules: int) -> None:
-    """Refuse a selector that would be too large, before its allocation is worked out."""
-    try:
-        limits.NETWORK_WEIGHTS.check(rules * cells * (cells if selector == "dense" else 1))
-    except LimitError as error:
-        raise LimitError(f"{error.message}; `--selector input` needs none for any grid") from None
+    output = _build_stages(program, NetworkDesign(), planes, ranks, None)
+    return Network({"state": output}, (None,) * program.dims)
 
 
 def _force_state_read(root: Expr, states: States) -> Expr:
@@ -148,13 +158,13 @@ def _build_stages(
     labels: np.ndarray | None,
 ) -> NetworkLayer:
     """The last stage's output: indices or, if `labels` are given for its table, those."""
-    planes = planes | {name: Input(name, ()) for name in ("phase", "allocation")}
+    planes = {name: Input(name, ()) for name in ("phase", "allocation")} | planes
     for number, plan in enumerate(plan_stages(program)):
         drawn = {"random": ranks[number]} if plan.lottery else {}
         scene = StageInputs(planes | drawn, program.edges, program.states)
         last = number == len(program.stages) - 1
         options = _build_outcomes(plan, scene, design, labels if last else None)
-        chosen = _select_outcome(options, design, scene) if len(plan.roots) > 1 else options
+        chosen = select_outcome(options, design, scene) if len(plan.roots) > 1 else options
         planes = planes | {"state": chosen}
     return planes["state"]
 
@@ -178,17 +188,3 @@ def _build_outcomes(
         else:
             layers.append(build_arithmetic_layers(root, scene))
     return join(layers)
-
-
-def _select_outcome(
-    options: NetworkLayer, design: NetworkDesign, scene: StageInputs
-) -> NetworkLayer:
-    if design.allocation is None:
-        return InputSelector("selector", (options, scene.planes["allocation"]))
-    picks = np.eye(options.channels, dtype=np.float32)[design.allocation]
-    if design.selector == "local":
-        return LocalSelector("selector", (options,), picks[..., None])
-    cells = np.arange(design.allocation.size)
-    kernel = np.zeros((picks.size, len(cells)), np.float32)
-    kernel[np.flatnonzero(picks), cells] = 1
-    return DenseSelector("selector", (options,), kernel)

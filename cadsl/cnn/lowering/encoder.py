@@ -22,6 +22,7 @@ from cadsl.cnn.graph.layers import (
     make_operation,
     select_channel,
 )
+from cadsl.engine.neighbors import find_edge_index
 from cadsl.model import limits
 from cadsl.model.expr import Total
 from cadsl.model.grid import Edge, pad_shape
@@ -187,7 +188,8 @@ def _score_plane(
     if any(reach):
         holds_states = plane in ("state", "previous")
         edges = scene.edges if holds_states else (Edge("fixed"),) * len(scene.edges)
-        layer = Boundary("boundary", (layer,), reach, edges, scene.states)
+        fill = tuple(find_edge_index(edge, scene.states) for edge in edges)
+        layer = Boundary("boundary", (layer,), reach, edges, fill)
     if scores == [tuple(range(len(scores[0])))]:
         return layer
     return make_lookup("scores", np.transpose(scores), layer)

@@ -92,7 +92,7 @@ def guard_operations(root: Expr) -> Expr:
                 if low < 0 or high >= arity:
                     args[i] = fold("min", fold("max", args[i], 0), arity - 1)
         new[node] = fold_node(node.with_children(args))
-        if isinstance(node, Apply) and node.op in ("//", "%"):
+        if isinstance(node, Apply) and node.op in ("//", "%") and ranges[node] != REAL:
             (dividend, divisor), (low, high) = args, ranges[node.args[1]]
             if low <= 0 <= high:
                 safe = fold(node.op, dividend, fold("if", divisor, divisor, 1))

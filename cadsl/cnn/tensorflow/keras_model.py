@@ -5,11 +5,11 @@ from math import prod
 from typing import Any
 
 from cadsl.cnn.graph import layers as kinds
+from cadsl.cnn.graph.network import unwrap_lone
 from cadsl.cnn.graph.operations import operate
 from cadsl.cnn.lowering.blueprint import Blueprint
 from cadsl.cnn.tensorflow.quiet import keras
 from cadsl.engine.fallback import may_run_generated_code
-from cadsl.engine.neighbors import find_edge_index
 from cadsl.model.grid import Edge
 
 ops = keras.ops
@@ -35,14 +35,22 @@ def build_keras_model(blueprint: Blueprint, free: Collection[str] = ()) -> Any:
     tensors: dict[kinds.NetworkLayer, Tensor] = {}
     for layer in network.layers:
         name = network.names[layer]
-        dtype = "float64" if for_xla and _is_narrow_convolution(layer) else "float32"
+        dtype = "float64" if _needs_double(layer, for_xla) else "float32"
         options = {"name": name, "dtype": dtype, "trainable": name in free}
         tensors[layer] = _build_layer(
             layer, [tensors[i] for i in layer.inputs], options, network.shape
         )
     inputs = {name: tensors[layer] for name, layer in network.inputs.items()}
-    output = _cast_to_floats(tensors[network.output])
-    model = keras.Model(inputs if len(inputs) > 1 else inputs["state"], output, name="automaton")
+    outputs = {
+        name: _cast(tensors[layer], network.inputs[name].dtype)
+        for name, layer in network.outputs.items()
+    }
+    if blueprint.program.is_layered:
+        outputs = {
+            name: keras.layers.Identity(name=f"{name}.next", dtype=x.dtype)(x)
+            for name, x in outputs.items()
+        }
+    model = keras.Model(unwrap_lone(inputs), unwrap_lone(outputs), name="automaton")
     for layer in network.layers:
         if layer.weights:
             built = model.get_layer(network.names[layer])
@@ -53,14 +61,15 @@ def build_keras_model(blueprint: Blueprint, free: Collection[str] = ()) -> Any:
     return model
 
 
-def _is_narrow_convolution(layer: kinds.NetworkLayer) -> bool:
-    """Whether a layer is a convolution that XLA runs faster in float64.
+def _needs_double(layer: kinds.NetworkLayer, for_xla: bool) -> bool:
+    """Whether a layer is a convolution that takes float64, or that XLA runs faster in it.
 
     On a CPU it hands float32 to a library that vectorizes over channels, and writes its own loop
     for float64. With one channel, that loop is ten times as fast.
     """
-    is_convolution = isinstance(layer, kinds.Convolution)
-    return is_convolution and prod(layer.weights["kernel"].shape[-2:]) <= _MOST_LOOPED_KERNELS
+    if not isinstance(layer, kinds.Convolution):
+        return False
+    return layer.is_double or (for_xla and prod(layer.kernel.shape[-2:]) <= _MOST_LOOPED_KERNELS)
 
 
 def _build_layer(
@@ -71,15 +80,17 @@ def _build_layer(
 ) -> Tensor:
     match layer:
         case kinds.Input():
-            return keras.Input((*shape, layer.channels), name=options["name"], dtype="float32")
+            return keras.Input((*shape, layer.channels), name=options["name"], dtype=layer.dtype)
         case kinds.Constant():
             return layer.value
         case kinds.Operation():
-            return operate(ops, _cast_to_integers, layer.op, [_cast_to_integers(x) for x in inputs])
+            return operate(ops, _cast, layer, inputs)
+        case kinds.SinglePrecision():
+            return _cast(inputs[0])
         case kinds.Channel():
             return inputs[0][..., layer.index : layer.index + 1]
         case kinds.Join():
-            return ops.concatenate([_cast_to_floats(x) for x in inputs], axis=-1)
+            return ops.concatenate([_cast(x) for x in inputs], axis=-1)
         case kinds.Rank():
             # Before Keras 3.12 its default dtype is int64, to which the input may be cut down.
             cutoffs = layer.cutoffs.tolist()
@@ -87,13 +98,19 @@ def _build_layer(
                 inputs[0]
             )
         case kinds.Boundary():
-            return _build_boundary(layer, options["name"], shape)(_cast_to_floats(inputs[0]))
+            return _build_boundary(layer, options["name"], shape)(
+                _cast(inputs[0], layer.dtype or "float32")
+            )
+        case kinds.Shift():
+            return inputs[0][layer.window]
+        case kinds.Position() | kinds.GridPool() | kinds.DistanceTransform():
+            return _build_over_grid(layer, inputs[0])
         case kinds.OneHot():
             return _build_one_hot(inputs[0], layer.size, options)
         case kinds.InputSelector():
             outcomes, allocation = inputs
             picks = _build_one_hot(allocation, outcomes.shape[-1], options | {"name": None})
-            picked = keras.layers.Multiply(**options)([_cast_to_floats(outcomes), picks])
+            picked = keras.layers.Multiply(**options)([_cast(outcomes), picks])
             return ops.sum(picked, axis=-1, keepdims=True)
     return _build_weighted(layer, inputs, options | {"kernel_initializer": "zeros"}, shape)
 
@@ -104,7 +121,7 @@ def _build_weighted(
     options: dict[str, Any],
     shape: tuple[int | None, ...],
 ) -> Tensor:
-    x = _cast_to_floats(inputs[0])
+    x = _cast(inputs[0], options["dtype"])
     convolution = getattr(keras.layers, f"Conv{len(shape)}D")
     match layer:
         case kinds.Convolution():
@@ -112,12 +129,14 @@ def _build_weighted(
             window = layer.kernel.shape[:-2]
             sums = convolution(layer.channels, window, data_format="channels_last", **options)(x)
             # Fast convolution algorithms, such as Winograd's, come close to whole numbers only.
-            return ops.round(_cast_to_floats(sums))
+            if layer.bounds is None:
+                return sums
+            return ops.round(sums if layer.is_double else _cast(sums))
         case kinds.Pointwise():
             return keras.layers.Dense(layer.channels, use_bias=False, **options)(x)
         case kinds.RowLookup():
             options["embeddings_initializer"] = options.pop("kernel_initializer")
-            index = ops.add(x, _cast_to_floats(inputs[1])) if len(inputs) > 1 else x
+            index = ops.add(x, _cast(inputs[1])) if len(inputs) > 1 else x
             return keras.layers.Embedding(*layer.kernel.shape, **options)(ops.squeeze(index, -1))
         case kinds.LocalSelector():
             grid = "zyx"[-len(shape) :]
@@ -129,34 +148,54 @@ def _build_weighted(
     return ops.reshape(chosen, (-1, *shape, 1))
 
 
-def _cast_to_floats(x: Tensor) -> Tensor:
-    return x if x.dtype == "float32" else ops.cast(x, "float32")
+def _cast(x: Tensor, dtype: str = "float32") -> Tensor:
+    return x if isinstance(x, int | float) or x.dtype == dtype else ops.cast(x, dtype)
 
 
-def _cast_to_integers(x: Tensor) -> Tensor:
-    return x if isinstance(x, int) or x.dtype == "int32" else ops.cast(x, "int32")
+def _build_over_grid(layer: kinds.NetworkLayer, x: Tensor) -> Tensor:
+    if isinstance(layer, kinds.Position):
+        return ops.subtract(_count_cells(x, layer.axis), 1)
+    if isinstance(layer, kinds.GridPool):
+        axes = list(range(1, len(x.shape) - 1))
+        return getattr(ops, layer.op)(_cast(x, layer.dtype), axes, keepdims=True)
+    assert isinstance(layer, kinds.DistanceTransform)
+    return _build_distance_transform(layer, _cast(x, "int64"))
+
+
+def _count_cells(x: Tensor, axis: int) -> Tensor:
+    """1, 2, 3, … along an axis whose length may be unknown."""
+    return ops.cumsum(ops.ones_like(_cast(x, "int32")), axis)
+
+
+def _build_distance_transform(layer: kinds.DistanceTransform, x: Tensor) -> Tensor:
+    """Every pair of cells on a line at once, since a model of stock layers has no loop."""
+    axis = len(x.shape) + layer.axis
+    line = x[tuple(slice(None if i == axis else 1) for i in range(len(x.shape)))]
+    places = _cast(_count_cells(line, axis), "int64")
+    gaps = ops.abs(ops.subtract(ops.expand_dims(places, axis), ops.expand_dims(places, axis + 1)))
+    if layer.wraps:
+        gaps = ops.minimum(gaps, ops.subtract(ops.max(places), gaps))
+    return ops.min(ops.add(ops.expand_dims(x, axis), ops.square(gaps)), axis + 1)
 
 
 def _build_one_hot(x: Tensor, size: int, options: dict[str, Any]) -> Tensor:
-    return keras.layers.CategoryEncoding(size, "one_hot", **options)(_cast_to_integers(x))
+    return keras.layers.CategoryEncoding(size, "one_hot", **options)(_cast(x, "int32"))
 
 
 def _build_boundary(layer: kinds.Boundary, name: str, shape: tuple[int | None, ...]) -> Any:
     """The padding as a model of its own, which keeps its many slices out of the summary."""
-    x = frame = keras.Input((*shape, 1), name=f"{name}_frame", dtype="float32")
+    x = frame = keras.Input((*shape, 1), name=f"{name}_frame", dtype=layer.dtype or "float32")
     for axis, (edge, margin) in enumerate(zip(layer.edges, layer.reach, strict=False)):
         if margin:
-            x = _extend_axis(
-                x, len(shape) - axis, margin, edge, find_edge_index(edge, layer.states)
-            )
+            x = _extend_axis(x, len(shape) - axis, margin, edge, layer.fill[axis])
     return keras.Model(frame, x, name=name)
 
 
-def _extend_axis(x: Tensor, axis: int, margin: int, edge: Edge, fill: int) -> Tensor:
+def _extend_axis(x: Tensor, axis: int, margin: int, edge: Edge, fill: float) -> Tensor:
     """More cells at both ends of one axis, whose length may be unknown and less than the margin."""
     if edge.kind == "fixed":
         widths = [(margin, margin) if i == axis else (0, 0) for i in range(len(x.shape))]
-        return ops.pad(x, widths, constant_values=float(fill))
+        return ops.pad(x, widths, constant_values=(int if "int" in x.dtype else float)(fill))
     head, tail = ((slice(None),) * axis + (part,) for part in (slice(margin), slice(-margin, None)))
     if edge.kind == "periodic":
         before, after = x[tail], x[head]

@@ -13,42 +13,42 @@ _Signature = tuple[tuple[tuple[int, ...], np.dtype], ...]
 
 
 def run_loop(
-    network: Network, frames: list[np.ndarray], cycles: dict[str, np.ndarray], steps: int, room: int
-) -> tuple[list[np.ndarray], np.ndarray]:
-    """The frames after `steps`, and a history `[room, s, *grid]` that starts with each new frame.
+    network: Network, inputs: dict[str, np.ndarray], steps: int, room: int
+) -> tuple[int, dict[str, np.ndarray], np.ndarray]:
+    """The steps taken, the `carried` inputs after them, and each new frame, `[room, s, *grid]`.
 
-    `frames` are the state and, if there is one, the frame before. Step i reads plane
-    `i % len(cycle)` of each of the `cycles`, which are named as inputs of the network.
+    Step i reads plane `i % len(cycle)` of each `timed` input. The loop ends early after a step
+    that leaves a real number infinite or undefined.
     """
-    names = tuple(sorted(cycles))
-    arrays = [np.array(steps, np.int32), *(cycles[name] for name in names), *frames]
-    loop = _compile_loop(network, names, room, tuple((a.shape, a.dtype) for a in arrays))
-    history, *latest = (tensor.numpy() for tensor in loop(*map(tf.constant, arrays)))
-    return latest, history
+    arrays = [np.array(steps, np.int32), *(inputs[name] for name in network.inputs)]
+    loop = _compile_loop(network, room, tuple((a.shape, a.dtype) for a in arrays))
+    taken, history, carried = loop(*map(tf.constant, arrays))
+    return int(taken), {name: plane.numpy() for name, plane in carried.items()}, history.numpy()
 
 
 @lru_cache(maxsize=64)
-def _compile_loop(
-    network: Network, names: tuple[str, ...], room: int, signature: _Signature
-) -> Any:
-    function = tf.function(partial(_loop, network, names, room), jit_compile=True, autograph=False)
+def _compile_loop(network: Network, room: int, signature: _Signature) -> Any:
+    function = tf.function(partial(_loop, network, room), jit_compile=True, autograph=False)
     return function.get_concrete_function(*(tf.TensorSpec(*spec) for spec in signature))
 
 
-def _loop(network: Network, names: tuple[str, ...], room: int, steps: Any, *arrays: Any) -> Any:
-    cycles, frames = arrays[: len(names)], arrays[len(names) :]
+def _loop(network: Network, room: int, steps: Any, *arrays: Any) -> Any:
+    given = dict(zip(network.inputs, arrays, strict=True))
+    shape = given["state"].shape
 
-    def step(i: Any, history: Any, *frames: Any) -> tuple[Any, ...]:
-        inputs = {name: [frame] for name, frame in zip(("state", "previous"), frames, strict=False)}
-        for name, cycle in zip(names, cycles, strict=True):
-            planes = tf.gather(cycle, i % cycle.shape[0])
-            inputs[name] = [
-                tf.broadcast_to(p, frames[0].shape) for p in tf.unstack(planes, axis=-1)
-            ]
+    def goes_on(i: Any, _: Any, carried: dict[str, Any]) -> Any:
+        reals = (plane for plane in carried.values() if plane.dtype.is_floating)
+        return tf.reduce_all([i < steps, *(tf.reduce_all(tf.math.is_finite(x)) for x in reals)])
+
+    def step(i: Any, history: Any, carried: dict[str, Any]) -> tuple[Any, ...]:
+        inputs = {name: [plane] for name, plane in carried.items()}
+        for name in network.timed:
+            planes = tf.gather(given[name], i % given[name].shape[0])
+            inputs[name] = [tf.broadcast_to(p, shape) for p in tf.unstack(planes, axis=-1)]
         new = step_fused(network, inputs)
         if room:
-            history = tf.tensor_scatter_nd_update(history, [[i]], new[None])
-        return i + 1, history, new, *frames[:-1]
+            history = tf.tensor_scatter_nd_update(history, [[i]], new["state"][None])
+        return i + 1, history, network.carry(carried, new)
 
-    history = tf.zeros((room, *frames[0].shape), tf.uint8)
-    return tf.while_loop(lambda i, *_: i < steps, step, (0, history, *frames))[1:]
+    start = {name: given[name] for name in network.carried}
+    return tf.while_loop(goes_on, step, (0, tf.zeros((room, *shape), tf.uint8), start))

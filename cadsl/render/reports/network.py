@@ -76,4 +76,4 @@ def _draw_line(row: np.ndarray, width: int) -> Text:
 def _format_number(value: float) -> str:
     if not value:
         return "·"
-    return str(int(value)) if value == int(value) else f"{value:.2f}"
+    return str(int(value)) if float(value).is_integer() else f"{value:.2f}"

@@ -1,0 +1,36 @@
+"""How a cell's layers and random numbers appear among a network's inputs."""
+
+from cadsl.cnn.lowering.encoder import SUM_BITS
+from cadsl.model.expr import Draw
+from cadsl.model.layer import Layer
+from cadsl.model.program import Program
+
+HALF_DRAW = 1 << 16
+"""Float32 cannot hold a 32-bit draw, so each is two numbers from 0 to 1: its digits in this base."""
+
+_TAKEN = ("state", "random", "previous", "allocation", "t", "steps", "frames")
+"""Names that the model of a layered program, or its `rollout`, uses for other things."""
+
+
+def name_layers(program: Program) -> dict[str, Layer]:
+    """The cell's layers by the name of their input: their own, with `_` after it if it is taken."""
+    buffers = program.procedure.buffers if program.procedure else {}
+    named = {}
+    for name, buffer in buffers.items():
+        if buffer.layer:
+            while name in _TAKEN or (name != buffer.name and name in buffers):
+                name += "_"
+            named[name] = buffer.layer
+    return named
+
+
+def list_streams(program: Program) -> list[int]:
+    """The streams that a layered program draws from, in the order of `random`'s channels."""
+    assert program.procedure is not None
+    return sorted(node.stream for node in program.procedure.nodes if isinstance(node, Draw))
+
+
+def choose_input_dtype(layer: Layer) -> str:
+    """Float32, unless that cannot hold all of a layer's whole numbers."""
+    is_wide = layer.bounds is not None and max(map(abs, layer.bounds)) > 1 << SUM_BITS
+    return "int64" if is_wide else "float32"
