@@ -13,7 +13,7 @@ from cadsl.api.networks import build_blueprint
 from cadsl.api.outputs.saved_model import replace_saved_model
 from cadsl.cnn.lowering.blueprint import Blueprint
 from cadsl.cnn.summary import LayerSummary, summarize_layers, trace_one_step
-from cadsl.cnn.verification import Model, verify
+from cadsl.cnn.verification import TOLERANCE, Model, verify
 from cadsl.formats.output import check_outputs, replace_atomically
 from cadsl.model.errors import CadslError, Location
 
@@ -25,8 +25,8 @@ class Compiled:
     """What was compiled, and the `path` that it went to, if any.
 
     Golly rules and DSL have their `text`. A network has its `layers`, the number of cells on which
-    it was `verified` against the reference back end and, if asked for, each layer's output in one
-    `step`.
+    it was `verified` against the reference back end, the `tolerance` that its real layers were
+    held to and, if asked for, each layer's output in one `step`.
     """
 
     path: Path | None
@@ -34,6 +34,7 @@ class Compiled:
     layers: tuple[LayerSummary, ...] = field(default=(), repr=False)
     verified: int = 0
     step: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    tolerance: float = 0
 
     @property
     def parameters(self) -> int:
@@ -79,7 +80,9 @@ def compile_to(
     with (replace_saved_model if emit == "savedmodel" else replace_atomically)(path) as scratch:
         verified = verify(_save_network(plan, emit, scratch), plan)
     step = trace_one_step(plan, setup.spec.seed) if show_step else {}
-    return Compiled(path, None, tuple(summarize_layers(plan.network)), verified, step)
+    network = plan.network
+    tolerance = TOLERANCE if any(network.inputs[name].is_real for name in network.outputs) else 0
+    return Compiled(path, None, tuple(summarize_layers(network)), verified, step, tolerance)
 
 
 def _choose_format(emit: str | None, path: Path | None) -> str:

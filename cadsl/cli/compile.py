@@ -74,5 +74,6 @@ def compile_(
         if compiled.step:
             out.print(draw_step(compiled.step))
         out.print(draw_layer_table(compiled.layers))
-        echo(f"Equal to the reference back end on {compiled.verified:,} random cells.")
+        near = f", real layers to within {compiled.tolerance:g}" if compiled.tolerance else ""
+        echo(f"Equal to the reference back end on {compiled.verified:,} random cells{near}.")
     return echo(f"Wrote {compiled.path}")

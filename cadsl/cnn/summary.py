@@ -48,7 +48,8 @@ def trace_one_step(blueprint: Blueprint, seed: int) -> dict[str, np.ndarray]:
     shown = _SHOWN_SHAPES[program.dims]
     shape = shown if design.allocation is None else design.allocation.shape
     world = draw_random_world(program, design, (1, *shape), seed, evenness=1000)
-    outputs, results = {}, {}
+    outputs: dict[str, np.ndarray] = {}
+    results: dict[str, np.ndarray] = {}
     for layer, output in network.activations(make_value_inputs(program, world, network.inputs)):
         if isinstance(layer, kinds.Constant):
             continue

@@ -85,7 +85,8 @@ def draw_random_world(
     elif program.is_allocated:
         allocation = rng.integers(_count_rules(program), size=(1, samples, *volume), dtype=np.uint8)
         if program.scheme == "margolus":
-            allocation = allocation[:, :, *np.ix_(*(np.arange(side) & ~1 for side in volume))]
+            z, y, x = np.ix_(*(np.arange(side) & ~1 for side in volume))
+            allocation = allocation[:, :, z, y, x]
     previous = frame() if "previous" in program.planes else None
     cells = frame()
     layers = {

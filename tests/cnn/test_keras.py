@@ -110,7 +110,7 @@ def test_one_model_takes_any_size_even_below_its_radius(boundary):
     model = automaton.to_keras()
     for shape in [(1, 1), (2, 3), (3, 2), (1, 4), (5, 5), (17, 6)]:
         start = np.random.default_rng(0).integers(5, size=(2, *shape))
-        expected = automaton.run(start, 1, final=True, backend="reference")
+        expected = automaton.run(start[..., None], 1, final=True, backend="reference")
         assert np.array_equal(step(model, start), expected)
 
 

@@ -39,8 +39,7 @@ def at_reduced_precision(network):
         for layer in network.layers:
             args = [outputs[source] for source in layer.inputs]
             if isinstance(layer, layers.Input):
-                given = inputs[layer.name]
-                output = given if layer.name == "random" else given.astype(np.int64)
+                output = layer.forward(inputs[layer.name])
             elif isinstance(layer, layers.Weighted) and not isinstance(layer, layers.RowLookup):
                 worst = replace(layer, kernel=abs(layer.kernel)).forward(abs(args[0]))
                 assert worst.max() <= 1 << 24
@@ -48,7 +47,7 @@ def at_reduced_precision(network):
             else:
                 output = layer.forward(*args)
             outputs[layer] = output.astype(np.int32) if output.dtype.kind == "i" else output
-        return outputs[network.output]
+        return outputs[network.outputs["state"]]
 
     return run
 

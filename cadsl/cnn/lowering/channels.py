@@ -6,7 +6,7 @@ from cadsl.model.layer import Layer
 from cadsl.model.program import Program
 
 HALF_DRAW = 1 << 16
-"""Float32 cannot hold a 32-bit draw, so each is two numbers from 0 to 1: its digits in this base."""
+"""Float32 cannot hold a 32-bit draw, so its two digits in this base are a channel each."""
 
 _TAKEN = ("state", "random", "previous", "allocation", "t", "steps", "frames")
 """Names that the model of a layered program, or its `rollout`, uses for other things."""
