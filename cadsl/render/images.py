@@ -16,6 +16,7 @@ from PIL import GifImagePlugin, Image, ImageDraw, ImageFont, PngImagePlugin
 
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
+from cadsl.model.ramp import Ramp
 from cadsl.render.palette import BLACK, WHITE, choose_state_colors
 from cadsl.render.shading import Coloring, Shading, get_states
 
@@ -25,6 +26,9 @@ _COMFORTABLE_SIDE = 512
 _MOST_DEFAULT_SCALE = 16
 _GUTTER_COLOR = "#c4c9d1"
 _LEGEND_WIDTH, _LEGEND_HEIGHT, _LEGEND_MARGIN, _TEXT_SIZE = 200, 40, 6, 13
+_GRAYS = Ramp((WHITE, BLACK)).sample(16)
+"""From the paper to the ink of a legend, whose letters have smooth edges."""
+
 _GIF_SIDE = limits.Limit("pixels along a side of a GIF", 0xFFFF)
 
 
@@ -145,7 +149,7 @@ def _make_palette(coloring: Coloring, sheet: np.ndarray) -> bytes:
     """The states' colours, and the gutter's if the sheet has one. A legend adds paper and ink."""
     colors = choose_state_colors(get_states(coloring))
     if isinstance(coloring, Shading):
-        colors += [_GUTTER_COLOR, WHITE, BLACK]
+        colors += [_GUTTER_COLOR, *_GRAYS]
     elif sheet.max() == len(colors):
         colors.append(_GUTTER_COLOR)
     return bytes.fromhex("".join(color[1:] for color in colors))
@@ -162,22 +166,17 @@ def _add_legend(image: Image.Image, coloring: Coloring) -> Image.Image:
     if not isinstance(coloring, Shading):
         return image
     levels, width = len(coloring.states), max(image.width, _LEGEND_WIDTH)
-    paper, ink = levels + 1, levels + 2
-    page = Image.new("P", (width, image.height + _LEGEND_HEIGHT), paper)
-    page.paste(image)
-    left, right, top = _LEGEND_MARGIN, width - _LEGEND_MARGIN, image.height + _LEGEND_MARGIN
-    bar = Image.fromarray(np.arange(levels, dtype=np.uint8)[None]).convert("P")
-    page.paste(bar.resize((right - left, 2 * _LEGEND_MARGIN)), (left, top))
-    page.putpalette(image.getpalette() or [])
-    pen, font = ImageDraw.Draw(page), ImageFont.load_default(_TEXT_SIZE)
-    (low, high), line = coloring.format_ends(), top + 2.5 * _LEGEND_MARGIN
-    for x, text, anchor in (
-        (left, low, "la"),
-        (width / 2, coloring.layer.name, "ma"),
-        (right, high, "ra"),
-    ):
-        pen.text((x, line), text, ink, font, anchor)
-    return page
+    left, right, (low, high) = _LEGEND_MARGIN, width - _LEGEND_MARGIN, coloring.format_ends()
+    words = Image.new("L", (width, _LEGEND_HEIGHT))
+    pen, font = ImageDraw.Draw(words), ImageFont.load_default(_TEXT_SIZE)
+    labels = (left, low, "la"), (width // 2, coloring.layer.name, "ma"), (right, high, "ra")
+    for x, text, anchor in labels:
+        pen.text((x, 3.5 * _LEGEND_MARGIN), text, 255, font, anchor)
+    paper = levels + 1
+    legend = paper + np.asarray(words) // (256 // len(_GRAYS))
+    legend[left : 3 * left, left:right] = np.arange(right - left) * levels // (right - left)
+    cells = np.pad(np.asarray(image), ((0, 0), (0, width - image.width)), constant_values=paper)
+    return _make_image(np.concatenate([cells, legend]), 1, bytes(image.getpalette() or []))
 
 
 def _make_image(sheet: np.ndarray, scale: int, colors: bytes) -> Image.Image:
