@@ -19,6 +19,7 @@ from cadsl.api.inputs.options import (
     check_keywords,
     select_steps,
 )
+from cadsl.api.inputs.recorded_layers import detect_layer
 from cadsl.api.inputs.setup import Setup
 from cadsl.api.inputs.subject import Subject, is_data, open_subject, select_data_options
 from cadsl.api.outputs.measures import sort_outputs, write_run_plot, write_run_table
@@ -57,7 +58,12 @@ def analyze(
     runs: Runs
     if is_data(subject):
         check_outputs(files.values(), list_input_files(subject))
-        history, *others = read_histories(subject, select_data_options(options))
+        reading = select_data_options(options)
+        if detect_layer(subject, reading):
+            raise CadslError(
+                "these frames hold a layer's numbers and no states; analyze their spec"
+            )
+        history, *others = read_histories(subject, reading)
         if others:
             raise CadslError(f"these are {len(others) + 1} runs; analyze one at a time")
         history = history.without_holes()

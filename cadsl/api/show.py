@@ -17,7 +17,7 @@ from cadsl.analysis.tracing import trace_visits
 from cadsl.api.inputs.frames import read_histories
 from cadsl.api.inputs.layers import choose_shown_layer
 from cadsl.api.inputs.options import FrameSource, Overrides, check_keywords, check_whole_number
-from cadsl.api.inputs.recorded_layers import read_recorded_layer
+from cadsl.api.inputs.recorded_layers import read_recorded_layer, select_recorded
 from cadsl.api.inputs.setup import HasSetup, Setup
 from cadsl.api.inputs.subject import Subject, is_data, open_subject, select_data_options
 from cadsl.api.run import begin_run
@@ -55,7 +55,7 @@ _MOST_LAYERS_IN_PASSING = 2
 
 @check_keywords
 def show(
-    subject: Subject | FrameSource,
+    subject: Subject | FrameSource | dict[str, np.ndarray],
     automaton: HasSetup | None = None,
     *,
     cell: Cell | None = None,
@@ -70,10 +70,12 @@ def show(
     Frames are read as the `FrameOptions` say, and take the dimensions and colours of
     `automaton` if one is given. `step` picks one frame of them or of an
     automaton's run, and `cell` (x first) explains what the rule does to that cell in the step
-    that follows. `show` names a layer to draw, of the automaton or of a run's archive.
-    Other options are those of `analyze`.
+    that follows. `show` names a layer to draw, of the automaton or of a run's archive or
+    `run_layers`. Other options are those of `analyze`.
     """
     step = None if step is None else check_whole_number("step", step, 0, limits.STEPS)
+    if isinstance(subject, dict):
+        subject, show = select_recorded(subject, show)
     if is_data(subject):
         if cell is not None:
             raise CadslError(

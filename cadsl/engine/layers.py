@@ -10,7 +10,7 @@ from cadsl.engine.layered import Execution
 from cadsl.engine.world import World
 from cadsl.model.automaton import Automaton
 from cadsl.model.errors import CadslError
-from cadsl.model.expr import Expr
+from cadsl.model.expr import Aggregate, Expr
 from cadsl.model.grid import format_size
 from cadsl.model.layer import Layer
 from cadsl.model.layered.lowering import lower_measures, lower_start
@@ -55,9 +55,24 @@ def make_start_layers(automaton: Automaton, world: World) -> dict[str, np.ndarra
 
 def measure_world(automaton: Automaton, measures: Sequence[Expr], world: World) -> list[np.ndarray]:
     """Each measure's value for each sample. The world needs `previous` only if one reads it."""
-    procedure, names = _lower_measures(automaton, tuple(measures))
-    planes = execute_procedure(automaton, procedure, world)
-    return [planes[name][:, 0, 0, 0] for name in names]
+    found = {one: _reduce_layer(automaton, one, world) for one in measures}
+    if others := tuple(one for one, values in found.items() if values is None):
+        procedure, names = _lower_measures(automaton, others)
+        planes = execute_procedure(automaton, procedure, world)
+        found |= {one: planes[name][:, 0, 0, 0] for one, name in zip(others, names, strict=True)}
+    return [np.asarray(found[one]) for one in measures]
+
+
+def _reduce_layer(automaton: Automaton, measure: Expr, world: World) -> np.ndarray | None:
+    """The mean or total of a variable layer as it is stored, without the passes' wide copies."""
+    if not isinstance(measure, Aggregate) or automaton.states.outside is not None:
+        return None
+    for layer in automaton.layers:
+        if measure.body is layer.read and not layer.is_given and measure.op in ("mean", "total"):
+            values = world.layers[layer.name]
+            totals = values.sum(axis=(1, 2, 3), dtype=np.int64 if layer.bounds else np.float64)
+            return totals / values[0].size if measure.op == "mean" else totals
+    return None
 
 
 _lower_measures = lru_cache(maxsize=16)(lower_measures)

@@ -10,6 +10,7 @@ from PIL import Image
 import cadsl
 from cadsl import CadslError
 from cadsl.model.ramp import Ramp
+from tests.command import cadsl_command
 
 FLOOD = """
 states dry, wet
@@ -205,7 +206,12 @@ def test_a_cell_is_explained_by_its_layers_and_chances(capsys):
 
 def test_frames_of_real_numbers_are_shown_with_a_legend(tmp_path, capsys):
     frames = cadsl.parse(HEAT).run(output=tmp_path / "heat.npz")
-    for data in (frames, tmp_path / "heat.npz", f"{tmp_path}/heat.npz:heat"):
+    for data in (
+        frames,
+        cadsl.parse(HEAT).run_layers(),
+        tmp_path / "heat.npz",
+        f"{tmp_path}/heat.npz:heat",
+    ):
         assert "image/gif" in cadsl.show(data)._repr_html_()
         assert f"0 [ .:-=+*#%@] {frames.max():.4g}" in capsys.readouterr().out
 
@@ -230,3 +236,24 @@ def test_a_sweep_stores_layers_and_their_means(tmp_path):
 
 def test_check_lists_the_totals_that_it_was_asked_to_prove():
     assert "total(east - west)" in cadsl.load(SPECS / "hpp.ca").check().conserved
+
+
+def test_what_needs_states_or_an_infinite_grid_is_refused(tmp_path):
+    heat = cadsl.parse(HEAT)
+    heat.write(tmp_path / "heat.npz")
+    with pytest.raises(CadslError, match="no states; analyze their spec"):
+        cadsl.analyze(tmp_path / "heat.npz")
+    with pytest.raises(CadslError, match="lays states, and this spec has none"):
+        heat.run(init="random")
+    with pytest.raises(CadslError, match="an infinite grid cannot hold layers"):
+        heat.run(boundary="infinite")
+
+
+def test_the_command_line_gives_saves_and_shows_layers(folder):
+    Path("flood.ca").write_text(FLOOD)
+    np.save("h.npy", HEIGHT)
+    ran = cadsl_command("run flood.ca --layer height=h.npy --until stable -o run.npz")
+    assert ran.err == "Step 7 changes nothing.\n"
+    assert cadsl_command("check flood.ca --layer height=h.npy --against run.npz").status == 0
+    assert "height  0 [" in cadsl_command("show flood.ca --layer height=h.npy --show height").out
+    assert "NAME=FILE" in cadsl_command("analyze flood.ca --layer h.npy").err

@@ -29,7 +29,7 @@ def test_the_option_rule_takes_a_spec(folder):
             subject.run(steps=3, rule="seeds.ca"), subject.run(steps=3, rule="B2/S")
         )
     assert np.array_equal(cadsl.rule("seeds.ca").run(steps=3), cadsl.rule("B2/S").run(steps=3))
-    Path("own.ca").write_text('rule = import "seeds.ca"\ninit single on')
+    Path("own.ca").write_text('import "seeds.ca"\ninit single on')
     assert Path("seeds.ca") in cadsl.load("own.ca").setup.inputs
 
 

@@ -215,6 +215,8 @@ def _with_grid(
     elif isinstance(start, PatternStart):
         edges = tuple(Edge() if edge.kind == "infinite" else edge for edge in edges)
     grid = Grid(size, edges)
+    if grid.is_infinite:
+        automaton.require_plain("an infinite grid")
     if sides and isinstance(start, ArrayStart) and start.cells.array.shape[1:] != grid.volume:
         held = format_size(start.cells.array.shape[::-1][:dims])
         raise CadslError(

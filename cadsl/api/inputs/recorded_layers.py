@@ -10,7 +10,7 @@ import numpy as np
 from cadsl.api.inputs.frame_axes import list_axes
 from cadsl.api.inputs.frames import read_histories
 from cadsl.api.inputs.layers import choose_shown_layer, load_layers
-from cadsl.api.inputs.options import FrameOptions, FrameSource
+from cadsl.api.inputs.options import FrameOptions, FrameSource, check_choice
 from cadsl.formats.arrays.numpy_files import list_npz_keys, read_npy, read_npz
 from cadsl.formats.frames import list_source_files
 from cadsl.language.arrays import find_map_source
@@ -78,6 +78,14 @@ def _find_layer_sources(source: object, automaton: Automaton) -> dict[str, Frame
     )
 
 
+def select_recorded(arrays: dict[str, np.ndarray], show: str | None) -> tuple[np.ndarray, str]:
+    """The array to draw of a result of `run_layers`, and its layer's name or `states`."""
+    named = {"states" if name == "frames" else name: array for name, array in arrays.items()}
+    lively = (name for name, array in named.items() if name != "states" or np.any(array))
+    name = check_choice("layer", show or next(lively, "states"), tuple(named))
+    return named[name], name
+
+
 def read_recorded_layer(
     data: FrameSource, options: FrameOptions, like: Automaton | None, show: str | None
 ) -> tuple[Layer, np.ndarray, int] | None:
@@ -86,7 +94,7 @@ def read_recorded_layer(
     It is None if the data are states, and no layer is asked for.
     """
     layer = choose_shown_layer(like, show) if like and like.layers else None
-    if layer is None and (name := show or _detect_layer(data, options)) not in (None, "states"):
+    if layer is None and (name := show or detect_layer(data, options)) not in (None, "states"):
         layer = Layer(str(name))
     if layer is None:
         return None
@@ -97,7 +105,7 @@ def read_recorded_layer(
     return layer, *_arrange(array, options, dims, layer)
 
 
-def _detect_layer(data: FrameSource, options: FrameOptions) -> str | None:
+def detect_layer(data: FrameSource, options: FrameOptions) -> str | None:
     """A name for an array that has fractions, or the first layer of an archive with no states."""
     if options.get("labels") is not None:
         return None

@@ -61,6 +61,11 @@ def set_start(setup: Setup, init: Any, reading: StartOptions) -> Setup:
     if init is None:
         return setup
     states = setup.spec.automaton.states
+    if len(states) == 1 and (layers := setup.spec.automaton.layers):
+        raise CadslError(
+            f"--init {init} lays states, and this spec has none; "
+            f"write a line such as `init {layers[0].name} = random()`, or give an array"
+        )
     if named:
         return _replace_start(setup, _parse_named_start(named, states), reading)
     file = read_pattern(Path(init))

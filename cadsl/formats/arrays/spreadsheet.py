@@ -106,7 +106,8 @@ def _list_some(values: np.ndarray) -> str:
 def _refuse_to_guess(line: str, fault: str) -> CadslError:
     return CadslError(
         f"this file is ambiguous: its first {line} {fault}. Add --headers {line} to skip it, "
-        "--headers both to skip the first row and column, or --headers none to keep them"
+        "--headers both to skip the first row and column, or --headers none to keep them. "
+        "A layer, or a file that a spec names, takes no --headers: save it as .npy"
     )
 
 

@@ -56,7 +56,11 @@ def parse(source: Source) -> Syntax:
     for position, token in enumerate(tokens):
         if not try_feeding(parser, token):
             raise _build_refusal(parser, tokens, position, source)
-    return parser.feed_eof()
+    tree = parser.feed_eof()
+    for statement in tree.children:
+        if statement.data == "lone_import":  # Short for `rule = import "FILE"`.
+            statement.data, statement.children = "rule", [None, *statement.children]
+    return tree
 
 
 def try_feeding(parser: InteractiveParser, token: Token) -> bool:
