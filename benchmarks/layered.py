@@ -3,7 +3,7 @@
     python -m benchmarks.layered [--side N] [WORD ...]
 
 Words pick the rows whose names hold them. The side is a power of two. Times are CPU nanoseconds for
-each cell and step on one thread, the best of five calls after a first. Every result is compared
+each cell and step on one thread, the best of three calls after a first. Every result is compared
 with the peer's: cell by cell where nothing is drawn, and otherwise by a statistic.
 """
 
@@ -45,8 +45,9 @@ def measure_likeness(cells):
     return np.mean(cells == np.roll(cells, 1, axis=1))
 
 
-def lenia(side):
-    run, _, layers = start_model("lenia", side, ("init u = max(", "init u = max(0.3 * random(), "))
+def lenia(noise, side):
+    start = "init u = max(", f"init u = max({noise} * random(), "
+    run, _, layers = start_model("lenia", side, start)
     rivals = {"SciPy FFT": peers.scipy_lenia(layers["u"]), "CAX": peers.cax_lenia(layers["u"])}
     return partial(run, layer="u"), rivals, 50, np.mean, 0.01
 
@@ -77,7 +78,8 @@ def moves(model, scheme, steps, side):
 
 
 ROWS = {
-    "Lenia": (lenia, 2),
+    "Lenia, one glider": (partial(lenia, 0), 2),
+    "Lenia, soup": (partial(lenia, 0.3), 2),
     "Gray-Scott": (gray_scott, 2),
     "prisoner's dilemma": (prisoners, 10),
     "fire": (fire, 10),
@@ -91,7 +93,7 @@ ROWS = {
 def time_runs(runs, steps):
     """The first and the best seconds of each, taken in turns, and what each gives."""
     times, results = [[] for _ in runs], [None] * len(runs)
-    for _ in range(6):
+    for _ in range(4):
         for i, run in enumerate(runs):
             seconds, results[i] = timed(partial(run, steps), clock=time.process_time)
             times[i].append(seconds)
@@ -117,8 +119,8 @@ def main():
             np.testing.assert_allclose(statistic(found), statistic(other), 0, tolerance)
         own, *theirs = (1e9 * one / (steps * args.side**2) for one in seconds)
         listed = ", ".join(f"{peer} {ns:.3g}" for peer, ns in zip(rivals, theirs, strict=True))
-        ratio = min(theirs) / own
-        print(f"| {name} | {steps} | {1e3 * first:.0f} | {own:.3g} | {listed} | {ratio:.1f}× | {target}× |", flush=True)
+        figures = f"{steps} | {1e3 * first:.0f} | {own:.3g} | {listed} | {min(theirs) / own:.1f}×"
+        print(f"| {name} | {figures} | {target}× |", flush=True)
 
 
 if __name__ == "__main__":

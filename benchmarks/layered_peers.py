@@ -256,7 +256,9 @@ def _make_loops(propose):
 
 
 def numba_moves(model, scheme, start, temperature=6.0):
-    loop = _make_loops({"kawasaki": _propose_exchange, "schelling": _propose_removal}[model])[scheme]
+    loop = _make_loops({"kawasaki": _propose_exchange, "schelling": _propose_removal}[model])[
+        scheme
+    ]
     costs = 4 * (np.arange(9) - 4) + 4
     chances = (np.minimum(1, np.exp(-costs / temperature)) * 2**32).astype(np.int64)
     return lambda steps: loop(start.copy(), steps, chances)

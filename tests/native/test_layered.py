@@ -151,7 +151,7 @@ def test_every_operation_is_the_reference_at_the_ends_of_its_range(left, right):
     world = World(np.zeros(given["a"].shape, np.uint8), layers=given)
     plan = stepping.compile_plan(program, (grids[0].size, 1, 1), detect_host())
     tried = stepping.LayeredRun(plan, world)
-    tried.take_step(tried.list_actions(plan.procedure.passes))
+    tried.take_steps(1)
     right_planes = cadsl.engine.layered.Execution(program, world).planes
     for name, value in assign.writes:
         found, tolerance = tried.get_plane(name), 0 if kinds[name] else 1e-15

@@ -118,7 +118,7 @@ class Builder:
 
     def finalize(self, roots: Sequence[Expr]) -> list[Expr]:
         """Core expressions with only the nodes that back ends know."""
-        tabulated = _tabulate_reals(expand_counts(roots, self.states))
+        tabulated = _tabulate_reals(expand_counts(rewrite(roots, self._spell_count), self.states))
         return rewrite(tabulated, lambda n: self._read_total(n) if isinstance(n, Total) else n)
 
     def store(self, *cores: Expr) -> list[Read]:
@@ -190,6 +190,18 @@ class Builder:
             return (0,) * self.dims
         (fills,) = evaluate([value], lambda read: np.array(self.buffers[read.plane].fills))
         return tuple(np.broadcast_to(fills, self.dims).tolist())
+
+    def _spell_count(self, node: Expr) -> Expr:
+        """A count of one varying state among few cells, as a comparison with each of them."""
+        if not isinstance(node, Count) or len(node.states) > 1 or self.states.outside is not None:
+            return node
+        if node.neighborhood.size > FEW_CELLS:
+            return node
+        terms = (
+            scale(fold("==", self.to_core(Cell(place)), node.states[0]), weight)
+            for place, weight in node.neighborhood.weights.items()
+        )
+        return chain("+", terms)
 
     def _read_total(self, total: Total) -> Expr:
         plane, cells = STATE if total.plane == "state" else PREVIOUS_STATE, total.neighborhood

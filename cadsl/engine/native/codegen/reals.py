@@ -1,8 +1,11 @@
 """Floating-point values for the assembler, whose operations mean what NumPy's do."""
 
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partialmethod
 from math import factorial, log
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +14,28 @@ from cadsl.engine.native.codegen.assembler import Function, Value
 _ROUNDER = 1.5 * 2**52
 """Adding this to a float64 of less than 2^51 leaves the nearest integer in its low bits."""
 
-_LOG2_HIGH, _LOG2_LOW = 0.693147180369123816490, 1.90821492927058770002e-10
-"""The logarithm of 2 in two parts, of which the first has exact multiples (Cody and Waite)."""
 
-_EXP_TERMS = 14
-"""The terms of the series that reach float64's precision within half of log 2 from 0."""
+class _Precision(NamedTuple):
+    """What `exp` needs to know of a type of float.
 
-_EXP_RANGE = 750.0
-"""Beyond this either way, `exp` is 0 or infinite."""
+    The logarithm of 2 is in two parts, of which the first has exact multiples (Cody and Waite).
+    `terms` of the series reach full precision near 0. Beyond `reach`, the result is 0 or infinite.
+    """
+
+    mantissa: int
+    bias: int
+    log2: tuple[float, float]
+    terms: int
+    reach: float
+
+
+_PRECISIONS = {
+    32: _Precision(23, 127, (0.693359375, -2.12194440e-4), 8, 105.0),
+    64: _Precision(52, 1023, (0.693147180369123816490, 1.90821492927058770002e-10), 14, 750.0),
+}
+
+_FLUSH_BITS = 0x8040
+"""The bits of x86's MXCSR by which numbers too small to be normal count as 0."""
 
 
 class Real(Value):
@@ -116,21 +133,35 @@ def divide_with_rest(a: Value, b: Value) -> tuple[Value, Value]:
     return b.compare("oeq", 0).select(a.binary("fdiv", b), floor), is_off.select(rest + b, rest)
 
 
+@contextmanager
+def flush_subnormals(code: Function) -> Iterator[None]:
+    """Instructions for x86 that take tiny numbers for 0. Some cores are 50 times slower on them."""
+    before, during = code.stack(4), code.stack(4)
+    code.write(f"call void @llvm.x86.sse.stmxcsr(ptr {before.pointer})")
+    during.store(before.load(32) | _FLUSH_BITS)
+    code.write(f"call void @llvm.x86.sse.ldmxcsr(ptr {during.pointer})")
+    yield
+    code.write(f"call void @llvm.x86.sse.ldmxcsr(ptr {before.pointer})")
+
+
 def exponentiate(real: Value) -> Value:
-    """`exp` of float64s in vector instructions, to within two units in the last place."""
-    x = clip(real, -_EXP_RANGE, _EXP_RANGE)
-    rounder = fill_like(x, _ROUNDER)
+    """`exp` in vector instructions, to within two units in the last place."""
+    kind = _PRECISIONS[real.bits]
+    x = clip(real, -kind.reach, kind.reach)
+    rounder = fill_like(x, 1.5 * 2**kind.mantissa)
     shifted = x.intrinsic("fmuladd", fill_like(x, 1 / log(2)), rounder)
     power, rest = shifted - rounder, x
-    for part in (_LOG2_HIGH, _LOG2_LOW):
+    for part in kind.log2:
         rest = power.intrinsic("fmuladd", fill_like(x, -part), rest)
     # Estrin's scheme: the terms are joined in pairs, which do not wait for one another.
-    terms, factor = [fill_like(x, 1 / factorial(n)) for n in range(_EXP_TERMS)], rest
+    terms, factor = [fill_like(x, 1 / factorial(n)) for n in range(kind.terms)], rest
     while len(terms) > 1:
         pairs = zip(terms[::2], terms[1::2], strict=False)
         joined = [odd.intrinsic("fmuladd", factor, even) for even, odd in pairs]
         terms, factor = joined + terms[len(terms) & ~1 :], factor * factor
     # The power of 2 comes in two halves, so that each is a normal number.
-    biased = shifted.cast(64) + 2 * 1023
-    first, second = (_convert("bitcast", half >> 1 << 52, 64) for half in (biased, biased + 1))
+    biased = shifted.cast(x.bits) + 2 * kind.bias
+    first, second = (
+        _convert("bitcast", half >> 1 << kind.mantissa, x.bits) for half in (biased, biased + 1)
+    )
     return terms[0] * first * second

@@ -1,8 +1,12 @@
 """The routine of an `Assign`, which computes vectors of cells along stretches of rows."""
 
+from contextlib import nullcontext
+
 from cadsl.engine.native.codegen.assembler import Function, Value
+from cadsl.engine.native.codegen.reals import flush_subnormals
 from cadsl.engine.native.layered.convolution import Columns
 from cadsl.engine.native.layered.expressions import Evaluator
+from cadsl.engine.native.layered.merging import merge_branches
 from cadsl.engine.native.layered.padding import round_up
 from cadsl.engine.native.layered.shortcuts import find_shortcut
 from cadsl.engine.native.layered.sites import Sample, Site, Storage
@@ -27,8 +31,9 @@ class AssignKernel:
     def __init__(self, assign: Assign, storage: Storage) -> None:
         self.storage, padding, vector = storage, storage.padding, storage.target.vector
         writes = [(name, new) for name, new in assign.writes if new is not _read(name, storage)]
-        self.planes, self.roots = [name for name, _ in writes], [new for _, new in writes]
-        self.shortcut = find_shortcut(self.roots, is_scalar=False)
+        self.planes, roots = [name for name, _ in writes], [new for _, new in writes]
+        self.roots = merge_branches(roots)
+        self.shortcut = find_shortcut(roots, storage.buffers, is_scalar=False)
         buffers = [storage.buffers[name] for name in self.planes]
         values = [*zip(buffers, self.roots, strict=True)]
         if self.shortcut:
@@ -60,7 +65,14 @@ class AssignKernel:
 
     def write(self) -> Function:
         """It takes a run's words, and a first stretch with the one to stop at in the high half."""
-        code, padding = Function(2), self.storage.padding
+        code = Function(2)
+        may_flush = self.terms.is_all_rough() and self.storage.target.triple.startswith("x86")
+        with flush_subnormals(code) if may_flush else nullcontext():
+            self._write_stretches(code)
+        return code
+
+    def _write_stretches(self, code: Function) -> None:
+        padding = self.storage.padding
         (words, span), (width, height, _) = code.parameters, padding.size
         first, end = span & 0xFFFFFFFF, span >> 32
         with code.loop(first // self.stretches, (end - 1) // self.stretches + 1) as number:
@@ -69,15 +81,12 @@ class AssignKernel:
             stop = (end - before).binary("smin", self.stretches)
             with code.loop((first - before).binary("smax", 0), stop) as stretch:
                 row, x = stretch.index // self.parts, stretch.index % self.parts * self.length
-                y, z = row % height, row // height
-                place = x + y * padding.measure((0, 1, 0)) + z * padding.measure((0, 0, 1))
-                place += padding.measure(padding.corner)
-                site = Site(sample, (x, y, z), place, sample.make_row_keys(y, z), self.widest)
+                start = Site.start_row(sample, row % height, row // height, self.widest)
+                site = start.moved(x, self.widest)
                 length = (x.like(width) - x).binary("smin", self.length)
                 for columns in self.columns.values():
                     columns.prepare(site, length, self.length)
                 self._cover(site, length, self.widest)
-        return code
 
     def _cover(self, first: Site, length: Value | int, lanes: int) -> None:
         """Compute some cells. A wide vector that is not all quiet is gone over in narrow ones."""
@@ -96,7 +105,7 @@ class AssignKernel:
                     self._cover(evaluator.site, lanes, self.lanes)
         return None
 
-    def _store(self, evaluator: Evaluator, roots: list[Expr] | tuple[Expr, ...]) -> None:
+    def _store(self, evaluator: Evaluator, roots: tuple[Expr, ...]) -> None:
         for name, root in zip(self.planes, roots, strict=True):
             value = evaluator.encode(name, root)
             evaluator.site.locate(name, is_spare=name in self.swapped).store(value)

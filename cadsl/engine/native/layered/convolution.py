@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import reduce
-from operator import add
+from functools import partial, reduce
+from operator import add, or_
 
 import numpy as np
 
@@ -32,7 +32,7 @@ def convolve(node: Convolve, site: Site, dtype: np.dtype, in_order: bool) -> Val
     """The sum in some type, and if `in_order` with the very roundings of the reference."""
     weights = node.neighborhood.weights
     if len(weights) > _FEW_CELLS:
-        return _convolve_in_loop(node, site, dtype)
+        return _convolve_in_loop(node, site, np.dtype(np.float64) if dtype.kind == "f" else dtype)
     groups: dict[object, list[Offset]] = defaultdict(list)
     for offset, weight in weights.items():
         groups[offset if in_order else weight].append(offset)
@@ -110,9 +110,30 @@ class Columns:
         for group in range(0, count, _ACCUMULATORS):
             with code.loop(-lead, length + self.reach, lanes) as x:
                 site = first.moved(x.index, lanes)
-                totals = self._sum_rows(site, self.weights[:, group : group + _ACCUMULATORS])
-                for kind, total in enumerate(totals, start=group):
-                    (room + x.index * size + kind * stride).store(total)
+                weights = self.weights[:, group : group + _ACCUMULATORS]
+                places = [room + x.index * size + kind * stride for kind in range(count)]
+                places = places[group : group + _ACCUMULATORS]
+                is_empty = self._test_empty(site)
+                with code.when(is_empty):
+                    for place in places:
+                        place.store(_make_constant(site, 0, self.dtype))
+                with code.when(is_empty ^ 1):
+                    for place, total in zip(places, self._sum_rows(site, weights), strict=True):
+                        place.store(total)
+
+    def _test_empty(self, site: Site) -> Value:
+        """Whether all rows hold only 0 here. Most tests end at the first, in a busy world."""
+        code, rows = site.sample.code, [offset for offsets in self.rows for offset in offsets]
+        size = site.sample.storage.dtypes[self.plane].itemsize
+        first, *others = (
+            partial(Value.load, site.locate(self.plane, row), 8 * size, site.lanes) for row in rows
+        )
+        answer = code.stack(1)
+        answer.store(code.constant(0, 8))
+        with code.when((seen := first()).compare("ne", 0).test_any() ^ 1):
+            seen = reduce(or_, (load() for load in others), seen)
+            answer.store((seen.compare("ne", 0).test_any() ^ 1).resize(8))
+        return answer.load(8).compare("ne", 0)
 
     def _sum_rows(self, site: Site, weights: np.ndarray) -> list[Value]:
         code, storage, is_real = site.sample.code, site.sample.storage, self.dtype.kind == "f"
@@ -131,8 +152,8 @@ class Columns:
                 totals[kind] = _accumulate(totals[kind], cells, weight, may_fuse=True)
         return [total or _make_constant(site, 0, self.dtype) for total in totals]
 
-    def add_up(self, site: Site) -> Value:
-        """The sums for some of the cells that have been prepared."""
+    def add_up(self, site: Site, bits: int) -> Value:
+        """The sums for some of the cells that have been prepared. Reals get `bits` bits."""
         size = self.dtype.itemsize
         starts = [
             self._origin + site.coordinates[0] * size + (kind * self._stride + dx * size)
@@ -141,7 +162,7 @@ class Columns:
         total = _add([reals.load_typed(start, self.dtype, site.lanes) for start in starts])
         if self.dtype != np.float32:
             return total
-        return (wide := total.resize(64)) * reals.fill_like(wide, self.scale)
+        return (wide := total.resize(bits)) * reals.fill_like(wide, self.scale)
 
 
 def _read(site: Site, plane: str, offset: Offset, dtype: np.dtype) -> Value:

@@ -1,4 +1,4 @@
-"""The instructions for expressions: whole numbers in their narrowest lanes, reals in float64."""
+"""The instructions for expressions: whole numbers in their narrowest lanes, and reals."""
 
 from collections.abc import Mapping
 from math import frexp
@@ -9,8 +9,9 @@ from cadsl.engine.native.codegen import reals
 from cadsl.engine.native.codegen.assembler import WORD, Value
 from cadsl.engine.native.codegen.instructions import Instructions, divide_flooring
 from cadsl.engine.native.layered.convolution import Columns, convolve
+from cadsl.engine.native.layered.merging import Fetch
 from cadsl.engine.native.layered.sites import RunWord, Site
-from cadsl.engine.native.layered.terms import Terms
+from cadsl.engine.native.layered.terms import HIGHEST_PRODUCT, Terms
 from cadsl.engine.native.lowering.graph import Lookup, count_shuffles
 from cadsl.model.arrays import find_integer_type
 from cadsl.model.evaluate import DRAWS, ROUNDED, ROUNDINGS, TESTS
@@ -18,9 +19,6 @@ from cadsl.model.expr import Apply, Const, Convolve, Coordinate, Draw, Expr, Rea
 
 _PREDICATES = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
 _ARITHMETIC = {"+": "add", "-": "sub", "*": "mul"}
-_HIGHEST_PRODUCT = 8
-"""Whole powers up to this are multiplied out."""
-
 _SAFE_DIVISORS = (1e-300, 1e300)
 """Between these, a number's reciprocal loses no precision."""
 
@@ -59,7 +57,7 @@ class Evaluator:
         is_signed = self.terms.bounds[node][0] < 0
         if dtype.kind == "f":
             is_signed |= self.terms.bounds[node][1] < 1 << 31 and value.bits == 32
-            return reals.convert_to_real(value, is_signed).resize(bits)
+            return reals.convert_to_real(value, is_signed, bits)
         return value.resize(bits, is_signed)
 
     def encode(self, plane: str, node: Expr) -> Value:
@@ -90,9 +88,12 @@ class Evaluator:
             case Const(number):
                 return reals.make_real(self.code, number, bits, self.lanes)
             case Read(plane, _, offset):
-                return site.read(plane, offset).resize(bits, self.storage.dtypes[plane].kind == "i")
+                if isinstance(node, Fetch):
+                    site = site.moved(self.convert(node.distance, np.dtype(np.int64)), self.lanes)
+                value, kind = site.read(plane, offset), self.storage.dtypes[plane].kind
+                return value if kind == "f" else value.resize(bits, kind == "i")
             case Convolve() if node in self.columns:
-                return self.columns[node].add_up(site)
+                return self.columns[node].add_up(site, bits)
             case Convolve():
                 return convolve(node, site, dtype, in_order=node in self.terms.sharp)
             case Coordinate("x"):
@@ -168,7 +169,7 @@ class Evaluator:
         known = node.args[-1].value if isinstance(node.args[-1], Const) else None
         match op:
             case "+" | "-" | "*":
-                return a.binary("f" + _ARITHMETIC[op], b)
+                return a.binary(f"f{_ARITHMETIC[op]}{'' if is_sharp else ' contract'}", b)
             case "/" if known and _has_reciprocal(known, is_sharp):
                 return a * reals.fill_like(a, 1 / known)
             case "/":
@@ -181,7 +182,7 @@ class Evaluator:
                 chosen = b.compare("olt" if op == "min" else "ogt", a).select(b, a)
                 is_number = known is not None and known == known
                 return chosen if is_number else b.compare("uno", b).select(b, chosen)
-            case "^" if known in range(1, (2 if is_sharp else _HIGHEST_PRODUCT) + 1):
+            case "^" if known in range(1, (2 if is_sharp else HIGHEST_PRODUCT) + 1):
                 power = a
                 for _ in range(int(known or 0) - 1):
                     power *= a
@@ -193,6 +194,10 @@ class Evaluator:
     def _descend(self, table: Table) -> Value:
         """A diagram's result. Each level is a flat table of where the next level's node starts."""
         levels, start = table.diagram.levels, None
+        if self.lanes == 1 and self._is_byte(*table.inputs):
+            entries = table.diagram(np.arange(256)).astype(dtype := self.terms.find_type(table))
+            index = self._values[table.inputs[0]].resize(64)
+            return reals.load_typed(index * dtype.itemsize + self.storage.keep(entries), dtype)
         for depth, (level, node) in enumerate(zip(levels, table.inputs, strict=True)):
             dtype, arity = self.terms.find_type(node), level.shape[1]
             index = self.convert(node, dtype)
@@ -207,6 +212,10 @@ class Evaluator:
             start = self._look_up(entries.ravel(), index)
         assert start is not None
         return start
+
+    def _is_byte(self, node: Expr, *others: Expr) -> bool:
+        """Whether a table's only input is read as a byte, so that it need not be kept in range."""
+        return not others and isinstance(node, Read) and self.storage.dtypes[node.plane] == np.uint8
 
     def _look_up(self, entries: np.ndarray, index: Value) -> Value:
         dtype, target = find_integer_type(entries.min(), entries.max()), self.storage.target

@@ -8,6 +8,7 @@ from cadsl.engine.native.codegen import jit
 from cadsl.engine.native.layered.assigning import AssignKernel
 from cadsl.engine.native.layered.padding import Padding, write_renewal
 from cadsl.engine.native.layered.ranks import list_passes, rank_planes
+from cadsl.engine.native.layered.shuffling import write_shuffle
 from cadsl.engine.native.layered.sites import Storage
 from cadsl.engine.native.layered.sweeping import SweepKernel
 from cadsl.engine.native.layered.terms import count_most_lanes
@@ -57,8 +58,10 @@ class LayeredPlan:
             elif isinstance(one, SweepPass):
                 turns = SweepKernel(one, storage)
                 is_shuffled = program.scheme == "random_order"
-                shuffle = jit.Routine(target, turns.write_shuffle) if is_shuffled else None
-                self.sweeps[id(one)] = turns, jit.Routine(target, turns.write_turns), shuffle
+                shuffle = (
+                    jit.Routine(target, write_shuffle, storage, one.stage) if is_shuffled else None
+                )
+                self.sweeps[id(one)] = turns, jit.Routine(target, turns.write), shuffle
 
     def list_routines(self) -> list[jit.Routine]:
         """All the code that a run may call."""

@@ -1,7 +1,7 @@
 """Finding the cells at which most of a pass comes to nothing, such as those far from a fire."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import product
 from math import nan
 from typing import NamedTuple
@@ -11,6 +11,8 @@ import numpy as np
 from cadsl.engine.native.layered.terms import Terms
 from cadsl.model.evaluate import TESTS, operate
 from cadsl.model.expr import Apply, Const, Expr, Read, Table, chain
+from cadsl.model.neighborhood import CENTRE
+from cadsl.model.passes import ALLOCATION, PREVIOUS_STATE, STATE, Buffer
 
 _MOST_GUESSES = 6
 """Each guess takes a walk over the expressions, so only the most used conditions are tried."""
@@ -31,44 +33,55 @@ class Shortcut(NamedTuple):
     quiet: tuple[Expr, ...]
 
 
-def find_shortcut(roots: Sequence[Expr], is_scalar: bool) -> Shortcut | None:
-    """The best of some guesses at what is mostly 0, if it saves enough."""
+def find_shortcut(
+    roots: Sequence[Expr], buffers: Mapping[str, Buffer], is_scalar: bool
+) -> Shortcut | None:
+    """The cheapest of some guesses at what is mostly 0, if it saves enough.
+
+    Other conditions that lead to the same end join its test, since the whole needs them anyway.
+    """
     terms = Terms([(None, root) for root in roots])
-    tests: dict[tuple[Expr, ...], list[Expr]] = defaultdict(list)
-    for zeros in _guess_zeros(terms):
-        tests[_assume_zero(roots, set(zeros), terms)].append(_test_any(zeros))
-    found = [Shortcut(chain("and", some), quiet) for quiet, some in tests.items()]
-    costs = [_estimate_cost([one.busy, *one.quiet], is_scalar) for one in found]
-    if not found or min(costs) >= _WORTH_A_TEST * terms.estimate_cost(roots, is_scalar):
+    most = _WORTH_A_TEST * terms.estimate_cost(roots, is_scalar)
+    costs, conditions = {}, []
+    for zeros in _guess_zeros(terms, buffers):
+        guess = Shortcut(chain("or", zeros), _assume_zero(roots, set(zeros), terms))
+        if (cost := _estimate_cost([guess.busy, *guess.quiet], is_scalar)) < most:
+            costs[guess] = cost
+            conditions += [guess] * (len(zeros) == 1)
+    if not costs:
         return None
-    return found[costs.index(min(costs))]
+    best = min(costs, key=costs.__getitem__)
+    tests = [one.busy for one in conditions if one.quiet == best.quiet and one is not best]
+    return Shortcut(chain("and", [best.busy, *tests]), best.quiet)
 
 
 def _estimate_cost(roots: Sequence[Expr], is_scalar: bool) -> int:
     return Terms([(None, root) for root in roots]).estimate_cost(roots, is_scalar)
 
 
-def _guess_zeros(terms: Terms) -> Iterator[list[Expr]]:
-    """Whole factors of real products; all reads of one plane; and conditions with many uses."""
+def _guess_zeros(terms: Terms, buffers: Mapping[str, Buffer]) -> Iterator[list[Expr]]:
+    """Sets of nodes that may well be 0 at most cells.
+
+    These are the whole factors of real products; the tests of a scratch plane for some signal, such
+    as the heading of a move; the cell's own signals; and each condition with many uses.
+    """
     factors: dict[Expr, None] = {}
-    reads: dict[str, list[Expr]] = defaultdict(list)
+    signals: dict[Expr, None] = {}
+    tests: dict[str, list[Expr]] = defaultdict(list)
     uses = Counter[Expr]()
-    for node in terms.bounds:
-        if isinstance(node, Read) and node.bounds and node.bounds[0] == 0:
-            reads[node.plane].append(node)
-        if isinstance(node, Apply):
-            uses.update(arg for arg in node.args if getattr(arg, "op", "") in TESTS)
-        if isinstance(node, Apply) and node.op == "*" and terms.is_real(node):
-            wholes = (arg for arg in node.args if not terms.is_real(arg))
+    for node in (node for node in terms.bounds if isinstance(node, Apply)):
+        uses.update(arg for arg in node.args if getattr(arg, "op", "") in TESTS)
+        wholes = [arg for arg in node.args if not terms.is_real(arg)]
+        if node.op == "*" and terms.is_real(node):
             factors |= dict.fromkeys(arg for arg in wholes if not isinstance(arg, Const))
-    if factors:
-        yield list(factors)
-    yield from sorted(reads.values(), key=len, reverse=True)[:_MOST_GUESSES]
+        match node.op, wholes:
+            case "==", [Read(plane, _, offset) as read, Const(value)] if value:
+                if plane not in (STATE, PREVIOUS_STATE, ALLOCATION) and not buffers[plane].layer:
+                    tests[plane].append(node)
+                    signals |= {read: None} if offset == CENTRE else {}
+    yield from filter(None, [list(factors), list(signals)])
+    yield from sorted(tests.values(), key=len, reverse=True)[:_MOST_GUESSES]
     yield from ([node] for node, count in uses.most_common(_MOST_GUESSES) if count > 2)
-
-
-def _test_any(nodes: Sequence[Expr]) -> Expr:
-    return chain("max" if all(isinstance(node, Read) for node in nodes) else "or", nodes)
 
 
 def _assume_zero(roots: Sequence[Expr], zeros: Collection[Expr], terms: Terms) -> tuple[Expr, ...]:

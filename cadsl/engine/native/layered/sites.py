@@ -118,6 +118,14 @@ class Site:
     row_keys: Mapping[int, Value]
     lanes: int
 
+    @classmethod
+    def start_row(cls, sample: Sample, y: Value, z: Value, lanes: int) -> "Site":
+        """The first cells of a row."""
+        padding = sample.storage.padding
+        place = y * padding.measure((0, 1, 0)) + z * padding.measure((0, 0, 1))
+        place += padding.measure(padding.corner)
+        return cls(sample, (y.like(0), y, z), place, sample.make_row_keys(y, z), lanes)
+
     def moved(self, cells: Value, lanes: int) -> "Site":
         """Some cells further along the row."""
         x, y, z = self.coordinates

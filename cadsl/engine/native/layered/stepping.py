@@ -11,7 +11,7 @@ import numpy as np
 
 from cadsl.engine import reference
 from cadsl.engine.gathering import gather
-from cadsl.engine.layered import encode_variables, make_unstable_error
+from cadsl.engine.layered import make_unstable_error
 from cadsl.engine.native.codegen import memory, threads
 from cadsl.engine.native.codegen.assembler import WORD
 from cadsl.engine.native.layered.padding import round_up
@@ -53,16 +53,22 @@ def advance_layered(
     plan = world.cells.size * steps and compile_plan(program, size, target or detect_host())
     if not plan:
         return reference.advance(program, world, steps, record)
-    run, frames = LayeredRun(plan, world), None
+    first, frames = world.step, None
     if record:
         frames = memory.allocate((len(world.cells), steps + 1, *world.cells.shape[1:]))
         frames[:, 0] = world.cells
-    actions = run.list_actions(plan.procedure.passes)
-    for turn in range(1, steps + 1):
-        run.take_step(actions)
+    while left := first + steps - world.step:
+        run = LayeredRun(plan, world)
+        sound = run.take_steps(left, None if frames is None else frames[:, -left:])
+        if sound == left:
+            return run.make_world(), frames
+        # The reference takes the step that overflowed. It has a wider range, and the messages.
+        run = LayeredRun(plan, world)
+        run.take_steps(sound)
+        world, _ = reference.advance(program, run.make_world(), 1)
         if frames is not None:
-            frames[:, turn] = run.get_plane(STATE)
-    return run.make_world(), frames
+            frames[:, world.step - first] = world.cells
+    return world, frames
 
 
 class LayeredRun:
@@ -97,8 +103,18 @@ class LayeredRun:
         """A view `[s, z, y, x]` of a plane as it stands."""
         return self._planes[self._words[self.storage.slots[name]]]
 
-    def take_step(self, actions: Iterable[_Action]) -> None:
-        """One step of every sample, given the actions of all the plan's passes."""
+    def take_steps(self, steps: int, frames: np.ndarray | None = None) -> int:
+        """Step on, filling any frames, and count the steps before a real layer overflows."""
+        actions = self._list_actions(self.plan.procedure.passes)
+        for turn in range(steps):
+            self._take_step(actions)
+            if self._words[RunWord.OVERFLOW]:
+                return turn
+            if frames is not None:
+                frames[:, turn] = self.get_plane(STATE)
+        return steps
+
+    def _take_step(self, actions: Iterable[_Action]) -> None:
         self._words[RunWord.STEP] = self.step
         for name, cycle in self._cycles.items():
             if len(cycle) > 1 or self.step == self.world.step:
@@ -110,10 +126,6 @@ class LayeredRun:
         for action in actions:
             action()
         self.step += 1
-        if self._words[RunWord.OVERFLOW]:
-            self._words[RunWord.OVERFLOW] = 0
-            planes = {name: self.get_plane(name) for name in self._variables}
-            encode_variables(self.plan.program, planes, self.step)
 
     def make_world(self) -> World:
         """The world as it now stands, in arrays of its own."""
@@ -154,7 +166,7 @@ class LayeredRun:
             samples = 1 if self.storage.is_shared(name) else self.samples
             renewal.call(self._words[self.storage.slots[name]], samples)
 
-    def list_actions(self, passes: Sequence[Pass]) -> list[_Action]:
+    def _list_actions(self, passes: Sequence[Pass]) -> list[_Action]:
         """What to call in order to carry out some passes."""
         actions: list[_Action] = []
         for one in passes:
@@ -166,7 +178,7 @@ class LayeredRun:
                 case SweepPass():
                     actions.append(self._prepare_sweep(one))
                 case Repeat():
-                    actions.append(partial(self._repeat, one, self.list_actions(one.passes)))
+                    actions.append(partial(self._repeat, one, self._list_actions(one.passes)))
         return actions
 
     def _list_assign_actions(self, assign: Assign) -> list[_Action]:
@@ -232,6 +244,8 @@ class LayeredRun:
             before = [self.get_plane(name).copy() for name in loop.watched]
             for action in actions:
                 action()
+            if self._words[RunWord.OVERFLOW]:
+                return
             has_rested, is_same = resting.any(), np.ones_like(resting)
             for name, old in zip(loop.watched, before, strict=True):
                 new = self.get_plane(name)

@@ -1,45 +1,47 @@
-"""The routines of a `SweepPass`: putting a sample's cells in order, and giving each its turn."""
+"""The routine of a `SweepPass`, which gives each cell of a sample its turn."""
 
-from math import prod
+from collections.abc import Callable
 
 import numpy as np
 
 from cadsl.engine.native.codegen.assembler import WORD, Function, Value
 from cadsl.engine.native.layered.expressions import Evaluator
+from cadsl.engine.native.layered.merging import merge_branches
 from cadsl.engine.native.layered.shortcuts import find_shortcut
 from cadsl.engine.native.layered.sites import Sample, Site, Storage
 from cadsl.engine.native.layered.terms import Terms
-from cadsl.model.expr import Expr, Read
+from cadsl.model.expr import FALSE, Apply, Expr, Read
+from cadsl.model.neighborhood import CENTRE
 from cadsl.model.passes import SweepPass, list_expressions
 
-_DIGIT_BITS = 11
-"""A radix sort scatters to at most two to this many places, which then stay in the cache."""
+_MOST_KEYS = 1 << 13
+"""The most keys of rows that are kept on the stack."""
 
-_SPARE_BITS = 2
-"""Sorting by this many bits more than can number the cells leaves few of them out of order."""
+_Values = dict[str, Value]
 
 
 class SweepKernel:
     """How one `SweepPass` is carried out. A turn takes about `cost` instructions.
 
-    Its routines take a run's words, and a job's: the sample, the address of its order, and the
+    Its routine takes a run's words, and a job's: the sample, the address of its order, and the
     first turn and the one to stop at. An order has a word for each cell, whose low half is the
-    cell's place. To be shuffled, it needs a word before it and as much room again after it.
+    cell's place.
     """
 
     def __init__(self, sweep: SweepPass, storage: Storage) -> None:
         self.sweep, self.storage = sweep, storage
-        self.roots = tuple(list_expressions([sweep]))
+        roots = tuple(list_expressions([sweep]))
+        self.roots = merge_branches(roots, storage.padding)
         self.planes = [name for name, _ in sweep.writes]
-        self.shortcut = find_shortcut(self.roots, is_scalar=True)
+        self.shortcut = find_shortcut(roots, storage.buffers, is_scalar=True)
         buffers = [None, *(storage.buffers[name] for name, _ in sweep.writes + sweep.sent)]
         values = [*zip(buffers, self.roots, strict=True)]
         if self.shortcut:
             values += [(None, self.shortcut.busy), *zip(buffers, self.shortcut.quiet, strict=True)]
-        self.terms = Terms(values)
+        self.terms = Terms(values, is_scalar=True)
         self.cost = max(self.terms.estimate_cost(self.roots, is_scalar=True), 1)
 
-    def write_turns(self) -> Function:
+    def write(self) -> Function:
         """Let some cells take their turns."""
         code, padding = Function(2), self.storage.padding
         words, job = code.parameters
@@ -47,6 +49,7 @@ class SweepKernel:
         sample = Sample(self.storage, words, number, self.terms.streams)
         rings = code.constant(self.storage.keep(padding.link_images()))
         slabs, lines, pitch = padding.shape
+        find_keys = self._prepare_row_keys(sample)
         with code.loop(order + first * WORD, order + end * WORD, WORD) as turn:
             place = turn.index.load(32)
             row = place // pitch
@@ -55,7 +58,7 @@ class SweepKernel:
             x, y, z = (
                 (part - start).resize(64) for part, start in zip(at, padding.corner, strict=True)
             )
-            site = Site(sample, (x, y, z), place.resize(64), sample.make_row_keys(y, z), 1)
+            site = Site(sample, (x, y, z), place.resize(64), find_keys(y, z), 1)
             evaluator = Evaluator(self.terms, site, {})
             if not self.shortcut:
                 self._take_turn(evaluator, self.roots, rings)
@@ -64,8 +67,21 @@ class SweepKernel:
                 with code.when(is_busy ^ 1):
                     self._take_turn(evaluator.branch(), self.shortcut.quiet, rings)
                 with code.when(is_busy):
-                    self._take_turn(evaluator, self.roots, rings)
+                    self._take_turn(Evaluator(self.terms, site, {}), self.roots, rings)
         return code
+
+    def _prepare_row_keys(self, sample: Sample) -> Callable[[Value, Value], dict[int, Value]]:
+        """What gives the keys of a row: a table of them, unless that would be large."""
+        code, (_, height, depth) = sample.code, self.storage.padding.size
+        if height * depth * len(sample.keys) > _MOST_KEYS:
+            return sample.make_row_keys
+        tables = {stream: code.stack(height * depth * WORD) for stream in sample.keys}
+        with code.loop(0, height * depth) as row:
+            for stream, key in sample.make_row_keys(
+                row.index % height, row.index // height
+            ).items():
+                (tables[stream] + row.index * WORD).store(key)
+        return lambda y, z: {stream: table.word(z * height + y) for stream, table in tables.items()}
 
     def _take_turn(self, evaluator: Evaluator, roots: tuple[Expr, ...], rings: Value) -> None:
         code, site, sweep, storage = evaluator.code, evaluator.site, self.sweep, self.storage
@@ -76,94 +92,40 @@ class SweepKernel:
             if value is not Read(name, storage.buffers[name].bounds)
         }
         if not self.terms.bounds[direction][1]:
-            return _store_images(site, site.place, own, rings)
+            return self._store(site, site.place, own, rings)
         gifts = zip(sweep.sent, values[len(self.planes) :], strict=True)
         sent = {name: evaluator.encode(name, value) for (name, _), value in gifts}
-        heading = evaluator.convert(direction, np.dtype(np.int64))
+        # The neighbor that is aimed at gets its own values back if the move fails. That takes no
+        # branch, and the next turn's reads need not wait to learn where this one stores.
+        is_moving, aim = evaluator.test(direction), direction
+        while isinstance(aim, Apply) and aim.op == "if" and aim.args[2] is FALSE:
+            aim = aim.args[1]
         distances = storage.keep(np.array([0, *map(storage.padding.measure, sweep.offsets)]))
-        # A cell that sends nothing stores its own values twice, which is quicker than to branch.
-        is_moving = heading.compare("ne", 0)
-        for name, gift in sent.items():
-            sent[name] = is_moving.select(gift, own.get(name) or site.read(name))
-        _store_images(site, site.place, own, rings)
-        there = site.place + code.constant(distances).word(heading)
-        return _store_images(site, there, sent, rings)
+        distance = code.constant(distances).word(evaluator.convert(aim, np.dtype(np.int64)))
+        self._store(site, site.place, own, rings)
+        there = site.moved(distance, 1)
+        kept = {name: is_moving.select(gift, there.read(name)) for name, gift in sent.items()}
+        return self._store(site, there.place, kept, rings)
 
-    def write_shuffle(self) -> Function:
-        """Put a sample's cells in the order of `draw_sweep_order`.
-
-        A radix sort on the high bits of their numbers leaves little for an insertion sort to mend.
-        """
-        code, cells = Function(2), prod(self.storage.padding.size)
-        words, job = code.parameters
-        wanted = min(cells.bit_length() + _SPARE_BITS, 32)
-        digits = -(-wanted // _DIGIT_BITS)
-        bits = min(-(-wanted // digits), 32 // digits)
-        shifts = [64 - bits * digit for digit in range(digits, 0, -1)]
-        order = job.word(1)
-        source, other = (order, order + cells * WORD)[:: -1 if digits % 2 else 1]
-        counts = [code.stack(4 << bits) for _ in shifts]
-
-        def locate_count(digit: int, entry: Value) -> Value:
-            return counts[digit] + (entry >> shifts[digit] & (1 << bits) - 1) * 4
-
-        self._draw_entries(words, job.word(0), source)
-        with code.loop(0, 4 << bits, 4) as at:
-            for table in counts:
-                (table + at.index).store(code.constant(0, 32))
-        with code.loop(source, source + cells * WORD, WORD) as at:
-            entry = at.index.load()
-            for count in (locate_count(digit, entry) for digit in range(digits)):
-                count.store(count.load(32) + 1)
-        for digit, table in enumerate(counts):
-            with code.loop(table, table + (4 << bits), 4) as at:
-                total = at.variable(code.constant(0, 32))
-                at.next[total] = total + at.index.load(32)
-                at.index.store(total)
-            with code.loop(source, source + cells * WORD, WORD) as at:
-                count = locate_count(digit, entry := at.index.load())
-                count.store((taken := count.load(32)) + 1)
-                (other + taken.resize(64) * WORD).store(entry)
-            source, other = other, source
-        _insert_in_order(order, cells)
-        return code
-
-    def _draw_entries(self, words: Value, number: Value, to: Value) -> None:
-        """Each cell's number above its place. The last vector of a row overshoots."""
-        code, padding, stream = words.code, self.storage.padding, 2 * self.sweep.stage + 1
-        (width, height, depth), lanes = padding.size, 8
-        sample = Sample(self.storage, words, number, [stream], has_rounds=False)
-        with code.loop(0, depth) as z, code.loop(0, height) as y:
-            keys = sample.make_row_keys(y.index, z.index)
-            first = y.index * padding.measure((0, 1, 0)) + z.index * padding.measure((0, 0, 1))
-            first += padding.measure(padding.corner)
-            row = to + (z.index * height + y.index) * (width * WORD)
-            with code.loop(0, width, lanes) as x:
-                site = Site(sample, (x.index, y.index, z.index), first + x.index, keys, lanes)
-                places = site.list_xs() + first.resize(32)
-                entries = site.draw(stream).resize(64) << 32 | places.resize(64)
-                (row + x.index * WORD).store(entries)
+    def _store(self, site: Site, place: Value, values: _Values, rings: Value) -> None:
+        """Store values near a site and, by an edge, at all other places that show the same cell."""
+        code, padding = site.sample.code, self.storage.padding
+        if not values:
+            return
+        _store_at(site.sample, place, values)
+        moves = np.abs([CENTRE, *self.sweep.offsets]).max(axis=0).tolist()
+        is_near = code.constant(0, bits=1)
+        for at, side, reach, move in zip(
+            site.coordinates, padding.size, padding.reach, moves, strict=True
+        ):
+            if reach:
+                is_near |= (at - (reach + move)).compare("uge", max(side - 2 * (reach + move), 0))
+        with code.when(is_near), code.repeat(place) as image:
+            _store_at(site.sample, image.index, values)
+            image.next[image.index] = following = (rings + image.index * 4).load(32).resize(64)
+            image.again = following.compare("ne", place)
 
 
-def _store_images(site: Site, place: Value, values: dict[str, Value], rings: Value) -> None:
-    """Store values at a place, and at all others that show the same cell."""
-    if not values:
-        return
-    with site.sample.code.repeat(place) as image:
-        for name, value in values.items():
-            (site.sample.planes[name] + image.index * (value.bits // 8)).store(value)
-        image.next[image.index] = following = (rings + image.index * 4).load(32).resize(64)
-        image.again = following.compare("ne", place)
-
-
-def _insert_in_order(order: Value, count: int) -> None:
-    """An insertion sort, which a 0 before the first word keeps from running off."""
-    code = order.code
-    (order - WORD).store(code.constant(0))
-    with code.loop(order, order + count * WORD, WORD) as at:
-        entry = at.index.load()
-        with code.when(entry.compare("ult", at.index.word(-1))), code.repeat(at.index) as hole:
-            hole.index.store(hole.index.word(-1))
-            hole.next[hole.index] = lower = hole.index - WORD
-            lower.store(entry)
-            hole.again = entry.compare("ult", lower.word(-1))
+def _store_at(sample: Sample, place: Value, values: _Values) -> None:
+    for name, value in values.items():
+        (sample.planes[name] + place * (value.bits // 8)).store(value)
