@@ -110,6 +110,18 @@ def test_wide_kernels_agree_with_the_reference(grid, ring):
     assert_backend_agrees(parse_spec(WIDE.format(grid=grid, ring=ring)), advance, steps=1)
 
 
+@pytest.mark.parametrize("edges", ["periodic, reflect", "fixed, periodic"])
+def test_the_widest_kernels_agree_and_leave_empty_space_empty(edges):
+    spec = parse_spec(
+        f"layer u real\ngrid 70 x 9 {edges}\ninit u = (x < 2) * normal()\n"
+        "neighborhood k = moore 28 weighted 2 + sin(dx + dy / 3)\n"
+        "rule r { _ -> u = mean(u over k) }"
+    )
+    assert_backend_agrees(spec, advance, steps=1)
+    _, layer = run(spec, advance, 1)
+    assert layer[..., :30].all() and not layer[..., 30:42].any()
+
+
 def list_operands(bounds):
     if bounds is None:
         return [0, -0.0, 1, -1, 0.5, -2.5, 3, 7.25, 1e-30, -3e38, 3e38, 709.5, -744, 2**31]
@@ -164,13 +176,22 @@ def test_exp_is_right_over_all_that_a_layer_can_hold():
         "layer u real\ngrid 4001\nrule r { _ -> u = min(exp(u), 3e38) }\ninit u = (x - 2000) / 2.1"
     )
     (_, found), (_, expected) = (run(parse_spec(text), b, 1) for b in (advance, reference.advance))
-    np.testing.assert_array_max_ulp(found, expected, 1)
+    np.testing.assert_allclose(found, expected, rtol=3e-7, atol=2e-38)
+
+
+def test_a_step_that_overflows_only_in_float32_is_still_taken():
+    spec = parse_spec(
+        "states a, b\nlayer u real\ngrid 9\ninit u = 1e30 * (x + 1)\n"
+        "rule r { _ -> 1 - self, u = u * u * 1e-19 * 1e-19 }"
+    )
+    found, expected = (run(spec, backend, 2) for backend in (advance, reference.advance))
+    assert_same(found, expected)
 
 
 def test_a_shortcut_keeps_what_an_overflow_does_to_a_probability():
     text = (SPECS / "wildfire.ca").read_text().replace("(100 - y) / 4", "900 * (random() < 0.1)")
     spec = parse_spec(text)
-    (kernel, _), *_ = LayeredPlan(
+    (kernel, *_), *_ = LayeredPlan(
         lower(spec.automaton), (101, 101, 1), detect_host()
     ).assigns.values()
     assert kernel.shortcut

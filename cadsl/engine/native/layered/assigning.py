@@ -42,6 +42,7 @@ class AssignKernel:
             [*values, *([(None, self.shortcut.busy)] if self.shortcut else [])]
         )
         read = {node.plane for node in terms.bounds if isinstance(node, Read | Convolve)}
+        self._rounds = any(map(terms.is_real, self.roots))
         self.swapped = [name for name in self.planes if name in read]
         self.lanes = self.widest = terms.choose_lanes(self.roots, vector, padding.lanes)
         if self.shortcut:
@@ -95,7 +96,10 @@ class AssignKernel:
             evaluator = Evaluator(self.terms, first.moved(x.index, lanes), self.columns)
             if not self.shortcut:
                 return self._store(evaluator, self.roots)
-            is_busy = evaluator.test(self.shortcut.busy).test_any()
+            is_busy = evaluator.test(self.shortcut.busy)
+            if self._rounds:  # The two ways may round apart, so stray lanes must not pick one.
+                is_busy &= evaluator.site.test_on_grid()
+            is_busy = is_busy.test_any()
             with code.when(is_busy ^ 1):
                 self._store(evaluator.branch(), self.shortcut.quiet)
             with code.when(is_busy):

@@ -66,7 +66,7 @@ class Evaluator:
         if isinstance(value, reals.Real) and value.bits == 32:
             is_wrong = value.intrinsic("fabs").compare("ueq", reals.fill_like(value, np.inf))
             with self.code.when(is_wrong.test_any()):
-                is_wrong &= self.site.list_xs().compare("ult", self.storage.padding.size[0])
+                is_wrong &= self.site.test_on_grid()
                 with self.code.when(is_wrong.test_any()):
                     flag = self.site.sample.words + RunWord.OVERFLOW * WORD
                     flag.store(self.code.constant(1))
@@ -124,7 +124,9 @@ class Evaluator:
         if shared.kind == "f":
             predicate = "une" if predicate == "ne" else "o" + predicate
         elif predicate not in ("eq", "ne"):
-            predicate = _spell_sign(shared) + predicate
+            # Most processors compare only signed lanes in one instruction.
+            highest = max(self.terms.bounds[arg][1] for arg in node.args)
+            predicate = ("u" if highest >> 8 * shared.itemsize - 1 > 0 else "s") + predicate
         a, b = (self.convert(arg, shared) for arg in node.args)
         return a.compare(predicate, b)
 
@@ -145,7 +147,7 @@ class Evaluator:
         if op == "abs":
             return a.binary("smax", a.like(0) - a) if shared.kind == "i" else a
         if op in ("min", "max"):
-            return a.binary(_spell_sign(shared) + op, b)
+            return a.binary(("s" if shared.kind == "i" else "u") + op, b)
         return self._divide(node, a, b, shared.kind == "i")
 
     def _divide(self, node: Apply, a: Value, b: Value, is_signed: bool) -> Value:
@@ -227,10 +229,6 @@ class Evaluator:
         full = index.shuffle(lane % self.lanes for lane in range(target.vector))
         found = Instructions(self.code, target, target.vector, address).look_up(table, full)
         return found.shuffle(range(self.lanes))
-
-
-def _spell_sign(dtype: np.dtype) -> str:
-    return "s" if dtype.kind == "i" else "u"
 
 
 def _has_reciprocal(divisor: float, is_sharp: bool) -> bool:

@@ -49,17 +49,22 @@ class Padding:
     edges: tuple[Edge, ...]
     lanes: int
 
+    @property
+    def _alignment(self) -> int:
+        """Rows start at whole vectors of bytes too, where that wastes little."""
+        return self.lanes if self.size[0] >= _ALIGNED_CELLS * self.lanes else _ALIGNED_CELLS
+
     @cached_property
     def corner(self) -> Offset:
         """Where the grid's first cell lies."""
-        return round_up(self.reach[0], _ALIGNED_CELLS), self.reach[1], self.reach[2]
+        return round_up(self.reach[0], self._alignment), self.reach[1], self.reach[2]
 
     @cached_property
     def shape(self) -> tuple[int, int, int]:
         """The lengths of z, y and x with their margins."""
         (width, height, depth), (dx, dy, dz) = self.size, self.reach
         pitch = self.corner[0] + round_up(width, self.lanes) + dx
-        return depth + 2 * dz, height + 2 * dy, round_up(pitch, _ALIGNED_CELLS)
+        return depth + 2 * dz, height + 2 * dy, round_up(pitch, self._alignment)
 
     @cached_property
     def volume(self) -> int:

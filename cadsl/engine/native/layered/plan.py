@@ -1,6 +1,8 @@
 """A layered program compiled for grids of one size."""
 
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,63 +12,77 @@ from cadsl.engine.native.layered.padding import Padding, write_renewal
 from cadsl.engine.native.layered.ranks import list_passes, rank_planes
 from cadsl.engine.native.layered.shuffling import write_shuffle
 from cadsl.engine.native.layered.sites import Storage
+from cadsl.engine.native.layered.spectra import Spectrum, split_wide_sums
 from cadsl.engine.native.layered.sweeping import SweepKernel
 from cadsl.engine.native.layered.terms import count_most_lanes
 from cadsl.engine.native.target import Target
-from cadsl.model.expr import Convolve, Read
+from cadsl.model.expr import Convolve, Read, walk
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset
-from cadsl.model.passes import Assign, SweepPass
+from cadsl.model.passes import Assign, SweepPass, list_expressions
 from cadsl.model.program import Program
 
 _MOST_TERMS = 20_000
-"""Longer procedures take longer to compile than the reference takes to run them."""
+"""Longer procedures would take many seconds to compile."""
 
 _MOST_PLACES = (1 << 31) - 1
 """A place within a sample fits in half a word."""
 
 
+class AssignCode(NamedTuple):
+    """The routine of an `Assign`, and the sums that are to be at hand before it is called."""
+
+    kernel: AssignKernel
+    routine: jit.Routine
+    spectra: list[Spectrum]
+
+
+class SweepCode(NamedTuple):
+    """The routine of a `SweepPass` and, under `random_order`, the one that draws the order."""
+
+    kernel: SweepKernel
+    routine: jit.Routine
+    shuffle: jit.Routine | None
+
+
 class LayeredPlan:
-    """The routines of each pass, by its `id`, and those that renew the margins of each plane."""
+    """The code of each pass, by its `id`, and the routines that renew each plane's margins."""
 
     def __init__(self, program: Program, size: Offset, target: Target) -> None:
         assert program.procedure is not None
-        self.program, self.procedure = program, rank_planes(program.procedure)
-        passes = list(list_passes(self.procedure.passes))
-        reaches = [
-            (node.plane, _find_reach(node))
-            for node in self.procedure.nodes
-            if isinstance(node, Read | Convolve)
-        ]
-        for sweep in (one for one in passes if isinstance(one, SweepPass)):
-            reaches += [(name, place) for name, _ in sweep.sent for place in sweep.offsets]
-        reach = make_offset(*np.abs([CENTRE, *(place for _, place in reaches)]).max(0).tolist())
-        padding = Padding(size, reach, program.edges, count_most_lanes(size[0], target.vector))
-        self.storage = storage = Storage(target, padding, self.procedure.buffers)
-        self.renewals = {
-            name: jit.routine(
-                target, write_renewal, padding, storage.dtypes[name], storage.buffers[name].fills
-            )
-            for name, place in reaches
-            if place != CENTRE and not storage.buffers[name].uniform
+        self.edges, self.procedure = program.edges, rank_planes(program.procedure)
+        buffers, passes = dict(self.procedure.buffers), list(list_passes(self.procedure.passes))
+        sweeps = [one for one in passes if isinstance(one, SweepPass)]
+        assigns = {
+            id(one): split_wide_sums(one, buffers, size, self.edges)
+            for one in passes
+            if isinstance(one, Assign)
         }
-        self.assigns: dict[int, tuple[AssignKernel, jit.Routine]] = {}
-        self.sweeps: dict[int, tuple[SweepKernel, jit.Routine, jit.Routine | None]] = {}
-        for one in passes:
-            if isinstance(one, Assign):
-                kernel = AssignKernel(one, storage)
-                self.assigns[id(one)] = kernel, jit.Routine(target, kernel.write)
-            elif isinstance(one, SweepPass):
-                turns = SweepKernel(one, storage)
-                is_shuffled = program.scheme == "random_order"
-                shuffle = (
-                    jit.Routine(target, write_shuffle, storage, one.stage) if is_shuffled else None
-                )
-                self.sweeps[id(one)] = turns, jit.Routine(target, turns.write), shuffle
+        touched = list(_list_touches([*sweeps, *(assign for assign, _ in assigns.values())]))
+        reach = make_offset(*np.abs([CENTRE, *(place for _, place in touched)]).max(0).tolist())
+        padding = Padding(size, reach, self.edges, count_most_lanes(size[0], target.vector))
+        self.storage = storage = Storage(target, padding, buffers)
+        self.renewals = {
+            name: jit.routine(target, write_renewal, padding, dtype, buffers[name].fills)
+            for name, dtype in storage.dtypes.items()
+            if not buffers[name].uniform and any(n == name and p != CENTRE for n, p in touched)
+        }
+        self.assigns: dict[int, AssignCode] = {}
+        for key, (assign, spectra) in assigns.items():
+            kernel = AssignKernel(assign, storage)
+            self.assigns[key] = AssignCode(kernel, jit.Routine(target, kernel.write), spectra)
+        self.sweeps: dict[int, SweepCode] = {}
+        for sweep in sweeps:
+            turns, shuffle = SweepKernel(sweep, storage), None
+            if program.scheme == "random_order":
+                shuffle = jit.Routine(target, write_shuffle, storage, sweep.stage)
+            self.sweeps[id(sweep)] = SweepCode(turns, jit.Routine(target, turns.write), shuffle)
 
     def list_routines(self) -> list[jit.Routine]:
         """All the code that a run may call."""
-        parts = (part for one in [*self.assigns.values(), *self.sweeps.values()] for part in one)
-        return [*self.renewals.values(), *(p for p in parts if isinstance(p, jit.Routine))]
+        routines = [*self.renewals.values(), *(one.routine for one in self.assigns.values())]
+        for _, routine, shuffle in self.sweeps.values():
+            routines += [routine, shuffle] if shuffle else [routine]
+        return routines
 
 
 @lru_cache(maxsize=32)
@@ -82,5 +98,11 @@ def compile_plan(program: Program, size: Offset, target: Target) -> LayeredPlan 
     return plan
 
 
-def _find_reach(node: Read | Convolve) -> Offset:
-    return node.offset if isinstance(node, Read) else node.neighborhood.reach
+def _list_touches(passes: Sequence[Assign | SweepPass]) -> Iterator[tuple[str, Offset]]:
+    """Planes, each with an offset at which some pass reads or writes it, or a reach."""
+    for node in walk(list_expressions(passes)):
+        if isinstance(node, Read | Convolve):
+            yield node.plane, node.offset if isinstance(node, Read) else node.neighborhood.reach
+    for one in passes:
+        if isinstance(one, SweepPass):
+            yield from ((name, place) for name, _ in one.sent for place in one.offsets)

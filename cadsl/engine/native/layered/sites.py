@@ -149,6 +149,10 @@ class Site:
         """Each cell's x, in 32 bits."""
         return self.sample.code.vector(range(self.lanes), 32) + self.coordinates[0].resize(32)
 
+    def test_on_grid(self) -> Value:
+        """Which lanes have not overshot the row."""
+        return self.list_xs().compare("ult", self.sample.storage.padding.size[0])
+
     def draw(self, stream: int) -> Value:
         """The cells' numbers from `randomness.draw_numbers`."""
         key, golden = self.row_keys[stream], randomness.GOLDEN32

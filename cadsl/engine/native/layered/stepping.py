@@ -17,6 +17,7 @@ from cadsl.engine.native.codegen.assembler import WORD
 from cadsl.engine.native.layered.padding import round_up
 from cadsl.engine.native.layered.plan import LayeredPlan, compile_plan
 from cadsl.engine.native.layered.sites import RunWord
+from cadsl.engine.native.layered.spectra import Spectrum
 from cadsl.engine.native.target import Target, detect_host
 from cadsl.engine.world import World
 from cadsl.model import limits
@@ -138,7 +139,7 @@ class LayeredRun:
     def _allocate_planes(self) -> None:
         storage, padding = self.storage, self.storage.padding
         unused = {PREVIOUS_STATE, ALLOCATION} - self.plan.procedure.inputs
-        swapped = {name for kernel, _ in self.plan.assigns.values() for name in kernel.swapped}
+        swapped = {name for one in self.plan.assigns.values() for name in one.kernel.swapped}
         wanted = []
         for name, buffer in storage.buffers.items():
             samples = 1 if storage.is_shared(name) else self.samples
@@ -182,7 +183,7 @@ class LayeredRun:
         return actions
 
     def _list_assign_actions(self, assign: Assign) -> list[_Action]:
-        kernel, routine = self.plan.assigns[id(assign)]
+        kernel, routine, spectra = self.plan.assigns[id(assign)]
         if not kernel.planes:
             return []
         count = kernel.stretches * self.samples
@@ -195,7 +196,13 @@ class LayeredRun:
             _share([map(call, [job]) for job in jobs], helpers)
 
         actions = jobs if helpers == 1 else [share]
-        return [*actions, partial(self._finish_assign, kernel.swapped, kernel.planes)]
+        sums = [partial(self._convolve, spectrum) for spectrum in spectra]
+        return [*sums, *actions, partial(self._finish_assign, kernel.swapped, kernel.planes)]
+
+    def _convolve(self, spectrum: Spectrum) -> None:
+        source, target = self.get_plane(spectrum.source.name), self.get_plane(spectrum.target)
+        for sample in range(self.samples):
+            target[sample] = spectrum.convolve(source[sample % len(source)])
 
     def _finish_assign(self, swapped: Iterable[str], written: Iterable[str]) -> None:
         words = self._words
@@ -213,7 +220,7 @@ class LayeredRun:
         source = self.get_plane(how.source)
         source = np.ascontiguousarray(source) if source.dtype.kind == "f" else source
         with np.errstate(all="ignore"):
-            self._load(how.target, gather(how, source, self.plan.program.edges))
+            self._load(how.target, gather(how, source, self.plan.edges))
 
     def _prepare_sweep(self, sweep: SweepPass) -> _Action:
         """Each thread sweeps its share of the samples, one after another."""

@@ -74,8 +74,8 @@ class Terms:
 
     def is_all_rough(self) -> bool:
         """Whether there are rough nodes, and no real ones that must be precise."""
-        computed = (node for node in self.bounds if not isinstance(node, Const))
-        return bool(self.rough) and self.rough.issuperset(filter(self.is_real, computed))
+        computed = (n for n in self.bounds if self.is_real(n) and not isinstance(n, Const))
+        return bool(self.rough) and all(node in self.rough for node in computed)
 
     def estimate_cost(self, roots: Iterable[Expr], is_scalar: bool = False) -> int:
         """Roughly the instructions for one cell, or for as many as a vector has bytes."""
