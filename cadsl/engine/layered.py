@@ -1,6 +1,6 @@
 """The reference for layered programs: each pass in plain NumPy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -46,6 +46,20 @@ def step_layered(program: Program, world: World) -> World:
     )
 
 
+def encode_variables(
+    program: Program, planes: Mapping[str, np.ndarray], step: int
+) -> dict[str, np.ndarray]:
+    """The variable layers among the planes after a step, refused if one has overflowed."""
+    assert program.procedure is not None
+    layers = (buffer.layer for buffer in program.procedure.buffers.values())
+    variables = [layer for layer in layers if layer and not layer.is_given]
+    try:
+        return {one.name: one.encode(planes[one.name], program.dims) for one in variables}
+    except CadslError as error:
+        error.message = f"after step {step:,}, {error.message}"
+        raise
+
+
 def make_unstable_error(loop: Repeat, step: int) -> LimitError:
     """What to raise when a step's rounds have reached their limit."""
     return LimitError(
@@ -77,15 +91,8 @@ class Execution:
 
     def collect_layers(self) -> dict[str, np.ndarray]:
         """The world's layers as they now stand. A real one that has overflowed is refused."""
-        layers = dict(self.world.layers)
-        for name in layers:
-            if (layer := self.buffers[name].layer) and not layer.is_given:
-                try:
-                    layers[name] = layer.encode(self.planes[name], self.program.dims)
-                except CadslError as error:
-                    error.message = f"after step {self.world.step + 1:,}, {error.message}"
-                    raise
-        return layers
+        encoded = encode_variables(self.program, self.planes, self.world.step + 1)
+        return {**self.world.layers, **encoded}
 
     def _put(self, name: str, values: np.ndarray) -> None:
         self.planes[name] = np.broadcast_to(self._convert(name, values), self.shape)
