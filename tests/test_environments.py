@@ -24,6 +24,7 @@ np.save("plane.npy", life.run(boundary="infinite", **options))
 np.save("means.npy", cadsl.sweep(rules=["B3/S23", "B2/S"], samples=2, **options).means["density"])
 cadsl.analyze(life, **options)
 assert life.check(frames).passed
+cadsl.parse("states a, b; layer u real; grid 8; rule r {_ -> b, u = u + 1}").run(steps=2)
 
 from cadsl.cli.main import main
 main()
