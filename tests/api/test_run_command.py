@@ -160,7 +160,7 @@ def test_a_failure_is_one_message_and_damages_nothing(folder, line, cause):
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_an_interrupted_run_leaves_the_old_file(folder, ending):
     (folder / "out.npy").write_bytes(b"old")
-    line = ["run", "--rule", "B3/S23", "--steps", str(10**12), "--final", "-o", "out.npy"]
+    line = ["run", "specs/forest_fire.ca", "--steps", str(10**12), "--final", "-o", "out.npy"]
     with subprocess.Popen([*CADSL, *line], stderr=subprocess.PIPE) as process:
         while process.poll() is None and not list(folder.glob(".cadsl-*")):
             time.sleep(0.02)

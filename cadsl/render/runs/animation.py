@@ -112,8 +112,8 @@ class _Player:
         scene = self.view.scene(with_surroundings=True)
         population = self.view.summarize(scene)
         if self.showing_rules and (allocation := self.run.allocation()) is not None:
-            layers = allocation[0] if scene.layer_name == "z" else allocation[:, 0]
-            scene = replace(scene, cells=layers, states=self.view.rules, unbounded=(False, False))
+            planes = allocation[0] if scene.plane_name == "z" else allocation[:, 0]
+            scene = replace(scene, cells=planes, states=self.view.rules, unbounded=(False, False))
             population = "allocation"
         legend: list[Line] = []
         if self.view.shading and not self.showing_rules:

@@ -69,7 +69,7 @@ class RunView:
         return make_rule_states(tuple(rule.name for rule in self.automaton.rules))
 
     def scene(self, with_surroundings: bool = False) -> Scene:
-        """The current frame in layers: the slices of a 3-D grid, or else the samples.
+        """The current frame in planes: the slices of a 3-D grid, or else the samples.
 
         `with_surroundings` lets a single plane of an infinite grid fill the window.
         """
@@ -88,11 +88,11 @@ class RunView:
 
     def summarize(self, scene: Scene) -> str:
         """In words, the layer's mean or how many cells are neither background nor outside."""
-        whose = " in sample 0" if len(scene.cells) > 1 and scene.layer_name != "z" else ""
+        whose = " in sample 0" if len(scene.cells) > 1 and scene.plane_name != "z" else ""
         if self.shading:
             mean = read_layer(self.run, self.shading.layer)[0].mean(dtype=float)
             return f"mean {self.shading.layer.name} {format_value(mean)}{whose}"
-        cells = scene.cells if scene.layer_name == "z" else scene.cells[0]
+        cells = scene.cells if scene.plane_name == "z" else scene.cells[0]
         count = np.count_nonzero(cells != scene.background if scene.background else cells)
         if self.states.outside is not None:
             count -= np.count_nonzero(cells == len(self.states))

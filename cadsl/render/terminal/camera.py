@@ -18,16 +18,16 @@ _PAN = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """Planes of indices `[layer, y, x]`, the first cell of which is at `corner` (x, y, layer).
+    """Indices `[plane, y, x]`, the first cell of which is at `corner` (x, y, plane).
 
-    Layers are the slices of a 3-D frame or the samples of a batch. Along an axis that is
+    Planes are the slices of a 3-D frame or the samples of a batch. Along an axis that is
     `unbounded` (y, x), the `background` index lies beyond the cells.
     """
 
     cells: np.ndarray
     states: States
     corner: Offset = CENTRE
-    layer_name: str = "z"
+    plane_name: str = "z"
     unbounded: tuple[bool, bool] = (False, False)
     background: int = 0
     is_hexagonal: bool = False
@@ -42,11 +42,11 @@ class Scene:
         """The height and width."""
         return np.array(self.cells.shape[1:])
 
-    def window(self, layer: int, low: np.ndarray, shape: np.ndarray) -> np.ndarray:
-        """The cells of one layer in a rectangle that may reach past them."""
+    def window(self, plane: int, low: np.ndarray, shape: np.ndarray) -> np.ndarray:
+        """The cells of one plane in a rectangle that may reach past them."""
         first = (low - self.low).clip(0, self.shape)
         last = (low + shape - self.low).clip(0, self.shape)
-        part = self.cells[layer, first[0] : last[0], first[1] : last[1]]
+        part = self.cells[plane, first[0] : last[0], first[1] : last[1]]
         before = (self.low - low).clip(0, shape)
         margins = np.column_stack([before, shape - before - part.shape])
         return np.pad(part, margins, constant_values=self.background) if margins.any() else part
@@ -62,7 +62,7 @@ class Camera:
         self._centre: np.ndarray | None = None
         self._view = np.ones(2, int)
         self._steered = False
-        self._layers_turned = 0
+        self._planes_turned = 0
 
     def pan(self, down: int, across: int) -> None:
         """Move the view."""
@@ -75,9 +75,9 @@ class Camera:
         self._steered = True
         self._level = max(0, self._level - levels)
 
-    def turn(self, layers: int) -> None:
+    def turn(self, planes: int) -> None:
         """Show later or earlier slices."""
-        self._layers_turned += layers
+        self._planes_turned += planes
 
     def reset(self) -> None:
         """Go back to showing the whole scene."""
@@ -85,8 +85,8 @@ class Camera:
 
     def shoot(self, scene: Scene, rows: int, columns: int) -> tuple[list[Line], list[str]]:
         """Lines that fit the window, and notes on whatever they leave out."""
-        layered = len(scene.cells) > 1 and rows > 2 and columns > 2
-        spare = 2 if layered or (any(scene.unbounded) and rows > 8) else 0
+        is_tiled = len(scene.cells) > 1 and rows > 2 and columns > 2
+        spare = 2 if is_tiled or (any(scene.unbounded) and rows > 8) else 0
         scale, low, shape = self._aim(scene, rows - spare, columns - spare)
         notes = [scale.note] if scale.note else []
         if not _holds(low, shape, scene):
@@ -94,14 +94,14 @@ class Camera:
             notes.append(f"x {left}..{right}, y {top}..{bottom}")
         tall, wide = scale.extent(*shape)
         per_row = max(1, (columns + 1) // (wide + 3))
-        layers = self._layers(scene, per_row * (rows // (tall + 2)) if layered else 1)
-        numbers = [scene.corner[2] + layer for layer in layers]
-        if len(layers) < len(scene.cells):
-            notes.append(f"{scene.layer_name} {numbers[0]}..{numbers[-1]} of {len(scene.cells)}")
+        planes = self._planes(scene, per_row * (rows // (tall + 2)) if is_tiled else 1)
+        numbers = [scene.corner[2] + plane for plane in planes]
+        if len(planes) < len(scene.cells):
+            notes.append(f"{scene.plane_name} {numbers[0]}..{numbers[-1]} of {len(scene.cells)}")
         is_sheared = scene.is_hexagonal and not self._plain
-        tiles = [scale.draw(scene.window(layer, low, shape), is_sheared) for layer in layers]
-        if layered:
-            titles = [f"{scene.layer_name} {number}" for number in numbers]
+        tiles = [scale.draw(scene.window(plane, low, shape), is_sheared) for plane in planes]
+        if is_tiled:
+            titles = [f"{scene.plane_name} {number}" for number in numbers]
             return self._add_titles(tiles, titles, columns), notes
         has_room = tall + 2 <= rows and wide + 2 <= columns
         return add_border(tiles[0]) if has_room and not self._plain else tiles[0], notes
@@ -129,13 +129,13 @@ class Camera:
         self._centre = low + shape // 2
         return scale, low, shape
 
-    def _layers(self, scene: Scene, room: int) -> range:
-        """As many layers as there is room for: the middle slices, or the first samples."""
+    def _planes(self, scene: Scene, room: int) -> range:
+        """As many planes as there is room for: the middle slices, or the first samples."""
         shown = min(room, len(scene.cells))
         last_start = len(scene.cells) - shown
-        usual = last_start // 2 if scene.layer_name == "z" else 0
-        start = min(max(usual + self._layers_turned, 0), last_start)
-        self._layers_turned = start - usual
+        usual = last_start // 2 if scene.plane_name == "z" else 0
+        start = min(max(usual + self._planes_turned, 0), last_start)
+        self._planes_turned = start - usual
         return range(start, start + shown)
 
     def _add_titles(self, tiles: list[list[Line]], titles: list[str], columns: int) -> list[Line]:
