@@ -31,6 +31,7 @@ from cadsl.model.history import History
 from cadsl.model.layer import Layer
 from cadsl.model.program import lower
 from cadsl.model.spec import PatternStart, Spec
+from cadsl.model.states import States
 from cadsl.render.document import highlight_code, split_document
 from cadsl.render.page import Heading, Page
 from cadsl.render.pictures import FramePicture, Legend, draw_allocation, draw_frame
@@ -118,7 +119,7 @@ def _read_recordings(
     if (recorded := read_recorded_layer(data, reading, automaton, show)) is not None:
         layer, values, dims = recorded
         (shading := Shading(layer)).widen([values])
-        found = [Recording(values, shading.states, dims, layer.name, (), False, shading)]
+        found = [Recording(values, States.numbered(1), dims, layer.name, (), False, shading)]
     else:
         runs = map(History.without_holes, read_histories(data, reading, automaton))
         found = [Recording(r.cells, r.states, r.dims, r.name, r.notes, False) for r in runs]

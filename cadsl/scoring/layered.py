@@ -105,7 +105,7 @@ class _LayeredScorer:
             scored = inside & ~unseen & ~history.hidden[:, step]
         layers = {}
         if score.is_stochastic:
-            likeliest, wrong = score.add_chances(self._predict(world), world.cells, after, scored)
+            likeliest, wrong = self._weigh(world, after, scored)
             predicted = likeliest.reshape(after.shape)
         else:
             ahead = self.backend(self.program, world, 1)[0]
@@ -138,10 +138,26 @@ class _LayeredScorer:
             where = tuple(place[::-1][: history.dims])
             kept.append(Mismatch(history.name, step, sample, where, before, seen, expected, layer))
 
-    def _predict(self, world: World) -> np.ndarray:
+    def _weigh(
+        self, world: World, after: np.ndarray, scored: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Add a random step's figures. Where cells change together, trials tell the variance."""
+        score = self.score
+        if not score.is_estimated:
+            return score.add_chances(self._compute_chances(world), world.cells, after, scored)
+        changes: list[int] = []
+
+        def count_changes(cells: np.ndarray) -> None:
+            changes.append(int(np.count_nonzero(scored & (cells != world.cells))))
+
+        chances = estimate_probabilities(self.program, world, self.backend, count_changes)
+        least = score.variance_of_changes + float(np.var(changes))
+        found = score.add_chances(chances, world.cells, after, scored)
+        score.variance_of_changes = max(score.variance_of_changes, least)
+        return found
+
+    def _compute_chances(self, world: World) -> np.ndarray:
         """Each state index's probability after one step, as `[cell, index]`."""
-        if self.score.is_estimated:
-            return estimate_probabilities(self.program, world, self.backend)
         automaton, cells = self.automaton, np.arange(world.cells.size)
         rule = automaton.rules[automaton.phases[0] if automaton.phases else 0]
         procedure, probes = lower_probes(automaton, rule)

@@ -1,5 +1,6 @@
 """The chances that a stochastic program gives each cell of observed frames."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -35,12 +36,19 @@ def predict_probabilities(program: Program, world: World, backend: Backend) -> n
     return chances
 
 
-def estimate_probabilities(program: Program, world: World, backend: Backend) -> np.ndarray:
-    """The same probabilities, as the shares of some trials."""
+def estimate_probabilities(
+    program: Program,
+    world: World,
+    backend: Backend,
+    on_trial: Callable[[np.ndarray], object] = lambda cells: None,
+) -> np.ndarray:
+    """The same probabilities, as the shares of some trials. `on_trial` is shown each outcome."""
     chances = np.zeros((world.cells.size, len(program.states.labels)))
     rows = np.arange(world.cells.size) * chances.shape[1]
     for trial in draw_trials(world):
-        chances.ravel()[rows + backend(program, trial, 1)[0].cells.ravel()] += 1 / TRIALS
+        cells = backend(program, trial, 1)[0].cells
+        chances.ravel()[rows + cells.ravel()] += 1 / TRIALS
+        on_trial(cells)
     return chances
 
 

@@ -212,7 +212,8 @@ def test_frames_of_real_numbers_are_shown_with_a_legend(tmp_path, capsys):
         tmp_path / "heat.npz",
         f"{tmp_path}/heat.npz:heat",
     ):
-        assert "image/gif" in cadsl.show(data)._repr_html_()
+        html = cadsl.show(data)._repr_html_()
+        assert "image/gif" in html and "<pre" not in html
         assert f"0 [ .:-=+*#%@] {frames.max():.4g}" in capsys.readouterr().out
 
 
@@ -257,3 +258,8 @@ def test_the_command_line_gives_saves_and_shows_layers(folder):
     assert cadsl_command("check flood.ca --layer height=h.npy --against run.npz").status == 0
     assert "height  0 [" in cadsl_command("show flood.ca --layer height=h.npy --show height").out
     assert "NAME=FILE" in cadsl_command("analyze flood.ca --layer h.npy").err
+
+
+def test_cells_that_change_together_widen_the_margin():
+    pile = cadsl.load(SPECS / "avalanches.ca")
+    assert pile.check(pile.run_layers(steps=4, seed=3))
