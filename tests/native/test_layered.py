@@ -103,6 +103,7 @@ def test_the_gallery_agrees_with_the_reference(name):
         ("700 x 5 periodic, fixed a", "disc 6"),
         ("3 x 9 reflect, periodic", "moore 4"),
         ("5000 fixed b", "radius 20"),
+        ("90 periodic", "radius 400"),
         ("9 x 4 x 3 periodic", "moore 2"),
     ],
 )
@@ -114,12 +115,12 @@ def test_wide_kernels_agree_with_the_reference(grid, ring):
 def test_the_widest_kernels_agree_and_leave_empty_space_empty(edges):
     spec = parse_spec(
         f"layer u real\ngrid 70 x 9 {edges}\ninit u = (x < 2) * normal()\n"
-        "neighborhood k = moore 28 weighted 2 + sin(dx + dy / 3)\n"
+        "neighborhood k = moore 32 weighted 2 + sin(dx + dy / 3)\n"
         "rule r { _ -> u = mean(u over k) }"
     )
     assert_backend_agrees(spec, advance, steps=1)
     _, layer = run(spec, advance, 1)
-    assert layer[..., :30].all() and not layer[..., 30:42].any()
+    assert layer[..., :34].all() and not layer[..., 34:38].any()
 
 
 def list_operands(bounds):
@@ -213,7 +214,7 @@ def test_threads_and_the_length_of_jobs_change_nothing(name, monkeypatch):
     alone = run(spec, advance, 3, samples=3)
     monkeypatch.setenv("CADSL_THREADS", "3")
     monkeypatch.setattr(stepping, "_WORTH_A_THREAD", 1)
-    monkeypatch.setattr(stepping, "_LONGEST_JOB", 50_000)
+    monkeypatch.setattr(stepping, "LONGEST_JOB", 50_000)
     assert_same(run(spec, advance, 3, samples=3), alone)
 
 

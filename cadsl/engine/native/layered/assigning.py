@@ -1,6 +1,7 @@
 """The routine of an `Assign`, which computes vectors of cells along stretches of rows."""
 
 from contextlib import nullcontext
+from math import ceil
 
 from cadsl.engine.native.codegen.assembler import Function, Value
 from cadsl.engine.native.codegen.reals import flush_subnormals
@@ -14,10 +15,13 @@ from cadsl.engine.native.layered.terms import Terms
 from cadsl.model.expr import Convolve, Expr, Read
 from cadsl.model.passes import Assign
 
+LONGEST_JOB = 1 << 24
+"""The instructions in one call, after which an interruption is noticed: some milliseconds."""
+
 _LONGEST_STRETCH = 4096
 """Longer rows are cut up, so that threads can share one."""
 
-_COLUMN_BYTES = 1 << 14
+_COLUMN_BYTES = 1 << 15
 """The sums of a kernel's columns along a stretch should stay in the nearest cache."""
 
 
@@ -51,17 +55,20 @@ class AssignKernel:
         sums = (node for node in terms.bounds if isinstance(node, Convolve))
         plans = {node: Columns.plan(node, terms, storage) for node in sums}
         self.columns: dict[Expr, Columns] = {node: one for node, one in plans.items() if one}
-        self.length = self._choose_length()
+        cell_cost = max(terms.estimate_cost(self.roots), 1) / vector
+        self.length = self._choose_length(cell_cost)
         self.parts = -(-padding.size[0] // self.length)
         self.stretches = self.parts * padding.size[1] * padding.size[2]
-        self.cost = max(terms.estimate_cost(self.roots), 1) * self.length / vector
+        self.cost = cell_cost * self.length
 
-    def _choose_length(self) -> int:
+    def _choose_length(self, cell_cost: float) -> int:
         """The cells in a stretch. A row's stretches are about equal."""
-        width, longest = self.storage.padding.size[0], _LONGEST_STRETCH
+        width, longest = (
+            self.storage.padding.size[0],
+            min(_LONGEST_STRETCH, ceil(LONGEST_JOB / cell_cost)),
+        )
         for one in self.columns.values():
-            fitting = _COLUMN_BYTES // (one.weights.shape[1] * one.dtype.itemsize)
-            longest = min(longest, max(fitting, 4 * one.reach, self.widest))
+            longest = min(longest, max(_COLUMN_BYTES // one.cell_bytes, one.shortest))
         return round_up(-(-width // -(-width // longest)), self.widest)
 
     def write(self) -> Function:

@@ -18,8 +18,11 @@ from cadsl.model.neighborhood import Offset, make_offset
 _FEW_CELLS = 32
 """Up to this many cells are read one by one."""
 
-_MOST_TERMS = 6000
+_MOST_TERMS = 2000
 """A sum by columns with more instructions than this would take too long to compile."""
+
+_MOST_STACK = 1 << 17
+"""The sums of columns lie on the stack, of which a thread may have little."""
 
 _ACCUMULATORS = 14
 """The sums that stay in AVX2's 16 registers beside their operands."""
@@ -97,7 +100,19 @@ class Columns:
             return None
         columns = cls(node, terms, storage)
         reads = sum(map(len, columns.rows)) * -(-columns.weights.shape[1] // _ACCUMULATORS)
-        return columns if np.count_nonzero(columns.weights) + reads <= _MOST_TERMS else None
+        is_short = np.count_nonzero(columns.weights) + reads <= _MOST_TERMS
+        fits = columns.cell_bytes * (columns.shortest + 2 * columns.reach) <= _MOST_STACK
+        return columns if is_short and fits else None
+
+    @property
+    def cell_bytes(self) -> int:
+        """What the sums of the columns take for each x."""
+        return self.weights.shape[1] * self.dtype.itemsize
+
+    @property
+    def shortest(self) -> int:
+        """The least stretch that makes up for the sums past its ends."""
+        return max(4 * self.reach, 64)
 
     def prepare(self, first: Site, length: Value, longest: int) -> None:
         """Sum the columns for `length` cells from a site on, and never more than `longest`."""
@@ -107,19 +122,18 @@ class Columns:
         self._stride = stride = round_up(lead + longest + self.reach, lanes) * size
         room = code.stack(count * stride) + lead * size
         self._origin = room - first.coordinates[0] * size
-        for group in range(0, count, _ACCUMULATORS):
-            with code.loop(-lead, length + self.reach, lanes) as x:
-                site = first.moved(x.index, lanes)
-                weights = self.weights[:, group : group + _ACCUMULATORS]
-                places = [room + x.index * size + kind * stride for kind in range(count)]
-                places = places[group : group + _ACCUMULATORS]
-                is_empty = self._test_empty(site)
-                with code.when(is_empty):
-                    for place in places:
-                        place.store(_make_constant(site, 0, self.dtype))
-                with code.when(is_empty ^ 1):
-                    for place, total in zip(places, self._sum_rows(site, weights), strict=True):
-                        place.store(total)
+        with code.loop(-lead, length + self.reach, lanes) as x:
+            site = first.moved(x.index, lanes)
+            places = [room + x.index * size + kind * stride for kind in range(count)]
+            is_empty = self._test_empty(site)
+            with code.when(is_empty):
+                for place in places:
+                    place.store(_make_constant(site, 0, self.dtype))
+            for kinds in np.array_split(np.arange(count), -(-count // _ACCUMULATORS)):
+                with code.when(is_empty ^ 1):  # LLVM is slow on long blocks.
+                    totals = self._sum_rows(site, self.weights[:, kinds])
+                    for kind, total in zip(kinds, totals, strict=True):
+                        places[kind].store(total)
 
     def _test_empty(self, site: Site) -> Value:
         """Whether all rows hold only 0 here. Most tests end at the first, in a busy world."""

@@ -203,9 +203,9 @@ class Evaluator:
         for depth, (level, node) in enumerate(zip(levels, table.inputs, strict=True)):
             dtype, arity = self.terms.find_type(node), level.shape[1]
             index = self.convert(node, dtype)
-            if dtype.kind == "i":
+            if self.terms.bounds[node][0] < 0:
                 index = index.binary("smax", 0)
-            if arity <= np.iinfo(dtype).max:
+            if arity < 1 << index.bits:
                 index = index.binary("umin", arity - 1)
             index = index.resize(8 * find_integer_type(0, level.size).itemsize)
             if start is not None:
@@ -223,8 +223,10 @@ class Evaluator:
         dtype, target = find_integer_type(entries.min(), entries.max()), self.storage.target
         table = Lookup(0, len(entries), 8 * dtype.itemsize)
         address = self.code.constant(self.storage.keep(entries.astype(dtype)))
+        if self.lanes == 1:
+            return reals.load_typed(address + index.resize(64) * dtype.itemsize, dtype)
         is_shuffled = table.bits == 8 and count_shuffles(table.size, target)
-        if not is_shuffled or self.lanes in (1, target.vector):
+        if not is_shuffled or self.lanes == target.vector:
             return Instructions(self.code, target, self.lanes, address).look_up(table, index)
         full = index.shuffle(lane % self.lanes for lane in range(target.vector))
         found = Instructions(self.code, target, target.vector, address).look_up(table, full)

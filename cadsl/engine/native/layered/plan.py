@@ -21,8 +21,11 @@ from cadsl.model.neighborhood import CENTRE, Offset, make_offset
 from cadsl.model.passes import Assign, SweepPass, list_expressions
 from cadsl.model.program import Program
 
-_MOST_TERMS = 20_000
-"""Longer procedures would take many seconds to compile."""
+_MOST_TERMS = 3000
+"""A longer pass would take over a second to compile, during which nothing can interrupt it."""
+
+_FEW_TERMS = 1000
+"""Up to this length, all of a procedure's routines are compiled at once, which is quicker."""
 
 _MOST_PLACES = (1 << 31) - 1
 """A place within a sample fits in half a word."""
@@ -89,12 +92,15 @@ class LayeredPlan:
 def compile_plan(program: Program, size: Offset, target: Target) -> LayeredPlan | None:
     """The plan with its code loaded, or None if the program or the grid is too large for one."""
     assert program.procedure is not None
-    if len(program.procedure.nodes) > _MOST_TERMS:
+    passes = list_passes(program.procedure.passes)
+    if any(len(walk(list_expressions([one]))) > _MOST_TERMS for one in passes):
         return None
     plan = LayeredPlan(program, size, target)
     if plan.storage.padding.volume > _MOST_PLACES:
         return None
-    jit.load(plan.list_routines())
+    routines, is_short = plan.list_routines(), len(plan.procedure.nodes) <= _FEW_TERMS
+    for some in [routines] if is_short else [[routine] for routine in routines]:
+        jit.load(some)
     return plan
 
 

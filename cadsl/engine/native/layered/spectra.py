@@ -10,8 +10,8 @@ from cadsl.model.grid import Edge
 from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.passes import Assign, Buffer
 
-_FEWEST_CELLS = 3000
-"""From this many cells on, which a disc has at radius 31, the transform beats a sum by columns."""
+_FEWEST_CELLS = 4000
+"""From this many cells on, which a disc has at radius 36, the transform beats a sum by columns."""
 
 _NOISE = 1e-14
 """Below this share of the largest sum that could be, a result is rounding error and becomes 0."""

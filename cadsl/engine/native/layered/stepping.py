@@ -14,6 +14,7 @@ from cadsl.engine.gathering import gather
 from cadsl.engine.layered import make_unstable_error
 from cadsl.engine.native.codegen import memory, threads
 from cadsl.engine.native.codegen.assembler import WORD
+from cadsl.engine.native.layered.assigning import LONGEST_JOB
 from cadsl.engine.native.layered.padding import round_up
 from cadsl.engine.native.layered.plan import LayeredPlan, compile_plan
 from cadsl.engine.native.layered.sites import RunWord
@@ -33,9 +34,6 @@ from cadsl.model.passes import (
     SweepPass,
 )
 from cadsl.model.program import Program
-
-_LONGEST_JOB = 1 << 24
-"""The instructions in one call, after which an interruption is noticed: some milliseconds."""
 
 _WORTH_A_THREAD = 1 << 21
 """The instructions that make up for the time that it takes to wake a thread."""
@@ -188,7 +186,7 @@ class LayeredRun:
             return []
         count = kernel.stretches * self.samples
         helpers = self._count_threads(count * kernel.cost, count)
-        length = max(1, min(int(_LONGEST_JOB / kernel.cost), -(-count // helpers)))
+        length = max(1, min(int(LONGEST_JOB / kernel.cost), -(-count // helpers)))
         spans = (first | min(first + length, count) << 32 for first in range(0, count, length))
         jobs: list[_Action] = [partial(routine.call, self._address, span) for span in spans]
 
@@ -226,7 +224,7 @@ class LayeredRun:
         """Each thread sweeps its share of the samples, one after another."""
         kernel, turns, shuffle = self.plan.sweeps[id(sweep)]
         padding = self.storage.padding
-        cells, length = prod(padding.size), max(1, _LONGEST_JOB // kernel.cost)
+        cells, length = prod(padding.size), max(1, LONGEST_JOB // kernel.cost)
         helpers = self._count_threads(self.samples * cells * kernel.cost, self.samples)
         if shuffle:
             orders = [memory.allocate(2 * (cells * WORD + _SLACK)) for _ in range(helpers)]
