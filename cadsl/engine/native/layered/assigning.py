@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from math import ceil
 
-from cadsl.engine.native.codegen.assembler import Function, Value
+from cadsl.engine.native.codegen.assembler import Function
 from cadsl.engine.native.codegen.reals import flush_subnormals
 from cadsl.engine.native.layered.convolution import Columns
 from cadsl.engine.native.layered.expressions import Evaluator
@@ -94,27 +94,31 @@ class AssignKernel:
                 length = (x.like(width) - x).binary("smin", self.length)
                 for columns in self.columns.values():
                     columns.prepare(site, length, self.length)
-                self._cover(site, length, self.widest)
+                with code.loop(0, length, self.widest) as along:
+                    self._compute(site.moved(along.index, self.widest))
 
-    def _cover(self, first: Site, length: Value | int, lanes: int) -> None:
-        """Compute some cells. A wide vector that is not all quiet is gone over in narrow ones."""
-        code = first.sample.code
-        with code.loop(0, length, lanes) as x:
-            evaluator = Evaluator(self.terms, first.moved(x.index, lanes), self.columns)
-            if not self.shortcut:
-                return self._store(evaluator, self.roots)
-            is_busy = evaluator.test(self.shortcut.busy)
-            if self._rounds:  # The two ways may round apart, so stray lanes must not pick one.
-                is_busy &= evaluator.site.test_on_grid()
-            is_busy = is_busy.test_any()
-            with code.when(is_busy ^ 1):
-                self._store(evaluator.branch(), self.shortcut.quiet)
-            with code.when(is_busy):
-                if lanes == self.lanes:
-                    self._store(evaluator, self.roots)
-                else:
-                    self._cover(evaluator.site, lanes, self.lanes)
-        return None
+    def _compute(self, site: Site) -> None:
+        """One of the widest vectors. Unless it is all quiet, it is gone over in narrower ones."""
+        code, evaluator = site.sample.code, Evaluator(self.terms, site, self.columns)
+        if not self.shortcut:
+            self._store(evaluator, self.roots)
+            return
+        is_busy = evaluator.test(self.shortcut.busy)
+        if self._rounds:  # The two ways may round apart, so stray lanes must not pick one.
+            is_busy &= site.test_on_grid()
+        busy = is_busy.cast(site.lanes).resize(64)
+        with code.when(busy.compare("eq", 0)):
+            self._store(evaluator.branch(), self.shortcut.quiet)
+        with code.when(busy.compare("ne", 0)):
+            if self.lanes == self.widest:
+                self._store(evaluator, self.roots)
+                return
+            with code.loop(0, self.widest, self.lanes) as x:
+                is_quiet = (busy >> x.index & (1 << self.lanes) - 1).compare("eq", 0)
+                for is_due, roots in ((is_quiet, self.shortcut.quiet), (is_quiet ^ 1, self.roots)):
+                    with code.when(is_due):
+                        part = site.moved(x.index, self.lanes)
+                        self._store(Evaluator(self.terms, part, self.columns), roots)
 
     def _store(self, evaluator: Evaluator, roots: tuple[Expr, ...]) -> None:
         for name, root in zip(self.planes, roots, strict=True):
