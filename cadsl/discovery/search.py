@@ -52,7 +52,10 @@ def search_explanations(readings: Sequence[Observations], budget: Budget) -> Sea
         with budget.enforce(), threadpool_limits(1, "blas"):
             exact = _fit(starts, budget)
             ceiling = exact.bits if exact and exact.is_final else inf
-            _revise(_choose_starts(starts, exact, found, budget), found, ceiling, budget)
+            chosen = _choose_starts(starts, exact, found, budget)
+            if not _mend(chosen, found, ceiling, budget, is_last_resort=False):
+                _revise(chosen, found, ceiling, budget)
+                _mend(chosen, found, ceiling, budget, is_last_resort=True)
         is_complete = not budget.ran_out
     except (OutOfTime, KeyboardInterrupt):
         with suppress(OutOfTime), budget.enforce(_WRAPPING_UP_SECONDS):
@@ -99,6 +102,30 @@ def _choose_starts(
     cells = exact.observations.runs[0].cells
     alike = [start for start in starts if start.observations.runs[0].cells is cells]
     return [it for it in rank_starts(alike, budget) if is_evasive or it.bits < exact.bits / 2]
+
+
+def _mend(
+    starts: list[Start],
+    found: list[Explanation],
+    ceiling: float,
+    budget: Budget,
+    is_last_resort: bool,
+) -> bool:
+    """Search the frames with some faults mended. If that explains them, it replaces `found`."""
+    if not starts or starts[0].observations.gap > 1 or (found and found[0].is_good_enough):
+        return False
+    from cadsl.discovery.recording.mending import confirm_faults, propose_mended
+
+    for mended in propose_mended(starts, is_last_resort, budget):
+        result = search_explanations([mended], budget)
+        confirmed = confirm_faults(result.explanations, is_last_resort)
+        if is_mended := bool(confirmed) and confirmed[0].bits < ceiling:
+            found[:] = confirmed
+        if not result.is_complete and not budget.ran_out:
+            raise OutOfTime
+        if is_mended:
+            return True
+    return False
 
 
 def _revise(starts: list[Start], found: list[Explanation], ceiling: float, budget: Budget) -> None:

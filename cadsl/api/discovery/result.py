@@ -11,10 +11,12 @@ from rich.console import RenderableType
 
 from cadsl.api.discovery.data import DiscoveryInput, build_history
 from cadsl.api.discovery.evidence import Evidence
+from cadsl.api.discovery.recording import list_recording_facts, summarize_faults, word_faults
 from cadsl.api.discovery.sentences import NO_RULE, word, word_headline, word_no_rule
 from cadsl.api.inputs.setup import Setup
 from cadsl.discovery.checks.coverage import build_probe_frame
 from cadsl.discovery.checks.verdict import Verdict
+from cadsl.discovery.data.observations import Recording
 from cadsl.discovery.forecast import forecast
 from cadsl.discovery.remarks import Remark
 from cadsl.engine.allocation import make_allocation_planes
@@ -56,6 +58,10 @@ class Findings:
             why = NO_RULE if self.complete else "the search was cut short before it had one"
             raise CadslError(f"there is no rule for {self._given.reading.name}: {why}")
         return self._finding
+
+    @property
+    def _recording(self) -> Recording | None:
+        return self._finding.evidence.found.observations.recording if self._finding else None
 
     @property
     def setup_of_rule(self) -> Setup:
@@ -104,6 +110,8 @@ class Findings:
         """The frames with misread cells put right and holes filled; a list if sizes differ."""
         found = self._found.evidence.found
         source = found.clean() if found.clean else found.observations
+        if self._recording and not source.has_holes:
+            source = self._recording.restore(source)
         if source.has_holes:
             raise CadslError(f"the verdict is {self.verdict}, and the holes could not be filled")
         runs = zip(source.runs, self._given.reading.axes, strict=True)
@@ -164,6 +172,7 @@ class Findings:
             "unseen_cases": 0,
             "doubts": self.doubts,
             "rivals": self.rivals,
+            "recording": summarize_faults(self._recording),
             "axes": self.axes,
             "states": list(self._given.observations.states.values),
         }
@@ -202,8 +211,8 @@ class Findings:
         picture = cells[0, :, 0, 0] if observations.dims == 1 else cells[0, 0]
         report = Report(
             self.verdict,
-            self._write_headline(),
-            [*self._list_data_facts()],
+            self._write_headline() + word_faults(self._recording),
+            [*self._list_data_facts(), *list_recording_facts(self._recording)],
             observations.states,
             observations.dims,
             doubts=self.doubts,

@@ -103,7 +103,7 @@ def _build_findings(possible: list[DiscoveryInput], budget: Budget) -> Findings:
     with budget.enforce(_CHECKING_SECONDS):
         judgement = judge(best, complete, budget)
     verdict, doubts = judgement.verdict, list(judgement.doubts)
-    cells = best and best.observations.runs[0].cells
+    cells = best and best.observations.as_given.runs[0].cells
     reading = next((r for r in possible if r.observations.runs[0].cells is cells), possible[0])
     if best is None or verdict == "no-rule":
         return Findings(verdict, complete, reading)

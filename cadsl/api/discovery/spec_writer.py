@@ -61,7 +61,7 @@ class SpecWriter:
     @cached_property
     def code(self) -> str:
         """The spec without prose: the automaton, to be run for as many steps as the data."""
-        steps = self.found.observations.runs[0].steps * self.found.observations.gap
+        steps = self.found.observations.as_given.runs[0].steps * self.found.observations.gap
         return print_spec(Spec(self.automaton, steps=steps))
 
     def relabel_rule(self, rule: Rule) -> Rule:

@@ -40,7 +40,7 @@ def replay(spec: Spec, found: Explanation) -> Score:
         History("", run.cells, None, automaton.states, observations.dims)
         if run.seen is None
         else History("", run.cells * run.seen, ~run.seen, automaton.states, observations.dims)
-        for run in observations.runs
+        for run in (it.align(observations.scheme.period) for it in observations.runs)
     ]
     # The reference sweeps one cell at a time, at the cost of some thousand updates for each.
     sweeping = (

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cadsl.discovery.data.faults import Fault
 from cadsl.discovery.data.scheme import Coordinates, UpdateScheme
 from cadsl.discovery.mdl import count_entropy_bits
 from cadsl.model.grid import Edge, Grid
@@ -44,13 +45,31 @@ class ObservedRun:
 
     def crop(self, box: Box) -> "ObservedRun":
         """A box of the run."""
-        seen, chosen = (
-            mask if mask is None else np.broadcast_to(mask, self.cells.shape)[box]
-            for mask in (self.seen, self.chosen)
+        seen = None if self.seen is None else self.seen[box]
+        chosen = (
+            None if self.chosen is None else np.broadcast_to(self.chosen, self.cells.shape)[box]
         )
         starts = [*(span.start or 0 for span in box[1:]), 0, 0, 0, 0]
         origin = tuple(int(a + b) for a, b in zip(self.origin, starts, strict=False))
         return ObservedRun(self.cells[box], seen, chosen, origin)
+
+    def take_frames(self, frames: np.ndarray, step: int = 0) -> "ObservedRun":
+        """Some frames in any order, as a run whose first is at a step."""
+        cells, seen, chosen = (
+            array if array is None else np.broadcast_to(array, self.cells.shape).take(frames, 1)
+            for array in (self.cells, self.seen, self.chosen)
+        )
+        assert cells is not None
+        return ObservedRun(cells, seen, chosen, (step, *self.origin[1:]))
+
+    def align(self, period: int) -> "ObservedRun":
+        """The run after enough unseen frames that its first step is a multiple of a period."""
+        if not (extra := self.origin[0] % period):
+            return self
+        run = self.take_frames(np.arange(-extra, self.steps + 1).clip(0), self.origin[0] - extra)
+        seen = np.ones(run.cells.shape, bool) if run.seen is None else run.seen
+        seen[:, :extra] = False
+        return replace(run, seen=seen)
 
     def find_coordinates(self, times: slice) -> Coordinates:
         """Where the updates that leave some frames lie in the user's frames."""
@@ -90,7 +109,8 @@ class Observations:
     """Runs of one automaton, and the edges and update scheme under which they are being read.
 
     Frames are `gap` steps apart. With `from_start`, a rule that looks back takes the first frame
-    for the one before it, as a run does; otherwise its first step says nothing.
+    for the one before it, as a run does; otherwise its first step says nothing. Runs that were
+    mended have the `recording` that they came from.
     """
 
     states: States
@@ -99,6 +119,7 @@ class Observations:
     scheme: UpdateScheme = field(default_factory=UpdateScheme)
     gap: int = 1
     from_start: bool = False
+    recording: "Recording | None" = None
 
     @property
     def dims(self) -> int:
@@ -121,6 +142,15 @@ class Observations:
     def has_holes(self) -> bool:
         """Whether any cell was not seen."""
         return any(run.seen is not None for run in self.runs)
+
+    @property
+    def as_given(self) -> "Observations":
+        """The observations before any mending."""
+        return self if self.recording is None else self.recording.given
+
+    def list_samples(self) -> list[ObservedRun]:
+        """Each run of each batch by itself."""
+        return [run.crop(np.s_[s : s + 1,]) for run in self.runs for s in range(len(run.cells))]
 
     def with_runs(self, runs: Iterable[ObservedRun]) -> "Observations":
         """Other runs, read in the same way."""
@@ -151,6 +181,48 @@ class Observations:
             baseline_bits=sum(count_entropy_bits(c[:, 1:]) for c in counts),
             first_frame_bits=sum(count_entropy_bits(c[:, 0]) for c in counts),
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """The observations as `given`, and the faults that lie between those and the mended runs.
+
+    - `sources`: for each mended run, its sample among all those given, and its frames of that.
+    - `errors`: the share of cells that went against the rule at each step, before mending.
+    """
+
+    given: Observations
+    faults: tuple[Fault, ...]
+    sources: tuple[tuple[int, np.ndarray], ...] = ()
+    errors: tuple[float, ...] = ()
+
+    def restore(self, mended: Observations) -> Observations:
+        """The frames as they were given, with the cells that mended runs have for them."""
+        if not self.sources:
+            return mended
+        whole = self.given.with_runs(
+            ObservedRun(run.cells.copy(), None if run.seen is None else run.seen.copy())
+            for run in self.given.runs
+        )
+        samples = whole.list_samples()
+        copies = [(*source, run) for source, run in zip(self.sources, mended.runs, strict=True)]
+        copies += [
+            (it.run, np.array(it.frames[1:]), samples[it.run].crop(np.s_[:, a : a + 1]))
+            for it in self.faults
+            for a in it.frames[: it.kind == "repeat"]
+        ]
+        for sample, frames, run in copies:
+            samples[sample].cells[:, frames] = run.cells
+            if (seen := samples[sample].seen) is not None:
+                seen[:, frames] = True
+        return whole.with_runs(
+            ObservedRun(run.cells) if np.all(run.seen) else run for run in whole.runs
+        )
+
+    @property
+    def has_breaks(self) -> bool:
+        """Whether any run was split."""
+        return any(fault.frames and fault.kind != "repeat" for fault in self.faults)
 
 
 @dataclass(frozen=True)

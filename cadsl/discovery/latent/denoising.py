@@ -31,7 +31,7 @@ def denoise(
                 for span, around in zip(box, wider, strict=True)
             )
             cells[box] = inference.infer_frames().runs[0].cells[inner]
-        runs.append(ObservedRun(cells))
+        runs.append(ObservedRun(cells, origin=run.origin))
     return observations.with_runs(runs)
 
 

@@ -1,0 +1,102 @@
+"""Saying what happened at each break, by running the rule that was found across it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from cadsl.discovery.budget import check_time
+from cadsl.discovery.checks.replay import choose_backend
+from cadsl.discovery.data.faults import Fault, FaultKind, Place
+from cadsl.discovery.data.observations import ObservedRun, Recording
+from cadsl.discovery.explanation import Explanation
+from cadsl.discovery.mdl import count_entropy_bits, count_integer_bits
+from cadsl.discovery.recording.breaks import FAULT_BITS
+from cadsl.discovery.tables.cases import find_reach
+from cadsl.engine.stepper import Stepper
+from cadsl.engine.world import World
+from cadsl.model.grid import Grid
+from cadsl.model.program import lower
+
+_MOST_STEPS, _MOST_SHIFT = 8, 3
+"""How many steps a gap may hide, and how many cells the camera may move along each axis."""
+
+_MOST_SET = 12
+"""More wrong cells than these are no longer a few that were set from outside."""
+
+_CLEAR_LEAD = 0.8
+"""Through noise, the best account must have at most this share of the usual one's errors."""
+
+
+def name_breaks(found: Explanation, recording: Recording) -> Iterator[Fault]:
+    """The faults of a recording, with each break that the rule bridges called by its name."""
+    samples = recording.given.list_samples()
+    ends = {
+        (sample, int(frames[-1])): run
+        for (sample, frames), run in zip(recording.sources, found.observations.runs, strict=False)
+    }
+    for fault in recording.faults:
+        if fault.kind in ("cut", "break") and not found.is_random:
+            pair = samples[fault.run].take_frames(np.array(fault.frames))
+            before = ends.get((fault.run, fault.frames[0]), pair.crop(np.s_[:, :1]))
+            fault = _bridge(found, before, pair, fault)
+        yield fault
+
+
+def _bridge(found: Explanation, before: ObservedRun, pair: ObservedRun, fault: Fault) -> Fault:
+    """The shortest account of the second frame of a pair, whose first ends the run `before`."""
+    dims, target = found.observations.dims, pair.cells[0, 1]
+    states, reach = len(found.observations.states), find_reach(found.window)
+    known = pair.mark_known(0, slice(None), states).all(axis=0)
+    future, still = _run_on(found, before), (0,) * dims
+    shifts = product(range(-_MOST_SHIFT, _MOST_SHIFT + 1), repeat=dims)
+    options = [(n, still) for n in range(len(future))] + [(1, it) for it in shifts if any(it)]
+
+    def compare(steps: int, shift: Place) -> tuple[np.ndarray, np.ndarray]:
+        """The frame that would be seen, and the cells of it that can be told."""
+        check_time()
+        told = np.roll(known, shift, range(-1, -1 - dims, -1)) & known
+        for axis, edge in enumerate(found.observations.edges):
+            if margin := (0 if edge else reach[axis] * steps) + abs(shift[axis]):
+                along = np.moveaxis(told, -1 - axis, 0)
+                along[:margin] = along[-margin:] = False
+        return np.roll(future[steps], shift, range(-1, -1 - dims, -1)), told
+
+    def measure(steps: int, shift: Place) -> float:
+        frame, told = compare(steps, shift)
+        return float(np.mean(frame[told] != target[told])) if 4 * told.sum() > known.sum() else 1
+
+    errors = [measure(*option) for option in options]
+    prices = [sum(map(count_integer_bits, (n - 1, *shift))) for n, shift in options]
+    best = int(np.argmin(np.multiply(errors, known.sum() * FAULT_BITS) + prices))
+    (steps, shift), (frame, told) = options[best], compare(*options[best])
+    wrong = np.argwhere(told & (frame != target))[:, ::-1][:, :dims]
+    if options[best] == (1, still):
+        is_few = 0 < len(wrong) <= min(_MOST_SET, told.sum() / 16) and not found.noise
+        cells = tuple(map(tuple, wrong.tolist()))
+        return replace(fault, kind="set", steps=1, cells=cells) if is_few else fault
+    table = np.zeros((states + 1, states))
+    np.add.at(table, (frame[told], target[told]), 1)
+    saved = count_entropy_bits(table.sum(axis=0)) - count_entropy_bits(table)
+    is_blurred = found.noise > 0 or found.observations.has_holes
+    is_clear = errors[best] <= is_blurred * _CLEAR_LEAD * np.median(errors[: len(future)])
+    if not is_clear or saved < FAULT_BITS + prices[best]:
+        return fault
+    kind: FaultKind = "drift" if any(shift) else "gap" if steps else "repeat"
+    return replace(fault, kind=kind, steps=steps, shift=shift if any(shift) else ())
+
+
+def _run_on(found: Explanation, run: ObservedRun) -> np.ndarray:
+    """The last frame of a run and those that would follow it, as `[t, z, y, x]`."""
+    now, previous = (run.cells[:, t].copy() for t in (-1, max(0, run.steps - 1)))
+    automaton = found.automaton
+    automaton = replace(
+        automaton, grid=Grid(now.shape[::-1][: automaton.grid.dims], automaton.grid.edges)
+    )
+    stepper = Stepper(automaton, lower(automaton), choose_backend(now.size * _MOST_STEPS))
+    looks_back = "previous" in stepper.program.planes
+    world = World(now, run.origin[0] + run.steps, previous=previous if looks_back else None)
+    frames = stepper(world, _MOST_STEPS, record=True)[1]
+    assert frames is not None
+    return frames[0]
