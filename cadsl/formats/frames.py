@@ -9,7 +9,7 @@ import numpy as np
 from cadsl.formats.arrays.number_text import parse_numbers
 from cadsl.formats.arrays.numpy_files import format_keys, list_npz_keys, read_npy, read_npz
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
-from cadsl.formats.stored_frames import Crop, Frames, Headers
+from cadsl.formats.stored_frames import Crop, Frames, Headers, name_run
 from cadsl.formats.text import blame_file, read_text
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
@@ -28,7 +28,12 @@ _PICTURES = (
     ".webp",
 )
 _TABLES = (".npy", ".csv", ".tsv", ".txt", ".dat")
-_KEYED = re.compile(r"(.*?\.npz):(.*)", re.IGNORECASE)
+_TIFFS = (".tif", ".tiff")
+_LABELLED = (".nc", ".nc4", ".zarr")
+_ZARR_ROOTS = ("zarr.json", ".zgroup", ".zarray")
+_SUFFIXES = (".npz", ".asc", *_LABELLED, *_TABLES, *_PICTURES)
+_KEYED = re.compile(r"(.*?\.(?:npz|nc4?|zarr))/?:(.*)", re.IGNORECASE)
+_GRID_HEADER = re.compile(rb"(\xef\xbb\xbf)?\s*n(cols|rows)\s+\d", re.IGNORECASE)
 
 
 def read_frames(
@@ -41,28 +46,34 @@ def read_frames(
 ) -> list[Frames]:
     """One `Frames` for each run in some files and folders, arrays first.
 
-    Still pictures are the frames of one run, in natural order, and so are the files of a folder.
+    Maps or still pictures are the frames of one run, and so are the files of a folder.
     `cell_size` and `crop` override what is found in pictures. `colors` has the `#rrggbb` of each
     state, if a picture is to be matched with them. `headers` settles what a table leaves open.
     `as_levels` takes a gray picture as the numbers of a layer.
     """
-    runs, stills, groups = [], [], []
-    for source in sources:
+    runs, groups = [], []
+    images: dict[Path | None, list[Path]] = {None: []}
+    for source in _order_sources(sources):
         path = _parse_source_path(source)
         with blame_file(path):
-            if not path.is_dir():
-                if path.suffix.lower() in _PICTURES:
-                    stills.append(path)
+            if not _is_folder(path):
+                if path.suffix.lower() in _PICTURES or _is_ascii_grid(path):
+                    images[None].append(path)
                 else:
                     runs.append(_read_array(source, headers))
-            elif pictures := _list_files(path, _PICTURES):
-                groups.append((str(path), pictures))
+            elif listed := _list_images(path):
+                images[path] = listed
             else:
                 runs.append(_read_folder(path, headers))
-    if stills:
-        stills.sort(key=_make_natural_key)
-        name = f"{stills[0]} … {stills[-1].name}" if len(stills) > 1 else str(stills[0])
-        groups.append((name, stills))
+    for folder, paths in images.items():
+        rasters = _select_rasters(paths, trusts_looks=cell_size is None and crop is None)
+        if rasters:
+            from cadsl.formats.rasters.reader import read_rasters
+
+            runs += read_rasters(rasters, as_levels, folder)
+        # Pictures in a folder of maps are their previews.
+        if not (rasters and folder) and (pictures := [it for it in paths if it not in rasters]):
+            groups.append((str(folder or name_run(pictures)), pictures))
     if groups:
         from cadsl.formats.pictures.reader import read_pictures
 
@@ -75,22 +86,67 @@ def read_frames(
 
 
 def is_frames_source(source: str | Path) -> bool:
-    """Whether the name is that of an array, a table, a picture or a folder."""
+    """Whether the name is that of an array, a table, a map, a picture or a folder."""
     path = _parse_source_path(source)
-    return path.suffix.lower() in (".npz", *_TABLES, *_PICTURES) or path.is_dir()
+    return path.suffix.lower() in _SUFFIXES or path.is_dir()
 
 
 def list_source_files(source: str | Path) -> list[Path]:
     """The file of a source or, for a folder, its files of any kind that frames come in."""
     path = _parse_source_path(source)
     with blame_file(path):
-        return _list_files(path, (".npz", *_TABLES, *_PICTURES)) if path.is_dir() else [path]
+        return _list_files(path, _SUFFIXES) if _is_folder(path) else [path]
 
 
 def _parse_source_path(source: str | Path) -> Path:
     """The file of a source, which may be `data.npz:key`."""
     keyed = _KEYED.fullmatch(str(source))
     return Path(keyed[1] if keyed else source)
+
+
+def _is_folder(path: Path) -> bool:
+    """Whether a path is a folder of frames, which a Zarr store is not."""
+    return path.is_dir() and not any((path / name).exists() for name in _ZARR_ROOTS)
+
+
+def _is_ascii_grid(path: Path) -> bool:
+    if path.suffix.lower() not in (".txt", ".grd") or not path.is_file():
+        return path.suffix.lower() == ".asc"
+    with path.open("rb") as file:
+        return bool(_GRID_HEADER.match(file.read(256)))
+
+
+def _list_images(folder: Path) -> list[Path]:
+    """The maps and pictures in a folder."""
+    files = _list_files(folder, (*_PICTURES, ".asc", ".txt", ".grd"))
+    return [path for path in files if path.suffix.lower() in _PICTURES or _is_ascii_grid(path)]
+
+
+def _select_rasters(paths: Sequence[Path], trusts_looks: bool) -> list[Path]:
+    """The ASCII grids, and the TIFFs unless they are pictures."""
+    pictures = set(_PICTURES)
+    if tiffs := [path for path in paths if path.suffix.lower() in _TIFFS]:
+        from cadsl.formats.rasters.tiff_kinds import hold_numbers
+
+        if hold_numbers(tiffs, trusts_looks):
+            pictures -= set(_TIFFS)
+    return [path for path in paths if path.suffix.lower() not in pictures]
+
+
+def _order_sources(sources: Sequence[str | Path]) -> Sequence[str | Path]:
+    """The sources as listed, unless a shell has put `t10` before `t2`.
+
+    A shell sorts by character or, in most languages, by letters and digits alone.
+    """
+    names = list(map(str, sources))
+    parts = [re.split(r"([0-9]+)", name) for name in names]
+    if len(set(map(len, parts))) != 1:
+        return sources
+    varying = [place for place, each in enumerate(zip(*parts, strict=True)) if len(set(each)) > 1]
+    is_sorted = names in (sorted(names), sorted(names, key=lambda name: re.sub(r"\W|_", "", name)))
+    if len(varying) != 1 or varying[0] % 2 == 0 or not is_sorted:
+        return sources
+    return sorted(sources, key=lambda source: _make_natural_key(Path(source)))
 
 
 def _make_natural_key(path: Path) -> list[str | int]:
@@ -107,7 +163,7 @@ def _list_files(folder: Path, suffixes: Sequence[str]) -> list[Path]:
 def _read_folder(folder: Path, headers: Headers | None) -> Frames:
     paths = next(filter(None, (_list_files(folder, [suffix]) for suffix in _TABLES)), None)
     if paths is None:
-        raise CadslError(f"this folder has no pictures and no {', '.join(_TABLES)} files")
+        raise CadslError(f"this folder has no maps, no pictures and no {', '.join(_TABLES)} files")
     parts = [_read_array(path, headers) for path in paths]
     for part in parts:
         if part.array.shape != parts[0].array.shape:
@@ -124,12 +180,16 @@ def _read_folder(folder: Path, headers: Headers | None) -> Frames:
 
 def _read_array(source: str | Path, headers: Headers | None) -> Frames:
     path, name = _parse_source_path(source), str(source)
+    key = keyed[2] if (keyed := _KEYED.fullmatch(name)) else ""
     with blame_file(name):
         if path.suffix.lower() == ".npy":
             frames = Frames(read_npy(path), name)
         elif path.suffix.lower() == ".npz":
-            key = name.removeprefix(_KEYED.sub(r"\1", name))[1:]
             frames = Frames(read_npz(path, key or _find_only_key(path)), name)
+        elif path.suffix.lower() in _LABELLED or path.is_dir():
+            from cadsl.formats.rasters.labelled_arrays import read_labelled_array
+
+            frames = read_labelled_array(path, key, name)
         elif is_pattern_file(path):
             frames = Frames(read_pattern(path).pattern.dense()[0], name)
         else:

@@ -1,10 +1,15 @@
 """An array of cells as a file or a caller gave it, before its states and axes are known."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
+from cadsl.model.axes import ORDER
+from cadsl.model.errors import CadslError
+from cadsl.model.raster import Raster, RasterProfile
 from cadsl.model.states import States
 
 Crop = tuple[int, int, int, int]
@@ -20,6 +25,9 @@ class Frames:
 
     A reader gives a blank cell as NaN, or marks it in `hidden`. For pictures, `colors[v]` is the
     colour of the v-th lowest value, and `reduced` says that several pixels made each cell.
+
+    `axes` are those that the file states. A raster has a `profile`; its nodata cells hold 0, and
+    those that are nodata in every frame are marked in `outside` rather than in `hidden`.
     """
 
     array: np.ndarray
@@ -28,20 +36,82 @@ class Frames:
     colors: tuple[str, ...] = ()
     reduced: bool = False
     hidden: np.ndarray | None = None
+    outside: np.ndarray | None = None
+    axes: str | None = None
+    profile: RasterProfile | None = None
 
-    def select_seen(self) -> np.ndarray:
-        """The values but for the holes, in any shape."""
-        return self.array if self.hidden is None else self.array[~self.hidden]
+    def map_arrays(self, change: Callable[[np.ndarray], np.ndarray]) -> "Frames":
+        """These frames with the values and their masks indexed or transposed alike."""
+        hidden, outside = (it if it is None else change(it) for it in (self.hidden, self.outside))
+        return replace(self, array=change(self.array), hidden=hidden, outside=outside, axes=None)
+
+    def sort_axes(self, axes: str | None) -> "Frames":
+        """These frames, whose axes are as named if that is known, with them in the usual order."""
+        if axes is None:
+            return self
+        order = [axes.index(axis) for axis in ORDER if axis in axes]
+        turned = self.map_arrays(lambda array: array.transpose(order))
+        return replace(turned, axes="".join(axes[place] for place in order))
 
     def drop_channel(self) -> "Frames":
         """These frames without a last axis of length 1, which Keras gives them."""
-        if self.array.ndim < 3 or self.array.shape[-1] > 1:
+        if self.array.ndim < 3 or self.array.shape[-1] > 1 or self.axes:
             return self
-        hidden = None if self.hidden is None else self.hidden[..., 0]
-        return replace(self, array=self.array[..., 0], hidden=hidden)
+        return self.map_arrays(lambda array: array[..., 0])
+
+    def split_nodata(self) -> "Frames":
+        """These frames of a map, with what no frame shows as outside. It reuses `hidden`."""
+        if self.hidden is None or self.axes is None:
+            return self
+        times = tuple(place for place, axis in enumerate(self.axes) if axis in "st")
+        if not (fixed := self.hidden.all(axis=times, keepdims=True)).any():
+            return self
+        holes = np.logical_xor(self.hidden, fixed, out=self.hidden)
+        outside = np.broadcast_to(fixed, holes.shape)
+        return replace(self, hidden=holes if holes.any() else None, outside=outside)
+
+    def hide_outside(self) -> "Frames":
+        """These frames with all their nodata as holes."""
+        if self.outside is None:
+            return self
+        hidden = self.outside.copy() if self.hidden is None else self.hidden | self.outside
+        return replace(self, hidden=hidden, outside=None)
+
+    def fill_outside(self, states: States) -> "Frames":
+        """These frames with the states' outside value in the cells outside, or else holes there."""
+        if self.outside is None or states.outside is None:
+            return self.hide_outside()
+        array = self.array.astype(np.result_type(self.array, states.dtype))
+        np.copyto(array, states.outside, where=self.outside)
+        return replace(self, array=array, outside=None)
+
+    def check_whole(self, what: str, states: States | None = None) -> None:
+        """Refuse holes in frames that a run is to use."""
+        if self.hidden is None or not self.hidden.any():
+            return
+        where = [int(i) for i in np.unravel_index(self.hidden.argmax(), self.hidden.shape)]
+        if self.profile and states and states.outside is None:
+            raise CadslError(
+                f"{what} has nodata, as at {where}; to leave such cells out of the world, "
+                f"give the spec a line such as `outside {min(0, *states.values) - 1}`"
+            )
+        raise CadslError(
+            f"{what} has cells that are missing, masked or NaN, as at {where}; a run needs them all"
+        )
+
+    def make_raster(self) -> Raster | None:
+        """The values of a layer with their place, if they came from a raster."""
+        if self.profile is None:
+            return None
+        return Raster(self.array, self.hide_outside().hidden, self.profile)
 
     def match_colors(self, states: States) -> "Frames":
         """These frames with a state's value in place of each number that a colour was given."""
         if self.colors and self.array.max() < len(states):
             return replace(self, array=states.decode(self.array))
         return self
+
+
+def name_run(paths: Sequence[Path]) -> str:
+    """What to call the run whose frames these files are."""
+    return f"{paths[0]} … {paths[-1].name}" if len(paths) > 1 else str(paths[0])

@@ -23,7 +23,8 @@ def read_single_array(
     if others:
         names = ", ".join(run.name for run in (frames, *others))
         raise CadslError(f"this holds several arrays; pick one of {names}", Location(str(source)))
-    return frames.match_colors(states) if states else frames
+    frames = frames.sort_axes(frames.axes)
+    return frames.match_colors(states).fill_outside(states) if states else frames.hide_outside()
 
 
 def find_map_source(source: str | Path, key: str = "allocation") -> str | Path:

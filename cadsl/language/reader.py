@@ -100,6 +100,7 @@ def _read_spec(
         expectations=tuple(expectations),
         task=statements.one("discover", requests.read_task, reader.source),
         files=tuple(map(str, reader.source.files)),
+        raster=reader.source.start_profile,
     )
 
 

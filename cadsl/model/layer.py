@@ -8,6 +8,7 @@ from cadsl.model.arrays import FrozenArray, find_integer_type
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.expr import Expr, Read
 from cadsl.model.ramp import Ramp
+from cadsl.model.raster import Raster
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,8 @@ class Layer:
     Rules only read a *given* layer. Its `values` are `[t, z, y, x]`, and time cycles. A *variable*
     layer starts from `values`, as `[s or 1, z, y, x]`, or else from the expression `initial`, or
     else at its least value, or 0. Unless it `stays`, it goes with a particle that moves. `file` is
-    where a spec said that the values lie, and `ramp` is how it colours them.
+    where a spec said that the values lie, and `ramp` is how it colours them. `raster` has them
+    as a map gave them, before they were laid on the start's grid.
     """
 
     name: str
@@ -29,6 +31,7 @@ class Layer:
     file: str | None = field(default=None, compare=False)
     location: Location | None = field(default=None, compare=False)
     ramp: Ramp | None = field(default=None, compare=False)
+    raster: Raster | None = field(default=None, compare=False)
 
     @property
     def dtype(self) -> np.dtype:

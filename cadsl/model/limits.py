@@ -54,6 +54,8 @@ DECODED_BYTES = Limit("bytes decoded from one file", 1 << 30)
 TEXT_BYTES = Limit("bytes in a text file of cells", 1 << 27)
 TEXT_LINES = Limit("lines in a table of cells, or a macrocell, MCell or Life 1.05 file", 1 << 21)
 PATTERN_CELLS = Limit("live cells in a pattern", 1 << 25)
+RASTER_PAGES = Limit("pages in a TIFF of numbers", 1 << 12)
+RASTER_BANDS = Limit("frames in a TIFF to write", (1 << 16) - 1)
 PICTURE_PIXELS = Limit("pixels in a picture to read", 1 << 26)
 PIXELS = Limit("pixels in a picture to write", 1 << 27)
 

@@ -8,6 +8,7 @@ from cadsl.model.errors import Location
 from cadsl.model.expr import Cell, Expr, walk
 from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.pattern import Pattern
+from cadsl.model.raster import RasterProfile
 from cadsl.model.rule import Rule
 
 
@@ -111,7 +112,8 @@ class DiscoveryTask:
 class Spec:
     """What a `.ca` file holds, and the other `files` that were read for it.
 
-    The automaton has no rules if there is only a discovery task.
+    The automaton has no rules if there is only a discovery task. `raster` is the profile of the
+    map that the start came from.
     """
 
     automaton: Automaton
@@ -123,6 +125,7 @@ class Spec:
     expectations: tuple[Expectation, ...] = ()
     task: DiscoveryTask | None = None
     files: tuple[str, ...] = field(default=(), compare=False)
+    raster: RasterProfile | None = field(default=None, compare=False)
 
     @property
     def measures_change(self) -> bool:

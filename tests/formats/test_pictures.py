@@ -186,12 +186,10 @@ def test_colours_can_be_matched_with_a_specs(tmp_path):
     assert read(tmp_path, image).array.tolist() == [[1, 0, 0]]
 
 
-def test_transparency_is_white_and_numbers_stay_numbers(tmp_path):
+def test_transparency_is_white(tmp_path):
     stencil = np.zeros((*GLIDER.shape, 4), np.uint8)
     stencil[..., 3] = 255 * GLIDER
     np.testing.assert_array_equal(read(tmp_path, Image.fromarray(stencil)).array, GLIDER)
-    land = np.array([[1, 2], [np.nan, -1]], np.float32)
-    np.testing.assert_array_equal(read(tmp_path, Image.fromarray(land), "a.tif").array, land)
 
 
 def test_a_gradient_of_states_is_not_taken_for_noise(tmp_path):

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from math import isnan
+from math import isnan, prod
+from operator import itemgetter
 
 import numpy as np
 
@@ -22,29 +23,31 @@ _WHOLE_NUMBER = re.compile(r"[-+]?\d{1,19}")
 
 def mark_holes(frames: Frames, missing: float | None) -> Frames:
     """The frames with their NaNs, and their cells of the value `missing`, hidden as well."""
-    values, marks = frames.array, [] if frames.hidden is None else [frames.hidden]
-    if values.dtype.kind == "f":
-        marks.append(np.isnan(values))
-    if missing is not None:
-        marks.append(values == missing)
-    if not marks:
-        return frames
-    hidden = np.logical_or.reduce(marks)
-    return replace(frames, hidden=hidden if hidden.any() else None)
+    values, hidden = frames.array, frames.hidden
+    marks = [np.isnan(values)] if values.dtype.kind == "f" else []
+    for mark in marks + ([] if missing is None else [values == missing]):
+        if frames.outside is not None:
+            mark[frames.outside] = False
+        hidden = mark if hidden is None else np.logical_or(hidden, mark, out=mark)
+    return replace(frames, hidden=hidden if hidden is not None and hidden.any() else None)
 
 
 def translate_to_states(frames: Frames, states: States, options: FrameOptions) -> Frames:
     """The frames in the values of given states, as their colours, `labels` and `outside` say."""
+    return _apply_meanings(frames, states, options).fill_outside(states)
+
+
+def _apply_meanings(frames: Frames, states: States, options: FrameOptions) -> Frames:
     labels, outside = options.get("labels"), check_number("outside", options.get("outside"))
     if labels is None and outside is None:
         return frames.match_colors(states)
-    meanings = {value: find_state(word, states) for value, word in _parse_labels(labels).items()}
+    meanings = {value: find_state(word, states) for value, word in parse_labels(labels).items()}
     if outside is None:
         return _translate(frames, meanings)
     if states.outside is None:
         raise CadslError("--outside needs a spec that declares an `outside` value")
     if isnan(outside):
-        return _fill_holes(_translate(frames, meanings), states.outside)
+        return fill_holes(_translate(frames, meanings), states.outside)
     return _translate(frames, meanings | {outside: states.outside})
 
 
@@ -59,31 +62,55 @@ def infer_states(
     arrays = [_translate(frames, meanings) for frames in arrays]
     outside = check_number("outside", options.get("outside"))
     if outside is not None and isnan(outside):
-        outside = min(int(frames.select_seen().min(initial=0)) for frames in arrays) - 1
-        arrays = [_fill_holes(frames, outside) for frames in arrays]
+        outside = min(int(part.min(initial=0)) for it in arrays for part in list_seen(it)) - 1
+        arrays = [fill_holes(frames, outside) for frames in arrays]
     states = _find_states(arrays, outside)
+    if states.outside is None and any(frames.outside is not None for frames in arrays):
+        states = replace(states, outside=_choose_outside(arrays[0], states, declared))
     if declared is not None and declared.values == states.values:
         return arrays, replace(declared, outside=states.outside)
     if len(arrays[0].colors) == len(states.labels):
         colors = dict(zip(sorted(states.labels), arrays[0].colors, strict=True))
         states = replace(states, colors=tuple(colors[value] for value in states.values))
+    elif arrays[0].profile and (legend := arrays[0].profile.legend):
+        states = replace(states, colors=tuple(map(legend.get, states.values)))
     if names and (nameless := set(states.values) - set(names)):
         raise CadslError(f"--labels names some states, but not the value {min(nameless)}")
     return arrays, replace(states, names=tuple(names[v] for v in states.values) if names else ())
 
 
+def _choose_outside(frames: Frames, states: States, declared: States | None) -> int:
+    """The value for a raster's cells outside: its nodata, if that can stand in a spec."""
+    nodata = frames.profile.nodata if frames.profile else None
+    for value in (declared.outside if declared else None, nodata):
+        if value is not None and abs(value) < 1 << 31 and not (value % 1 or value in states.values):
+            return int(value)
+    return min(0, *states.values) - 1
+
+
 def encode_cells(frames: Frames, states: States) -> np.ndarray:
     """State indices, with 0 in the holes. They may share the frames' memory."""
-    values = _fill_holes(frames, states.values[0]).array
-    if values.size <= _CHUNK or (values.dtype == np.uint8 and states.are_indices):
+    values, is_whole = frames.array, frames.hidden is None and frames.outside is None
+    if is_whole and (values.size <= _CHUNK or (values.dtype == np.uint8 and states.are_indices)):
         return states.encode(values)
+
+    def encode(part: Frames) -> np.ndarray:
+        return states.encode(fill_holes(part.fill_outside(states), states.values[0]).array)
+
     cells = np.empty(values.shape, np.uint8)
     try:
-        for chunk in _split_chunks(values):
-            cells[chunk] = states.encode(values[chunk])
+        for chunk in _split_chunks(values.shape):
+            cells[chunk] = encode(frames.map_arrays(itemgetter(chunk)))
     except CadslError:
-        return states.encode(values)  # Fails too, and names the place in the whole.
+        return encode(frames)  # Fails too, and names the place in the whole.
     return cells
+
+
+def list_seen(frames: Frames) -> Iterator[np.ndarray]:
+    """The values but for holes and nodata, a chunk at a time and in any shape."""
+    for chunk in _split_chunks(frames.array.shape):
+        part = frames.map_arrays(itemgetter(chunk)).hide_outside()
+        yield part.array if part.hidden is None else part.array[~part.hidden]
 
 
 def find_state(word: object, states: States) -> int:
@@ -97,7 +124,7 @@ def find_state(word: object, states: States) -> int:
     raise CadslError(f"no state `{text}`{hint}")
 
 
-def _parse_labels(labels: Labels | None) -> dict[float, str]:
+def parse_labels(labels: Labels | None) -> dict[float, str]:
     """The name or number of a state for each value."""
     try:
         if isinstance(labels, str):
@@ -118,7 +145,7 @@ def _assign_labels(
     """
     meanings: dict[float, int] = {}
     named: dict[str, int] = {}
-    for value, word in _parse_labels(labels).items():
+    for value, word in parse_labels(labels).items():
         if _WHOLE_NUMBER.fullmatch(word):
             limits.MAGNITUDE.check(abs(int(word)))
             meanings[value] = int(word)
@@ -142,10 +169,16 @@ def _translate(frames: Frames, meanings: Mapping[float, int]) -> Frames:
     for old, new in changes.items():
         array[frames.array == old] = new
     colors = {changes.get(value, value): color for value, color in enumerate(frames.colors)}
+    if profile := frames.profile:
+        moved = {
+            new: profile.legend[int(old)] for old, new in changes.items() if old in profile.legend
+        }
+        frames = replace(frames, profile=replace(profile, legend={**profile.legend, **moved}))
     return replace(frames, array=array, colors=tuple(colors[value] for value in sorted(colors)))
 
 
-def _fill_holes(frames: Frames, value: float) -> Frames:
+def fill_holes(frames: Frames, value: float) -> Frames:
+    """The frames with a whole value in place of their holes."""
     if frames.hidden is None:
         return frames
     array = _copy_with_room(frames.array, [int(value)])
@@ -164,10 +197,9 @@ def _find_states(arrays: Sequence[Frames], outside: float | None) -> States:
         raise CadslError(f"the outside value must be a whole number or nan, not {outside}")
     labels: set[int] = set()
     for data in arrays:
-        values = data.select_seen()
         try:
-            for chunk in _split_chunks(values):
-                labels.update(_find_labels(values[chunk]))
+            for values in list_seen(data):
+                labels.update(_find_labels(values) if values.size else ())
                 _check_count(len(labels))
         except CadslError as error:
             raise error.at(Location(data.name)) from None
@@ -182,7 +214,8 @@ def _find_labels(values: np.ndarray) -> list[int]:
     low, high = values.min().item(), values.max().item()
     if values.dtype.kind != "f" and high - low <= 1:
         return [int(low), int(high)]
-    distinct = np.unique(values)
+    is_bytes = values.dtype == np.uint8
+    distinct = np.flatnonzero(np.bincount(values.ravel())) if is_bytes else np.unique(values)
     odd = distinct[~np.isfinite(distinct) | (distinct != np.floor(distinct))]
     if len(odd):
         raise CadslError(
@@ -201,6 +234,8 @@ def _check_count(labels: int) -> None:
         )
 
 
-def _split_chunks(array: np.ndarray) -> Iterator[slice]:
-    step = max(1, _CHUNK * len(array) // max(1, array.size))
-    return (slice(start, start + step) for start in range(0, len(array), step))
+def _split_chunks(shape: tuple[int, ...]) -> Iterator[tuple[int | slice, ...]]:
+    if (inner := prod(shape[1:])) > _CHUNK:
+        return ((first, *rest) for first in range(shape[0]) for rest in _split_chunks(shape[1:]))
+    step = _CHUNK // max(1, inner)
+    return ((slice(start, start + step),) for start in range(0, shape[0], step))

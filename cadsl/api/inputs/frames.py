@@ -13,6 +13,7 @@ import numpy as np
 
 from cadsl.api.inputs.cell_values import encode_cells, infer_states, mark_holes, translate_to_states
 from cadsl.api.inputs.frame_axes import choose_axes, list_axes, name_stacked_axes
+from cadsl.api.inputs.nodata import apply_nodata_options, check_options_match
 from cadsl.api.inputs.options import FrameOptions, FrameSource, check_choice, check_number
 from cadsl.formats.stored_frames import Frames, Headers
 from cadsl.model.automaton import Automaton
@@ -77,12 +78,13 @@ def load_frames(
         arrays = read_frames(
             names, options.get("cell_size"), options.get("crop"), colors, headers, as_levels
         )
-    elif all(isinstance(source, np.ndarray) for source in sources):
+    elif all(isinstance(source, np.ndarray) or _is_labelled(source) for source in sources):
         arrays = [_wrap_array(source) for source in sources]
     else:
         arrays = [_wrap_array(sources if isinstance(given, Iterator) else given)]
     missing = check_number("missing", options.get("missing"))
-    arrays = [mark_holes(frames, missing) for frames in arrays]
+    check_options_match(arrays, options)
+    arrays = [mark_holes(apply_nodata_options(frames, options), missing) for frames in arrays]
     if all(frames.hidden is not None and frames.hidden.all() for frames in arrays):
         raise CadslError("every cell is missing", locate(arrays[0]))
     return [translate_to_states(frames, states, options) for frames in arrays] if states else arrays
@@ -101,6 +103,7 @@ def propose_readings(
     arrays, axes = load_frames(given, options, like.states if like else None), options.get("axes")
     if axes is None:
         arrays = [frames.drop_channel() for frames in arrays]
+        axes = arrays[0].axes if len({frames.axes for frames in arrays}) == 1 else None
     if like is None:
         arrays, states = infer_states(arrays, options, declared)
     else:
@@ -150,7 +153,16 @@ def locate(frames: Frames) -> Location | None:
     return None if frames.name == IN_MEMORY else Location(frames.name)
 
 
+def _is_labelled(given: Any) -> bool:
+    """Whether this is an `xarray.DataArray`, told without importing xarray."""
+    return hasattr(given, "dims") and hasattr(given, "to_numpy") and given.dtype.kind in "biuf"
+
+
 def _wrap_array(given: Any) -> Frames:
+    if _is_labelled(given) and given.size and given.ndim:
+        from cadsl.formats.rasters.labelled_arrays import wrap_labelled_array
+
+        return wrap_labelled_array(given, IN_MEMORY)
     try:
         array = np.asarray(given)
     except ValueError:
@@ -168,7 +180,7 @@ def _join_names(names: Sequence[str]) -> str:
 
 def _encode(frames: Frames, states: States) -> Frames:
     try:
-        return replace(frames, array=encode_cells(frames, states))
+        return replace(frames, array=encode_cells(frames, states), outside=None)
     except CadslError as error:
         raise error.at(locate(frames)) from None
 
@@ -208,9 +220,14 @@ def _keep_fixed_outside(readings: Sequence[Reading], states: States) -> list[Rea
     """The readings under which the same cells are outside the world in every frame."""
 
     def is_still(run: History) -> bool:
-        outside = run.cells == len(states)
-        inside = ~outside if run.hidden is None else ~(outside | run.hidden)
-        return not (outside.any(axis=1) & inside.any(axis=1)).any()
+        outside, inside = np.zeros((2, *run.cells[:, 0].shape), bool)
+        for t in range(run.cells.shape[1]):
+            marks = run.cells[:, t] == len(states)
+            outside |= marks
+            if run.hidden is not None:
+                marks |= run.hidden[:, t]
+            inside |= np.logical_not(marks, out=marks)
+        return not np.logical_and(outside, inside, out=inside).any()
 
     still = [reading for reading in readings if all(map(is_still, reading.runs))]
     if not still:

@@ -2,26 +2,39 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from cadsl.api.inputs.frames import list_input_files, load_frames, locate, stack_frames
 from cadsl.api.inputs.options import FrameSource, Layers, check_choice
+from cadsl.formats.stored_frames import Frames
 from cadsl.language.arrays import find_map_source
 from cadsl.model.automaton import Automaton
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Aggregate
 from cadsl.model.layer import Layer
+from cadsl.model.raster import Raster
 from cadsl.model.spec import Spec
 
 
 @dataclass(frozen=True, eq=False)
 class LoadedLayers:
-    """Arrays by the name of their layer, with NaN for holes, and the files that they came from."""
+    """Frames by the name of their layer, and the files that they came from."""
 
-    arrays: Mapping[str, np.ndarray] = field(default_factory=dict)
+    frames: Mapping[str, Frames] = field(default_factory=dict)
     files: tuple[Path, ...] = ()
+
+    @cached_property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The values, with NaN for holes."""
+        return {name: _mark_with_nan(frames) for name, frames in self.frames.items()}
+
+    @cached_property
+    def values(self) -> dict[str, np.ndarray | Raster]:
+        """The same for a spec, which takes a raster whole so that it can be aligned."""
+        return {name: it.make_raster() or _mark_with_nan(it) for name, it in self.frames.items()}
 
 
 def load_layers(given: Layers | None) -> LoadedLayers:
@@ -35,7 +48,7 @@ def load_layers(given: Layers | None) -> LoadedLayers:
     return LoadedLayers(arrays, tuple(files))
 
 
-def _load_layer(name: str, source: FrameSource) -> np.ndarray:
+def _load_layer(name: str, source: FrameSource) -> Frames:
     try:
         source = find_map_source(source, name) if isinstance(source, str | Path) else source
         frames, *others = arrays = load_frames(source, {}, as_levels=True)
@@ -44,7 +57,11 @@ def _load_layer(name: str, source: FrameSource) -> np.ndarray:
     except CadslError as error:
         error.message = f"for the layer `{name}`, {error.message}"
         raise
-    frames = stack_frames(arrays) if others else frames
+    arrays = [part.hide_outside() for part in arrays]
+    return stack_frames(arrays) if others else arrays[0]
+
+
+def _mark_with_nan(frames: Frames) -> np.ndarray:
     if frames.hidden is None:
         return np.array(frames.array)
     return np.where(frames.hidden, np.nan, frames.array)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from cadsl.api.inputs.frames import list_input_files
+from cadsl.api.inputs.layer_alignment import align_layers
 from cadsl.api.inputs.layers import load_layers
 from cadsl.api.inputs.options import Layers, Params
 from cadsl.api.inputs.overrides import (
@@ -82,15 +83,15 @@ def parse_setup(
         parse_spec, text, name=name, folder=folder, rules_dir=Path(rules_dir) if rules_dir else None
     )
     loaded = load_layers(layers)
-    spec = reread(params=params, layers=loaded.arrays)
+    spec = reread(params=params, layers=loaded.values)
     data = [folder / source for source in spec.task.sources] if spec.task else []
-    return Setup(
+    setup = Setup(
         spec,
         path=path,
         text=text,
         reread=reread,
         params=tuple((params or {}).items()),
-        layers=loaded.arrays,
+        layers=loaded.values,
         folders=_list_folders(path, rules_dir),
         inputs=(
             *([path] if path else []),
@@ -99,6 +100,7 @@ def parse_setup(
             *loaded.files,
         ),
     )
+    return align_layers(setup)
 
 
 def _load_bare_rule(

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Final, Unpack
 
 from cadsl.api.inputs.cell_values import find_state
+from cadsl.api.inputs.layer_alignment import align_layers
 from cadsl.api.inputs.layers import LoadedLayers, load_layers
 from cadsl.api.inputs.options import (
     FrameOptions,
@@ -41,11 +42,12 @@ _EDGE_KINDS: Final = ("periodic", "fixed", "reflect", "infinite")
 def apply_overrides(setup: Setup, **options: Unpack[Overrides]) -> Setup:
     """The setup with the options of `CellularAutomaton.replace` applied."""
     params, layers = options.pop("set", None), load_layers(options.pop("layers", None))
-    if params or layers.arrays:
+    is_reread, given = params or layers.frames, drop_unset(options)
+    if is_reread:
         setup = _reread(setup, params or {}, layers)
-    if not (given := drop_unset(options)):
-        return setup
-    return replace(_apply_options(setup, given), history=(*setup.history, given))
+    if given:
+        setup = replace(_apply_options(setup, given), history=(*setup.history, given))
+    return align_layers(setup) if is_reread or given.keys() & {"init", "rule"} else setup
 
 
 def _reread(setup: Setup, params: Params, layers: LoadedLayers) -> Setup:
@@ -56,9 +58,9 @@ def _reread(setup: Setup, params: Params, layers: LoadedLayers) -> Setup:
         raise CadslError(f"there is no param `{next(iter(params))}` to set: only a spec has params")
     if setup.reread is None:
         raise CadslError(
-            f"there is no layer `{min(layers.arrays)}` to give: only a spec has layers"
+            f"there is no layer `{min(layers.frames)}` to give: only a spec has layers"
         )
-    merged, arrays = dict(setup.params) | dict(params), {**setup.layers, **layers.arrays}
+    merged, arrays = dict(setup.params) | dict(params), {**setup.layers, **layers.values}
     fresh = replace(
         setup,
         spec=setup.reread(params=merged, layers=arrays),

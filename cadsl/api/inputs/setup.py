@@ -10,6 +10,7 @@ import numpy as np
 
 from cadsl.api.inputs.options import Overrides
 from cadsl.model.arrays import FrozenArray
+from cadsl.model.raster import Raster
 from cadsl.model.spec import Spec
 
 
@@ -24,7 +25,8 @@ class Setup:
     - `path`: the file of the spec or pattern. `text`: the spec as written, where there is one.
     - `bare_rule`: the rule's text if there is no spec, so that a size may set its dimensions.
     - `folders`: where `.rule` files are sought. `inputs`: the files that were read.
-    - `notes`: what the user should be told of how those files were read.
+    - `notes`: what the user should be told of how those files were read. `layer_notes` are those of
+      them that hold only for this start.
     """
 
     spec: Spec
@@ -32,7 +34,7 @@ class Setup:
     previous: FrozenArray | None = None
     reread: Callable[..., Spec] | None = field(default=None, compare=False)
     params: tuple[tuple[str, int | float], ...] = field(default=(), compare=False)
-    layers: Mapping[str, np.ndarray] = field(default_factory=dict, compare=False)
+    layers: Mapping[str, np.ndarray | Raster] = field(default_factory=dict, compare=False)
     history: tuple[Overrides, ...] = field(default=(), compare=False)
     path: Path | None = field(default=None, compare=False)
     text: str | None = field(default=None, compare=False)
@@ -40,6 +42,7 @@ class Setup:
     folders: tuple[Path, ...] = field(default=(Path(),), compare=False)
     inputs: tuple[Path, ...] = field(default=(), compare=False)
     notes: tuple[str, ...] = field(default=(), compare=False)
+    layer_notes: tuple[str, ...] = field(default=(), compare=False)
 
     @property
     def name(self) -> str:

@@ -24,7 +24,6 @@ from cadsl.language.arrays import (
 from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import ALLOCATED, MapAllocation
-from cadsl.model.axes import ORDER
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.pattern import Pattern
 from cadsl.model.program import lower
@@ -110,14 +109,18 @@ def _start_layer(setup: Setup, name: str, source: ArraySource, reading: StartOpt
     volumes = make_volumes(frames.array, dims)
     volumes = volumes.reshape(-1, *volumes.shape[-3:])
     layers = tuple(
-        replace(one, values=FrozenArray(one.encode(volumes, dims)), initial=None, file=None)
+        replace(
+            one, values=FrozenArray(one.encode(volumes, dims)), initial=None, file=None, raster=None
+        )
         if one.name == name
         else one
         for one in automaton.layers
     )
     size = volumes.shape[::-1][:dims] if setup.spec.start is None else automaton.grid.size
     automaton = replace(automaton, layers=layers, grid=replace(automaton.grid, size=size))
-    spec, inputs = replace(setup.spec, automaton=automaton), (*setup.inputs, *loaded.files)
+    profile = loaded.frames[name].profile or setup.spec.raster
+    spec = replace(setup.spec, automaton=automaton, raster=profile)
+    inputs = (*setup.inputs, *loaded.files)
     return replace(setup, spec=spec, inputs=inputs, samples=batch or setup.samples)
 
 
@@ -142,7 +145,8 @@ def _start_from_array(setup: Setup, init: ArraySource, reading: StartOptions) ->
         start = ArrayStart(_encode_indices(frames, setup))
     except CadslError as error:
         raise error.at(locate(frames)) from None
-    return _replace_start(setup, start, reading, batch, before)
+    setup = _replace_start(setup, start, reading, batch, before)
+    return replace(setup, spec=replace(setup.spec, raster=frames.profile))
 
 
 def _order_axes(
@@ -156,14 +160,11 @@ def _order_axes(
         if frames.array.shape[named.index("t")] > 1:
             raise CadslError(f"the axes {named} have time; add --frame K to start from frame K")
         frame = 0
-    order = [named.index(axis) for axis in ORDER if axis in named]
-    hidden = None if frames.hidden is None else frames.hidden.transpose(order)
-    return replace(frames, array=frames.array.transpose(order), hidden=hidden), frame
+    return frames.sort_axes(named), frame
 
 
 def _select_frame(history: Frames, number: int, dims: int) -> Frames:
-    hidden = None if history.hidden is None else select_frame(history.hidden, number, dims)
-    return replace(history, array=select_frame(history.array, number, dims), hidden=hidden)
+    return history.map_arrays(lambda array: select_frame(array, number, dims))
 
 
 def _reads_previous(setup: Setup, history: Frames) -> bool:
@@ -182,7 +183,8 @@ def _replace_start(
     """The setup with a start. A batch size that came with the old start goes with it."""
     if batch is None and (reading.samples or setup.spec.samples == 1):
         batch = setup.samples
-    return replace(setup, spec=replace(setup.spec, start=start), samples=batch, previous=previous)
+    spec = replace(setup.spec, start=start, raster=None)
+    return replace(setup, spec=spec, samples=batch, previous=previous)
 
 
 def set_previous(setup: Setup, previous: ArraySource, options: FrameOptions) -> Setup:
@@ -252,13 +254,9 @@ def _read(
     return replace(setup, inputs=inputs, notes=notes), frames
 
 
-def _check_whole(frames: Frames, what: str) -> np.ndarray:
+def _check_whole(frames: Frames, what: str, states: States | None = None) -> np.ndarray:
     """The array of frames that a run can use."""
-    if frames.hidden is not None and frames.hidden.any():
-        where = [int(i) for i in np.unravel_index(frames.hidden.argmax(), frames.hidden.shape)]
-        raise CadslError(
-            f"{what} has cells that are missing, masked or NaN, as at {where}; a run needs them all"
-        )
+    frames.hide_outside().check_whole(what, states)
     limits.CELLS.check(frames.array.size)
     return frames.array
 
@@ -287,6 +285,6 @@ def _find_batch_size(
 def _encode_indices(frames: Frames, setup: Setup, what: str = "the start") -> FrozenArray:
     """State indices as `[s, z, y, x]`. They may share the caller's memory, which is only read."""
     automaton = setup.spec.automaton
-    _check_whole(frames, what)
+    _check_whole(frames, what, automaton.states)
     cells = make_volumes(encode_cells(frames, automaton.states), automaton.grid.dims)
     return FrozenArray(cells.reshape(-1, *cells.shape[-3:]), copy=False)

@@ -166,11 +166,20 @@ def _write_gif(path: Path, output: _Output) -> None:
     write_gif(path, *output.stream_picture(), automaton.grid.dims, output.scale)
 
 
+def _write_map(path: Path, output: _Output) -> None:
+    from cadsl.api.outputs.maps import write_map
+
+    shape, _, chunks = output.stream_values(output.run.shown)
+    write_map(path, output.run, shape, chunks)
+
+
 _WRITERS: dict[str, Callable[[Path, _Output], None]] = {
     ".npy": _write_npy,
     ".npz": _write_npz,
     ".csv": _write_text,
     ".txt": _write_text,
+    ".tif": _write_map,
+    ".tiff": _write_map,
     ".rle": _write_rle,
     ".rle.gz": _write_rle,
     ".mc": _write_macrocell,

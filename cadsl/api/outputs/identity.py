@@ -9,10 +9,11 @@ from cadsl.api.inputs.options import Params
 from cadsl.api.inputs.setup import Setup
 from cadsl.model.automaton import Automaton
 from cadsl.model.grid import Edge, Grid
+from cadsl.model.raster import Raster
 from cadsl.sweeps.fingerprint import compute_fingerprint
 
 
-def identify_spec(setup: Setup, params: Params, layers: Mapping[str, np.ndarray]) -> str:
+def identify_spec(setup: Setup, params: Params, layers: Mapping[str, np.ndarray | Raster]) -> str:
     """A fingerprint of the spec's text under some `params` and `layers`, and no other option."""
     if setup.reread is None:
         return ""

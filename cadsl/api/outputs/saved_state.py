@@ -17,12 +17,13 @@ Version 2 adds two fingerprints of what made the state: `spec`, of the automaton
 import json
 import zipfile
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from cadsl.api.inputs.layer_alignment import align_layers
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
 from cadsl.api.outputs.identity import identify_rules, identify_spec
@@ -37,6 +38,7 @@ from cadsl.model.automaton import Automaton, MapAllocation
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.grid import format_size
 from cadsl.model.program import lower
+from cadsl.model.raster import RasterProfile
 from cadsl.model.spec import ArrayStart
 
 VERSION = 2
@@ -80,8 +82,10 @@ def write_state(path: Path, setup: Setup, simulation: Simulation, batched: bool)
         by_sample = automaton.allocation.cells.array.swapaxes(0, 1)
         arrays["allocation"] = by_sample.reshape(*by_sample.shape[:2], *automaton.grid.shape)
     arrays |= {f"layer/{name}": values for name, values in snapshot.layers.items()}
-    given = setup.layers.keys() - snapshot.layers.keys()
-    arrays |= {f"given/{name}": setup.layers[name] for name in sorted(given)}
+    given = _collect_given_layers(setup)
+    arrays |= {
+        f"given/{name}": given[name] for name in sorted(given.keys() - snapshot.layers.keys())
+    }
     with replace_atomically(path) as scratch, scratch.open("wb") as file:
         np.savez(
             file,
@@ -93,16 +97,28 @@ def write_state(path: Path, setup: Setup, simulation: Simulation, batched: bool)
             batched=batched,
             size=automaton.grid.size,
             options=json.dumps(_collect_lasting_options(setup)),
-            spec=identify_spec(setup, dict(setup.params), setup.layers),
+            spec=identify_spec(setup, dict(setup.params), given),
             rules=identify_rules(automaton),
             origin=simulation.origin,
             **arrays,
         )
 
 
+def _collect_given_layers(setup: Setup) -> dict[str, np.ndarray]:
+    """The arrays that options gave to layers, a raster's as it was laid on the grid."""
+    given = {name: it for name, it in setup.layers.items() if isinstance(it, np.ndarray)}
+    for layer in setup.spec.automaton.layers:
+        if layer.values and layer.raster and layer.name in setup.layers:
+            values = layer.values.array
+            given[layer.name] = values.reshape(layer.raster.values.shape[:-2] + values.shape[-2:])
+    return given
+
+
 def _collect_lasting_options(setup: Setup) -> dict[str, Any]:
     given, params = setup.given, dict(setup.spec.params)
     lasting: dict[str, Any] = {"set": {name: params[name] for name, _ in setup.params}}
+    if setup.spec.raster:
+        lasting["raster"] = asdict(setup.spec.raster)
     if "rule" in given:
         lasting["rule"] = str(given["rule"])
     if given.keys() & {"boundary", "size"}:
@@ -193,6 +209,10 @@ def _restore_setup(
     setup = apply_overrides(setup, set=params, layers=layers, rule=rule)
     if isinstance(setup.spec.start, ArrayStart):
         setup = replace(setup, spec=replace(setup.spec, start=None))
+    if stated := options.get("raster"):
+        legend = {int(code): color for code, color in stated["legend"].items()}
+        profile = RasterProfile(**stated | {"shape": tuple(stated["shape"]), "legend": legend})
+        setup = align_layers(replace(setup, spec=replace(setup.spec, raster=profile)))
     boundary = anew.get("boundary") or options.get("boundary") or _format_boundary(setup)
     allocation = None if "allocation" in anew else saved.get("allocation")
     return apply_overrides(setup, size=size, boundary=boundary, allocation=allocation)

@@ -19,8 +19,9 @@ from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray, find_integer_type
 from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.layer import Layer
+from cadsl.model.raster import Raster
 
-LayerValues = Mapping[str, ArrayLike | str | Path]
+LayerValues = Mapping[str, ArrayLike | Raster | str | Path]
 """Arrays, or files of them, by the name of the layer whose values they give."""
 
 _WIDEST_BYTES = 4
@@ -104,13 +105,19 @@ def _read_layer(
     return layer
 
 
-def _load(values: ArrayLike | str | Path, name: Token, source: Source) -> np.ndarray:
-    """An array of numbers, with NaN for each hole."""
+def _load(
+    values: ArrayLike | Raster | str | Path, name: Token, source: Source
+) -> np.ndarray | Raster:
+    """A raster, or else an array of numbers with NaN for each hole."""
+    if isinstance(values, Raster):
+        return values
     if isinstance(values, str | Path):
         from cadsl.formats.frames import list_source_files
 
         frames = read_single_array(find_map_source(values, name), as_levels=True)
         source.files.extend(list_source_files(values))
+        if raster := frames.make_raster():
+            return raster
         array, holes = frames.array, frames.hidden
     else:
         array, holes = np.asarray(values), np.asarray(np.ma.getmask(values))
@@ -119,8 +126,12 @@ def _load(values: ArrayLike | str | Path, name: Token, source: Source) -> np.nda
     return np.where(holes, np.nan, array) if holes is not None and holes.any() else array
 
 
-def _fill(layer: Layer, array: np.ndarray, is_open: bool, dims: int) -> Layer:
+def _fill(layer: Layer, given: np.ndarray | Raster, is_open: bool, dims: int) -> Layer:
     """The layer with its values. If its kind `is_open`, an array of integers makes it whole."""
+    if isinstance(given, Raster):
+        filled = _fill(layer, given.fill_holes(layer.rest), is_open, dims)
+        return replace(filled, raster=given)
+    array = given
     if array.ndim > max(dims, 2) and array.shape[-1] == 1:  # The channel axis of Keras.
         array = array[..., 0]
     if array.ndim not in (dims, dims + 1):

@@ -23,5 +23,7 @@ def read_array_file(file: Syntax, source: Source, states: States | None) -> Fram
     path = read_path(file, source)
     with source.opening(file):
         frames = read_single_array(path if states else find_map_source(path), states)
+        if states is None:
+            frames.check_whole("this map")
     source.files.extend(list_source_files(path))
     return frames

@@ -10,6 +10,7 @@ import numpy as np
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
 from cadsl.formats.patterns.plaintext import GLYPHS, parse_picture
 from cadsl.formats.patterns.rle import parse_rle
+from cadsl.formats.stored_frames import Frames
 from cadsl.language.arrays import make_volumes, select_frame
 from cadsl.language.numbers import read_array
 from cadsl.language.reading.expressions import Expressions
@@ -21,6 +22,7 @@ from cadsl.model.arrays import FrozenArray
 from cadsl.model.errors import CadslError
 from cadsl.model.neighborhood import make_offset
 from cadsl.model.pattern import Pattern
+from cadsl.model.raster import RasterProfile
 from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Start
 
 _ROUNDING = 1e-9
@@ -49,7 +51,8 @@ def read_start(statements: list[Syntax], reader: Expressions) -> Start | None:
             elif len(statements) > 1:
                 raise CadslError("this `init` fills the whole grid, so there can be no other")
             else:
-                return ArrayStart(FrozenArray(_read_array(form, reader)))
+                cells, reader.source.start_profile = _read_array(form, reader)
+                return ArrayStart(FrozenArray(cells))
     laid = PatternStart(tuple(patterns), reader.source.locate(statements[0])) if patterns else None
     return replace(ground, overlay=laid) if ground else laid
 
@@ -58,7 +61,7 @@ def read_placed(placed: Syntax, reader: Expressions) -> Pattern:
     """A pattern, with its corner if the spec gives one."""
     form, suffix = placed.children
     if _is_array(placed, reader):
-        first, *others = _read_array(placed, reader)
+        first, *others = _read_array(placed, reader)[0]
         if others:
             raise CadslError("one frame belongs here, not a batch")
         return Pattern.of_array(first, corner=make_offset())
@@ -119,30 +122,36 @@ def _stack_patterns(slices: list[Pattern]) -> Pattern:
     )
 
 
-def _read_array(placed: Syntax, reader: Expressions) -> np.ndarray:
-    """State indices as `[s, z, y, x]`. An extra axis is time or samples, as the spec says."""
+def _read_array(placed: Syntax, reader: Expressions) -> tuple[np.ndarray, RasterProfile | None]:
+    """State indices as `[s, z, y, x]`, and their map's profile.
+
+    An extra axis is time or samples, as the spec says.
+    """
     form, suffix = placed.children
     states, dims = reader.scope.states, reader.scope.dims
     if form.data == "file":
         stored = read_array_file(form, reader.source, states)
         has_channel = stored.array.ndim > dims + (suffix is not None)
-        array = (stored.drop_channel() if has_channel else stored).array
+        stored = stored.drop_channel() if has_channel else stored
     else:
-        array = read_array(unquote(form.children[0]))
+        stored = Frames(read_array(unquote(form.children[0])), "the cells")
     is_batch = suffix is not None and suffix.data == "per"
     if suffix is not None and suffix.data == "at":
         raise reader.source.error(suffix, "an array fills the grid, so it takes no `at`")
     if is_batch and suffix.children[0] != "sample":
         raise reader.source.error(suffix, "for a batch of starts write `per sample`")
     if suffix is not None and suffix.data == "frame":
-        array = select_frame(array, reader.integer(suffix.children[0]), dims)
+        number = reader.integer(suffix.children[0])
+        stored = stored.map_arrays(lambda array: select_frame(array, number, dims))
+    stored.check_whole("this array", states)
+    array = stored.array
     frames = make_volumes(array, dims)
     if frames.ndim > 4 or (frames.ndim == 4 and len(frames) > 1 and not is_batch):
         raise CadslError(
             f"this array has shape {array.shape}, but the grid is {dims}-D; "
             "add `frame K` to start from frame K, or `per sample` for a batch"
         )
-    return states.encode(frames).reshape(-1, *frames.shape[-3:])
+    return states.encode(frames).reshape(-1, *frames.shape[-3:]), stored.profile
 
 
 def _read_uniform(form: Syntax, reader: Expressions) -> RandomStart:

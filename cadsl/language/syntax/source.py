@@ -10,6 +10,7 @@ from lark import Token, Tree
 
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
+from cadsl.model.raster import RasterProfile
 
 
 class Syntax(Tree):
@@ -40,6 +41,7 @@ class Source:
         self.name = name
         self.folder = folder
         self.files: list[Path] = []
+        self.start_profile: RasterProfile | None = None
         self._lines = self.text.split("\n")
 
     def place(self, line: int, column: int) -> Location:

@@ -1,0 +1,102 @@
+"""Layers that came from rasters, laid on the grid of the start."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from cadsl.api.inputs.setup import Setup
+from cadsl.language.arrays import make_volumes
+from cadsl.model.arrays import FrozenArray
+from cadsl.model.errors import CadslError
+from cadsl.model.layer import Layer
+from cadsl.model.raster import Raster, RasterProfile
+from cadsl.model.spec import ArrayStart, Spec
+
+_RIM = 2
+"""How far values spread into nodata: a slope's window loses one cell, and resampling another."""
+
+_SHIFTS = sorted(product((-1, 0, 1), repeat=2), key=np.count_nonzero)[1:]
+_PARTS = {-1: np.s_[:-1], 0: np.s_[:], 1: np.s_[1:]}
+
+
+def find_profile(spec: Spec) -> RasterProfile | None:
+    """The map that a run lies on: its start or, if that lies nowhere, its first layer that does."""
+    layers = (layer.raster.profile for layer in spec.automaton.layers if layer.raster)
+    placed = next((profile for profile in layers if profile.transform), None)
+    if placed is None or (spec.raster and spec.raster.transform):
+        return spec.raster
+    own = spec.raster or RasterProfile(placed.shape, "uint8")
+    return replace(own, shape=placed.shape, transform=placed.transform, crs=placed.crs)
+
+
+def align_layers(setup: Setup) -> Setup:
+    """The setup with each layer from a raster on the run's map, and with values for its nodata."""
+    spec, layers, notes = setup.spec, [], []
+    if not (setup.layer_notes or any(layer.raster for layer in spec.automaton.layers)):
+        return setup
+    for layer in spec.automaton.layers:
+        try:
+            aligned, remarks = _align(layer, layer.raster, spec) if layer.raster else (layer, [])
+        except CadslError as error:
+            error.message = f"for the layer `{layer.name}`, {error.message}"
+            raise error.at(layer.location) from None
+        layers.append(aligned)
+        notes += [f"The layer `{layer.name}` {remark}." for remark in remarks]
+    return replace(
+        setup,
+        spec=replace(spec, automaton=replace(spec.automaton, layers=tuple(layers))),
+        notes=(*(note for note in setup.notes if note not in setup.layer_notes), *notes),
+        layer_notes=tuple(notes),
+    )
+
+
+def _align(layer: Layer, raster: Raster, spec: Spec) -> tuple[Layer, list[str]]:
+    from cadsl.formats.rasters.alignment import align_raster, describe_alignment, share_grid
+    from cadsl.formats.rasters.reader import has_fractions
+
+    target, remarks, dims = find_profile(spec), [], spec.automaton.grid.dims
+    if target and not share_grid(raster.profile, target):
+        is_smooth = has_fractions(raster.values)
+        remarks.append(describe_alignment(raster.profile, target, is_smooth))
+        raster = align_raster(raster, target, is_smooth)
+    if raster.holes is not None:
+        holes, raster = raster.holes, _spread_values(raster)
+        assert raster.holes is not None
+        remarks += _check_cover(holes, raster.holes, spec, layer)
+    volumes = make_volumes(raster.fill_holes(layer.rest), dims)
+    values = layer.encode(volumes.reshape(-1, *volumes.shape[-3:]), dims)
+    return replace(layer, values=FrozenArray(values, copy=False)), remarks
+
+
+def _spread_values(raster: Raster) -> Raster:
+    """The raster with a neighbor's value in each hole on its rim."""
+    assert raster.holes is not None
+    values, holes = raster.values.copy(), raster.holes.copy()
+    for _ in range(_RIM):
+        known = ~holes
+        for dy, dx in _SHIFTS:
+            here, there = (..., _PARTS[dy], _PARTS[dx]), (..., _PARTS[-dy], _PARTS[-dx])
+            takes = holes[here] & known[there]
+            values[here][takes] = values[there][takes]
+            holes[here] &= ~takes
+    return replace(raster, values=values, holes=holes)
+
+
+def _check_cover(holes: np.ndarray, left: np.ndarray, spec: Spec, layer: Layer) -> list[str]:
+    """Refuse holes that are `left` within the start's map, and remark on those that were filled."""
+    holes, left = (mask.reshape(-1, *mask.shape[-2:]).max(axis=0) for mask in (holes, left))
+    if not (isinstance(spec.start, ArrayStart) and spec.start.cells.array.shape[2:] == holes.shape):
+        remark = (
+            f"has {holes.sum():,} cells of nodata: {layer.rest}, or a neighbor's value at the rim"
+        )
+        return [remark] if holes.any() else []
+    inside = (spec.start.cells.array < len(spec.automaton.states)).any(axis=(0, 1))
+    if (bare := left & inside).any():
+        y, x = np.unravel_index(bare.argmax(), bare.shape)
+        raise CadslError(
+            f"{bare.sum():,} cells within the start have no value, as at x = {x}, y = {y}; "
+            "fill them, or make them nodata in the start too"
+        )
+    filled = (holes & inside).sum()
+    return [f"is nodata in {filled:,} cells, which take a neighbor's value"] if filled else []

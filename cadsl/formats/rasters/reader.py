@@ -1,0 +1,111 @@
+"""Raster files as frames: joined into runs, aligned to the first, and stored in little room."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from cadsl.formats.rasters.alignment import align_raster, describe_alignment, share_grid
+from cadsl.formats.rasters.ascii_grid import open_ascii_grid
+from cadsl.formats.rasters.geotiff import open_geotiff
+from cadsl.formats.rasters.stored_raster import StoredRaster, Strip
+from cadsl.formats.stored_frames import Frames, name_run
+from cadsl.formats.text import blame_file
+from cadsl.model import limits
+from cadsl.model.arrays import find_integer_type
+from cadsl.model.raster import Raster, RasterProfile
+
+
+def read_rasters(paths: Sequence[Path], as_levels: bool, folder: Path | None) -> list[Frames]:
+    """The files of one frame as one run, and each other file as a run.
+
+    With `as_levels` the values are a layer's: scaled as the file says, and real if stored so.
+    """
+    files = [
+        open_geotiff(path, as_levels) if ".tif" in path.suffix.lower() else open_ascii_grid(path)
+        for path in paths
+    ]
+    runs = [_read_run([file], file.name, as_levels) for file in files if file.count > 1]
+    if maps := [file for file in files if file.count == 1]:
+        name = str(folder or name_run([Path(file.name) for file in maps]))
+        runs.insert(0, _read_run(maps, name, as_levels))
+    return runs
+
+
+def _read_run(files: Sequence[StoredRaster], name: str, as_levels: bool) -> Frames:
+    first, notes = files[0], []
+    stack, start = _Stack(sum(file.count for file in files), first.profile, as_levels), 0
+    if len(files) > 1:
+        ends = f"from {Path(first.name).name} to {Path(files[-1].name).name}"
+        notes.append(f"{len(files)} maps, {ends}, are one run")
+    for file in files:
+        with blame_file(file.name):
+            if share_grid(file.profile, first.profile):
+                stack.fill(file, start)
+            else:
+                is_smooth = stack.fill_aligned(file, start)
+                how = describe_alignment(file.profile, first.profile, is_smooth)
+                notes.append(f"{Path(file.name).name} {how} to {Path(first.name).name}")
+        start += file.count
+    legend = {code: color for file in files[::-1] for code, color in file.profile.legend.items()}
+    profile = replace(first.profile, legend=legend)
+    axes = "tyx" if first.is_map or stack.has_holes or len(files) > 1 else None
+    holes = stack.holes if stack.has_holes else None
+    frames = Frames(stack.values, name, notes, hidden=holes, axes=axes, profile=profile)
+    if start == 1:
+        frames = replace(frames.map_arrays(lambda array: array[0]), axes=axes and "yx")
+    return frames if as_levels else frames.split_nodata()
+
+
+class _Stack:
+    """Frames in the narrowest type that holds their codes, with 0 in the holes.
+
+    So maps of classes take a byte to a cell, whatever type their files have.
+    """
+
+    def __init__(self, count: int, profile: RasterProfile, keeps_reals: bool) -> None:
+        limits.HISTORY_BYTES.check(count * profile.shape[0] * profile.shape[1])
+        self.values = np.zeros((count, *profile.shape), np.uint8)
+        self.holes = np.zeros(self.values.shape, bool)  # Takes no memory until it is written to.
+        self.has_holes = False
+        self._profile, self._keeps_reals = profile, keeps_reals
+
+    def fill(self, file: StoredRaster, start: int) -> None:
+        """Read a file into the frames from `start` on."""
+        for strip in file.read_strips():
+            self._put(strip._replace(frame=start + strip.frame))
+
+    def fill_aligned(self, file: StoredRaster, start: int) -> bool:
+        """The same for a file on another grid. Say whether it was interpolated."""
+        own = _Stack(file.count, file.profile, self._keeps_reals)
+        own.fill(file, 0)
+        raster = Raster(own.values, own.holes, file.profile)
+        aligned = align_raster(raster, self._profile, is_smooth := has_fractions(own.values))
+        del own, raster
+        assert aligned.holes is not None
+        self._put(Strip(start, 0, aligned.values, aligned.holes))
+        return is_smooth
+
+    def _put(self, strip: Strip) -> None:
+        frame, row, values, holes = strip
+        place = np.s_[frame : frame + len(values), row : row + values.shape[1]]
+        if holes.any():
+            values[holes], self.holes[place], self.has_holes = 0, holes, True
+        dtype = np.result_type(self.values, self._find_type(values))
+        if dtype != self.values.dtype:
+            limits.HISTORY_BYTES.check(self.values.size * dtype.itemsize)
+            self.values = self.values.astype(dtype)
+        self.values[place] = values
+
+    def _find_type(self, values: np.ndarray) -> np.dtype:
+        low, high = values.min().item(), values.max().item()
+        is_real = values.dtype.kind == "f" and (self._keeps_reals or has_fractions(values))
+        if is_real or max(-low, high) > limits.MAGNITUDE.most:
+            return values.dtype
+        return find_integer_type(int(low), int(high))
+
+
+def has_fractions(values: np.ndarray) -> bool:
+    """Whether these are measurements, and not the codes of classes."""
+    return values.dtype.kind == "f" and bool((values != np.floor(values)).any())
