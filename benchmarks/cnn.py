@@ -112,21 +112,22 @@ def list_ways(automaton, start, steps, folder):
     def looped(step):
         return lambda: reduce(lambda frame, _: step(frame), range(steps), first)
 
-    def load(layout):
-        return keras.saving.load_model(automaton.compile(folder / "m.keras", layout=layout).path)
+    def list_layout_ways(layout):
+        model = keras.saving.load_model(automaton.compile(folder / "m.keras", layout=layout).path)
+        saved = tf.saved_model.load(str(automaton.compile(folder / layout, layout=layout).path))
+        return {
+            "`rollout`": lambda: saved.signatures["rollout"](state=first, steps=steps)["frames"][
+                :, -1
+            ],
+            "`predict_on_batch`": looped(model.predict_on_batch),
+            "`predict`": looped(partial(model.predict, batch_size=len(first), verbose=0)),
+            "`model(frame)`": looped(model),
+        }
 
-    model, staged = load(None), load("staged")
-    saved = tf.saved_model.load(str(automaton.compile(folder / "m").path))
-    return {
-        "`tf` back end": partial(automaton.run, start, steps, final=True, backend="tf"),
-        "SavedModel, `rollout`": lambda: saved.signatures["rollout"](state=first, steps=steps)[
-            "frames"
-        ][:, -1],
-        "Keras, `predict_on_batch`": looped(model.predict_on_batch),
-        "Keras, `predict`": looped(partial(model.predict, batch_size=len(first), verbose=0)),
-        "Keras, `model(frame)`": looped(model),
-        "Keras, `--layout staged`, `predict_on_batch`": looped(staged.predict_on_batch),
-    }
+    ways = {"`tf` back end": partial(automaton.run, start, steps, final=True, backend="tf")}
+    for layout in ("staged", "streamed", "lookup"):
+        ways |= {f"`{layout}`, {name}": way for name, way in list_layout_ways(layout).items()}
+    return ways
 
 
 def beside_cax(steps):

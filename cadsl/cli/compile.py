@@ -21,8 +21,9 @@ def compile_(
     layout: Annotated[
         str | None,
         Option(
-            metavar="staged|fused|lookup",
-            help="Keep the one-hot layer, or merge it into the encoder or into the table.",
+            metavar="KIND",
+            help="staged (the default), streamed (the same layers, for XLA), "
+            "fused (one-hot in the encoder) or lookup (one-hot in the table; the quickest).",
         ),
     ] = None,
     selector: Annotated[

@@ -103,8 +103,8 @@ def _count_rules(program: Program) -> int:
 
 
 def _draw_layer(rng: np.random.Generator, layer: Layer, shape: tuple[int, ...]) -> np.ndarray:
-    """Any whole numbers in the layer's range, or real ones whose size and sign vary by sample."""
+    """Any whole numbers in the layer's range, or real ones of a size and sign for each sample."""
     if layer.bounds is not None:
         return rng.integers(*layer.bounds, shape, layer.dtype, endpoint=True)
-    scales = rng.normal(0.5, 0.5, (shape[0], 1, 1, 1))
+    scales = rng.normal(0.5, 0.5, shape if layer.is_given else (shape[0], 1, 1, 1))
     return (rng.random(shape) * scales).astype(layer.dtype)

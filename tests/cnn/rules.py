@@ -92,6 +92,7 @@ AWKWARD_LAYERS = {
     "names of the model's own": """
         states 7, -2, 3; grid 6 x 4 reflect
         layer state in 0..3; layer phase in 0..3; layer boundary real; layer Frames in 0..1
+        layer ρ real; layer Phase real
         rule r { 7 -> 3, state = phase, phase = (state(1, 0) + 1) % 4, boundary = 0.1 }""",
     "only constants": "layer u real; layer n in 2..5; grid 5; rule r { _ -> u = 0.1, n = 3 }",
     "allocated blocks": """

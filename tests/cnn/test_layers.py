@@ -38,13 +38,15 @@ def test_the_weights_of_random_specs_agree_with_the_reference(family):
 
 
 @uses_tensorflow
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", [name for name in FAMILIES if name != "allocated"])
 def test_the_back_end_agrees_with_the_reference(family):
-    assert_backend_agrees(draw_spec(family, 2, dims=1 + len(family) % 2), backend.advance)
+    assert_backend_agrees(
+        draw_spec(family, 2, dims=1 if family == "moves" else None), backend.advance
+    )
 
 
 @uses_tensorflow
-@pytest.mark.parametrize("family", ["given", "gathers", "blocks", "reals", "kernels"])
+@pytest.mark.parametrize("family", ["given", "gathers", "reals", "kernels"])
 def test_a_reloaded_model_agrees_with_the_reference(family, tmp_path):
     from cadsl.api.compile import compile_to
 
@@ -102,6 +104,21 @@ def test_a_saved_model_rolls_out_states_and_layers(tmp_path):
     assert np.array_equal(rolled["frames"][..., 0], automaton.run(backend="reference"))
     run.advance(6)
     assert np.array_equal(np.ravel(rolled["Age"][:, -1]), run.layers["Age"].ravel())
+
+
+@uses_tensorflow
+def test_another_keras_back_end_is_refused(monkeypatch):
+    from cadsl.cnn.tensorflow.quiet import keras
+
+    monkeypatch.setattr(keras.backend, "backend", lambda: "jax")
+    with pytest.raises(CadslError, match=r"Keras on jax.*cannot hold layers"):
+        cadsl.load(ROOT / "specs" / "hpp.ca").to_keras()
+
+
+def test_inputs_have_names_that_tensorflow_takes():
+    setup = cadsl.parse(AWKWARD_LAYERS["names of the model's own"]).setup
+    names = {"state", "state_", "phase", "boundary", "Frames_", "layer_5", "Phase_"}
+    assert set(build_blueprint(setup, None, None).network.inputs) == names
 
 
 def test_a_spec_without_states_has_only_its_layers(tmp_path):

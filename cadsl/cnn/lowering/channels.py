@@ -13,14 +13,19 @@ _TAKEN = ("state", "random", "previous", "allocation", "t", "steps", "frames")
 
 
 def name_layers(program: Program) -> dict[str, Layer]:
-    """The cell's layers by the name of their input: their own, with `_` after it if it is taken."""
-    buffers = program.procedure.buffers if program.procedure else {}
-    named = {}
-    for name, buffer in buffers.items():
-        if buffer.layer:
-            while name in _TAKEN or (name != buffer.name and name in buffers):
-                name += "_"
-            named[name] = buffer.layer
+    """The cell's layers by the name of their input, which is their own if TensorFlow allows.
+
+    It wants an ASCII letter first and ASCII throughout, and takes no heed of case in a signature.
+    """
+    buffers = program.procedure.buffers.values() if program.procedure else ()
+    named: dict[str, Layer] = {}
+    taken = set(_TAKEN)
+    for number, layer in enumerate((buffer.layer for buffer in buffers if buffer.layer), start=1):
+        name = layer.name if layer.name.isascii() and layer.name[0] != "_" else f"layer_{number}"
+        while name.lower() in taken:
+            name += "_"
+        named[name] = layer
+        taken.add(name.lower())
     return named
 
 

@@ -28,7 +28,7 @@ def build_table_layers(
     cells = 1 if design.allocation is None else design.allocation.size
     if design.layout == "lookup" or len(codes) > min(WIDEST_ONE_HOT, _ONE_HOT_ACTIVATIONS // cells):
         return make_lookup("rule_table", entries, code)
-    if design.layout == "staged" or not table.conditions:
+    if design.layout != "fused" or not table.conditions:
         hot: NetworkLayer = OneHot("one_hot", (code,), len(codes))
     else:
         # Each code costs a whole filter, so a large layer omits those that would add nothing.

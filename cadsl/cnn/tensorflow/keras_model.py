@@ -25,21 +25,25 @@ _MOST_LOOPED_KERNELS = 4
 def suits_xla(blueprint: Blueprint) -> bool:
     """Whether the model is to be compiled by XLA, which merges its layers into a few loops."""
     _, design, network = blueprint
-    is_quick = design.layout == "lookup" and len(network.layers) <= _MOST_XLA_LAYERS
+    is_quick = design.layout in ("streamed", "lookup") and len(network.layers) <= _MOST_XLA_LAYERS
     return is_quick and not design.trainable and may_run_generated_code()
 
 
 def build_keras_model(blueprint: Blueprint, free: Collection[str] = ()) -> Any:
     """The model. Only the layers named in `free` are trainable."""
+    if (backend := keras.backend.backend()) != "tensorflow":  # The others cut numbers to 32 bits.
+        blueprint.program.require_plain(f"Keras on {backend}, unlike Keras on TensorFlow,")
     network, for_xla = blueprint.network, suits_xla(blueprint)
     tensors: dict[kinds.NetworkLayer, Tensor] = {}
     for layer in network.layers:
         name = network.names[layer]
         dtype = "float64" if _needs_double(layer, for_xla) else "float32"
         options = {"name": name, "dtype": dtype, "trainable": name in free}
-        tensors[layer] = _build_layer(
-            layer, [tensors[i] for i in layer.inputs], options, network.shape
-        )
+        sources = [tensors[source] for source in layer.inputs]
+        if for_xla and isinstance(layer, kinds.Pointwise):
+            tensors[layer] = _build_streamed_table(layer, name, network.shape)(sources[0])
+        else:
+            tensors[layer] = _build_layer(layer, sources, options, network.shape)
     inputs = {name: tensors[layer] for name, layer in network.inputs.items()}
     outputs = {
         name: _cast(tensors[layer], network.inputs[name].dtype)
@@ -146,6 +150,18 @@ def _build_weighted(
     entries, cells = layer.kernel.shape
     chosen = keras.layers.Dense(cells, use_bias=False, **options)(ops.reshape(x, (-1, entries)))
     return ops.reshape(chosen, (-1, *shape, 1))
+
+
+def _build_streamed_table(layer: kinds.Pointwise, name: str, shape: tuple[int | None, ...]) -> Any:
+    """A pointwise layer as a model of its own: a weight on each channel, then a sum of integers.
+
+    XLA writes out the input of a matrix product, or of a sum of floats, for a library to read.
+    This sum it merges with the one-hot layer, whose channels then never reach memory.
+    """
+    hot = keras.Input((*shape, len(layer.kernel)), name=f"{name}_codes", dtype="float32")
+    options = {"name": f"{name}_entries", "dtype": "float32", "trainable": False}
+    entries = keras.layers.EinsumDense("...c,cr->...cr", layer.kernel.shape, **options)(hot)
+    return keras.Model(hot, _cast(ops.sum(_cast(entries, "int32"), axis=-2)), name=name)
 
 
 def _cast(x: Tensor, dtype: str = "float32") -> Tensor:
