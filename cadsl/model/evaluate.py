@@ -130,6 +130,7 @@ def evaluate(
 Bounds = tuple[Any, Any]
 REAL: Bounds = (-inf, inf)
 _RISING = ("exp", "log", "sqrt", "tanh")
+_PARTIAL = ("log", "sqrt", "^", "/", "//", "%")
 
 
 def find_bounds(roots: Sequence[Expr]) -> dict[Expr, Bounds]:
@@ -186,12 +187,14 @@ def _find_bounds(node: Expr, args: list[Bounds]) -> Bounds:
 
 
 def _find_rounded_bounds(op: str, value: Expr) -> Bounds:
-    """Interval arithmetic through the real numbers beneath a rounding."""
+    """Interval arithmetic through the real numbers beneath a rounding, which takes NaN to 0."""
     found: dict[Expr, Bounds] = {}
     for node in walk([value]):
         args = [found[child] for child in node.children]
         found[node] = find_interval(node, args)
     low, high = OPERATIONS[op](np.array(found[value], float)).tolist()
+    if any(getattr(node, "op", None) in _PARTIAL and found[node] == REAL for node in found):
+        return min(low, 0), max(high, 0)
     return low, high
 
 

@@ -232,10 +232,14 @@ class Draw(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Random(Expr):
-    """A uniform or a normal number, or the draw of a `pick`. Each `number` is drawn apart."""
+    """A uniform or a normal number, or the draw of a `pick`. Each `number` is drawn apart.
+
+    `per_neighbor` draws it anew for each neighbor, as `Other` is read for each.
+    """
 
     kind: Literal["random", "normal", "pick"]
     number: int
+    per_neighbor: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -333,6 +337,11 @@ PREVIOUS = Cell(CENTRE, "previous")
 FALSE, TRUE = Const(0), Const(1)
 
 
+def needs_neighbor(node: Expr) -> bool:
+    """Whether a node has a value only once it is said which neighbor is meant."""
+    return isinstance(node, Other | Toward) or (isinstance(node, Random) and node.per_neighbor)
+
+
 def apply(op: str, *args: Expr | int | float) -> Expr:
     """An operation on expressions or plain numbers."""
     return Apply(op, tuple(arg if isinstance(arg, Expr) else Const(arg) for arg in args))
@@ -366,9 +375,14 @@ def walk(roots: Iterable[Expr], leaves: Container[Expr] = ()) -> list[Expr]:
     return list(done)
 
 
-def rewrite(roots: Sequence[Expr], change: Callable[[Expr], Expr]) -> list[Expr]:
-    """The roots with `change` applied to every node, children first."""
+def rewrite(
+    roots: Sequence[Expr], change: Callable[[Expr], Expr], kept: Container[Expr] = ()
+) -> list[Expr]:
+    """The roots with `change` applied to every node, children first, but for those `kept` whole."""
     new: dict[Expr, Expr] = {}
-    for node in walk(roots):
-        new[node] = change(node.with_children([new[child] for child in node.children]))
+    for node in walk(roots, kept):
+        if node in kept:
+            new[node] = node
+        else:
+            new[node] = change(node.with_children([new[child] for child in node.children]))
     return [new[root] for root in roots]

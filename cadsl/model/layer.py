@@ -10,6 +10,8 @@ from cadsl.model.expr import Expr, Read
 from cadsl.model.ramp import Ramp
 from cadsl.model.raster import Raster
 
+LARGEST_REAL = float(np.finfo(np.float32).max)
+
 
 @dataclass(frozen=True)
 class Layer:
@@ -56,7 +58,7 @@ class Layer:
     def encode(self, values: np.ndarray, dims: int) -> np.ndarray:
         """An array `[..., z, y, x]` in the layer's type, refused if a value does not fit."""
         if self.bounds is None:
-            wrong = ~(np.abs(values) <= np.finfo(np.float32).max)
+            wrong = ~(np.abs(values) <= np.float32(LARGEST_REAL))
             wanted = "a finite float32"
         else:
             low, high = self.bounds

@@ -180,7 +180,10 @@ def lower(automaton: Automaton) -> Program:
     phases, edges = automaton.phases or default, automaton.grid.edges
     if automaton.layered_feature:
         layers = tuple(replace(layer, values=None) for layer in automaton.layers)
-        grid = Grid((0,) * len(edges), edges)
+        # A side matters only if it is so short that a move can go right round it.
+        partners = (clause.partner for rule in automaton.rules for clause in rule.clauses)
+        reach = max((max(one.neighborhood.reach) for one in partners if one), default=0)
+        grid = Grid(tuple(side if side <= reach else 0 for side in automaton.grid.size), edges)
         bare = replace(automaton, grid=grid, layers=layers, phases=phases, allocation=None)
         return _build_layered_program(bare)
     return _build_program(automaton.states, edges, automaton.rules, phases, automaton.update)

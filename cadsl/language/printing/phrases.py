@@ -172,8 +172,8 @@ class Phrases:
                 return f"{'cell' if plane == 'state' else plane}({self._format_place(place)})"
             case ir.Read(name, _, place):
                 return name if place == CENTRE else f"{name}({self._format_place(place)})"
-            case ir.Random(kind):
-                return f"{kind}()"
+            case ir.Random(kind, _, per_neighbor):
+                return f"{kind}({'other' if per_neighbor else ''})"
             case ir.Sum(cells):
                 return f"sum({self._region(cells)})"
         assert isinstance(node, ir.Match), node

@@ -9,9 +9,8 @@ from lark import Token
 from cadsl.language.arithmetic import Meanings, describe_quotient
 from cadsl.language.reading.forms import list_items, read_literal, read_operation
 from cadsl.language.reading.functions import read_call
-from cadsl.language.reading.neighbors import make_count, read_sum
+from cadsl.language.reading.neighbors import find_condition, read_count, read_sum
 from cadsl.language.reading.pictures import read_test
-from cadsl.language.reading.regions import read_region
 from cadsl.language.reading.scope import BUILT_IN, Macro, Scope
 from cadsl.language.syntax.source import Syntax
 from cadsl.language.syntax.words import FUNCTIONS
@@ -27,6 +26,7 @@ from cadsl.model.expr import (
     Member,
     Other,
     Param,
+    Read,
     State,
     apply,
     chain,
@@ -159,7 +159,7 @@ class Expressions:
         """The states to count, which may vary from cell to cell."""
         found: list[Expr] = []
         for item in list_items(trees):
-            if item.data in ("any", "range", "inverse"):
+            if item.data in ("any", "range", "inverse") and not self._negates_test(item):
                 found += map(State, self.states([item]))
                 continue
             self.check_state_name(item)
@@ -171,6 +171,15 @@ class Expressions:
                 raise self.source.error(item, "outside cells are never counted")
             found.append(State(self.state(item)) if isinstance(target, Const) else target)
         return tuple(found)
+
+    def _negates_test(self, item: Syntax) -> bool:
+        """Whether an item of a list of states is `not` before a layer or a named condition."""
+        if item.data != "inverse" or item.children[0].data != "name":
+            return False
+        meaning = self.scope.names.get(item.children[0].children[0])
+        return isinstance(meaning, Read) or (
+            isinstance(meaning, Let) and find_condition([meaning]) is not None
+        )
 
     def settle(self, name: str) -> None:
         """Work out the definition of `name`, if it has one that is still only syntax."""
@@ -186,18 +195,22 @@ class Expressions:
                 self.scope.settle(token, Let(token.value, self.written(body)))
 
     def call(self, function: Macro, values: tuple[Expr, ...]) -> Expr:
-        """A function's body with values for its arguments."""
+        """A function's body with values for its arguments. Each call makes draws of its own."""
         name, *arguments, body = function.definition.children
         if len(values) != len(arguments):
             raise CadslError(f"`{name}` takes ({', '.join(arguments)}), not {len(values)} numbers")
-        if values not in function.calls:
-            self.scope.spent["calls"] += sum(1 for _ in body.iter_subtrees())
-            limits.EXPRESSION_NODES.check(self.scope.spent["calls"])
-            names = function.names.new_child(dict(zip(map(str, arguments), values, strict=True)))
-            reader = Expressions(replace(self.scope, names=names))
-            reader._depth = self._depth
-            function.calls[values] = reader.written(body)
-        return function.calls[values]
+        if values in function.calls:
+            return function.calls[values]
+        spent = self.scope.spent
+        spent["calls"] += sum(1 for _ in body.iter_subtrees())
+        limits.EXPRESSION_NODES.check(spent["calls"])
+        names = function.names.new_child(dict(zip(map(str, arguments), values, strict=True)))
+        reader, draws = Expressions(replace(self.scope, names=names)), spent["draws"]
+        reader._depth = self._depth
+        result = reader.written(body)
+        if spent["draws"] == draws:
+            function.calls[values] = result
+        return result
 
     def _make_function(self, definition: Syntax) -> Macro:
         name, *arguments, _ = definition.children
@@ -232,7 +245,7 @@ class Expressions:
             case "call":
                 return read_call(tree, self)
             case "count":
-                return make_count(self.targets(parts[:-1]), read_region(parts[-1], self))
+                return read_count(parts[:-1], parts[-1], self)
             case "sum":
                 return read_sum(parts[0], self)
             case "neighbor":

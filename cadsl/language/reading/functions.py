@@ -6,7 +6,13 @@ from lark import Token
 
 from cadsl.formats.text import quote
 from cadsl.language.numbers import read_array, read_diagram, read_list
-from cadsl.language.reading.neighbors import REDUCTIONS, make_count, read_reduction, reads_neighbor
+from cadsl.language.reading.neighbors import (
+    REDUCTIONS,
+    find_condition,
+    read_count,
+    read_reduction,
+    reads_neighbor,
+)
 from cadsl.language.reading.operands import OperandReader
 from cadsl.language.reading.regions import read_region
 from cadsl.language.reading.scope import Macro
@@ -16,6 +22,7 @@ from cadsl.model import limits
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import (
+    OTHER,
     SELF,
     Aggregate,
     At,
@@ -58,10 +65,10 @@ def read_call(tree: Syntax, reader: OperandReader) -> Expr:
     if name in ("count", "sum") and not arguments:
         raise CadslError(f"keep `{name}` and its opening bracket on one line")
     if name == "count" and not any(map(_is_condition, arguments)):
-        return make_count(reader.targets(arguments), read_region(region, reader))
+        return read_count(arguments, region, reader)
     values = [reader.written(argument) for argument in arguments]
-    if name in ("random", "normal") and not values:
-        return reader.scope.make_random(name.value)
+    if name in ("random", "normal") and values in ([], [OTHER]):
+        return reader.scope.make_random(name.value, per_neighbor=bool(values))
     is_whole_grid = len(values) == 1 and region is None and not reads_neighbor(values[0])
     if name in ("mean", "max", "min", "total") and is_whole_grid:
         return Aggregate(name.value, values[0])
@@ -130,7 +137,8 @@ def _read_of_states(
     elif len(states) == 1 and _is_condition(states[0]):
         test = reader.written(states[0])
     else:
-        test = Member(SELF, tuple((target, target) for target in reader.targets(states)))
+        targets = reader.targets(states)
+        test = find_condition(targets) or Member(SELF, tuple((one, one) for one in targets))
     if name in ("population", "density"):
         return Aggregate("total" if name == "population" else "mean", test)
     return (

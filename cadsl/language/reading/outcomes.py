@@ -9,7 +9,7 @@ from cadsl.language.reading.pictures import Move, Picture, read_picture
 from cadsl.language.syntax.source import Syntax
 from cadsl.language.syntax.usual_mistakes import CLAUSE
 from cadsl.model.errors import CadslError, suggest_spelling
-from cadsl.model.expr import OTHER, SELF, Cell, Const, Expr, Joint, Param, State
+from cadsl.model.expr import OTHER, SELF, Cell, Const, Expr, Joint, Let, Param, State
 from cadsl.model.rule import Assignment, Block, Chance, Outcome, Partner, list_block_cells
 
 SWAP = Joint((OTHER, SELF))
@@ -22,6 +22,13 @@ def has_block_outcome(results: Syntax) -> bool:
         [entry.children[0] for entry in first.children] if first.data == "braces" else [first]
     )
     return any(outcome.data == "picture" for outcome in outcomes)
+
+
+def _is_sole_state(outcome: Expr, states: tuple[int, ...] | None) -> bool:
+    """Whether an outcome is the one state in a list, by name or by number."""
+    while isinstance(outcome, Let):
+        outcome = outcome.body
+    return isinstance(outcome, State | Const | Param) and states == (outcome.value,)
 
 
 @dataclass(frozen=True)
@@ -76,14 +83,16 @@ class Outcomes:
         if is_swap:
             return SWAP
         own, other = map(self._read_state, tree.children)
-        mover, met = (
-            State(s[0]) if s and len(s) == 1 else None for s in (self.sources, self.partner.states)
+        stays, goes = _is_sole_state(own, self.sources), _is_sole_state(other, self.sources)
+        comes, is_met = (
+            _is_sole_state(own, self.partner.states),
+            _is_sole_state(other, self.partner.states),
         )
         # A state that leaves one cell and turns up in the other is a particle that moves.
         return Joint(
             (
-                OTHER if own is met and other not in (met, OTHER) else own,
-                SELF if other is mover and own not in (mover, SELF) else other,
+                OTHER if comes and not is_met and other is not OTHER else own,
+                SELF if goes and not stays and own is not SELF else other,
             )
         )
 

@@ -88,10 +88,12 @@ class Scope:
         self.spent["neighbors"] += cells
         limits.NEIGHBORS.check(self.spent["neighbors"])
 
-    def make_random(self, kind: Literal["random", "normal", "pick"]) -> Random:
+    def make_random(
+        self, kind: Literal["random", "normal", "pick"], per_neighbor: bool = False
+    ) -> Random:
         """A random number that is drawn apart from all the others."""
         self.spent["draws"] += 1
-        return Random(kind, self.spent["draws"])
+        return Random(kind, self.spent["draws"], per_neighbor)
 
     def inner(self) -> "Scope":
         """A scope for names that hold only within a rule or a clause."""

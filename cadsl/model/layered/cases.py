@@ -3,7 +3,21 @@
 from dataclasses import dataclass
 
 from cadsl.model.core import make_truth, test_all, test_among
-from cadsl.model.expr import AXES, OTHER, SELF, TRUE, Cell, Const, Expr, Joint, apply
+from cadsl.model.expr import (
+    OTHER,
+    SELF,
+    TRUE,
+    Cell,
+    Const,
+    Convolve,
+    Coordinate,
+    Draw,
+    Expr,
+    Joint,
+    Read,
+    apply,
+    walk,
+)
 from cadsl.model.layered.planes import Builder
 from cadsl.model.layered.unfolding import bind_neighbor, check_unbound, test_inside, unfold
 from cadsl.model.neighborhood import CENTRE, Offset
@@ -42,7 +56,7 @@ def list_cases(clause: Clause, builder: Builder, is_block: bool) -> list[Case]:
         if partner:
             tests += [
                 _test_state(Cell(place), partner.states, builder),
-                test_on_grid(place, builder),
+                builder.test_on_grid(place),
             ]
         if clause.guard is not None:
             tests.append(make_truth(bound[clause.guard]))
@@ -50,17 +64,16 @@ def list_cases(clause: Clause, builder: Builder, is_block: bool) -> list[Case]:
             (bound.get(chance, chance), _list_changes(clause, new, bound, place, builder))
             for new, chance in _list_outcomes(clause)
         )
+        if len(options) > 1:
+            options = tuple((_cut_off(chance), changes) for chance, changes in options)
         cases.append(Case(test_all(tests), options, place, weight))
     return cases
 
 
-def test_on_grid(place: Offset, builder: Builder) -> Expr:
-    """Whether an offset leads to a cell of the grid, and not through a wall."""
-    tests = []
-    for axis, edge, step in zip(AXES, builder.edges, place, strict=False):
-        if step and edge.kind != "periodic":
-            tests.append(apply("==", builder.shift(axis, place), apply("+", axis, step)))
-    return test_all(tests)
+def _cut_off(chance: Expr) -> Expr:
+    """A chance that takes nothing from the next one if it is negative or undefined."""
+    is_proved = not any(isinstance(n, Read | Convolve | Draw | Coordinate) for n in walk([chance]))
+    return chance if is_proved else apply("if", apply(">", chance, 0), chance, 0)
 
 
 def _test_state(cell: Expr, states: tuple[int, ...] | None, builder: Builder) -> Expr:

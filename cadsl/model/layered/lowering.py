@@ -6,7 +6,9 @@ from functools import partial
 
 from cadsl.model.automaton import ALLOCATED, SWEEPS, Automaton
 from cadsl.model.core import find_index, fold, test_all, test_any
-from cadsl.model.expr import AXES, FALSE, TIME, TRUE, Const, Draw, Expr, apply, chain
+from cadsl.model.evaluate import ROUNDINGS
+from cadsl.model.expr import AXES, FALSE, TIME, TRUE, Const, Draw, Expr, apply, chain, walk
+from cadsl.model.grid import Grid
 from cadsl.model.layered.cases import Case, Changes, list_cases
 from cadsl.model.layered.moves import resolve_moves
 from cadsl.model.layered.planes import Builder
@@ -74,6 +76,10 @@ class _Phase:
                 self.cases += _restrict(
                     self._draw(list_cases(clause, builder, self.is_block)), is_chosen
                 )
+        self.cases = [
+            replace(case, options=()) if _comes_home(case.place, automaton.grid) else case
+            for case in self.cases
+        ]
         if self.scheme == "checkerboard":
             parity = apply("%", chain("+", [*AXES[: builder.dims], TIME]), 2)
             self.cases = _restrict(self.cases, apply("==", parity, 0))
@@ -167,7 +173,12 @@ class _Phase:
         if plane not in changes[place]:
             return builder.read(plane, place)
         value = builder.to_core(changes[place][plane])
-        return find_index(value, builder.states.labels) if plane == STATE else value
+        labels, bounds = builder.states.labels, builder.buffers[plane].bounds
+        if bounds and any(getattr(node, "op", None) in ROUNDINGS for node in walk([value])):
+            # Rounding takes NaN to 0, which the proof of the range does not foresee.
+            low, high = (min(labels), max(labels)) if plane == STATE else bounds
+            value = fold("min", fold("max", value, low), high)
+        return find_index(value, labels) if plane == STATE else value
 
     def _update_block(self, plane: str) -> Expr:
         """Each cell follows the rule, and the draw, of its block's first cell."""
@@ -186,6 +197,12 @@ class _Phase:
         builder = self.builder
         new = fold("%", fold("-", index, builder.read(PREVIOUS_STATE)), len(builder.states))
         return fold("if", builder.to_core(test_inside(builder)), new, builder.read(STATE))
+
+
+def _comes_home(place: Offset, grid: Grid) -> bool:
+    """Whether an offset leads round a thin grid to the cell itself, which is no partner."""
+    steps = zip(place, grid.size, strict=False)
+    return place != CENTRE and all(not step or (side and not step % side) for step, side in steps)
 
 
 def _restrict(cases: Sequence[Case], test: Expr) -> list[Case]:

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from cadsl.model.core import fold, test_all, test_any
 from cadsl.model.expr import FALSE, Expr
-from cadsl.model.layered.cases import test_on_grid
 from cadsl.model.layered.planes import Builder
 from cadsl.model.neighborhood import Offset, make_offset
 
@@ -35,7 +34,7 @@ def resolve_moves(
         is_aimed = fold("==", replace(heading, offset=back), number)
         claim = fold(
             "if",
-            test_all([is_aimed, test_on_grid(back, builder)]),
+            test_all([is_aimed, builder.test_on_grid(back)]),
             replace(priority, offset=back),
             0,
         )

@@ -7,10 +7,11 @@ from math import prod
 import numpy as np
 
 from cadsl.model.automaton import Automaton
-from cadsl.model.core import expand_counts, fold, fold_node, scale, select_value, to_core
+from cadsl.model.core import expand_counts, fold, fold_node, scale, select_value, test_all, to_core
 from cadsl.model.diagram import Diagram
-from cadsl.model.evaluate import REAL, Bounds, evaluate, find_bounds
+from cadsl.model.evaluate import COMPARISONS, REAL, Bounds, evaluate, find_bounds
 from cadsl.model.expr import (
+    AXES,
     Apply,
     Cell,
     Const,
@@ -24,11 +25,13 @@ from cadsl.model.expr import (
     Sum,
     Table,
     Total,
+    apply,
     chain,
     rewrite,
     walk,
 )
-from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset, add_offsets
+from cadsl.model.layer import LARGEST_REAL
+from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset, add_offsets, make_offset
 from cadsl.model.passes import (
     ALLOCATION,
     PREVIOUS_STATE,
@@ -48,6 +51,9 @@ FEW_CELLS = 26
 
 _LARGEST_TABLE = 1 << 14
 """Real arithmetic on whole numbers is tabulated if the table stays within a processor's cache."""
+
+_ROUNDING_FREE = ("min", "max", "abs", "neg")
+"""Operations that give a float32 for float32s."""
 
 _FIRST_STREAM = 1 << 10
 """Lower streams belong to the stages, two to each."""
@@ -110,7 +116,31 @@ class Builder:
 
     def to_core(self, expr: Expr) -> Expr:
         """The core form of an expression that `unfold` has been through."""
-        return to_exact_core([expr], self.states, self.dims)[0]
+        cores = to_exact_core([expr], self.states, self.dims)
+        has_reals = any(layer.bounds is None for layer in self.layers)
+        return (rewrite(cores, self._round_threshold) if has_reals else cores)[0]
+
+    def _round_threshold(self, node: Expr) -> Expr:
+        """A real layer's comparison with a constant, in float32: a stored 0.7 is not below 0.7."""
+        if not isinstance(node, Apply) or node.op not in COMPARISONS:
+            return node
+        if not any(isinstance(arg, Const) for arg in node.args):
+            return node
+        names = {layer.name for layer in self.layers if layer.bounds is None}
+        compared = walk(arg for arg in node.args if not isinstance(arg, Const))
+        if not compared or not all(
+            n.plane in names if isinstance(n, Read) else getattr(n, "op", None) in _ROUNDING_FREE
+            for n in compared
+        ):
+            return node
+        return node.with_children(
+            [
+                Const(float(np.float32(arg.value)))
+                if isinstance(arg, Const) and abs(arg.value) <= LARGEST_REAL
+                else arg
+                for arg in node.args
+            ]
+        )
 
     def prepare(self, values: Mapping[str, Expr]) -> Writes:
         """Core expressions in their final form, as writes."""
@@ -169,11 +199,34 @@ class Builder:
                     return replace(node, neighborhood=node.neighborhood.shifted(by))
                 case Match():
                     return self.shift(to_core([node], self.states, self.dims)[0], by)
-                case Draw() | Coordinate("x" | "y" | "z"):
+                case Draw():
+                    return self._shift_draw(node, by)
+                case Coordinate("x" | "y" | "z"):
                     return replace(self.store(node)[0], offset=by)
             return node
 
         return expr if by == CENTRE else rewrite([expr], move)[0]
+
+    def test_on_grid(self, place: Offset) -> Expr:
+        """Whether an offset leads to a cell of the grid, and not through a wall."""
+        return test_all(
+            [
+                apply("==", self.shift(axis, place), apply("+", axis, step))
+                for axis, edge, step in zip(AXES, self.edges, place, strict=False)
+                if step and edge.kind != "periodic"
+            ]
+        )
+
+    def _shift_draw(self, draw: Draw, by: Offset) -> Expr:
+        """The draw of the cell at an offset. One past a fixed edge has a stream of its own."""
+        shifted: Expr = draw if by == CENTRE else replace(self.store(draw)[0], offset=by)
+        for axis, edge in enumerate(self.edges):
+            if by[axis] and edge.kind == "fixed":
+                across = make_offset(*(part * (i == axis) for i, part in enumerate(by)))
+                along = make_offset(*(part * (i != axis) for i, part in enumerate(by)))
+                beyond = self._shift_draw(self.draw((draw, across)), along)
+                shifted = apply("if", self.test_on_grid(across), shifted, beyond)
+        return shifted
 
     def _add_scratch(
         self, bounds: tuple[int, int] | None, fills: tuple[int | float, ...], uniform: bool = False

@@ -31,15 +31,15 @@ from cadsl.model.expr import (
     Toward,
     apply,
     chain,
+    needs_neighbor,
     rewrite,
     walk,
 )
+from cadsl.model.layer import LARGEST_REAL
 from cadsl.model.layered.planes import FEW_CELLS, Builder
 from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset
 from cadsl.model.passes import FAR
 from cadsl.model.states import States
-
-_LARGEST_REAL = float(np.finfo(np.float32).max)
 
 
 def unfold(expr: Expr, builder: Builder) -> Expr:
@@ -53,8 +53,8 @@ def unfold(expr: Expr, builder: Builder) -> Expr:
                 return _choose_neighbor(
                     Reduce("pick", (value, builder.draw(number)), cells), builder
                 )
-            case Random("random" | "normal"):
-                return _draw_real(node, builder)
+            case Random("random" | "normal", per_neighbor=False):
+                return _draw_real(node, CENTRE, builder)
             case Reduce("sum" | "count" | "mean"):
                 return _add_up(node, builder)
             case Reduce():
@@ -75,6 +75,8 @@ def bind_neighbor(expr: Expr, place: Offset, builder: Builder) -> Expr:
                 return _read_at(body, place, builder)
             case Toward(axis):
                 return Const(hypot(*place) if axis == "r" else place["xyz".index(axis[1])])
+            case Random():
+                return _draw_real(node, place, builder)
         return node
 
     return rewrite([expr], bind)[0]
@@ -83,7 +85,7 @@ def bind_neighbor(expr: Expr, place: Offset, builder: Builder) -> Expr:
 def check_unbound(expr: Expr) -> Expr:
     """An unfolded expression, refused if it reads a neighbor where there is none."""
     for node in walk([expr]):
-        if isinstance(node, Other | Toward):
+        if needs_neighbor(node):
             word = node.axis if isinstance(node, Toward) else "other"
             raise CadslError(
                 f"`{word}` needs a neighbor: use it in a move, `A to B -> …`, "
@@ -128,15 +130,15 @@ def _must_stay_in_view(node: Expr) -> bool:
     """Whether a node waits for its neighbor, or has a divisor or index for the verifier to see."""
     if isinstance(node, Apply) and node.op in ("/", "//", "%"):
         return not isinstance(node.args[1], Const | Param) or not node.args[1].value
-    return isinstance(node, Other | Toward | Table)
+    return needs_neighbor(node) or isinstance(node, Table)
 
 
-def _draw_real(node: Random, builder: Builder) -> Expr:
+def _draw_real(node: Random, place: Offset, builder: Builder) -> Expr:
     """A uniform number or, by the Box-Muller transform of two, a normal one."""
-    first = apply("*", apply("+", builder.draw((node, 0)), 0.5), 1 / DRAWS)
+    first = apply("*", apply("+", builder.draw((node, place, 0)), 0.5), 1 / DRAWS)
     if node.kind == "random":
         return first
-    angle = apply("*", builder.draw((node, 1)), 2 * pi / DRAWS)
+    angle = apply("*", builder.draw((node, place, 1)), 2 * pi / DRAWS)
     return apply("*", apply("sqrt", apply("*", -2, apply("log", first))), apply("cos", angle))
 
 
@@ -189,7 +191,8 @@ def _convolve(factors: Sequence[Expr], cells: Neighborhood, builder: Builder) ->
 def _list_dependencies(factor: Expr) -> frozenset[type]:
     """`Other` if it reads the neighbor, `Toward` if the offset, and `Cell` if anything else."""
     others = {node for node in walk([factor]) if isinstance(node, Other)}
-    if any(isinstance(n, Other | Toward) for n in walk(other.body for other in others)):
+    is_drawn = any(isinstance(node, Random) for node in walk([factor]))
+    if is_drawn or any(map(needs_neighbor, walk(other.body for other in others))):
         return frozenset({Other, Toward})
     leaves = (n for n in walk([factor], others) if n in others or not n.children)
     varying = (leaf for leaf in leaves if not isinstance(leaf, Const | Param | State))
@@ -252,7 +255,7 @@ def _gather(node: Aggregate | Distance | Clusters, builder: Builder) -> Expr:
         return builder.gather(node.op, mask(0), (0, most), tuple(node.neighborhood.weights))
     low, high = bounds = find_bounds([body])[body]
     if node.op in ("max", "min"):
-        neutral = max(low, -_LARGEST_REAL) if node.op == "max" else min(high, _LARGEST_REAL)
+        neutral = max(low, -LARGEST_REAL) if node.op == "max" else min(high, LARGEST_REAL)
         return builder.gather(node.op, mask(neutral), None if bounds == REAL else bounds)
     if max(-low, high) * most > limits.MAGNITUDE.most:
         total = builder.gather("total", apply("*", mask(0), 1.0), None)

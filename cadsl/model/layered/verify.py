@@ -6,8 +6,8 @@ from cadsl.model import limits
 from cadsl.model.automaton import ALLOCATED, Automaton
 from cadsl.model.core import fold, test_all, test_among, to_core
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import REAL, find_bounds
-from cadsl.model.expr import FALSE, TRUE, Clusters, Const, Coordinate, Expr, Total, walk
+from cadsl.model.evaluate import REAL, ROUNDED, ROUNDINGS, find_bounds
+from cadsl.model.expr import FALSE, TRUE, Apply, Clusters, Const, Coordinate, Expr, Total, walk
 from cadsl.model.faults import check_axes, list_bad_chances, list_undefined
 from cadsl.model.layered.cases import Case, list_cases
 from cadsl.model.layered.planes import Builder
@@ -121,11 +121,30 @@ def _verify_value(plane: str, value: Expr, reached: Expr, builder: Builder) -> N
             high if low in states.values else low: fold("not", test_among(value, states.values))
         }
         limit = f"no state; the states are {states.describe()}"
+        if len(states) == 1:
+            limit = "no state; declare `states`, or assign a layer with `LAYER = VALUE`"
     else:
+        _verify_roundings(plane, value, reached, builder)
         faults = {high: fold(">", value, allowed[1]), low: fold("<", value, allowed[0])}
         limit = f"outside {allowed[0]}..{allowed[1]}; bound it with `when`, `min`, `clamp` or `%`"
+    if any(isinstance(node, Coordinate) for node in walk([value])):
+        limit += " (a proof holds for a grid of any size, and for any step)"
     for extreme, fault in faults.items():
         if not is_impossible(test_all([reached, fault]), states):
             rows = list_possible_rows([test_all([reached, fault]), value], states)
             shown = extreme if rows is None else rows[rows[:, 0].argmax(), 1]
             raise CadslError(f"{subject} can be {shown}, which is {limit}")
+
+
+def _verify_roundings(plane: str, value: Expr, reached: Expr, builder: Builder) -> None:
+    """Rounding stops at `ROUNDED`, so a layer that goes higher must not count on it."""
+    if (builder.buffers[plane].bounds or REAL)[1] <= ROUNDED:
+        return
+    for node in walk([value]):
+        if isinstance(node, Apply) and node.op in ROUNDINGS:
+            fault = test_all([reached, fold(">", node.args[0], ROUNDED + 1)])
+            if not is_impossible(fault, builder.states):
+                raise CadslError(
+                    f"`{node.op}` gives at most {ROUNDED}, and `{plane}` may need more; "
+                    "use `//` on whole numbers, or bound the real one with `min`"
+                )
