@@ -8,6 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from cadsl.analysis.expectations import run_expectations
+from cadsl.api.inputs.alignment import align_layers_to_data
 from cadsl.api.inputs.options import (
     DEFAULT_STEPS,
     FrameOptions,
@@ -56,6 +57,8 @@ def check(
     `run_layers` returns. Other options are those of `CellularAutomaton.replace`.
     """
     setup = open_subject(subject, **(options if against is None else drop_frame_options(options)))
+    if not (against is None or isinstance(against, dict)):
+        setup = align_layers_to_data(setup, against, select_options(options, FrameOptions))
     name = str(setup.path or setup.bare_rule or "the spec")
     spec = solve_task(setup).spec
     states, stepper = spec.automaton.states, load_backend(backend)
@@ -68,7 +71,8 @@ def check(
         with show_progress("Scoring", sum(run.cells[:, 1:].size for run in runs)) as bar:
             scorer = score_layered if spec.automaton.layered_feature else score
             found = scorer(spec, runs, stepper or advance, bar.advance)
-        return Checked(name, states, score=found, notes=tuple(n for r in runs for n in r.notes))
+        notes = (*(note for run in runs for note in run.notes), *setup.layer_notes)
+        return Checked(name, states, score=found, notes=notes)
     check_scheme_fits(spec.automaton.update.scheme, size_grid(spec))
     last_step = DEFAULT_STEPS if spec.steps is None else spec.steps
     findings = run_expectations(spec, last_step, lambda e: print_expr(e, spec.automaton), stepper)

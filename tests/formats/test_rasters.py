@@ -36,6 +36,10 @@ def save(name, cells, transform=PLACE, crs="EPSG:32619", legend=None, driver="GT
     return name
 
 
+def shifted(columns):
+    return Affine(30, 0, PLACE.c + 30 * columns, 0, -30, PLACE.f)
+
+
 def read(data, **options):
     (run,) = read_histories(data, options)
     return run
@@ -160,10 +164,11 @@ def test_a_folder_is_in_natural_order():
 def test_maps_are_aligned_to_the_first():
     save("first.tif", LAND[0])
     finer = LAND[1, :, 2:].repeat(3, 0).repeat(3, 1)
-    save("finer.tif", finer, PLACE * Affine.translation(2, 0) * Affine.scale(1 / 3))
+    save("finer.tif", finer, Affine(10, 0, 500_060, 0, -10, 4_700_000))
     degrees = Affine(2e-5, 0, -69.002, 0, -2e-5, 42.455)
-    lon, lat = degrees * np.meshgrid(np.arange(700) + 0.5, np.arange(500) + 0.5)
-    x, y = ~PLACE * np.array(project("EPSG:4326", "EPSG:32619", lon.ravel(), lat.ravel()))
+    lon, lat = np.meshgrid(np.arange(0.5, 700) * 2e-5 - 69.002, 42.455 - np.arange(0.5, 500) * 2e-5)
+    east, north = np.array(project("EPSG:4326", "EPSG:32619", lon.ravel(), lat.ravel()))
+    x, y = (east - PLACE.c) / 30, (PLACE.f - north) / 30
     cells = LAND[2][y.astype(int).clip(0, 19), x.astype(int).clip(0, 23)].reshape(lon.shape)
     names = ["first.tif", "finer.tif", save("degrees.tif", cells, degrees, "EPSG:4326")]
     run = read(names)
@@ -171,7 +176,7 @@ def test_maps_are_aligned_to_the_first():
     assert np.array_equal(values(names)[..., 2:], LAND[..., 2:])
     assert "degrees.tif is in another projection" in run.notes[-1]
     with pytest.raises(CadslError, match=r"far\.tif: this does not overlap"):
-        read(["first.tif", save("far.tif", LAND[1], PLACE * Affine.translation(99, 0))])
+        read(["first.tif", save("far.tif", LAND[1], shifted(99))])
 
 
 @pytest.mark.parametrize("in_spec", [False, True])
@@ -179,7 +184,7 @@ def test_a_layer_is_laid_on_the_start_and_resumed_there(in_spec):
     save("start.tif", np.where(SEA, 255, 1).astype(np.uint8), nodata=255)
     slope = np.tile(np.arange(-4, 28, dtype=np.float32) + 0.25, (20, 1))
     slope[:, 4:28][SEA], slope[12, 27] = -9999, -9999
-    save("slope.tif", slope, PLACE * Affine.translation(-4, 0), nodata=-9999)
+    save("slope.tif", slope, shifted(-4), nodata=-9999)
     lines = (
         'layer slope from "slope.tif"\ninit from "start.tif"' if in_spec else "layer slope given"
     )
@@ -190,9 +195,24 @@ def test_a_layer_is_laid_on_the_start_and_resumed_there(in_spec):
     with rasterio.open("end.tif") as end:
         assert end.transform == PLACE
         assert np.array_equal(end.read(1), np.where(SEA, 255, 1 + (np.arange(24) < 8)))
+    layers = options.get("layers")
+    score = spec.check(["start.tif", "end.tif"], layers=layers).score
+    assert score.mismatches == (~SEA)[:, 4:8].sum()
     save("half.tif", slope[:, :16], nodata=-9999)
     with pytest.raises(CadslError, match=r"`slope`, \d+ cells within the start have no value"):
         spec.run("start.tif", layers={"slope": "half.tif"})
+
+
+def test_a_previous_frame_and_an_allocation_are_laid_on_the_start():
+    save("start.tif", np.where(SEA, np.uint8(9), LAND[0]), nodata=9)
+    wide = np.pad(np.where(SEA, np.uint8(9), LAND[1] % 2), ((0, 0), (3, 0)))
+    save("wide.tif", wide, shifted(-3), nodata=9)
+    head = "states 0, 1, 2, 3\noutside 9\ngrid 2d\n"
+    back = cadsl.parse(head + "rule { _ -> 1 when previous == 1\n _ -> 0 }")
+    either = cadsl.parse(head + "rule a { _ -> 0 }\nrule b { _ -> 1 }")
+    for spec, option in (back, "previous"), (either, "allocation"):
+        last = spec.run("start.tif", steps=1, final=True, **{option: "wide.tif"})
+        assert np.array_equal(last, wide[:, 3:])
 
 
 def test_plum_island_is_forecast_in_place(shared_data):
@@ -264,8 +284,11 @@ def test_huge_and_damaged_tiffs_are_refused():
     rasterio.open("huge.tif", "w", "GTiff", 40_000, 40_000, 1, **options).close()
     with pytest.raises(LimitError, match="cells in one frame"):
         read_frames(["huge.tif"])
-    whole = Path(save("a.tif", LAND, compress="lzw")).read_bytes()
-    for length in range(4, len(whole), 97):
+    bands = Path(save("a.tif", LAND, compress="lzw")).read_bytes()
+    pages = (CASES / "classes8-clean.tif").read_bytes()
+    for whole, length in [
+        (it, n) for it in (bands, pages) for n in range(4, len(it), len(it) // 9)
+    ][:-1]:
         Path("cut.tif").write_bytes(whole[:length])
         with pytest.raises(CadslError, match=r"cut\.tif"):
             read_frames(["cut.tif"])

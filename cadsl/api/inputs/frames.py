@@ -13,7 +13,11 @@ import numpy as np
 
 from cadsl.api.inputs.cell_values import encode_cells, infer_states, mark_holes, translate_to_states
 from cadsl.api.inputs.frame_axes import choose_axes, list_axes, name_stacked_axes
-from cadsl.api.inputs.nodata import apply_nodata_options, check_options_match
+from cadsl.api.inputs.nodata import (
+    apply_nodata_options,
+    check_options_match,
+    drop_redundant_outside,
+)
 from cadsl.api.inputs.options import FrameOptions, FrameSource, check_choice, check_number
 from cadsl.formats.stored_frames import Frames, Headers
 from cadsl.model.automaton import Automaton
@@ -105,6 +109,7 @@ def propose_readings(
         arrays = [frames.drop_channel() for frames in arrays]
         axes = arrays[0].axes if len({frames.axes for frames in arrays}) == 1 else None
     if like is None:
+        options = drop_redundant_outside(arrays, options)
         arrays, states = infer_states(arrays, options, declared)
     else:
         states = like.states

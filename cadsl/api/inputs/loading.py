@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from cadsl.api.inputs.alignment import align_layers
 from cadsl.api.inputs.frames import list_input_files
-from cadsl.api.inputs.layer_alignment import align_layers
 from cadsl.api.inputs.layers import load_layers
 from cadsl.api.inputs.options import Layers, Params
 from cadsl.api.inputs.overrides import (
@@ -52,7 +52,7 @@ def open_setup(
         setup = _load_bare_rule(rule or str(path), _list_folders(None, rules_dir), Edge())
     elif is_pattern_file(path):
         setup = _load_pattern(path, rule, _list_folders(path, rules_dir))
-    elif path.suffix.lower() in (".npy", ".npz", ".csv", ".png", ".gif"):
+    elif path.suffix.lower() in (".npy", ".npz", ".csv", ".png", ".gif", ".tif", ".asc", ".nc"):
         raise CadslError("this holds cells, not a spec; give it to --init", Location(str(path)))
     elif not path.suffix and not path.exists():
         raise CadslError("there is no such file; a rule goes after --rule", Location(str(path)))

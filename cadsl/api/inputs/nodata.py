@@ -46,6 +46,13 @@ def check_options_match(arrays: Sequence[Frames], options: FrameOptions) -> None
             )
 
 
+def drop_redundant_outside(arrays: Sequence[Frames], options: FrameOptions) -> FrameOptions:
+    """The options without an `outside` that names the rasters' nodata, which says nothing new."""
+    outside = check_number("outside", options.get("outside"))
+    is_nodata = all(_is_nodata(outside, frames) and frames.outside is not None for frames in arrays)
+    return options | {"outside": None} if is_nodata else options
+
+
 def _is_nodata(value: float | None, frames: Frames) -> bool:
     if value is None or frames.profile is None:
         return False

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Final, Unpack
 
+from cadsl.api.inputs.alignment import align_layers
 from cadsl.api.inputs.cell_values import find_state
-from cadsl.api.inputs.layer_alignment import align_layers
 from cadsl.api.inputs.layers import LoadedLayers, load_layers
 from cadsl.api.inputs.options import (
     FrameOptions,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cadsl.api.inputs.alignment import align_to_start
 from cadsl.api.inputs.cell_values import encode_cells
 from cadsl.api.inputs.frame_axes import list_axes
 from cadsl.api.inputs.frames import list_input_files, load_frames, locate, stack_frames
@@ -191,6 +192,7 @@ def set_previous(setup: Setup, previous: ArraySource, options: FrameOptions) -> 
     """The setup with the frame before its start, read with the start's options."""
     automaton = setup.spec.automaton
     setup, frames = _read(setup, previous, options, automaton.states)
+    setup, frames = _align(setup, frames, automaton.states.outside)
     try:
         _find_batch_size(frames.array, automaton.grid.dims, None, may_be_time=False)
         return replace(setup, previous=_encode_indices(frames, setup, "the previous frame"))
@@ -205,6 +207,7 @@ def set_allocation(setup: Setup, allocation: ArraySource) -> Setup:
     if isinstance(allocation, str | Path):
         place, allocation = Location(str(allocation)), find_map_source(allocation)
     setup, frames = _read(setup, allocation, {})
+    setup, frames = _align(setup, frames, outside=0)
     try:
         array = _check_whole(frames, "the allocation")
         if automaton.phases and ALLOCATED not in automaton.phases:
@@ -252,6 +255,14 @@ def _read(
         return setup, frames
     inputs, notes = (*setup.inputs, *list_input_files(source)), (*setup.notes, *frames.notes)
     return replace(setup, inputs=inputs, notes=notes), frames
+
+
+def _align(setup: Setup, frames: Frames, outside: int | None) -> tuple[Setup, Frames]:
+    try:
+        aligned = align_to_start(frames, setup.spec, outside)
+    except CadslError as error:
+        raise error.at(locate(frames)) from None
+    return replace(setup, notes=(*setup.notes, *aligned.notes[len(frames.notes) :])), aligned
 
 
 def _check_whole(frames: Frames, what: str, states: States | None = None) -> np.ndarray:

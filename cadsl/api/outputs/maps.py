@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cadsl.api.inputs.layer_alignment import find_profile
+from cadsl.api.inputs.alignment import find_profile
 from cadsl.api.outputs.started_run import StartedRun
 from cadsl.formats.rasters.geotiff import write_geotiff
 from cadsl.model.errors import CadslError

@@ -23,7 +23,7 @@ from typing import Any
 
 import numpy as np
 
-from cadsl.api.inputs.layer_alignment import align_layers
+from cadsl.api.inputs.alignment import align_layers
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
 from cadsl.api.outputs.identity import identify_rules, identify_spec

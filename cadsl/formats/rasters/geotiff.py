@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from math import prod
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import rasterio
@@ -56,7 +57,6 @@ def open_geotiff(path: Path, is_scaled: bool) -> StoredRaster:
     """The bands of each page as frames. If it `is_scaled`, a stated scale and offset apply."""
     with open_page(path) as dataset:
         profile, pages, bands = _read_profile(dataset), list_pages(dataset), _list_bands(dataset)
-        limits.RASTER_PAGES.check(len(pages))
         scales, offsets = (
             np.array(numbers[: len(bands)])[:, None, None]
             for numbers in (dataset.scales, dataset.offsets)
@@ -78,8 +78,37 @@ def open_geotiff(path: Path, is_scaled: bool) -> StoredRaster:
 
 
 def list_pages(dataset: rasterio.DatasetReader) -> list[str]:
-    """GDAL's names for the images of a file that has several, overviews and masks aside."""
-    return sorted(dataset.subdatasets, key=lambda name: int(name.split(":")[1]))
+    """GDAL's names for the images of a file that has several, overviews and masks aside.
+
+    They go by place in the file: to open a page by its number, GDAL reads all those before it.
+    """
+    places = _find_directories(Path(dataset.name))
+    numbers = sorted(int(name.split(":")[1]) for name in dataset.subdatasets)
+    return [f"GTIFF_DIR:off:{places[number - 1]}:{dataset.name}" for number in numbers]
+
+
+def _find_directories(path: Path) -> list[int]:
+    """Where each image's tags begin. GDAL would take a broken chain of them for a shorter one."""
+    with path.open("rb") as file:
+        mark = file.read(4)
+        order: Literal["little", "big"] = "little" if mark.startswith(b"II") else "big"
+        is_big = b"+" in mark
+        link, count, entry = (8, 8, 20) if is_big else (4, 2, 12)
+        end = path.stat().st_size
+        places: dict[int, None] = {}
+
+        def read_number(place: int, size: int) -> int:
+            if place + size > end:
+                raise CadslError("this TIFF is truncated: a page lies past its end")
+            file.seek(place)
+            return int.from_bytes(file.read(size), order)
+
+        place = read_number(link, link)
+        while place and place not in places:
+            places[place] = None
+            limits.RASTER_PAGES.check(len(places))
+            place = read_number(place + count + entry * read_number(place, count), link)
+        return list(places)
 
 
 def is_map(dataset: rasterio.DatasetReader) -> bool:

@@ -1,11 +1,14 @@
-"""Layers that came from rasters, laid on the grid of the start."""
+"""Layers and other maps that came from rasters, laid on the grid of the start."""
 
 from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
+from cadsl.api.inputs.frames import load_frames
+from cadsl.api.inputs.options import FrameOptions, FrameSource
 from cadsl.api.inputs.setup import Setup
+from cadsl.formats.stored_frames import Frames
 from cadsl.language.arrays import make_volumes
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.errors import CadslError
@@ -51,6 +54,45 @@ def align_layers(setup: Setup) -> Setup:
     )
 
 
+def align_layers_to_data(setup: Setup, data: FrameSource, options: FrameOptions) -> Setup:
+    """The same for observed frames, which take the place of the start."""
+    if not any(layer.raster for layer in setup.spec.automaton.layers):
+        return setup
+    frames = load_frames(data, options)[0]
+    start = None
+    if frames.profile and len(frames.axes or "") in (2, 3):
+        # Only which cells are outside matters, so all the others are in the first state.
+        outside = np.zeros(frames.array.shape, bool) if frames.outside is None else frames.outside
+        marks = outside.reshape(-1, 1, *outside.shape[-2:])[:1]
+        start = ArrayStart(FrozenArray(marks * len(setup.spec.automaton.states)))
+    aligned = align_layers(
+        replace(setup, spec=replace(setup.spec, start=start, raster=frames.profile))
+    )
+    return replace(aligned, spec=replace(aligned.spec, start=setup.spec.start))
+
+
+def align_to_start(frames: Frames, spec: Spec, outside: int | None) -> Frames:
+    """A previous frame or an allocation on the start's map, with a value for the cells outside."""
+    if frames.profile is None or spec.raster is None or not isinstance(spec.start, ArrayStart):
+        return frames
+    from cadsl.formats.rasters.alignment import align_raster, describe_alignment, share_grid
+
+    raster, notes = frames.make_raster(), frames.notes
+    assert raster is not None
+    if not share_grid(raster.profile, spec.raster):
+        notes = [*notes, f"{frames.name} {describe_alignment(raster.profile, spec.raster, False)}"]
+        raster = align_raster(raster, spec.raster, is_smooth=False)
+    if raster.holes is None or outside is None:
+        return Frames(raster.values, frames.name, notes, hidden=raster.holes)
+    inside = _find_inside(spec.start, spec)
+    values = np.where(raster.holes & ~inside, np.int64(outside), raster.values)
+    return Frames(values, frames.name, notes, hidden=raster.holes & inside)
+
+
+def _find_inside(start: ArrayStart, spec: Spec) -> np.ndarray:
+    return (start.cells.array < len(spec.automaton.states)).max(axis=(0, 1))
+
+
 def _align(layer: Layer, raster: Raster, spec: Spec) -> tuple[Layer, list[str]]:
     from cadsl.formats.rasters.alignment import align_raster, describe_alignment, share_grid
     from cadsl.formats.rasters.reader import has_fractions
@@ -91,7 +133,7 @@ def _check_cover(holes: np.ndarray, left: np.ndarray, spec: Spec, layer: Layer) 
             f"has {holes.sum():,} cells of nodata: {layer.rest}, or a neighbor's value at the rim"
         )
         return [remark] if holes.any() else []
-    inside = (spec.start.cells.array < len(spec.automaton.states)).any(axis=(0, 1))
+    inside = _find_inside(spec.start, spec)
     if (bare := left & inside).any():
         y, x = np.unravel_index(bare.argmax(), bare.shape)
         raise CadslError(
