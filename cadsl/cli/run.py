@@ -76,7 +76,7 @@ def run(
             "--output",
             "-o",
             metavar="FILE",
-            help="Write .npy, .npz, .csv, .txt, .rle, .mc, .png or .gif, and draw nothing.",
+            help="Write .npy, .npz, .csv, .txt, .tif, .rle, .mc, .png or .gif, and draw nothing.",
         ),
     ] = None,
     scale: Annotated[
