@@ -176,7 +176,7 @@ for name, inputs, expected in pickle.load(open("cases.pickle", "rb")):
         model = keras.saving.load_model(name)
         assert all(type(op).__module__.startswith("keras.") for op in model.operations)
         assert not any(isinstance(layer, keras.layers.Lambda) for layer in model.layers)
-        stepped = model.predict(inputs if len(inputs) > 1 else inputs["state"], verbose=0)
+        stepped = model(inputs if len(inputs) > 1 else inputs["state"])
     else:
         loaded = tf.saved_model.load(name)
         stepped = loaded.signatures["step"](**inputs)["state"]
@@ -192,6 +192,7 @@ def test_models_load_where_cadsl_cannot_be_imported(tmp_path):
         "life": cadsl.rule("B3/S23"),
         "mixture.keras": cadsl.parse(EIGHT_RULES),
         "values.keras": cadsl.parse(AWKWARD["wide values"]),
+        "moves.keras": cadsl.load(ROOT / "specs" / "tasep.ca").replace(size="40"),
         "inputs.keras": cadsl.parse(AWKWARD["every input"]),
     }.items():
         automaton.compile(tmp_path / name)
