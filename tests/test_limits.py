@@ -40,6 +40,11 @@ CASES = {
     "states.ca": ("run", "states 1000000000\nrule r { _ -> 0 }", "states"),
     "radius.ca": ("run", "neighborhood moore 100000\n" + RULE % "count(1) % 2", "radius"),
     "tangle.ca": ("run", RULE % f"({TANGLE}) // 10", "decision diagram"),
+    "layers.ca": (
+        "run",
+        "grid 30000 x 30000; layer u real; layer v real; layer w real; rule { _ -> u = 1 }",
+        "bytes of variable layers",
+    ),
     "count.rle": ("run", "x = 1, y = 1\n1000000000000o!", "limit"),
     "bomb.npz": ("discover", bomb, "bytes decoded"),
     "overstated.npy": (

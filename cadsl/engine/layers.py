@@ -21,7 +21,7 @@ from cadsl.model.program import Program
 def collect_given_layers(automaton: Automaton, volume: tuple[int, ...]) -> dict[str, np.ndarray]:
     """The given layers as `World.layers` holds them, for a grid of `volume` (z, y, x)."""
     given = (layer for layer in automaton.layers if layer.is_given)
-    return {layer.name: _check_values(layer, volume, automaton.grid.dims) for layer in given}
+    return {layer.name: _check_values(layer, volume, automaton) for layer in given}
 
 
 def make_start_layers(automaton: Automaton, world: World) -> dict[str, np.ndarray]:
@@ -34,7 +34,7 @@ def make_start_layers(automaton: Automaton, world: World) -> dict[str, np.ndarra
                 shape, layer.bounds[0] if layer.bounds else 0, layer.dtype
             )
         elif not layer.is_given:
-            values = _check_values(layer, shape[1:], automaton.grid.dims)
+            values = _check_values(layer, shape[1:], automaton)
             if 1 < len(values) <= numbers[-1]:
                 raise CadslError(
                     f"the layer `{layer.name}` has {len(values)} samples, "
@@ -86,17 +86,21 @@ def execute_procedure(
     return Execution(program, world).planes
 
 
-def _check_values(layer: Layer, volume: tuple[int, ...], dims: int) -> np.ndarray:
+def _check_values(layer: Layer, volume: tuple[int, ...], automaton: Automaton) -> np.ndarray:
     if layer.values is None:
         message = (
             f"the layer `{layer.name}` has no values; give them with --layer {layer.name}=FILE"
         )
         raise CadslError(message, layer.location)
-    values = layer.values.array
+    values, dims = layer.values.array, automaton.grid.dims
     if values.shape[1:] != volume:
+        fitting = (
+            it for it in automaton.layers if it.values and it.values.array.shape[1:] == volume
+        )
+        like = next((f", like the layer `{it.name}`" for it in fitting), "")
         raise CadslError(
             f"the layer `{layer.name}` is {format_size(values.shape[::-1][:dims])}, "
-            f"but the grid is {format_size(volume[::-1][:dims])}",
+            f"but the grid is {format_size(volume[::-1][:dims])}{like}",
             layer.location,
         )
     return values

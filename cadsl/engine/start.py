@@ -52,6 +52,9 @@ def make_first_snapshot(
     """The spec's start. The frame before it is `previous`, or else the start itself."""
     limits.CELLS.check(len(samples) * prod(grid.size))
     automaton, places = spec.automaton, make_sample_places(len(samples), samples.start)
+    if variables := [layer for layer in automaton.layers if not layer.is_given]:
+        width = sum(layer.dtype.itemsize for layer in variables)
+        limits.LAYER_BYTES.check(len(samples) * prod(grid.size) * width, variables[-1].location)
     planes = 2 if "previous" in lower(automaton).planes else 1
     if grid.is_infinite and isinstance(spec.start, PatternStart) and previous is None:
         tree = _place_tree(spec.start, grid, len(automaton.states.labels))

@@ -47,6 +47,7 @@ HASHLIFE_BYTES = Limit("bytes of HashLife's nodes, with room to step them", 1 <<
 ROUNDS = Limit("rounds of a rule `until stable` in one step", 1 << 16)
 MOVE_NEIGHBORS = Limit("neighbors that one move chooses among", 128)
 LAYERS = Limit("layers", 256)
+LAYER_BYTES = Limit("bytes of variable layers in one frame of all samples", 1 << 33)
 SEED = Limit("seed", (1 << 64) - 1)
 
 # Files

@@ -26,6 +26,11 @@ def make_offset(*parts: int) -> Offset:
     return dx, dy, dz
 
 
+def negate_offset(place: Offset) -> Offset:
+    """The offset that leads back."""
+    return make_offset(*(-part for part in place))
+
+
 def add_offsets(place: Offset, by: Offset) -> Offset:
     """The sum of two offsets."""
     return place[0] + by[0], place[1] + by[1], place[2] + by[2]

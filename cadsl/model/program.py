@@ -22,7 +22,7 @@ from cadsl.model.evaluate import DRAWS
 from cadsl.model.expr import FALSE, SELF, TRUE, Count, Expr, Plane, Total, apply, rewrite, walk
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.layered.lowering import lower_step
-from cadsl.model.neighborhood import CENTRE, Offset, make_offset
+from cadsl.model.neighborhood import CENTRE, Offset, make_offset, negate_offset
 from cadsl.model.passes import ALLOCATION, PREVIOUS_STATE, Procedure
 from cadsl.model.ratios import to_exact_core
 from cadsl.model.rule import Block, Chance, Clause, Rule, list_block_cells
@@ -311,7 +311,7 @@ def _lower_block_outcome(clauses: list[Clause], states: States, dims: int) -> Ex
 
 
 def _shift_to(expr: Expr, place: Offset) -> Expr:
-    back = make_offset(*(-part for part in place))
+    back = negate_offset(place)
 
     def move(node: Expr) -> Expr:
         if isinstance(node, Total | Count):

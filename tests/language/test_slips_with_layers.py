@@ -116,3 +116,28 @@ def test_an_undefined_outcome_is_still_a_state():
 def test_rounding_that_would_cap_a_wide_layer_is_refused():
     text = "layer h in 0..4294967295; rule { _ -> h = floor(h * 0.9) }"
     assert "at most 2147483647" in refusal(text).message
+
+
+def test_coordinates_count_on_past_a_fixed_edge():
+    text = (
+        "grid 3 x 2 periodic, fixed; layer u real; let h = 10 * x + y; rule { _ -> u = h(1, -1) }"
+    )
+    assert last(text, "u").tolist() == [[9, 19, -1], [10, 20, 0]]
+
+
+def test_a_start_that_reads_a_later_one_is_refused():
+    text = "layer a real; layer b real; init b = 5; init a = b + 1; rule { _ -> a = b }"
+    assert "declare that one first" in refusal(text).message
+
+
+def test_offsets_of_offsets_stay_within_the_largest_radius():
+    text = "grid 8 fixed; layer u real; let far = u(500) + x; rule { _ -> u = far(500) }"
+    assert "radius: 1,000" in refusal(text).message
+
+
+def test_layers_of_two_sizes_are_both_named():
+    text = "layer a given; layer b given; states 2; rule { _ -> a < b }"
+    with pytest.raises(
+        cadsl.CadslError, match="`b` is 2x3, but the grid is 3x2, like the layer `a`"
+    ):
+        cadsl.parse(text, layers={"a": np.ones((2, 3)), "b": np.ones((3, 2))}).run(steps=1)

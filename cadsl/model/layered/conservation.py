@@ -44,7 +44,7 @@ from cadsl.model.layered.cases import Case, Changes, list_cases
 from cadsl.model.layered.planes import Builder
 from cadsl.model.layered.proving import is_impossible
 from cadsl.model.layered.unfolding import check_unbound, unfold
-from cadsl.model.neighborhood import CENTRE, Offset, make_offset
+from cadsl.model.neighborhood import CENTRE, Offset, negate_offset
 from cadsl.model.passes import STATE
 from cadsl.model.rule import Rule
 
@@ -171,7 +171,7 @@ class _Proof:
         """The one shift of a term that all its shifts share, if it reads nothing but cells."""
         places = [_get_place(cell) for cell in _list_cells(term)]
         is_movable = places and self._reads_only_cells(term)
-        return self.builder.shift(term, _negate(min(places))) if is_movable else term
+        return self.builder.shift(term, negate_offset(min(places))) if is_movable else term
 
     def _sums_to_zero(self, rest: Expr) -> bool:
         """Whether a term is 0 on a blank grid, and its sum is the same whatever one cell holds."""
@@ -186,7 +186,10 @@ class _Proof:
             is_centre = isinstance(node, Total | Read) and _get_place(node) == CENTRE
             return Const(find_bounds([node])[node][0]) if is_centre else fold_node(node)
 
-        seen = [self.builder.shift(rest, _negate(p)) for p in dict.fromkeys(map(_get_place, cells))]
+        seen = [
+            self.builder.shift(rest, negate_offset(p))
+            for p in dict.fromkeys(map(_get_place, cells))
+        ]
         change = chain("+", map(fold, "-" * len(seen), seen, rewrite(seen, blank)))
         return self._is_zero(change, TRUE)
 
@@ -234,10 +237,6 @@ def _list_cells(term: Expr) -> list[Total | Read]:
 
 def _get_place(cell: Total | Read) -> Offset:
     return cell.offset if isinstance(cell, Read) else cell.neighborhood.cells[0][0]
-
-
-def _negate(place: Offset) -> Offset:
-    return make_offset(*(-part for part in place))
 
 
 def _list_terms(expr: Expr) -> dict[Expr, Fraction]:

@@ -13,7 +13,7 @@ from cadsl.model.layered.cases import Case, Changes, list_cases
 from cadsl.model.layered.moves import resolve_moves
 from cadsl.model.layered.planes import Builder
 from cadsl.model.layered.unfolding import check_unbound, draw_among, test_inside, unfold
-from cadsl.model.neighborhood import CENTRE, Offset, make_offset
+from cadsl.model.neighborhood import CENTRE, Offset, negate_offset
 from cadsl.model.passes import (
     ALLOCATION,
     PREVIOUS_STATE,
@@ -189,7 +189,7 @@ class _Phase:
             is_here = test_all(
                 [apply("==", is_odd, part) for is_odd, part in zip(odd, place, strict=False)]
             )
-            back = make_offset(*(-part for part in place))
+            back = negate_offset(place)
             new = fold("if", is_here, builder.shift(self._select_value(plane, place), back), new)
         return fold("if", builder.to_core(test_inside(builder)), new, builder.read(plane))
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from cadsl.model.core import fold, test_all, test_any
 from cadsl.model.expr import FALSE, Expr
 from cadsl.model.layered.planes import Builder
-from cadsl.model.neighborhood import Offset, make_offset
+from cadsl.model.neighborhood import Offset, negate_offset
 
 
 def resolve_moves(
@@ -25,8 +25,7 @@ def resolve_moves(
     drawn = fold("if", direction, fold("+", fold("//", builder.draw("priority"), 4), 1), 0)
     heading, priority, *stored = builder.store(direction, drawn, *own.values(), *sent.values())
     numbered = [
-        (number, place, make_offset(*(-part for part in place)))
-        for number, place in enumerate(offsets, start=1)
+        (number, place, negate_offset(place)) for number, place in enumerate(offsets, start=1)
     ]
     highest: Expr = priority
     choice: Expr = FALSE

@@ -6,6 +6,7 @@ from math import prod
 
 import numpy as np
 
+from cadsl.model import limits
 from cadsl.model.automaton import Automaton
 from cadsl.model.core import expand_counts, fold, fold_node, scale, select_value, test_all, to_core
 from cadsl.model.diagram import Diagram
@@ -31,7 +32,14 @@ from cadsl.model.expr import (
     walk,
 )
 from cadsl.model.layer import LARGEST_REAL
-from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset, add_offsets, make_offset
+from cadsl.model.neighborhood import (
+    CENTRE,
+    Neighborhood,
+    Offset,
+    add_offsets,
+    make_offset,
+    negate_offset,
+)
 from cadsl.model.passes import (
     ALLOCATION,
     PREVIOUS_STATE,
@@ -194,6 +202,7 @@ class Builder:
                 case Read(plane) if self.buffers[plane].uniform:
                     return node
                 case Read(offset=place) | Cell(offset=place):
+                    limits.RADIUS.check(max(map(abs, add_offsets(place, by))))
                     return replace(node, offset=add_offsets(place, by))
                 case Total() | Count() | Sum() | Convolve():
                     return replace(node, neighborhood=node.neighborhood.shifted(by))
@@ -202,28 +211,36 @@ class Builder:
                 case Draw():
                     return self._shift_draw(node, by)
                 case Coordinate("x" | "y" | "z"):
-                    return replace(self.store(node)[0], offset=by)
+                    return self._shift_coordinate(node, by)
             return node
 
         return expr if by == CENTRE else rewrite([expr], move)[0]
 
     def test_on_grid(self, place: Offset) -> Expr:
         """Whether an offset leads to a cell of the grid, and not through a wall."""
-        return test_all(
-            [
-                apply("==", self.shift(axis, place), apply("+", axis, step))
-                for axis, edge, step in zip(AXES, self.edges, place, strict=False)
-                if step and edge.kind != "periodic"
-            ]
-        )
+        tests = []
+        for axis, edge, step in zip(AXES, self.edges, place, strict=False):
+            if step and edge.kind != "periodic":
+                (here,) = self.store(axis)
+                tests.append(apply("==", replace(here, offset=place), apply("+", here, step)))
+        return test_all(tests)
+
+    def _shift_coordinate(self, axis: Coordinate, by: Offset) -> Expr:
+        """A coordinate of the cell at an offset. Past a fixed edge, the counting goes on."""
+        index = AXES.index(axis)
+        if not by[index] or index >= self.dims:
+            return axis
+        if self.edges[index].kind == "fixed":
+            return apply("+", axis, by[index])
+        return replace(self.store(axis)[0], offset=_keep_axis(by, index))
 
     def _shift_draw(self, draw: Draw, by: Offset) -> Expr:
         """The draw of the cell at an offset. One past a fixed edge has a stream of its own."""
         shifted: Expr = draw if by == CENTRE else replace(self.store(draw)[0], offset=by)
         for axis, edge in enumerate(self.edges):
             if by[axis] and edge.kind == "fixed":
-                across = make_offset(*(part * (i == axis) for i, part in enumerate(by)))
-                along = make_offset(*(part * (i != axis) for i, part in enumerate(by)))
+                across = _keep_axis(by, axis)
+                along = add_offsets(by, negate_offset(across))
                 beyond = self._shift_draw(self.draw((draw, across)), along)
                 shifted = apply("if", self.test_on_grid(across), shifted, beyond)
         return shifted
@@ -286,6 +303,10 @@ class Builder:
             or (isinstance(n, Total) and n.neighborhood.reach == CENTRE)
             for n in walk([core])
         )
+
+
+def _keep_axis(place: Offset, axis: int) -> Offset:
+    return make_offset(*(part * (i == axis) for i, part in enumerate(place)))
 
 
 def _tabulate_reals(roots: Sequence[Expr]) -> list[Expr]:

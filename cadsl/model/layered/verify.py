@@ -7,8 +7,20 @@ from cadsl.model.automaton import ALLOCATED, Automaton
 from cadsl.model.core import fold, test_all, test_among, to_core
 from cadsl.model.errors import CadslError
 from cadsl.model.evaluate import REAL, ROUNDED, ROUNDINGS, find_bounds
-from cadsl.model.expr import FALSE, TRUE, Apply, Clusters, Const, Coordinate, Expr, Total, walk
+from cadsl.model.expr import (
+    FALSE,
+    TRUE,
+    Apply,
+    Clusters,
+    Const,
+    Coordinate,
+    Expr,
+    Read,
+    Total,
+    walk,
+)
 from cadsl.model.faults import check_axes, list_bad_chances, list_undefined
+from cadsl.model.layer import Layer
 from cadsl.model.layered.cases import Case, list_cases
 from cadsl.model.layered.planes import Builder
 from cadsl.model.layered.proving import is_impossible, list_possible_rows
@@ -29,9 +41,10 @@ def verify_layered(automaton: Automaton) -> None:
         rules = automaton.rules if phase == ALLOCATED else [automaton.rules[phase]]
         if manner == "at random" and any(rule.is_block for rule in rules):
             raise CadslError("`at random` picks a cell, so it does not suit a rule of blocks")
-    for layer in automaton.layers:
+    for number, layer in enumerate(automaton.layers):
         if layer.initial is not None:
             try:
+                _check_start_order(layer.initial, automaton.layers[number + 1 :])
                 builder = Builder(automaton)
                 start = {CENTRE: {layer.name: check_unbound(unfold(layer.initial, builder))}}
                 _verify_case(Case(TRUE, ((TRUE, start),)), TRUE, builder)
@@ -40,6 +53,13 @@ def verify_layered(automaton: Automaton) -> None:
                 raise error.at(layer.location) from None
     for rule in automaton.rules:
         _verify_rule(rule, automaton, Builder(automaton))
+
+
+def _check_start_order(initial: Expr, later: Sequence[Layer]) -> None:
+    read = {node.plane for node in walk([initial]) if isinstance(node, Read)}
+    for layer in later:
+        if layer.initial is not None and layer.name in read:
+            raise CadslError(f"this layer's start reads `{layer.name}`, so declare that one first")
 
 
 def _verify_rule(rule: Rule, automaton: Automaton, builder: Builder) -> None:
