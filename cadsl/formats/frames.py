@@ -63,6 +63,8 @@ def read_frames(
                     runs.append(_read_array(source, headers))
             elif listed := _list_images(path):
                 images[path] = listed
+            elif listed := _list_files(path, _LABELLED):
+                runs += [_read_array(file, headers) for file in listed]
             else:
                 runs.append(_read_folder(path, headers))
     for folder, paths in images.items():

@@ -348,6 +348,15 @@ def test_labelled_arrays_are_frames(kind, labelled):
         assert (written.transform, written.crs.to_epsg(), written.nodata) == (PLACE, 32619, -9)
 
 
+def test_labelled_maps_of_one_frame_are_one_run(labelled):
+    first, second = labelled[..., :1], labelled[2:, ::-1, 1:2]
+    first.to_netcdf("t9.nc", engine="scipy")
+    second.to_netcdf("t10.nc", engine="scipy")
+    for data in [first, second], ".":
+        assert read(data).hidden[0, :, 0].sum(axis=(1, 2)).tolist() == [0, (~SEA[:, :2]).sum()]
+        assert np.array_equal(values(data)[..., 2:], np.where(SEA, np.int16(-9), LAND)[:2, :, 2:])
+
+
 def test_bare_and_unsafe_stores():
     import h5py
     import numcodecs

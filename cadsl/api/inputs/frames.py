@@ -6,6 +6,7 @@ as runs, for `discover` to weigh, and `read_histories` the likeliest, for comman
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from pathlib import Path
 from typing import Any, get_args
 
@@ -86,6 +87,11 @@ def load_frames(
         arrays = [_wrap_array(source) for source in sources]
     else:
         arrays = [_wrap_array(sources if isinstance(given, Iterator) else given)]
+    if arrays[1:] and options.get("axes") is None and all(map(_is_one_map, arrays)):
+        from cadsl.formats.rasters.reader import join_maps
+
+        maps = [frames.sort_axes(frames.axes) for frames in arrays]
+        arrays = [join_maps(maps, _join_names([frames.name for frames in maps]), as_levels)]
     missing = check_number("missing", options.get("missing"))
     check_options_match(arrays, options)
     arrays = [mark_holes(apply_nodata_options(frames, options), missing) for frames in arrays]
@@ -156,6 +162,10 @@ def stack_frames(arrays: Sequence[Frames]) -> Frames:
 def locate(frames: Frames) -> Location | None:
     """The file to blame for a fault in the frames, if they came from one."""
     return None if frames.name == IN_MEMORY else Location(frames.name)
+
+
+def _is_one_map(frames: Frames) -> bool:
+    return frames.profile is not None and frames.array.size == prod(frames.profile.shape)
 
 
 def _is_labelled(given: Any) -> bool:

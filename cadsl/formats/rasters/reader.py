@@ -33,6 +33,20 @@ def read_rasters(paths: Sequence[Path], as_levels: bool, folder: Path | None) ->
     return runs
 
 
+def join_maps(maps: Sequence[Frames], name: str, as_levels: bool) -> Frames:
+    """Maps of one frame each, which have been read already, as one run."""
+
+    def wrap(frames: Frames) -> StoredRaster:
+        raster = frames.make_raster()
+        assert raster is not None
+        shape = (1, *raster.profile.shape)
+        holes = np.zeros(shape, bool) if raster.holes is None else raster.holes.reshape(shape)
+        strip = Strip(0, 0, raster.values.reshape(shape), holes)
+        return StoredRaster(frames.name, raster.profile, 1, lambda: iter([strip]))
+
+    return _read_run(list(map(wrap, maps)), name, as_levels)
+
+
 def _read_run(files: Sequence[StoredRaster], name: str, as_levels: bool) -> Frames:
     first, notes = files[0], []
     stack, start = _Stack(sum(file.count for file in files), first.profile, as_levels), 0
