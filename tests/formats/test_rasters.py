@@ -106,6 +106,15 @@ def test_bands_are_frames_whatever_gdal_calls_them(count):
     assert np.array_equal(values(save("a.tif", maps)), maps)
 
 
+@pytest.mark.parametrize("options", [{}, {"bigtiff": "yes", "endianness": "big"}])
+def test_pages_keep_their_order_past_nine(options):
+    maps = np.resize(LAND, (12, 20, 24)) + np.arange(12, dtype=np.uint8)[:, None, None]
+    save("a.tif", maps[0], **options)
+    for cells in maps[1:]:
+        save("a.tif", cells, append_subdataset="yes", **options)
+    assert np.array_equal(values("a.tif"), maps)
+
+
 def test_a_whole_run_is_written_as_bands_and_read_back():
     life = cadsl.rule("B3/S23")
     life.write("run.tif", init=LAND[0] % 2, steps=3)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from math import prod
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import rasterio
@@ -14,6 +13,7 @@ from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from cadsl.formats.rasters.stored_raster import STRIP_CELLS, StoredRaster, Strip, find_holes
+from cadsl.formats.rasters.tiff_pages import PAGE_NAME, TiffPage, split_pages
 from cadsl.formats.text import blame_file
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
@@ -31,15 +31,16 @@ _SETTINGS = {
 
 
 @contextmanager
-def open_page(path: Path, page: str | None = None) -> Iterator[rasterio.DatasetReader]:
-    """The first image in a file or, by the name that GDAL lists it under, another."""
+def open_page(path: Path, page: TiffPage | None = None) -> Iterator[rasterio.DatasetReader]:
+    """The first image in a file or another of its pages."""
     with blame_file(path), rasterio.Env(**_SETTINGS), warnings.catch_warnings(action="ignore"):
         # GDAL takes a prefix such as `/vsicurl/`, `https:` or `GTIFF_DIR:` as an instruction.
         plain = str(path.resolve(strict=True))
         if plain.startswith("/vsi"):
             raise CadslError("GDAL would take this path for an address; move the file")
         try:
-            with rasterio.open(page or plain, driver="GTiff") as dataset:
+            name, opener = (PAGE_NAME, page.open) if page else (plain, None)
+            with rasterio.open(name, driver="GTiff", opener=opener) as dataset:
                 if any(key.upper() == "OVERVIEW_FILE" for key in dataset.tags(ns="OVERVIEWS")):
                     raise CadslError("this names another file for its overviews, which is refused")
                 if "complex" in dataset.dtypes[0]:
@@ -64,8 +65,8 @@ def open_geotiff(path: Path, is_scaled: bool) -> StoredRaster:
         is_scaled = is_scaled and bool((scales != 1).any() or offsets.any())
 
         def read_strips() -> Iterator[Strip]:
-            for number, name in enumerate(pages or [None]):
-                with open_page(path, name) as page:
+            for number, listed in enumerate([*pages] or [None]):
+                with open_page(path, listed) as page:
                     if page.shape != profile.shape or _list_bands(page) != bands:
                         raise CadslError(f"page {number + 1} differs in size from the first")
                     for row, values, holes in _read_rows(page, bands, profile.nodata):
@@ -77,38 +78,10 @@ def open_geotiff(path: Path, is_scaled: bool) -> StoredRaster:
         return StoredRaster(str(path), profile, count, read_strips, is_map(dataset))
 
 
-def list_pages(dataset: rasterio.DatasetReader) -> list[str]:
-    """GDAL's names for the images of a file that has several, overviews and masks aside.
-
-    They go by place in the file: to open a page by its number, GDAL reads all those before it.
-    """
-    places = _find_directories(Path(dataset.name))
-    numbers = sorted(int(name.split(":")[1]) for name in dataset.subdatasets)
-    return [f"GTIFF_DIR:off:{places[number - 1]}:{dataset.name}" for number in numbers]
-
-
-def _find_directories(path: Path) -> list[int]:
-    """Where each image's tags begin. GDAL would take a broken chain of them for a shorter one."""
-    with path.open("rb") as file:
-        mark = file.read(4)
-        order: Literal["little", "big"] = "little" if mark.startswith(b"II") else "big"
-        is_big = b"+" in mark
-        link, count, entry = (8, 8, 20) if is_big else (4, 2, 12)
-        end = path.stat().st_size
-        places: dict[int, None] = {}
-
-        def read_number(place: int, size: int) -> int:
-            if place + size > end:
-                raise CadslError("this TIFF is truncated: a page lies past its end")
-            file.seek(place)
-            return int.from_bytes(file.read(size), order)
-
-        place = read_number(link, link)
-        while place and place not in places:
-            places[place] = None
-            limits.RASTER_PAGES.check(len(places))
-            place = read_number(place + count + entry * read_number(place, count), link)
-        return list(places)
+def list_pages(dataset: rasterio.DatasetReader) -> list[TiffPage]:
+    """The images of a file that has several, overviews and masks aside."""
+    firsts = sorted(int(name.split(":")[1]) - 1 for name in dataset.subdatasets)
+    return split_pages(Path(dataset.name), firsts)
 
 
 def is_map(dataset: rasterio.DatasetReader) -> bool:

@@ -52,8 +52,8 @@ def _holds_numbers(path: Path, trusts_looks: bool) -> bool:
             return False
         if _looks_like_codes(first, is_color):
             return True
-        for name in list_pages(first)[-1:]:  # A run may start empty.
-            with open_page(path, name) as last:
+        for page in list_pages(first)[-1:]:  # A run may start empty.
+            with open_page(path, page) as last:
                 return _looks_like_codes(last, is_color)
     return False
 
