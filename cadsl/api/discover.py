@@ -47,6 +47,7 @@ def discover(
     `data` is an array, a file or folder, a list of those, or a spec with a `discover` task.
 
     - `axes`: such as `"tyx"` or `"stx"`. `gap`: the steps from one frame to the next.
+    - `frames`: the only ones to read, such as `"3..9"`.
     - `missing`, `outside`: the values of cells that were not seen, or are no part of the world.
     - `labels`: names for the values, or other values for them.
     - `cell_size`, `crop`: pixels to a cell, and the part of a picture to read.

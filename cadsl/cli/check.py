@@ -24,6 +24,7 @@ def check(
         Option(metavar="DATA", help="Score the rule on these frames instead; may repeat."),
     ] = None,
     axes: options.AxesOption = None,
+    frames: options.FramesOption = None,
     missing: options.MissingOption = None,
     outside: options.OutsideOption = None,
     labels: options.LabelsOption = None,
@@ -56,7 +57,7 @@ def check(
                 subject, against or None, axes=axes, missing=missing, labels=labels,
                 cell_size=cell_size, crop=crop, rule=rule, boundary=boundary, allocation=allocation,
                 seed=seed, set=options.parse_params(assignments), rules_dir=rules_dir,
-                backend=backend, outside=outside, headers=headers,
+                backend=backend, outside=outside, headers=headers, frames=frames,
                 layers=options.parse_layers(layers),
             )  # fmt: skip
         except CadslError as error:

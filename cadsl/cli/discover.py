@@ -25,6 +25,7 @@ def discover(
         Path | None, Option("--output", "-o", metavar="FILE", help="Write the literate spec.")
     ] = None,
     axes: options.AxesOption = None,
+    frames: options.FramesOption = None,
     radius: Annotated[int | None, Option(metavar="R", help="The furthest to look.")] = None,
     gap: Annotated[int | None, Option(metavar="N", help="Frames are N steps apart.")] = None,
     missing: options.MissingOption = None,
@@ -63,6 +64,7 @@ def discover(
         output=output, axes=axes, radius=radius, gap=gap, missing=missing, outside=outside,
         cell_size=cell_size, crop=crop, seed=seed, evaluations=evaluations, time_limit=time_limit,
         labels=labels, population=population, cleaned=cleaned, probe=probe, headers=headers,
+        frames=frames,
     )  # fmt: skip
 
 

@@ -91,6 +91,9 @@ CropOption = Annotated[
     str | None,
     Option("--crop", metavar="L,T,R,B", help="The part of a picture to read, in pixels."),
 ]
+FramesOption = Annotated[
+    str | None, Option("--frames", metavar="A..B", help="Read only these frames, counting from 0.")
+]
 HeadersOption = Annotated[
     str | None,
     Option(

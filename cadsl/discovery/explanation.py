@@ -35,7 +35,8 @@ class Explanation:
       nothing of cost their share of the baseline.
     - `fits`: the rules are deterministic, and no observed cell contradicts them.
     - `undetermined`: the cells `[z, y, x]` to which the data allows more than one rule.
-    - `noise`: the rate at which cells were misread.
+    - `noise`: the rate at which cells were misread. Where that differs by state, `confusion` has
+      the chances as `[true state, state read]`.
     - `clean`, if anything is hidden, infers the true frames.
     - `settled` is false if the data or the budget left the choice open.
     - `checks`: the tests that it has been put to. One that failed calls for a revision.
@@ -50,6 +51,7 @@ class Explanation:
     allocation: Allocation | None = None
     undetermined: np.ndarray | None = None
     noise: float = 0.0
+    confusion: np.ndarray | None = None
     clean: Callable[[], Observations] | None = None
     settled: bool = True
     checks: tuple[Check, ...] = ()

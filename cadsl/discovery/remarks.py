@@ -11,7 +11,7 @@ Topic = Literal[
     "no-step-seen", "noise-rate", "not-cleaned", "not-replayed", "not-shorter", "rival-exact",
     "rival-hidden-frames", "rival-one-case", "rival-shifted", "rivals", "shifted-blocks",
     "tables-unfinished", "unchecked", "undetermined", "unique", "unseen-cases", "unused-cells",
-    "wide-window",
+    "misread-by-state", "offset-rows", "wide-window",
 ]  # fmt: skip
 
 

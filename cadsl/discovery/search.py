@@ -1,7 +1,7 @@
 """The loop of discovery: fit the simplest explanations, and revise until one is good enough."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from math import inf
@@ -39,9 +39,12 @@ class SearchResult:
     is_complete: bool
 
 
-def search_explanations(readings: Sequence[Observations], budget: Budget) -> SearchResult:
+def search_explanations(
+    readings: Sequence[Observations], budget: Budget, spares: Iterable[Observations] = ()
+) -> SearchResult:
     """Explain the data under any reading and scheme. Running out of time or Ctrl-C ends it early.
 
+    `spares` are readings with time as the last axis, for when the others fail.
     The matrix products are so small that more threads would only wait for one another.
     """
     starts = [Start(it.with_scheme(scheme)) for it in readings for scheme in list_schemes(it)]
@@ -53,9 +56,7 @@ def search_explanations(readings: Sequence[Observations], budget: Budget) -> Sea
             exact = _fit(starts, budget)
             ceiling = exact.bits if exact and exact.is_final else inf
             chosen = _choose_starts(starts, exact, found, budget)
-            if not _mend(chosen, found, ceiling, budget, is_last_resort=False):
-                _revise(chosen, found, ceiling, budget)
-                _mend(chosen, found, ceiling, budget, is_last_resort=True)
+            _mend_and_revise(chosen, spares, found, ceiling, budget)
         is_complete = not budget.ran_out
     except (OutOfTime, KeyboardInterrupt):
         with suppress(OutOfTime), budget.enforce(_WRAPPING_UP_SECONDS):
@@ -104,28 +105,37 @@ def _choose_starts(
     return [it for it in rank_starts(alike, budget) if is_evasive or it.bits < exact.bits / 2]
 
 
-def _mend(
+def _mend_and_revise(
     starts: list[Start],
+    spares: Iterable[Observations],
     found: list[Explanation],
     ceiling: float,
     budget: Budget,
-    is_last_resort: bool,
-) -> bool:
-    """Search the frames with some faults mended. If that explains them, it replaces `found`."""
-    if not starts or starts[0].observations.gap > 1 or (found and found[0].is_good_enough):
-        return False
-    from cadsl.discovery.recording.mending import confirm_faults, propose_mended
+) -> None:
+    """Gross faults of the recording are mended before any revision, and single cells after."""
+    if not starts:
+        return  # clean data needs none of these imports
+    from cadsl.discovery.recording import mending
 
-    for mended in propose_mended(starts, is_last_resort, budget):
-        result = search_explanations([mended], budget)
-        confirmed = confirm_faults(result.explanations, is_last_resort)
-        if is_mended := bool(confirmed) and confirmed[0].bits < ceiling:
-            found[:] = confirmed
-        if not result.is_complete and not budget.ran_out:
-            raise OutOfTime
-        if is_mended:
-            return True
-    return False
+    def search_mended(proposals: Iterable[Observations], is_last_resort: bool) -> bool:
+        """Whether some mended frames were explained. Their explanations then replace `found`."""
+        if starts[0].observations.gap > 1 or (found and found[0].is_good_enough):
+            return False
+        for mended in proposals:
+            result = search_explanations([mended], budget)
+            with budget.enforce(_WRAPPING_UP_SECONDS):
+                confirmed = mending.confirm_faults(result.explanations, is_last_resort)
+            if is_mended := bool(confirmed) and confirmed[0].bits < ceiling:
+                found[:] = confirmed
+            if not result.is_complete and not budget.ran_out:
+                raise OutOfTime
+            if is_mended:
+                return True
+        return False
+
+    if not search_mended(mending.propose_mended(starts, spares, budget), False):
+        _revise(starts, found, ceiling, budget)
+        search_mended(mending.propose_last_resorts(starts, next(iter(found), None)), True)
 
 
 def _revise(starts: list[Start], found: list[Explanation], ceiling: float, budget: Budget) -> None:
@@ -133,8 +143,6 @@ def _revise(starts: list[Start], found: list[Explanation], ceiling: float, budge
 
     Below the `ceiling` of an exact rule's bits, only a clear gain makes an inexact one worthwhile.
     """
-    if not starts:
-        return  # clean data needs none of the revisers' imports
     from cadsl.discovery.revisers.registry import EXACT_REVISERS, INEXACT_REVISERS
 
     simplest_first = sorted(starts, key=lambda start: start.observations.scheme.bits)

@@ -1,7 +1,7 @@
 """The readings of some data as discovery takes them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +13,7 @@ from cadsl.api.inputs.frames import Reading, locate, read_histories
 from cadsl.api.inputs.options import FrameOptions
 from cadsl.discovery.data.observations import Observations, ObservedRun
 from cadsl.model.automaton import Automaton
-from cadsl.model.axes import ORDER
+from cadsl.model.axes import ORDER, arrange_axes, restore_axes
 from cadsl.model.errors import CadslError
 
 
@@ -41,6 +41,29 @@ def list_inputs(
     else:
         fault = f"read as {first.axes[0]}, this is one frame"
     raise CadslError(f"{fault}; {ONE_FRAME}", locate(first.sources[0]))
+
+
+def turn_time_last(given: Sequence[DiscoveryInput]) -> Iterator[DiscoveryInput]:
+    """The data as one run with time for its last axis, unless the options say which is time."""
+    for it in given:
+        (axes, *others), (run, *_) = it.reading.axes, it.reading.runs
+        if (
+            {"axes", "frames"} & it.options.keys()
+            or others
+            or axes[0] != "t"
+            or len(it.reading.sources) > 1
+        ):
+            continue
+        last = axes[1:] + "t"
+        cells, hidden = (
+            a if a is None else arrange_axes(restore_axes(a, axes), last)
+            for a in (run.cells, run.hidden)
+        )
+        assert cells is not None
+        if cells.shape[1] > 2 and run.states.outside is None:
+            runs = (replace(run, cells=cells, hidden=hidden),)
+            reading = replace(it.reading, runs=runs, axes=(last,))
+            yield replace(it, reading=reading, observations=make_observations(runs))
 
 
 def build_history(

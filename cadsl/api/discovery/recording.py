@@ -1,7 +1,7 @@
 """The faults of a recording in words, and as `--json` gives them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,12 @@ _CLAUSES: dict[FaultKind, tuple[str, str]] = {
     "break": ("frames {a} and {b} are not one step apart", "pairs are not one step apart"),
 }
 """For each kind of fault, the words for one, and for the number that go unnamed."""
+
+
+def renumber_frames(recording: Recording, first: int) -> Recording:
+    """The recording with its frames numbered as in the files, which were read from `first` on."""
+    faults = (replace(it, frames=tuple(first + at for at in it.frames)) for it in recording.faults)
+    return replace(recording, faults=tuple(faults))
 
 
 def word_faults(recording: Recording | None) -> str:
@@ -55,6 +61,12 @@ def _word_fault(fault: Fault, has_runs: bool) -> str:
 
 def _format_place(place: Place) -> str:
     return str(place[0] if len(place) == 1 else place)
+
+
+def word_misreadings(rates: list[tuple[int, int, float]]) -> str:
+    """The commonest misreadings, each a true state, the state read and its chance."""
+    parts = (f"{100 * p:.3g}% of the cells in state {a} were read as {b}" for a, b, p in rates)
+    return f"Misreading differs by state: {'; '.join(parts)}."
 
 
 def list_recording_facts(recording: Recording | None) -> Iterator[str]:

@@ -11,8 +11,14 @@ from rich.console import RenderableType
 
 from cadsl.api.discovery.data import DiscoveryInput, build_history
 from cadsl.api.discovery.evidence import Evidence
-from cadsl.api.discovery.recording import list_recording_facts, summarize_faults, word_faults
+from cadsl.api.discovery.recording import (
+    list_recording_facts,
+    renumber_frames,
+    summarize_faults,
+    word_faults,
+)
 from cadsl.api.discovery.sentences import NO_RULE, word, word_headline, word_no_rule
+from cadsl.api.inputs.frame_range import parse_frames
 from cadsl.api.inputs.setup import Setup
 from cadsl.discovery.checks.coverage import build_probe_frame
 from cadsl.discovery.checks.verdict import Verdict
@@ -61,7 +67,8 @@ class Findings:
 
     @property
     def _recording(self) -> Recording | None:
-        return self._finding.evidence.found.observations.recording if self._finding else None
+        recording = self._finding.evidence.found.observations.recording if self._finding else None
+        return recording and renumber_frames(recording, parse_frames(self._given.options).start)
 
     @property
     def setup_of_rule(self) -> Setup:
@@ -110,8 +117,8 @@ class Findings:
         """The frames with misread cells put right and holes filled; a list if sizes differ."""
         found = self._found.evidence.found
         source = found.clean() if found.clean else found.observations
-        if self._recording and not source.has_holes:
-            source = self._recording.restore(source)
+        if (recording := found.observations.recording) and not source.has_holes:
+            source = recording.restore(source)
         if source.has_holes:
             raise CadslError(f"the verdict is {self.verdict}, and the holes could not be filled")
         runs = zip(source.runs, self._given.reading.axes, strict=True)

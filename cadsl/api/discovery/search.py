@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain, tee
 from numbers import Integral
 from typing import Any, cast, get_args
 
-from cadsl.api.discovery.data import DiscoveryInput, list_inputs
+from cadsl.api.discovery.data import DiscoveryInput, list_inputs, turn_time_last
 from cadsl.api.discovery.evidence import Evidence
 from cadsl.api.discovery.result import Findings, ReplayedRule
 from cadsl.api.discovery.sentences import ONE_FRAME
@@ -98,13 +99,16 @@ def _build_findings(possible: list[DiscoveryInput], budget: Budget) -> Findings:
     limits.SEARCH_WINDOW.check((2 * (budget.radius or 1) + 1) ** widest)
     if len(possible[0].observations.states) == 1:
         return Findings("no-rule", True, possible[0])
-    result = search_explanations([reading.observations for reading in possible], budget)
+    spares, offered = tee(turn_time_last(possible))  # clean data never pays for the copy
+    result = search_explanations(
+        [it.observations for it in possible], budget, (it.observations for it in offered)
+    )
     best, complete = next(iter(result.explanations), None), result.is_complete
     with budget.enforce(_CHECKING_SECONDS):
         judgement = judge(best, complete, budget)
     verdict, doubts = judgement.verdict, list(judgement.doubts)
-    cells = best and best.observations.as_given.runs[0].cells
-    reading = next((r for r in possible if r.observations.runs[0].cells is cells), possible[0])
+    cells = (best.observations.as_given if best else possible[0].observations).runs[0].cells
+    reading = next(it for it in chain(possible, spares) if it.observations.runs[0].cells is cells)
     if best is None or verdict == "no-rule":
         return Findings(verdict, complete, reading)
     writer = SpecWriter(best)
@@ -132,7 +136,7 @@ def _refuse_lone_frame(given: DiscoveryInput, found: Findings) -> None:
         return
     if found.verdict in ("exact", "noisy") or not found.complete:
         return
-    if found.axes == "stx" or (found.has_rule and is_picture(line)):
+    if found.axes == "stx" or (found.has_rule and is_picture(line, found.summary()["bits"])):
         raise CadslError(
             f"an array of shape {data.array.shape} looks like one frame; {ONE_FRAME}. "
             f"If it is one run of a 1-D automaton, add --axes {found.axes}",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from cadsl.api.discovery.recording import word_misreadings
 from cadsl.discovery.checks.verdict import Verdict
 from cadsl.discovery.remarks import Remark, Topic
 
@@ -79,6 +80,9 @@ SENTENCES: dict[Topic, str | Callable[..., str]] = {
     "not-cleaned": "The time ran out before the frames were cleaned, so they were not written.",
     "not-replayed": "Replayed from its text, the rule gets {wrong:,} cells wrong.",
     "not-shorter": "The rule fits, but is not much shorter than the data. More data would tell.",
+    "misread-by-state": word_misreadings,
+    "offset-rows": "The cells are hexagons in offset rows, with the {rows} rows half a cell to the "
+    "right. The spec's two rules are one rule, written for the even and for the odd rows.",
     "rival-exact": "fits every cell too, and differs on {percent:.2g}% of neighborhoods",
     "rival-hidden-frames": "fits as well, by way of other frames in between",
     "rival-one-case": "differs in one case of little evidence",

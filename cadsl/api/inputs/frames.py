@@ -14,6 +14,7 @@ import numpy as np
 
 from cadsl.api.inputs.cell_values import encode_cells, infer_states, mark_holes, translate_to_states
 from cadsl.api.inputs.frame_axes import choose_axes, list_axes, name_stacked_axes
+from cadsl.api.inputs.frame_range import check_frames, parse_frames, select_frames
 from cadsl.api.inputs.nodata import (
     apply_nodata_options,
     check_options_match,
@@ -129,6 +130,8 @@ def propose_readings(
             Reading(_arrange_runs(encoded, each, states), each, tuple(arrays))
             for each in list_axes([frames.array.shape for frames in encoded], axes, dims)
         ]
+        if options.get("frames") is not None:
+            readings = _keep_frames(readings, parse_frames(options))
         if options.get("outside") is None:
             return readings
         return _keep_fixed_outside(readings, states)
@@ -229,6 +232,17 @@ def _arrange_runs(
         )
         for frames, own in zip(encoded, axes, strict=True)
     )
+
+
+def _keep_frames(readings: Sequence[Reading], span: range) -> list[Reading]:
+    """The readings whose runs all reach a span of frames, cut down to it."""
+    lengths = [min(run.cells.shape[1] for run in reading.runs) for reading in readings]
+    check_frames(span, lengths[0])
+    return [
+        replace(reading, runs=tuple(select_frames(run, span) for run in reading.runs))
+        for reading, length in zip(readings, lengths, strict=True)
+        if span.start < length
+    ]
 
 
 def _keep_fixed_outside(readings: Sequence[Reading], states: States) -> list[Reading]:

@@ -35,6 +35,7 @@ class FrameOptions(TypedDict, total=False):
     """How to read frames, whether as data or as a start. None is the same as not given.
 
     - `axes`: the array's axes in order, from `s` (samples), `t`, `z`, `y` and `x`.
+    - `frames`: which frames to keep, as `"3..9"`, counting from 0; either end may be left out.
     - `missing`: the value of cells that were not seen, besides NaN and masked cells.
     - `outside`: the value of cells that are no part of the world; it may be NaN.
     - `labels`: which value is which state, as `"0=dead,255=alive"` or a dictionary.
@@ -43,6 +44,7 @@ class FrameOptions(TypedDict, total=False):
     """
 
     axes: str | None
+    frames: str | range | None
     missing: float | None
     outside: float | None
     labels: Labels | None

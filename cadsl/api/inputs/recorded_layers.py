@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from cadsl.api.inputs.frame_axes import list_axes
+from cadsl.api.inputs.frame_range import check_frames, parse_frames
 from cadsl.api.inputs.frames import read_histories
 from cadsl.api.inputs.layers import choose_shown_layer, load_layers
 from cadsl.api.inputs.options import FrameOptions, FrameSource, check_choice
@@ -130,4 +131,7 @@ def _arrange(
 ) -> tuple[np.ndarray, int]:
     axes = options.get("axes") or ("st" + "zyx"[-(dims or 0) :])[-array.ndim :]
     ((named,),) = list_axes([array.shape], axes, dims)
-    return layer.encode(arrange_axes(array, named), count_dims(named)), count_dims(named)
+    span = parse_frames(options)
+    values = arrange_axes(array, named)[:, span.start : span.stop]
+    check_frames(span, array.shape[named.index("t")] if "t" in named else 1)
+    return layer.encode(values, count_dims(named)), count_dims(named)

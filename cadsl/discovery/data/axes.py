@@ -10,7 +10,7 @@ from cadsl.discovery.data.windows import tabulate
 from cadsl.discovery.mdl import count_entropy_bits, count_table_bits
 from cadsl.discovery.tables.contingency import ContingencyTable
 from cadsl.model.axes import arrange_axes
-from cadsl.model.expr import Cell, Expr
+from cadsl.model.expr import SELF, Cell, Expr
 from cadsl.model.neighborhood import make_offset
 
 _FRAMES_TESTED = 24
@@ -23,6 +23,9 @@ _CLEAR_BITS = 50
 
 _ORDERED_SHARE = 0.1
 """The share of a narrower reading's signs that will do for frames that are in order."""
+
+_EXPLAINED_SHARE = 0.4
+"""The share of the bits that a rule may leave of a run, and that the cell's own state may save."""
 
 
 class Timing(NamedTuple):
@@ -82,12 +85,17 @@ def find_true_time(signs: Sequence[Timing]) -> int | None:
     return None
 
 
-def is_picture(observations: Observations) -> bool:
+def is_picture(observations: Observations, rule_bits: float) -> bool:
     """Whether what was read as the diagram of a 1-D run is rather one frame of a 2-D run.
 
     A rule draws the cells of a row independently, given the row before. In a picture the cell
     alongside tells more, and the columns foretell one another about as well as the rows do.
+    It is no picture if the rows are unlike, and yet a rule explains them in a few `rule_bits`.
     """
+    baseline = observations.census.baseline_bits
+    likeness = _measure_saving(tabulate(observations, [SELF]))
+    if max(likeness, rule_bits) < _EXPLAINED_SHARE * baseline:
+        return False
     run, box = observations.runs[0], np.s_[0, :_PICTURE_SIDE, 0, 0, :_PICTURE_SIDE]
     cells, seen = (
         a if a is None else arrange_axes(np.stack([a[box]] * 2), "tyx")

@@ -67,7 +67,7 @@ class ObservedRun:
         if not (extra := self.origin[0] % period):
             return self
         run = self.take_frames(np.arange(-extra, self.steps + 1).clip(0), self.origin[0] - extra)
-        seen = np.ones(run.cells.shape, bool) if run.seen is None else run.seen
+        seen = run.mark_seen()
         seen[:, :extra] = False
         return replace(run, seen=seen)
 
@@ -75,6 +75,10 @@ class ObservedRun:
         """Where the updates that leave some frames lie in the user's frames."""
         spans = [np.arange(times.start, times.stop), *map(np.arange, self.cells.shape[2:])]
         return np.ix_(*(span + first for span, first in zip(spans, self.origin, strict=True)))
+
+    def mark_seen(self) -> np.ndarray:
+        """`seen`, even if all cells were."""
+        return np.ones(self.cells.shape, bool) if self.seen is None else self.seen
 
     def mark_known(self, sample: int | slice, time: int | slice, states: int) -> np.ndarray:
         """Which cells of some frames are seen, chosen and in the world."""
@@ -218,6 +222,11 @@ class Recording:
         return whole.with_runs(
             ObservedRun(run.cells) if np.all(run.seen) else run for run in whole.runs
         )
+
+    @property
+    def lasting(self) -> tuple[Fault, ...]:
+        """The faults that concern all frames, and are already mended in those `given`."""
+        return tuple(fault for fault in self.faults if fault.kind in ("time-last", "stuck"))
 
     @property
     def has_breaks(self) -> bool:

@@ -9,6 +9,7 @@ from cadsl.discovery.budget import Budget
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.windows import count_resting, tabulate
 from cadsl.discovery.explanation import Explanation, Rival
+from cadsl.discovery.latent.confusion import list_misreadings
 from cadsl.discovery.latent.denoising import denoise
 from cadsl.discovery.latent.em import Inference
 from cadsl.discovery.mdl import count_entropy_bits, count_error_bits, count_probability_bits
@@ -176,8 +177,12 @@ def _build_explanation(
     """Rules with the noise and the bits that an inference found for them."""
     frames, space = inference.observations, inference.space
     noise = inference.noise * (inference.misreadings > 0.5 + _estimate_strays(inference) / 20)
-    read = frames.census.targets
-    notes = []
+    read, notes = frames.census.targets, []
+    confusion = inference.confusion if noise else None
+    if confusion is not None:
+        noise = inference.misreadings / sum(run.frequencies.sum().item() for run in frames.runs)
+        rates = list_misreadings(confusion, observations.states.values)
+        notes.append(remark("misread-by-state", rates=rates))
     if noise:
         error = 2 * sqrt(noise * (1 - noise) / read)
         notes.append(remark("noise-rate", rate=noise, error=error))
@@ -193,6 +198,7 @@ def _build_explanation(
         data_bits=bits,
         fits=False,
         noise=noise,
+        confusion=confusion,
         clean=lambda: denoise(observations, space, space.tabulate_rule(rules[0]), noise),
         notes=tuple(notes),
     )

@@ -8,6 +8,7 @@ from cadsl.discovery.data.crops import widen_runs
 from cadsl.discovery.data.observations import Observations, ObservedRun
 from cadsl.discovery.latent.belief_propagation import Beliefs
 from cadsl.discovery.latent.case_space import CaseSpace
+from cadsl.discovery.latent.confusion import fit_confusion
 from cadsl.discovery.latent.factor_graph import UNSEEN, build_factor_graph
 from cadsl.discovery.latent.mixture_em import compute_responsibilities
 from cadsl.discovery.mdl import count_probability_bits
@@ -41,7 +42,8 @@ class Inference:
     """One case space's account of some observations, which gets better with each `sweep`.
 
     `table` is `[case, state]`, the chance of each outcome, and `noise` the chance that a cell is
-    misread as one of the other states. `bits` codes the seen cells after the first frames.
+    misread as one of the other states. If that clearly differs by state, `confusion` has it as
+    `[true state, state read]`. `bits` codes the seen cells after the first frames.
     It leaps while messages swing, so `least_bits` is the better guide to a short trial.
     """
 
@@ -61,6 +63,7 @@ class Inference:
         self.beliefs = Beliefs(self.graph, space.diagram, self.rules)
         self.bits, self.least_bits, self.sweeps = np.inf, np.inf, 0
         self._before = self.table
+        self.confusion: np.ndarray | None = None
 
     def sweep(self) -> float:
         """Pass messages once and refit the noise. The result is the bits saved for each update."""
@@ -214,7 +217,11 @@ class Inference:
         states, labels = self.space.states, len(self.observations.states.labels)
         prior = np.ones((labels, len(self.graph.seen)), np.float32)
         cells, shares = self._unexplained
-        shares = np.maximum(shares - self.noise / (states - 1), shares / 50)
+        if self.confusion is None:
+            true = shares - self.noise / (states - 1)
+        else:
+            true = np.linalg.pinv(self.confusion.T) @ shares
+        shares = np.maximum(true, shares / 50)
         prior[:states, cells] = shares / shares.sum(axis=0)
         return prior
 
@@ -230,6 +237,8 @@ class Inference:
         reading = np.eye(labels, labels + 1, dtype=np.float32)
         reading[:states, :states] *= 1 - self.noise * states / (states - 1)
         reading[:states, :states] += self.noise / (states - 1)
+        if self.confusion is not None:
+            reading[:states, :states] = self.confusion
         reading[:states, UNSEEN] = 1
         evidence = reading.take(self.graph.seen, axis=1)
         evidence[:, :labels] = np.eye(labels)
@@ -248,14 +257,17 @@ class Inference:
         if len(self.graph.repeats):
             others = self._compute_evidence()[:states, written]
             foretold *= others / self._compute_readings()[:states, written]
+        foretold /= foretold.sum(axis=0) + 1e-30
         right = np.take_along_axis(foretold, self.graph.seen[None, written], axis=0)[0]
-        right /= foretold.sum(axis=0) + 1e-30
         slope = (1 - right) / (states - 1) - right
         for _ in range(min(4, 1 + self.sweeps - _SWEEPS_BEFORE_NOISE)):
             pull = slope / (right + np.float32(self.noise) * slope)
             step = float(pull.sum()) / (float(pull @ pull) + 1e-9)
             self.noise = float(np.clip(self.noise + step, self.noise / 2, self.noise * 2))
             self.noise = float(np.clip(self.noise, self._least_noise, 0.45))
+        self.confusion = fit_confusion(
+            foretold, self.graph.seen[written], self.noise, self.confusion
+        )
 
 
 class MixedInference(Inference):

@@ -79,6 +79,11 @@ class Breaks:
     errors: np.ndarray
     bits: float
 
+    @property
+    def usual_error(self) -> float:
+        """The share of wrong cells in the pairs that are not broken."""
+        return float(np.mean(self.errors[~self.is_broken]))
+
 
 def count_pairs(
     observations: Observations, samples: Sequence[ObservedRun], conditions: Conditions
@@ -151,6 +156,7 @@ def find_breaks(counts: PairCounts, is_strict: bool) -> Breaks:
             surprise = (wrong * np.log1p(excess / expected) - excess) / np.log(2)
             is_gross = excess > _WRONG_CHANGES * (changes[phases, pairs] - expected)
             is_broken = wrong > 0 if is_strict else is_gross & (surprise > price)
+            is_broken[np.argmin(wrong / expected)] = False
         pooled = counts.pool((np.arange(counts.phases)[:, None] == phases) & ~is_broken)
         bits = count_row_entropy_bits(pooled).sum() + np.count_nonzero(pooled)
         bits += (alone[phases, pairs] + price)[is_broken].sum()

@@ -1,37 +1,70 @@
 """The ways to mend a recording, and the test of whether the rule then found bears one out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from math import inf
 
 from cadsl.discovery.budget import Budget
-from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.faults import Fault
+from cadsl.discovery.data.observations import Observations, Recording
 from cadsl.discovery.explanation import Explanation, Start
+from cadsl.discovery.fitting.ranking import rank_starts
 from cadsl.discovery.recording.naming import name_breaks
+from cadsl.discovery.recording.stuck import hide_steady_pixels, narrow_stuck
 from cadsl.discovery.recording.timeline import mend_timeline
+from cadsl.discovery.schemes.registry import list_schemes
 
 _MOST_CUTS = 1 / 3
 """With a greater share of its steps unexplained, a recording is no run of the rule."""
+
+_TURNED_SHARE = 0.9
+"""Of what the other readings leave unexplained, how much one with time last may leave."""
 
 _MOST_SETTINGS = 3
 """Errors at more steps than these, or than a tenth of all, are chance or a fault of the rule."""
 
 
 def propose_mended(
-    starts: Sequence[Start], is_last_resort: bool, budget: Budget
+    starts: Sequence[Start], spares: Iterable[Observations], budget: Budget
 ) -> Iterator[Observations]:
-    """Mended observations that are worth a search of their own.
+    """Mended observations that are worth a search before any reviser is tried.
 
-    The last resort is to blame single errors on the recording, once no reviser has explained them.
+    `spares` are readings with time as the last axis, which are taken only if far shorter.
     """
     budget.announce("Looking for faults of the recording")
-    likely = [start for start in starts if start.is_favored and start.hints]
+    least = min(map(_measure_share, starts))
+    for spare in spares if least < inf else ():
+        first = rank_starts([Start(spare.with_scheme(it)) for it in list_schemes(spare)], budget)[0]
+        if _measure_share(first) < _TURNED_SHARE * least:
+            yield replace(spare, recording=Recording(spare, (Fault("time-last"),)))
+    yield from _propose_timeline(starts, is_last_resort=False)
+
+
+def propose_last_resorts(
+    starts: Sequence[Start], best: Explanation | None
+) -> Iterator[Observations]:
+    """Observations with single errors blamed on the recording, since no reviser explains them."""
+    if best and (hidden := hide_steady_pixels(best)):
+        yield hidden
+    yield from _propose_timeline(starts, is_last_resort=True)
+
+
+def _measure_share(start: Start) -> float:
+    """What the best conditions leave of the baseline, which itself differs between readings."""
+    return start.bits / max(start.observations.census.baseline_bits, 1)
+
+
+def _propose_timeline(starts: Sequence[Start], is_last_resort: bool) -> Iterator[Observations]:
+    runs = starts[0].observations.runs
+    alike = [start for start in starts if start.observations.runs is runs and start.hints]
     recording = starts[0].observations.recording
     before = len(recording.faults) if recording else 0
-    if likely and (mended := mend_timeline(likely, is_last_resort)):
+    if alike and (mended := mend_timeline(alike, is_last_resort)):
         assert mended.recording is not None
         added, steps = len(mended.recording.faults) - before, len(mended.recording.errors)
         if is_last_resort:
-            is_due = 0 < added <= max(_MOST_SETTINGS, steps / 10)
+            is_clean = 2 * mended.recording.errors.count(0) > steps
+            is_due = is_clean and 0 < added <= max(_MOST_SETTINGS, steps / 10)
         else:
             is_due = added > 0 and not (recording and recording.has_breaks)
         if is_due:
@@ -53,8 +86,15 @@ def confirm_faults(explanations: list[Explanation], is_last_resort: bool) -> lis
     cuts, lawful = (sum(fault.kind == kind for fault in faults) for kind in ("cut", "break"))
     if lawful > max(1, cuts) or cuts + lawful > _MOST_CUTS * len(recording.errors):
         return []
-    if is_last_resort and not best.is_convincing:
+    if not (best.is_good_enough or best.is_convincing) and (is_last_resort or recording.lasting):
         return []
+    if is_last_resort and best.noise and not recording.lasting:
+        return []
+    faults = tuple(narrow_stuck(best, it) if it.kind == "stuck" else it for it in faults)
+    if any(fault.kind == "stuck" and not fault.cells for fault in faults):
+        return []
+    if best.is_random:  # chance leaves no way to tell a cut from a gap
+        faults = tuple(replace(it, kind="break") if it.kind == "cut" else it for it in faults)
     named = replace(recording, faults=faults)
     return [
         replace(found, observations=replace(found.observations, recording=named))

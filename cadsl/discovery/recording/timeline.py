@@ -57,12 +57,22 @@ def mend_timeline(starts: Sequence[Start], is_strict: bool) -> Observations | No
     for orders, faults in _list_orders(samples):
         orders, repeats = _drop_repeats(starts[0], samples, crops, orders)
         kept = [it.take_frames(at) for it, at in zip(crops, orders, strict=True) if len(at) > 1]
-        for breaks in filter(None, (_find_breaks(start, kept, is_strict) for start in starts)):
-            if best is None or breaks.bits < best.breaks.bits:
+        for start in starts:
+            # A lost frame swaps the phases of a scheme that has them, so it may have ranked low.
+            is_broken = best is not None and best.breaks.is_broken.any()
+            if not (start.is_favored or (is_broken and start.observations.scheme.period > 1)):
+                continue
+            breaks = _find_breaks(start, kept, is_strict)
+            if breaks and (best is None or _is_better(breaks, best.breaks)):
                 best = Timeline(orders, (*faults, *repeats), breaks)
         if best is None or not best.breaks.is_broken.any():
             break
     return _split_runs(recording, samples, best) if best else None
+
+
+def _is_better(breaks: Breaks, best: Breaks) -> bool:
+    """One vague table for all pairs may be shorter than many breaks, but it explains no step."""
+    return breaks.bits < best.bits and breaks.usual_error <= 1.25 * best.usual_error + 0.01
 
 
 def _crop(given: Observations, sample: ObservedRun, area: int) -> ObservedRun:
@@ -133,6 +143,7 @@ def _split_runs(
         first += len(order) - 1
     if not faults or not runs:
         return None
-    kept = tuple(fault for fault in recording.faults if fault.kind in ("time-last", "stuck"))
-    mended = Recording(recording.given, (*kept, *faults), (*sources,), (*breaks.errors.tolist(),))
+    mended = Recording(
+        recording.given, (*recording.lasting, *faults), (*sources,), (*breaks.errors.tolist(),)
+    )
     return replace(recording.given, runs=tuple(runs), recording=mended)

@@ -5,6 +5,7 @@ from cadsl.discovery.data.scheme import UpdateScheme
 from cadsl.discovery.schemes.checkerboard import Checkerboard
 from cadsl.discovery.schemes.margolus import Margolus
 from cadsl.discovery.schemes.memory import Memory
+from cadsl.discovery.schemes.offset_rows import OffsetRows
 from cadsl.discovery.schemes.second_order import SecondOrder
 from cadsl.discovery.schemes.sequential import Sequential
 from cadsl.discovery.schemes.synchronous import Synchronous
@@ -14,9 +15,10 @@ from cadsl.model.rule import list_block_cells
 def list_schemes(observations: Observations) -> list[UpdateScheme]:
     """The schemes that some frames could show, simplest first. Of two that fit, the first wins.
 
-    Those that look back come last, since they say nothing of a run's first step.
+    Those that look back come late, since they say nothing of a run's first step.
     """
     blocks = map(Margolus, list_block_cells(observations.dims))
     schemes = [Synchronous(), Checkerboard(), *blocks, Sequential(), SecondOrder(), Memory()]
+    schemes += map(OffsetRows, (0, 1))
     steps = max(run.steps for run in observations.runs) * observations.gap
     return [it for it in schemes if it.is_possible(observations.states, observations.dims, steps)]
