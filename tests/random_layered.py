@@ -50,7 +50,9 @@ def _write_rules(rng, family, dims):
             f"pick(other.age over {cells})", f"crowd({offset()})", "sum(age over moore 2)",
         ],
         "gathers": ["population(b)", "max(age)", "(density(c) > 0.3)", "(distance(c) < 2.5)"],
-        "chance": ["floor(5 * random())"],
+        "chance": [
+            "floor(5 * random())", "count(other == b and random() < 0.5)", f"luck({offset()})",
+        ],
     }.get(family, []) * 3  # fmt: skip
 
     def whole():
@@ -103,6 +105,7 @@ def write_layered_spec(rng, family, dims=None):
         "layer age in 0..9",
         f"layer load in -500..499{pick(rng, ('', ' stays'))}",
         "let crowd = count(b) + age",
+        "let luck = floor(3 * random())",
         "init age = floor(10 * random())",
         "init load = x % 7 - age",
         f"seed {rng.integers(100)}",

@@ -141,3 +141,15 @@ def test_wator():
             for animal in (1, 2):
                 ours = found["frames"][:, step]
                 assert_alike((ours == animal).sum((1, 2)), (sea == animal).sum((1, 2)))
+
+
+def test_the_kaleidoscope_of_prisoners():
+    frames, around = run("prisoners", 60)["frames"], [(0, 0), *MOORE]
+    defects = frames[0] == 1
+    for frame in frames[1:]:
+        payoff = sum(look(~defects, *p) for p in around) * np.where(defects, 1.85, 1)
+        best = [
+            np.max([look(payoff * side, *p) for p in around], 0) for side in (defects, ~defects)
+        ]
+        defects = best[0] > best[1]
+        assert np.array_equal(frame, defects)

@@ -141,3 +141,12 @@ def test_layers_of_two_sizes_are_both_named():
         cadsl.CadslError, match="`b` is 2x3, but the grid is 3x2, like the layer `a`"
     ):
         cadsl.parse(text, layers={"a": np.ones((2, 3)), "b": np.ones((3, 2))}).run(steps=1)
+
+
+@pytest.mark.parametrize("edge", ["periodic", "fixed", "reflect"])
+def test_an_unused_layer_changes_no_allocated_block(edge):
+    text = f"""states 3; grid 6 x 4 {edge}; allocate random left, right per step
+               rule left {{ [a b; c d] -> [b d; a c] }}
+               rule right {{ [a b; c d] -> [c a; d b] }}"""
+    layered = last(f"layer n in 0..1; {text}", steps=4)
+    assert np.array_equal(layered, cadsl.parse(text).run(steps=4, final=True))

@@ -201,6 +201,8 @@ class Builder:
             match node:
                 case Read(plane) if self.buffers[plane].uniform:
                     return node
+                case Read() if node is self.read(ALLOCATION):
+                    return self._shift_unfilled(node, by)
                 case Read(offset=place) | Cell(offset=place):
                     limits.RADIUS.check(max(map(abs, add_offsets(place, by))))
                     return replace(node, offset=add_offsets(place, by))
@@ -209,7 +211,7 @@ class Builder:
                 case Match():
                     return self.shift(to_core([node], self.states, self.dims)[0], by)
                 case Draw():
-                    return self._shift_draw(node, by)
+                    return self._shift_unfilled(node, by)
                 case Coordinate("x" | "y" | "z"):
                     return self._shift_coordinate(node, by)
             return node
@@ -234,14 +236,19 @@ class Builder:
             return apply("+", axis, by[index])
         return replace(self.store(axis)[0], offset=_keep_axis(by, index))
 
-    def _shift_draw(self, draw: Draw, by: Offset) -> Expr:
-        """The draw of the cell at an offset. One past a fixed edge has a stream of its own."""
-        shifted: Expr = draw if by == CENTRE else replace(self.store(draw)[0], offset=by)
+    def _shift_unfilled(self, node: Draw | Read, by: Offset) -> Expr:
+        """The draw or the rule of the cell at an offset, for which no fill will do.
+
+        Past a fixed edge, a cell has the rule of the one on the edge, and a stream of its own.
+        """
+        if by == CENTRE:
+            return node
+        shifted: Expr = replace(self.store(node)[0] if isinstance(node, Draw) else node, offset=by)
         for axis, edge in enumerate(self.edges):
             if by[axis] and edge.kind == "fixed":
                 across = _keep_axis(by, axis)
-                along = add_offsets(by, negate_offset(across))
-                beyond = self._shift_draw(self.draw((draw, across)), along)
+                source = self.draw((node, across)) if isinstance(node, Draw) else node
+                beyond = self._shift_unfilled(source, add_offsets(by, negate_offset(across)))
                 shifted = apply("if", self.test_on_grid(across), shifted, beyond)
         return shifted
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from cadsl.model.automaton import Automaton
 from cadsl.model.core import find_index
-from cadsl.model.expr import Expr, Other, Random, Toward, walk
+from cadsl.model.expr import Expr, Random, needs_neighbor, walk
 from cadsl.model.layered.cases import list_cases
 from cadsl.model.layered.planes import Builder
 from cadsl.model.layered.unfolding import unfold
@@ -55,4 +55,4 @@ def draws_numbers(roots: Sequence[Expr]) -> bool:
 def has_one_value(expr: Expr, automaton: Automaton) -> bool:
     """Whether a cell settles an expression by itself, with no draw and no neighbor to choose."""
     unfolded = walk([unfold(expr, Builder(automaton))])
-    return not draws_numbers([expr]) and not any(isinstance(n, Other | Toward) for n in unfolded)
+    return not draws_numbers([expr]) and not any(map(needs_neighbor, unfolded))
