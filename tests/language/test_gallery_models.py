@@ -151,5 +151,5 @@ def test_the_kaleidoscope_of_prisoners():
         best = [
             np.max([look(payoff * side, *p) for p in around], 0) for side in (defects, ~defects)
         ]
-        defects = best[0] > best[1]
+        defects = best[0] >= best[1]
         assert np.array_equal(frame, defects)
