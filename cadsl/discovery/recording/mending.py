@@ -17,8 +17,8 @@ from cadsl.discovery.schemes.registry import list_schemes
 _MOST_CUTS = 1 / 3
 """With a greater share of its steps unexplained, a recording is no run of the rule."""
 
-_TURNED_SHARE = 0.9
-"""Of what the other readings leave unexplained, how much one with time last may leave."""
+_TURNED_LEAD = 0.1
+"""The share of its baseline by which a reading with time last must beat all the others."""
 
 _MOST_SETTINGS = 3
 """Errors at more steps than these, or than a tenth of all, are chance or a fault of the rule."""
@@ -33,9 +33,9 @@ def propose_mended(
     """
     budget.announce("Looking for faults of the recording")
     least = min(map(_measure_share, starts))
-    for spare in spares if least < inf else ():
+    for spare in spares if _TURNED_LEAD < least < inf else ():
         first = rank_starts([Start(spare.with_scheme(it)) for it in list_schemes(spare)], budget)[0]
-        if _measure_share(first) < _TURNED_SHARE * least:
+        if _measure_share(first) < least - _TURNED_LEAD:
             yield replace(spare, recording=Recording(spare, (Fault("time-last"),)))
     yield from _propose_timeline(starts, is_last_resort=False)
 
