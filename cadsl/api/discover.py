@@ -51,6 +51,7 @@ def discover(
     - `missing`, `outside`: the values of cells that were not seen, or are no part of the world.
     - `labels`: names for the values, or other values for them.
     - `cell_size`, `crop`: pixels to a cell, and the part of a picture to read.
+    - `states`: how many states the colours of a picture show.
     - `radius`: the furthest to look. `evaluations`, `time_limit`: the budget of evolution, and
       seconds for the whole search. `population="random"` evolves without natural seeds.
     - `output`, `cleaned`, `probe`: files for the spec, the frames as they truly were, and a start

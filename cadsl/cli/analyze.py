@@ -47,6 +47,7 @@ def analyze(
     outside: options.OutsideOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
+    states: options.StatesOption = None,
     headers: options.HeadersOption = None,
     rules_dir: options.RulesDirOption = None,
     backend: options.BackendOption = "auto",
@@ -73,6 +74,7 @@ def analyze(
         rules_dir=rules_dir, backend=backend, init=init, size=size, boundary=boundary, steps=steps,
         samples=samples, seed=seed, set=options.parse_params(assignments) or None, frame=frame,
         labels=labels, allocation=allocation, cell_size=cell_size, crop=crop, outside=outside,
+        states=states,
         headers=headers, measure=measure, output=output, layers=options.parse_layers(layers),
     )  # fmt: skip
     options.tell(analysis.notes)

@@ -30,6 +30,7 @@ def check(
     labels: options.LabelsOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
+    states: options.StatesOption = None,
     headers: options.HeadersOption = None,
     rule: options.RuleOption = None,
     boundary: options.BoundaryOption = None,
@@ -56,6 +57,7 @@ def check(
             checked = checking.check(
                 subject, against or None, axes=axes, missing=missing, labels=labels,
                 cell_size=cell_size, crop=crop, rule=rule, boundary=boundary, allocation=allocation,
+                states=states,
                 seed=seed, set=options.parse_params(assignments), rules_dir=rules_dir,
                 backend=backend, outside=outside, headers=headers, frames=frames,
                 layers=options.parse_layers(layers),

@@ -33,6 +33,7 @@ def discover(
     labels: options.LabelsOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
+    states: options.StatesOption = None,
     headers: options.HeadersOption = None,
     seed: options.SeedOption = None,
     evaluations: Annotated[
@@ -63,6 +64,7 @@ def discover(
         data, as_json,
         output=output, axes=axes, radius=radius, gap=gap, missing=missing, outside=outside,
         cell_size=cell_size, crop=crop, seed=seed, evaluations=evaluations, time_limit=time_limit,
+        states=states,
         labels=labels, population=population, cleaned=cleaned, probe=probe, headers=headers,
         frames=frames,
     )  # fmt: skip

@@ -94,6 +94,9 @@ CropOption = Annotated[
 FramesOption = Annotated[
     str | None, Option("--frames", metavar="A..B", help="Read only these frames, counting from 0.")
 ]
+StatesOption = Annotated[
+    int | None, Option("--states", metavar="K", help="How many states a picture's colours show.")
+]
 HeadersOption = Annotated[
     str | None,
     Option(

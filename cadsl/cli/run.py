@@ -50,6 +50,7 @@ def run(
     labels: options.LabelsOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
+    states: options.StatesOption = None,
     headers: options.HeadersOption = None,
     previous: Annotated[
         str | None,
@@ -93,6 +94,7 @@ def run(
     given: Overrides = {
         "init": init, "size": size, "boundary": boundary, "steps": steps, "samples": samples,
         "frame": frame, "labels": labels, "cell_size": cell_size, "crop": crop,
+        "states": states,
         "previous": previous, "allocation": allocation, "axes": axes, "missing": missing,
         "outside": outside, "headers": headers,
     }  # fmt: skip

@@ -29,6 +29,7 @@ def show(
     outside: options.OutsideOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
+    states: options.StatesOption = None,
     headers: options.HeadersOption = None,
     rule: options.RuleOption = None,
     init: options.InitOption = None,
@@ -53,5 +54,6 @@ def show(
         init=init, frame=frame, labels=labels, size=size, boundary=boundary, seed=seed,
         allocation=allocation, set=options.parse_params(assignments) or None,
         missing=missing, cell_size=cell_size, crop=crop, outside=outside, headers=headers,
+        states=states,
         layers=options.parse_layers(layers),
     )  # fmt: skip

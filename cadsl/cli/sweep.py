@@ -57,6 +57,7 @@ def sweep(
     labels: options.LabelsOption = None,
     cell_size: options.CellSizeOption = None,
     crop: options.CropOption = None,
+    states: options.StatesOption = None,
     headers: options.HeadersOption = None,
     skip: SkipOption = 0,
     every: options.EveryOption = None,
@@ -88,7 +89,7 @@ def sweep(
         scheduler=scheduler, rules_dir=rules_dir, samples=samples, init=init, size=size,
         boundary=boundary, steps=steps, seed=seed, frame=frame, labels=labels, rule=rule,
         allocation=allocation, axes=axes, missing=missing, outside=outside, cell_size=cell_size,
-        crop=crop, headers=headers, layers=options.parse_layers(layers),
+        crop=crop, states=states, headers=headers, layers=options.parse_layers(layers),
     )  # fmt: skip
     options.tell(done.notes)
     get_consoles().out.print(done)

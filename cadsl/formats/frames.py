@@ -26,6 +26,8 @@ _PICTURES = (
     ".jpg",
     ".jpeg",
     ".webp",
+    ".mp4",
+    ".webm",
 )
 _TABLES = (".npy", ".csv", ".tsv", ".txt", ".dat")
 _TIFFS = (".tif", ".tiff")
@@ -43,13 +45,14 @@ def read_frames(
     colors: Sequence[str | None] = (),
     headers: Headers | None = None,
     as_levels: bool = False,
+    states: int | None = None,
 ) -> list[Frames]:
     """One `Frames` for each run in some files and folders, arrays first.
 
     Maps or still pictures are the frames of one run, and so are the files of a folder.
-    `cell_size` and `crop` override what is found in pictures. `colors` has the `#rrggbb` of each
-    state, if a picture is to be matched with them. `headers` settles what a table leaves open.
-    `as_levels` takes a gray picture as the numbers of a layer.
+    `cell_size`, `crop` and `states` override what is found in pictures. `colors` has the `#rrggbb`
+    of each state, if a picture is to be matched with them. `headers` settles what a table leaves
+    open. `as_levels` takes a gray picture as the numbers of a layer.
     """
     runs, groups = [], []
     images: dict[Path | None, list[Path]] = {None: []}
@@ -68,7 +71,7 @@ def read_frames(
             else:
                 runs.append(_read_folder(path, headers))
     for folder, paths in images.items():
-        rasters = _select_rasters(paths, trusts_looks=cell_size is None and crop is None)
+        rasters = _select_rasters(paths, trusts_looks=(cell_size, crop, states) == (None,) * 3)
         if rasters:
             from cadsl.formats.rasters.reader import read_rasters
 
@@ -79,11 +82,10 @@ def read_frames(
     if groups:
         from cadsl.formats.pictures.reader import read_pictures
 
-        return runs + read_pictures(
-            groups, cell_size, None if crop is None else _parse_box(crop), colors, as_levels
-        )
-    if cell_size is not None or crop is not None:
-        raise CadslError("--cell-size and --crop are for pictures, and this data has none")
+        box = None if crop is None else _parse_box(crop)
+        return runs + read_pictures(groups, cell_size, box, colors, as_levels, states)
+    if cell_size is not None or crop is not None or states is not None:
+        raise CadslError("--cell-size, --crop and --states are for pictures, and there are none")
     return runs
 
 

@@ -58,6 +58,7 @@ PATTERN_CELLS = Limit("live cells in a pattern", 1 << 25)
 RASTER_PAGES = Limit("pages in a TIFF", (1 << 16) - 1)
 RASTER_BANDS = Limit("frames in a TIFF to write", (1 << 16) - 1)
 PICTURE_PIXELS = Limit("pixels in a picture to read", 1 << 26)
+PIXELS_DECODED = Limit("pixels in all the frames of a picture or film", 1 << 33)
 PIXELS = Limit("pixels in a picture to write", 1 << 27)
 
 # Discovery

@@ -1,8 +1,8 @@
-"""PNG and GIF files of a run.
+"""PNG and GIF files of a run, and the frames of its film.
 
-Both have one palette, in which a colour's index is its state's, and a comment with the scale and
-the states. That is all that `cadsl discover` needs to read the same frames back. A picture of a
-layer is only for looking at, and has its legend beneath it.
+Each has a comment with the scale and the states and, but for films, one palette in which a colour's
+index is its state's. That is all that cadsl needs to read the same frames back. A picture of a
+layer has its legend beneath it.
 """
 
 from collections.abc import Iterable, Iterator
@@ -51,16 +51,19 @@ def write_png(
         save_png(file, next(make_sheets(chunks, coloring, dims, scale)), coloring, scale)
 
 
-def write_gif(
-    path: Path,
-    chunks: Iterable[np.ndarray],
-    coloring: Coloring,
-    dims: int,
-    scale: int | None = None,
-) -> None:
-    """Write an animation of a run, or the spacetime diagram of a 1-D one."""
-    with path.open("wb") as file:
-        save_gif(file, make_sheets(chunks, coloring, dims, scale), coloring, scale)
+def draw_film(
+    sheets: Iterator[np.ndarray], coloring: Coloring, scale: int | None = None
+) -> tuple[Iterator[Image.Image], str]:
+    """A film's frames and its comment. Films keep colour for 2×2 pixels, so the scale is even."""
+    first = next(sheets)
+    if scale is not None and scale % 2:
+        raise CadslError(f"a film needs an even scale, not {scale}")
+    scale = _check_scale(first, scale or max(2, _check_scale(first, None) // 2 * 2))
+    colors = _make_palette(coloring, first)
+    frames = (
+        _add_legend(_make_image(it, scale, colors), coloring) for it in chain([first], sheets)
+    )
+    return frames, f"{_make_comment(coloring, scale, first)} colors={colors.hex()}"
 
 
 def make_sheets(
@@ -89,7 +92,7 @@ def save_png(
     """Write one sheet as a PNG."""
     scale = _check_scale(sheet, scale)
     notes = PngImagePlugin.PngInfo()
-    notes.add_text("comment", _make_comment(coloring, scale))
+    notes.add_text("comment", _make_comment(coloring, scale, sheet))
     colors = _make_palette(coloring, sheet)
     _add_legend(_make_image(sheet, scale, colors), coloring).save(
         file, "PNG", pnginfo=notes, compress_level=3
@@ -107,7 +110,7 @@ def save_gif(
     scale = _check_scale(first, scale)
     _GIF_SIDE.check(max(first.shape) * scale + _LEGEND_HEIGHT * isinstance(coloring, Shading))
     colors = _make_palette(coloring, first)
-    about = {"loop": 0, "optimize": False, "comment": _make_comment(coloring, scale)}
+    about = {"loop": 0, "optimize": False, "comment": _make_comment(coloring, scale, first)}
     whole = _add_legend(_make_image(first, scale, colors), coloring)
     file.writelines(GifImagePlugin.getheader(whole.copy(), info=about)[0])
     before = None
@@ -155,9 +158,11 @@ def _make_palette(coloring: Coloring, sheet: np.ndarray) -> bytes:
     return bytes.fromhex("".join(color[1:] for color in colors))
 
 
-def _make_comment(coloring: Coloring, scale: int) -> str:
+def _make_comment(coloring: Coloring, scale: int, sheet: np.ndarray) -> str:
     if isinstance(coloring, Shading):
-        return f"cadsl scale={scale} range={coloring.low}..{coloring.high}"
+        levels = f" levels={len(coloring.states)} size={sheet.shape[1]}x{sheet.shape[0]}"
+        ends = f"cadsl scale={scale} range={coloring.low}..{coloring.high}"
+        return ends + levels * coloring.is_fixed
     return f"cadsl scale={scale} values={','.join(map(str, coloring.labels))}"
 
 

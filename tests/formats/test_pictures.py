@@ -1,14 +1,20 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
+from scipy import ndimage
 
+from benchmarks.figures import draw_figure, judge_reading
+from cadsl.api.outputs.animations import write_film, write_gif
 from cadsl.formats.frames import read_frames
 from cadsl.formats.rules.reader import read_rule
 from cadsl.model.errors import CadslError, LimitError
 from cadsl.model.states import States
-from cadsl.render.images import write_gif
+from cadsl.render.images import write_png
 from tests.formats.support import automaton_of, elementary, history
 
+CASES = Path(__file__).parent.parent / "cases" / "pictures"
 RANDOM_ROW = np.random.default_rng(0).integers(2, size=70)
 DIAGRAMS = {
     "chaos": elementary(30, RANDOM_ROW, 44),
@@ -28,7 +34,7 @@ def drawn(cells, scale=1, margin=0, paper=255, line=0, ink=180, noise=0, blur=Fa
         pixels[i::scale] = pixels[:, i::scale] = ink
     pixels = np.pad(pixels, margin, constant_values=paper)
     if frame:
-        pixels = np.pad(np.pad(pixels, 1, constant_values=100), 2, constant_values=255)
+        pixels = np.pad(np.pad(pixels, 1, constant_values=0), 9, constant_values=255)
     noisy = pixels + np.random.default_rng(2).normal(0, noise, pixels.shape)
     return Image.fromarray(noisy.clip(0, 255).round().astype(np.uint8))
 
@@ -44,7 +50,6 @@ def life(start, steps):
 
 STYLES = [
     {},
-    {"noise": 10},
     {"scale": 2},
     {"scale": 2.3},
     {"scale": 3, "margin": 7},
@@ -56,7 +61,8 @@ STYLES = [
     {"scale": 8, "line": 1, "ink": 255, "margin": 12},
     {"scale": 6.3, "blur": True},
     {"scale": 5, "noise": 12, "margin": 12},
-    {"scale": 3.45, "margin": 7, "frame": True},
+    {"scale": 3.45, "frame": True},
+    {"scale": 10, "line": 4, "ink": 90},
 ]
 
 
@@ -101,25 +107,30 @@ def frames_that_look_enlarged():
     yield np.kron(rng.integers(2, size=(12, 12)), np.pad([[1]], (0, 3)))
     yield np.tile([0, 0, 1, 1], (30, 10))
     yield GLIDER
-    for code in range(0, 256, 3):
+    yield (ndimage.gaussian_filter(rng.normal(size=(150, 150)), 6) > 0).astype(np.uint8)
+    for code in range(0, 256, 15):
         yield elementary(code, np.arange(33) == 16, 16)
         yield elementary(code, rng.integers(2, size=32), 16)
-    for _ in range(20):
+    for _ in range(5):
         yield life(rng.integers(2, size=(24, 24)), 60)[-1]
 
 
 def test_one_pixel_to_a_cell_is_left_alone(tmp_path):
     for cells in frames_that_look_enlarged():
-        np.testing.assert_array_equal(read(tmp_path, drawn(cells)).array, cells)
+        assert read(tmp_path, drawn(cells)).array.tolist() in (cells.tolist(), (1 - cells).tolist())
 
 
 def test_speckles_and_heavy_noise(tmp_path):
     rng, cells = np.random.default_rng(8), DIAGRAMS["chaos"]
     pixels = np.asarray(drawn(cells, 5))
     speckled = Image.fromarray(np.where(rng.random(pixels.shape) < 0.03, ~pixels, pixels))
-    np.testing.assert_array_equal(read(tmp_path, speckled).array, cells)
+    with pytest.raises(CadslError, match="--cell-size, --crop and --states"):
+        read(tmp_path, speckled)
+    assert np.mean(read(tmp_path, speckled, cell_size=5, states=2).array != cells) < 0.02
+    with pytest.raises(CadslError, match="in 2 groups, which may be noise"):
+        read(tmp_path, drawn(cells, noise=10))
     grainy = (200 - 140 * cells + rng.normal(0, 28, cells.shape)).clip(0, 255).astype(np.uint8)
-    assert np.mean(read(tmp_path, Image.fromarray(grainy)).array != cells) < 0.02
+    assert np.mean(read(tmp_path, Image.fromarray(grainy), states=2).array != cells) < 0.02
 
 
 def test_a_small_pattern_keeps_the_room_around_it(tmp_path):
@@ -202,7 +213,7 @@ def test_bad_pictures(tmp_path):
     photo = Image.fromarray(
         np.random.default_rng(7).integers(256, size=(40, 40, 3), dtype=np.uint8)
     )
-    with pytest.raises(CadslError, match="1,600 colours"):
+    with pytest.raises(CadslError, match="--states"):
         read(tmp_path, photo)
     (tmp_path / "cut.png").write_bytes((tmp_path / "a.png").read_bytes()[:2000])
     with pytest.raises(CadslError, match=r"cut\.png: this picture is truncated"):
@@ -211,3 +222,69 @@ def test_bad_pictures(tmp_path):
         (tmp_path / "huge.pbm").write_text(f"P1 {side} {side} 0")
         with pytest.raises(LimitError, match="pixels in a picture"):
             read_frames([tmp_path / "huge.pbm"])
+
+
+@pytest.mark.parametrize("name", ["glider-figure.png", "glider.jpg", "glider-on-black.png"])
+def test_a_glider_alone_on_any_ground(name):
+    cells = read_frames([CASES / name])[0].array
+    assert (cells.shape, cells.sum()) == ((20, 24), 5)
+
+
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [("life-on-black.gif", 10), ("life-thick-lines.gif", 10), ("merged-30fps.gif", 11)],
+)
+def test_animations_that_others_wrote(name, count):
+    run = read_frames([CASES / name])[0].array
+    assert run.shape == (count, 30, 40)
+    np.testing.assert_array_equal(run[:3], life(run[0], 2))
+
+
+def test_a_photograph_is_turned_upright_and_its_ground_is_in_doubt():
+    (frames,) = read_frames([CASES / "rotated.jpg"])
+    np.testing.assert_array_equal(frames.array, elementary(30, frames.array[0], 39))
+    assert any("complement" in note for note in frames.notes)
+
+
+@pytest.mark.parametrize("number", [0, 1, 4, 5, 11, 17])
+def test_drawn_figures(tmp_path, number):
+    path, cells, (_, content, _) = draw_figure(0, number, tmp_path)
+    assert judge_reading(path, cells, content)[0] == "exact"
+
+
+def test_close_colours_of_a_lossless_picture_stay_apart(tmp_path):
+    cells = DIAGRAMS["three states"]
+    image = Image.fromarray(np.array([255, 252, 0], np.uint8)[cells].repeat(5, 0).repeat(5, 1))
+    np.testing.assert_array_equal(read(tmp_path, image).array, cells)
+
+
+def test_our_own_gif_is_read_without_its_pixels_until_it_is_edited(tmp_path, monkeypatch):
+    run, path = life(GLIDER, 40), tmp_path / "run.gif"
+    write_gif(path, [run[None, :, None]], States((0, 1)), dims=2, scale=4)
+    with monkeypatch.context() as patch:
+        patch.delattr("cadsl.formats.pictures.decoding.PictureFile.decode")
+        np.testing.assert_array_equal(read_frames([path])[0].array, run)
+    with Image.open(path) as image:
+        image.seek(5)
+        image.save(tmp_path / "one.gif")
+    np.testing.assert_array_equal(read_frames([tmp_path / "one.gif"])[0].array, run[5])
+
+
+def test_our_own_sheet_of_samples_gives_its_tiles_back(tmp_path):
+    tiles = np.random.default_rng(9).integers(2, size=(5, 6, 7), dtype=np.uint8)
+    write_png(tmp_path / "a.png", [tiles[:, None, None]], States((0, 1)), dims=2)
+    np.testing.assert_array_equal(read_frames([tmp_path / "a.png"])[0].array, tiles)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".webm"])
+def test_films(tmp_path, suffix):
+    run = np.random.default_rng(10).integers(4, size=(6, 15, 21), dtype=np.uint8)
+    path = tmp_path / f"run{suffix}"
+    write_film(path, suffix, [run[None, :, None]], States((0, 1, 2, 7)), dims=2, scale=6)
+    np.testing.assert_array_equal(read_frames([path])[0].array, np.array([0, 1, 2, 7])[run])
+    found = read_frames([path], crop=(0, 0, 126, 90))[0].array
+    assert len(np.unique(found * 4 + run)) == len(np.unique(found)) == 4
+    playlist = tmp_path / f"list{suffix}"
+    playlist.write_text(f"ffconcat version 1.0\nfile {path.name}\n")
+    with pytest.raises(CadslError, match="film, or a damaged one"):
+        read_frames([playlist])

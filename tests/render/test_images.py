@@ -5,10 +5,11 @@ import pytest
 from PIL import Image, ImageSequence
 
 import cadsl
+from cadsl.api.outputs.animations import write_gif
 from cadsl.formats.frames import read_frames
 from cadsl.model.errors import CadslError, LimitError
 from cadsl.model.states import States
-from cadsl.render.images import write_gif, write_png
+from cadsl.render.images import write_png
 from cadsl.render.palette import choose_state_colors
 
 BINARY = States.numbered(2)

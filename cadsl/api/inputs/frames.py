@@ -82,8 +82,9 @@ def load_frames(
         stated = options.get("headers")
         headers = check_choice("headers", stated, get_args(Headers)) if stated else None
         arrays = read_frames(
-            names, options.get("cell_size"), options.get("crop"), colors, headers, as_levels
-        )
+            names, options.get("cell_size"), options.get("crop"), colors, headers, as_levels,
+            options.get("states"),
+        )  # fmt: skip
     elif all(isinstance(source, np.ndarray) or _is_labelled(source) for source in sources):
         arrays = [_wrap_array(source) for source in sources]
     else:

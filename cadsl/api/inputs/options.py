@@ -40,6 +40,7 @@ class FrameOptions(TypedDict, total=False):
     - `outside`: the value of cells that are no part of the world; it may be NaN.
     - `labels`: which value is which state, as `"0=dead,255=alive"` or a dictionary.
     - `cell_size`, `crop`: the pixels to a cell, and the part of a picture to read.
+    - `states`: how many states the colours of a picture show.
     - `headers`: whether a table's first `row`, `column`, `both` or `none` number its cells.
     """
 
@@ -50,6 +51,7 @@ class FrameOptions(TypedDict, total=False):
     labels: Labels | None
     cell_size: float | None
     crop: Crop | str | None
+    states: int | None
     headers: str | None
 
 

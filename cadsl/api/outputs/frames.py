@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -160,10 +160,17 @@ def _write_png(path: Path, output: _Output) -> None:
 
 
 def _write_gif(path: Path, output: _Output) -> None:
-    from cadsl.render.images import write_gif
+    from cadsl.api.outputs.animations import write_gif
 
     automaton = output.run.simulation.automaton
     write_gif(path, *output.stream_picture(), automaton.grid.dims, output.scale)
+
+
+def _write_film(suffix: str, path: Path, output: _Output) -> None:
+    from cadsl.api.outputs.animations import write_film
+
+    automaton = output.run.simulation.automaton
+    write_film(path, suffix, *output.stream_picture(), automaton.grid.dims, output.scale)
 
 
 def _write_map(path: Path, output: _Output) -> None:
@@ -186,6 +193,8 @@ _WRITERS: dict[str, Callable[[Path, _Output], None]] = {
     ".mc.gz": _write_macrocell,
     ".png": _write_png,
     ".gif": _write_gif,
+    ".mp4": partial(_write_film, ".mp4"),
+    ".webm": partial(_write_film, ".webm"),
 }
 
 

@@ -1,106 +1,142 @@
-"""Which state each colour of a picture stands for."""
+"""Which colours a picture's cells have, and which state each stands for."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from cadsl.formats.pictures.pixels import Pixels
-from cadsl.model import limits
-
-_MOST_MERGED_STATES = 8
-_FEWEST_SHADES = 4
-"""Shades for each state, on average, before they are put down to noise or antialiasing."""
-
-_SEPARATION = 6
+_MOST_GROUPS = 12
+_SHADES_LINKED = 500
+_SEPARATION = 5.5
 """Standard deviations between groups of shades. The two halves of a gradient have 3.5."""
 
-_CREDIT_FOR_EVEN_NOISE = 1.35
-"""Noise spreads all groups alike, which a plain background under a gradient of states does not."""
+_ROUNDING = 1.1
+"""Levels of 255 by which shades differ even where none are seen to."""
 
-_SHADES_WEIGHED = 1 << 14
+_FARTHEST = 0.45
+"""How far a cell's shade may lie towards another colour before its state is in doubt."""
+
+_PALETTE_DRIFT = 8
 _NEARLY_WHITE = 180
 _NEAR = 48
-_LIGHTNESS = np.array([299, 587, 114])
+_LIGHTNESS = np.array([0.299, 0.587, 0.114])
+_TO_LUMA_CHROMA = np.array([_LIGHTNESS, [-0.084, -0.166, 0.25], [0.25, -0.209, -0.041]]).T
+"""JPEG's axes of colour, with half the weight on the two that it keeps worst."""
 
 
-def merge_shades(pixels: Pixels) -> Pixels:
-    """The pixels with noise taken out, if their many colours fall into a few distinct groups."""
-    most = min(_MOST_MERGED_STATES, len(pixels.palette) // _FEWEST_SHADES)
-    if most < 2:
-        return pixels
-    flat = pixels.indices.ravel()
-    chosen = flat[np.random.default_rng(0).integers(len(flat), size=_SHADES_WEIGHED)]
-    shades, weights = np.unique(chosen, return_counts=True)
-    colors = pixels.palette[shades].astype(float)
-    centres = colors[[weights.argmax()]]
-    best, best_separation = None, float(_SEPARATION)
-    for _ in range(1, min(most, len(shades))):
-        remoteness = _compute_squared_distances(colors, centres).min(axis=1)
-        newcomer = colors[np.argmax(remoteness * np.sqrt(weights))]
-        centres = _run_kmeans(colors, weights, np.vstack([centres, newcomer]))
-        separation = _measure_separation(colors, weights, centres)
-        if separation > best_separation:
-            best, best_separation = centres, 1.5 * separation
-    if best is None:
-        return pixels
-    palette = np.rint(best).astype(np.uint8)
-    return Pixels.of_indices(pixels.indices, palette[_find_nearest(pixels.palette, best)])
+@dataclass(frozen=True, eq=False)
+class Shades:
+    """Cells as indices into a palette, and how far their own shades `spread` about it."""
+
+    indices: np.ndarray
+    palette: np.ndarray
+    spread: float = 0
 
 
-def remove_tint(cells: Pixels) -> Pixels:
-    """The cells, with any shade that only the outermost have made the inner colour that is near."""
-    inner = cells.palette[np.unique(cells.indices[:, 1:-1, 1:-1])]
-    if not 0 < len(inner) <= limits.STATES.most:
-        return cells
-    nearest = inner[_find_nearest(cells.palette, inner)]
-    is_near = np.abs(cells.palette - nearest.astype(int)).max(axis=1, keepdims=True) <= _NEAR
-    return Pixels.of_indices(cells.indices, np.where(is_near, nearest, cells.palette))
+def pack_colors(rgb: np.ndarray) -> np.ndarray:
+    """`0xrrggbb` for each colour along the last axis."""
+    red, green, blue = (rgb[..., channel].astype(np.uint32) for channel in range(3))
+    return red << 16 | green << 8 | blue
 
 
-def _compute_squared_distances(colors: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return np.column_stack([((colors - centre) ** 2).sum(axis=1) for centre in centres])
+def list_shades(cells: np.ndarray) -> Shades:
+    """Every distinct colour of cells `[t, y, x, rgb]`."""
+    packed = np.unique(np.concatenate([np.unique(pack_colors(frame)) for frame in cells]))
+    indices = np.empty(cells.shape[:-1], np.min_scalar_type(len(packed) - 1))
+    for found, frame in zip(indices, cells, strict=True):
+        found[...] = np.searchsorted(packed, pack_colors(frame))
+    return Shades(indices, (packed[:, None] >> np.array([16, 8, 0])).astype(np.uint8))
 
 
-def _find_nearest(colors: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return _compute_squared_distances(colors, centres.astype(float)).argmin(axis=1)
+def merge_strays(shades: Shades, is_framed: bool) -> Shades:
+    """Undo a frame's tint on the outermost cells, and the drift of a palette between frames."""
+    count = len(shades.palette)
+    inner = shades.indices[:, 1:-1, 1:-1] if is_framed else shades.indices
+    shown = np.array([np.bincount(frame.ravel(), minlength=count) for frame in inner])
+    apart = np.abs(shades.palette[:, None].astype(int) - shades.palette).max(axis=2)
+    targets, kept = np.arange(count), list[int]()
+    for color in np.argsort(-shown.sum(axis=0)):
+        near = min(kept, key=apart[color].__getitem__, default=color)
+        tint = min(_NEAR, 0.4 * min((apart[near, it] for it in kept if it != near), default=255))
+        reach = _PALETTE_DRIFT if shown[:, color].any() else tint
+        if kept and apart[color, near] <= reach and not (shown[:, color] * shown[:, near]).any():
+            targets[color] = near
+        else:
+            kept.append(color)
+    used, targets = np.unique(targets, return_inverse=True)
+    return Shades(targets.astype(shades.indices.dtype)[shades.indices], shades.palette[used])
 
 
-def _run_kmeans(colors: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    """The centres after some rounds of k-means."""
-    for _ in range(6):
-        shares = (_find_nearest(colors, centres) == np.arange(len(centres))[:, None]) * weights
-        shares = shares[shares.any(axis=1)]
-        centres = shares @ colors / shares.sum(axis=1, keepdims=True)
-    return centres
+def group_shades(cells: np.ndarray, count: int | None) -> Shades | None:
+    """The most groups that noisy colours clearly fall into, by Ward's method, or `count` groups.
+
+    Without a count, this is None if there are no such groups, or if a cell lies between two.
+    """
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    shades = list_shades(cells)
+    if len(shades.palette) <= (count or 1):
+        return shades if count else None
+    points = shades.palette @ _TO_LUMA_CHROMA
+    weights = np.sqrt(np.bincount(shades.indices.ravel()))
+    coarse = np.unique((points / 2).round(), axis=0, return_index=True)[1]
+    linked = points[np.random.default_rng(0).permutation(coarse)[:_SHADES_LINKED]]
+    if len(linked) < 2:
+        return None
+    tree = linkage(linked, "ward")
+    for wanted in [count] if count else range(min(_MOST_GROUPS, len(linked)), 1, -1):
+        cut = fcluster(tree, wanted, "maxclust")
+        centres = np.array([linked[cut == group].mean(axis=0) for group in np.unique(cut)])
+        for _ in range(2):
+            groups = np.unique(find_nearest(points, centres), return_inverse=True)[1]
+            shares = (groups == np.arange(groups.max() + 1)[:, None]) * weights
+            shares /= shares.sum(axis=1, keepdims=True)
+            centres = shares @ points
+        towards = centres - centres[:, None]
+        apart = np.linalg.norm(towards, axis=2) + np.diag(np.full(len(centres), np.inf))
+        errors = points - centres[groups]
+        shifts = np.einsum("nc,nkc->nk", errors, (towards / apart[..., None])[groups])
+        spread = float(np.sqrt(shares @ np.square(errors).sum(axis=1)).max())
+        noise = np.maximum(np.sqrt(shares @ shifts**2), spread / 2) + _ROUNDING
+        if count or (len(centres) > 1 and (apart > _SEPARATION * noise).all()):
+            if not count and (shifts / apart[groups]).max() > _FARTHEST:
+                return None
+            palette = (shares @ shades.palette).round().astype(np.uint8)
+            return Shades(groups.astype(np.uint8)[shades.indices], palette, spread)
+    return None
 
 
-def _measure_separation(colors: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> float:
-    """The least distance between two groups, in their spread along the line that joins them."""
-    if len(centres) < 2:
-        return 0
-    groups = _find_nearest(colors, centres)
-    separations = []
-    for own, centre in enumerate(centres):
-        towards = np.delete(centres, own, axis=0) - centre
-        shifts = (colors[groups == own] - centre) @ towards.T / (towards**2).sum(axis=1)
-        spreads = weights[groups == own] @ shifts**2 / max(1, weights[groups == own].sum())
-        separations.append(1 / np.sqrt(spreads.max(initial=0) + 1e-6))
-    is_even = max(separations) < 2 * min(separations)
-    return float(min(separations)) * (_CREDIT_FOR_EVEN_NOISE if is_even else 1)
+def find_nearest(colors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """The index of the centre that is nearest to each colour."""
+    centres = centres.astype(float)
+    return (np.square(centres).sum(axis=1) - 2 * (colors @ centres.T)).argmin(axis=-1)
 
 
-def assign_states_by_lightness(palette: np.ndarray, commonest: int) -> np.ndarray:
-    """A state for each colour: from white down if the picture is on white, or else from dark up.
+def find_background(indices: np.ndarray) -> int | None:
+    """The colour that fills the start of a run, or else outnumbers any other two to one."""
+    start = indices[0] if len(indices) > 1 else indices[0, 0]
+    for cells, lead in ((start, 9), (indices, 2)):
+        counts = np.bincount(cells.ravel(), minlength=2)
+        second, first = np.sort(counts)[-2:]
+        if first >= lead * second and (second or cells is indices):
+            return int(counts.argmax())
+    return None
 
-    A picture in black and white, or in greys, is always on white.
+
+def assign_states_by_lightness(palette: np.ndarray, background: int | None) -> np.ndarray:
+    """A state for each colour: 0 for the background, and the others from its end of the scale.
+
+    With no background, 0 is white if there is a white, and otherwise the darkest.
     """
     lightness = palette @ _LIGHTNESS
-    is_pale = palette.min(axis=1) >= _NEARLY_WHITE
-    is_grey = (np.ptp(palette, axis=1) <= 16).all()
     if len(palette) == 1:
-        return np.array([int(not palette.any())])
-    is_on_white = is_pale[commonest] or (is_pale.any() and (is_grey or len(palette) == 2))
-    return np.argsort(np.argsort(-lightness if is_on_white else lightness, kind="stable"))
+        return np.zeros(1, int)
+    if background is None:
+        is_on_white = (palette.min(axis=1) >= _NEARLY_WHITE).any()
+        background = int(lightness.argmax() if is_on_white else lightness.argmin())
+    order = -lightness if lightness[background] > lightness.mean() else lightness
+    order[background] = -np.inf
+    return np.argsort(np.argsort(order, kind="stable"))
 
 
 def assign_states_by_color(palette: np.ndarray, colors: Sequence[str | None]) -> np.ndarray | None:
@@ -113,7 +149,7 @@ def assign_states_by_color(palette: np.ndarray, colors: Sequence[str | None]) ->
     if not states:
         return None
     known = np.array([list(bytes.fromhex(color[1:])) for color in colors if color])
-    nearest = _find_nearest(palette, known)
+    nearest = find_nearest(palette, known)
     others = np.flatnonzero(np.abs(palette - known[nearest]).max(axis=1) > _NEAR)
     if len(others) > min(len(uncolored), len(palette) - 1):
         return None

@@ -1,151 +1,207 @@
-"""The spacing of cells along one axis of a picture.
+"""The lattices on which a picture's cells may lie, along one axis.
 
-Positions are in pixels, with pixel i lying between i and i + 1. A *profile* says, for each
-position, how much the picture changes across it. Cells show as a peak in the profile's spectrum.
+Peaks in the spectra of the picture's edges and shades propose a pitch and an offset. A proposal
+stands if the pixels in the middles of its cells are enough to redraw all the others.
 """
 
-from math import ceil, floor, log2
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
-_ROUNDING = 1.25
-"""The spread of edges around their borders that whole pixels, and an imperfect fit, explain."""
+from cadsl.formats.pictures.areas import Span
 
-_OVERSAMPLING = 16
-_MOST_PEAKS = 48
-_FEWEST_CYCLES = 6
-_SIGNIFICANCE = 5
-"""How many times its surroundings a peak must be. Chance gives that once in 30 million."""
+_ROWS_REDRAWN = 120
+_PEAKS = 3
+_MOST_LOSS = 0.12
+"""The share of the variance that noise and ringing may leave undrawn. Lost cells leave more."""
 
+_LEAST_DETAIL = 0.3
+"""A lattice that splits each cell in two has no changes at successive borders, and so no detail."""
 
-class Lattice(NamedTuple):
-    """Cells that are `pitch` pixels wide and meet at `phase`, `phase + pitch`, …."""
+_MOST_DETOUR = 3
+"""How many times farther colours may travel from pixel to pixel than from middle to middle."""
 
-    pitch: float
-    phase: float
+_JITTER = 0.35
+"""Pixels by which an edge is off its border through rounding alone."""
 
-    def lines(self, start: float, end: float) -> np.ndarray:
-        """The borders of the cells that lie, but for a sliver, between two positions."""
-        slack = min(0.49, 0.1 + 2 / self.pitch)
-        first = ceil((start - self.phase) / self.pitch - slack)
-        last = floor((end - self.phase) / self.pitch + slack)
-        return self.phase + self.pitch * np.arange(first, last + 1)
-
-    def shift(self, by: float) -> "Lattice":
-        """The same cells, further along."""
-        return Lattice(self.pitch, self.phase + by)
-
-    def alias(self) -> "Lattice":
-        """The lattice of cells under two pixels wide that whole positions cannot tell from this."""
-        pitch = 1 / (1 - 1 / self.pitch)
-        return Lattice(pitch, -self.phase / self.pitch * pitch)
-
-    def misses(self, positions: np.ndarray) -> np.ndarray:
-        """How far each position lies past the nearest border."""
-        return (positions - self.phase + self.pitch / 2) % self.pitch - self.pitch / 2
-
-    def agreement(self, profiles: np.ndarray) -> np.ndarray:
-        """Each profile's total, counting +1 on the borders and -1 at the centres of cells."""
-        return profiles @ np.cos(
-            2 * np.pi * self.misses(np.arange(profiles.shape[-1])) / self.pitch
-        )
+_FAINTEST_LINE = 7
+_WIDEST_LINE = 0.6
 
 
-def find_sharp_lattice(edges: np.ndarray, length: int) -> Lattice | None:
-    """The coarsest lattice that has every one of `edges` at a border, if chance cannot explain it.
+@dataclass(frozen=True)
+class Lattice:
+    """`count` cells of `pitch` pixels from `start`, with lines `line` pixels wide between them.
 
-    Rounding may put an edge half a pixel from its border, and a grid line somewhat further.
+    `merit` grows with the pitch and with how closely the picture's edges keep to the borders.
+    It `is_sharp` if they all lie on one, and `has_detail` if some features are one cell wide.
     """
-    if len(edges) < 3:
-        return None
-    if narrow := _find_narrow_lattice(edges):
-        return narrow
-    profile = np.bincount(edges, minlength=length)
-    frequencies, heights = _compute_spectrum(profile)
-    peaks = [peak for peak in _find_peaks(heights) if heights[peak] > 0.45 * len(edges)]
-    for peak in [p for p in peaks if frequencies[p] * np.ptp(edges) > 1.5][:_MOST_PEAKS]:
-        rough = _find_lattice_of_pitch(profile, 1 / frequencies[peak])
-        lattice = _fit_lattice(edges, np.rint((edges - rough.phase) / rough.pitch))
-        if _is_convincing(lattice, edges, length):
-            return lattice
-    return None
+
+    start: float
+    pitch: float
+    count: int
+    line: float = 0
+    merit: float = 0
+    has_detail: bool = True
+    is_sharp: bool = True
+
+    @classmethod
+    def across(cls, span: Span, pitch: float, border: float) -> "Lattice":
+        """The cells whose middles lie in the span, given where any one border is."""
+        start = border + pitch * round((span.start - border) / pitch)
+        return cls(start, pitch, round((span.end - start) / pitch))
+
+    @property
+    def end(self) -> float:
+        return self.start + self.count * self.pitch
+
+    @property
+    def middles(self) -> np.ndarray:
+        return self.start + (np.arange(self.count) + 0.5) * self.pitch
+
+    def find_inner_pixels(self, span: Span) -> tuple[int, int]:
+        """The first and last clear pixels, or less clear ones if only those show the end cells."""
+        first, last = int(self.start + self.pitch - 0.9), int(self.end - self.pitch + 0.9)
+        if not span.hidden:
+            return span.clear.start, span.clear.stop - 1
+        return min(span.clear.start, first), max(span.clear.stop - 1, last)
+
+    def measure_overhang(self, span: Span) -> float:
+        """The pixels by which the outer borders miss the ends of the span, lines apart."""
+        return max(abs(self.start - span.start), abs(self.end - span.end)) - self.line / 2
 
 
-def _find_narrow_lattice(edges: np.ndarray) -> Lattice | None:
-    """Cells of one or two pixels show only if every border has an edge and the two mix evenly."""
-    cells = np.arange(len(edges))
-    lattice, widths = _fit_lattice(edges, cells), np.diff(edges)
-    is_mixed = min(np.sum(widths == 1), np.sum(widths == 2)) >= _FEWEST_CYCLES and len(edges) > 32
-    return lattice if is_mixed and np.ptp(edges - lattice.pitch * cells) <= _ROUNDING else None
+def propose_lattices(rows: np.ndarray, span: Span, near: float | None = None) -> list[Lattice]:
+    """The lattices that redraw `rows[n, x, rgb]`, the span's clear pixels, best first."""
+    rows = rows[(rows[:, 1:] != rows[:, :-1]).any(axis=(1, 2))]
+    if not len(rows) or rows.shape[1] < 4:
+        return []
+    rows = rows[:: -(-len(rows) // (4 * _ROWS_REDRAWN))].astype(np.float32)
+    edges = _add_squares(np.diff(rows, axis=1))
+    edges = np.maximum(edges - np.percentile(edges, 20), 0) if edges.min() < edges.max() else edges
+    few = rows[np.random.default_rng(0).permutation(len(rows))[:_ROWS_REDRAWN]]
+    found = []
+    for option in _list_options(rows, edges, span, near):
+        loss, lattice = _redraw(few, option, span) if option.count > 1 else (1, option)
+        if loss <= _MOST_LOSS:
+            found.append(_rate(lattice, loss, edges, span))
+    best = {it.count: it for it in sorted(found, key=lambda it: it.merit)}
+    return sorted(best.values(), key=lambda it: -it.merit)
 
 
-def find_blurred_lattice(profile: np.ndarray) -> Lattice | None:
-    """The coarsest lattice that stands out in the profile of a smoothed or noisy picture."""
-    frequencies, heights = _compute_spectrum(profile - profile.mean())
-    peaks = [
-        peak
-        for peak in _find_peaks(heights)
-        if frequencies[peak] * len(profile) >= _FEWEST_CYCLES
-        and heights[peak] > 0.04 * profile.sum()
-        and heights[peak] > _SIGNIFICANCE * np.median(heights[peak // 2 : peak * 3 // 2])
+def _rate(lattice: Lattice, loss: float, edges: np.ndarray, span: Span) -> Lattice:
+    """The lattice with its merit. Of two that redraw as well, the coarser says more."""
+    pitch, shares = lattice.pitch, (edges + 1e-9) / (edges + 1e-9).sum()
+    places = span.clear.start + 1 + np.arange(len(edges))
+    off = np.abs(
+        np.abs((places - lattice.start + pitch / 2) % pitch - pitch / 2) - lattice.line / 2
+    )
+    overhang = np.clip(lattice.measure_overhang(span) - 0.5, 0, pitch / 4)
+    blur = np.sqrt(shares @ off**2 + shares.max() * overhang**2 + _JITTER**2)
+    credit = (2 if lattice.line else 1) * (1 if lattice.has_detail else 0.5)
+    merit = credit * pitch**1.4 / blur / (loss + 0.003) ** 0.2
+    reach = min(1.3, 0.27 * pitch) if pitch > 2.02 else 0.25
+    return replace(lattice, merit=merit, is_sharp=shares @ (off < reach) > 0.9)
+
+
+def _list_options(
+    rows: np.ndarray, edges: np.ndarray, span: Span, near: float | None
+) -> Iterator[Lattice]:
+    """For each rhythm, lattices in step with it, and those near it that fill the span."""
+    length, counts = span.end - span.start, set[int]()
+    doubt = int(np.ptp(np.flatnonzero(edges >= 0.05 * edges.max())) < length / 2)
+    for pitch, border in _find_rhythms(rows, edges, span, near):
+        yield from (Lattice.across(span, pitch, border + shift) for shift in (0, pitch / 2))
+        near_counts = product((1, 2, 3) if near is None else (1,), range(-doubt, doubt + 1))
+        counts.update(round(length / pitch / times) + more for times, more in near_counts)
+    yield from (Lattice(span.start, length / n, n) for n in counts if 1 < n <= length / 2)
+
+
+def _add_squares(values: np.ndarray) -> np.ndarray:
+    return np.einsum("nxc,nxc->x", values, values)
+
+
+def _find_rhythms(
+    rows: np.ndarray, edges: np.ndarray, span: Span, near: float | None
+) -> Iterator[tuple[float, float]]:
+    """Pitches, each with the place of a border or a middle.
+
+    Edges show sharp cells, bends show smoothed ones, and shades show thick lines. The ends of the
+    span count as edges, which settles the pitch of a small pattern on a wide ground.
+    """
+    size = 1 << int(32 * rows.shape[1]).bit_length()
+    rates = np.fft.fftfreq(size)[: size // 2 + 1] % 1
+    allowed = rates > 2.5 / rows.shape[1] if near is None else np.abs(rates * near - 1) < 0.05
+    bends, shades = _add_squares(np.diff(rows, 2, axis=1)), rows.std(axis=0).sum(axis=1)
+    seen: list[float] = []
+    for profile, shift in ((edges, 1), (bends, 1.5), (shades, 0.5)):
+        spectrum = np.fft.rfft(profile - profile.mean(), size)
+        spectrum *= np.exp(-2j * np.pi * rates * (span.clear.start + shift))
+        if profile is edges:
+            for end in (span.start, span.end):
+                spectrum += edges.max() / 2 * np.exp(-2j * np.pi * rates * end)
+        power = np.abs(spectrum) * allowed * (rates**0.7 if profile is bends else 1)
+        around = np.pad(power, 1)
+        peaks = np.flatnonzero((power > around[:-2]) & (power >= around[2:]))
+        peaks = peaks[power[peaks] > 0.5 * power.max()]
+        peaks = peaks[np.argsort(-power[peaks] / rates[peaks] ** 0.3)]
+        for peak in peaks[: _PEAKS * (3 if profile is edges else 1)]:
+            if all(abs(rates[peak] - rate) * rows.shape[1] > 0.3 for rate in seen):
+                seen.append(rates[peak])
+                yield 1 / rates[peak], -np.angle(spectrum[peak]) / (2 * np.pi * rates[peak])
+
+
+def _redraw(rows: np.ndarray, lattice: Lattice, span: Span) -> tuple[float, Lattice]:
+    """The share of the variance that the lattice loses, and the lattice with its lines measured.
+
+    Each column is fitted as a blend of the middles on its two sides and one colour, which covers
+    sharp and smooth enlargement and grid lines alike.
+    """
+    width = rows.shape[1]
+    middles = (lattice.middles - span.clear.start).astype(int).clip(0, width - 1)
+    changes = _add_squares(np.diff(rows[:, middles], axis=1))
+    has_detail = np.minimum(changes[1:], changes[:-1]).sum() > _LEAST_DETAIL * changes.sum()
+    lattice = replace(lattice, has_detail=bool(has_detail))
+    gaps = (np.searchsorted(middles, np.arange(width), "right") - 1).clip(0, len(middles) - 2)
+    centred = (rows - rows.mean(axis=0)).transpose(1, 0, 2).reshape(width, -1)
+    sides = centred[middles[(gaps[:, None] + [-1, 0, 1, 2]).clip(0, len(middles) - 1)]]
+    moments = (sides @ centred[..., None]).astype(float)
+    grams = (sides @ sides.transpose(0, 2, 1)).astype(float)
+    ridge = np.eye(4) * (1e-5 * grams.max() + 1e-9)
+    variances = np.square(centred).sum(axis=1)
+    total = float(variances.sum()) + 1e-9
+    loss = max(0, 1 - (np.linalg.solve(grams + ridge, moments) * moments).sum() / total)
+    if loss > _MOST_LOSS or not changes.any():
+        return 1, lattice
+    left, right = rows[:, middles[gaps]], rows[:, middles[gaps + 1]]
+    excess = np.maximum(rows - np.maximum(left, right), np.minimum(left, right) - rows).clip(0)
+    if lattice.pitch > 2.9 and lattice.count > 4:
+        line = _measure_line(excess.mean(axis=0).max(axis=1), variances, middles, gaps)
+        lattice = replace(lattice, line=line if line <= _WIDEST_LINE * lattice.pitch else 0)
+    off = np.abs(np.arange(width) + span.clear.start + 0.5 - lattice.middles[gaps]) % lattice.pitch
+    is_cell = np.abs(off - lattice.pitch / 2) >= (lattice.line / 2 + 1 if lattice.line else 0)
+    stray = _add_squares(excess)[is_cell].sum() / total
+    travel = [
+        np.abs(np.diff(it, axis=1)).clip(4).sum() - 4 * it[:, 1:].size
+        for it in (rows, rows[:, middles])
     ]
-    for peak in peaks:
-        lattice = _find_lattice_of_pitch(profile, 1 / frequencies[peak])
-        if heights[peak] >= 0.6 * heights[peaks].max() or _has_quiet_centres(lattice, profile):
-            return lattice
-    return None
+    skips_cells = not lattice.line and travel[0] > _MOST_DETOUR * travel[1]
+    return (1 if skips_cells or stray > _MOST_LOSS else loss), lattice
 
 
-def _has_quiet_centres(lattice: Lattice, profile: np.ndarray) -> bool:
-    """Whether little changes inside the cells, which vouches for a peak that grid lines weaken."""
-    distances = np.abs(lattice.misses(np.arange(len(profile))))
-    centres = profile[distances >= lattice.pitch / 2 - 0.5]
-    return bool(np.quantile(centres, 0.75) < 0.2 * np.median(profile[distances <= 0.5]))
-
-
-def find_lattice_near(profile: np.ndarray, pitch: float) -> Lattice:
-    """The lattice that lies best on the profile, given its pitch exactly or to one decimal."""
-    pitches = pitch + np.linspace(-0.05, 0.05, 201) if pitch % 1 else [pitch]
-    lattices = [_find_lattice_of_pitch(profile, float(pitch)) for pitch in pitches]
-    return max(lattices, key=lambda lattice: float(lattice.agreement(profile)))
-
-
-def _find_lattice_of_pitch(profile: np.ndarray, pitch: float) -> Lattice:
-    """The lattice of this pitch that lies best on the profile."""
-    turn = np.angle(profile @ np.exp(2j * np.pi * np.arange(len(profile)) / pitch))
-    return Lattice(pitch, float(turn) / (2 * np.pi) * pitch)
-
-
-def _compute_spectrum(profile: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    size = _OVERSAMPLING << len(profile).bit_length()
-    return np.fft.rfftfreq(size), np.abs(np.fft.rfft(profile, size))
-
-
-def _find_peaks(heights: np.ndarray) -> np.ndarray:
-    """The local maxima, lowest frequency first. The last height is that of two-pixel cells."""
-    rises = np.diff(heights, append=0) > 0
-    return np.flatnonzero(rises[:-1] & ~rises[1:]) + 1
-
-
-def _fit_lattice(edges: np.ndarray, borders: np.ndarray) -> Lattice:
-    """The lattice whose numbered borders lie closest to the edges, of whole pitch if as close."""
-    pitch = float(np.polyfit(borders, edges, 1)[0])
-    if np.ptp(edges - round(pitch) * borders) <= np.ptp(edges - pitch * borders) + 1e-6:
-        pitch = float(round(pitch))
-    offsets = edges - pitch * borders
-    return Lattice(pitch, float(offsets.min() + offsets.max()) / 2)
-
-
-def _is_convincing(lattice: Lattice, edges: np.ndarray, length: int) -> bool:
-    """Whether the edges fit, and tell enough: sparse frames of one-pixel cells fit by chance."""
-    pitch, spread = lattice.pitch, float(np.ptp(lattice.misses(edges)))
-    has_grid_lines = spread > _ROUNDING
-    if pitch < 2 or (has_grid_lines and spread > min(pitch / 2, pitch - 2)):
-        return False
-    borders = np.unique(np.rint((edges - lattice.phase) / pitch))
-    if has_grid_lines and len(borders) < 0.9 * np.ptp(borders):
-        return False
-    ends = np.abs(lattice.misses(np.array([0, length]))) <= 0.51
-    bits = (len(borders) - 2 + 2 * ends.all()) * log2(pitch / (1 + has_grid_lines * spread / 2))
-    return bits >= (8 if spread < 0.1 and pitch >= 3 else 16)
+def _measure_line(
+    excess: np.ndarray, variances: np.ndarray, middles: np.ndarray, gaps: np.ndarray
+) -> float:
+    """The width of what nearly every border has: a colour that is no blend, or an even one."""
+    inner = slice(middles[0], middles[-1])
+    excess, gaps, starts = excess[inner], gaps[inner], middles[:-1] - middles[0]
+    around = np.minimum(variances[middles[:-1]], variances[middles[1:]])
+    peaks = np.maximum.reduceat(excess, starts.clip(0, len(excess) - 1))
+    if np.percentile(peaks, 20) >= _FAINTEST_LINE:
+        is_line = excess > peaks[gaps] / 2
+        is_even = variances[inner][is_line].mean() < 0.9 * variances[middles].mean()
+        return float(np.median(np.bincount(gaps, is_line))) if is_even else 0
+    widths = np.bincount(gaps, variances[inner] < 0.1 * around[gaps], len(around))
+    widths = widths[around > 0.1 * around.max()]
+    return float(np.median(widths)) if len(widths) > 3 and np.mean(widths > 0) > 0.9 else 0

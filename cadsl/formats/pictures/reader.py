@@ -1,37 +1,47 @@
 """Pictures as frames: files joined into runs, pixels reduced to cells, colours made states."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from cadsl.formats.pictures.colors import (
+    Shades,
     assign_states_by_color,
     assign_states_by_lightness,
+    find_background,
     format_color,
-    merge_shades,
+    group_shades,
+    list_shades,
+    merge_strays,
 )
-from cadsl.formats.pictures.pixels import PictureFile, Pixels, join_pictures, look_up, read_picture
-from cadsl.formats.pictures.reduction import Reduction, reduce_picture
+from cadsl.formats.pictures.decoding import (
+    PictureFile,
+    convert_to_array,
+    count_repeats,
+    open_picture,
+)
+from cadsl.formats.pictures.layout import ADVICE, Layout, choose_layout
+from cadsl.formats.pictures.own import read_own_cells
 from cadsl.formats.stored_frames import Crop, Frames
 from cadsl.formats.text import blame_file
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
 
-_OWN_COMMENT = re.compile(r"cadsl scale=([1-9][0-9]{0,5}) values=((?:-?[0-9]{1,18},?)+)$")
 _COLORS_SHOWN = 12
+_MANY_SHADES = 32
+_FRAMES_STUDIED = 6
+_PIXELS_STUDIED = 1 << 22
+"""The layout is chosen on a few frames, spread through the run, of this many pixels in all."""
 
 
 @dataclass(frozen=True, eq=False)
 class _PictureRun:
-    """The frames of one run, and the first of its files."""
+    """The cells of one run: values, or colours that are yet to be made states."""
 
     name: str
-    first: PictureFile
-    frames: Pixels | np.ndarray
+    cells: Shades | np.ndarray
     notes: list[str]
     reduced: bool = False
 
@@ -42,6 +52,7 @@ def read_pictures(
     crop: Crop | None,
     colors: Sequence[str | None],
     as_levels: bool = False,
+    states: int | None = None,
 ) -> list[Frames]:
     """The runs in named groups of files. A colour means the same state in all of them.
 
@@ -51,184 +62,171 @@ def read_pictures(
         raise CadslError(
             f"a cell is at least 1 pixel wide and fits the picture, unlike {cell_size}"
         )
+    if states is not None and states not in range(2, limits.STATES.most + 1):
+        raise CadslError(f"a picture shows 2 to {limits.STATES.most} states, not {states}")
     runs = []
-    for name, paths in groups:
-        for run in _group_runs(name, paths):
-            with blame_file(run.name):
-                runs.append(
-                    _reduce_to_cells(_take_levels(run) if as_levels else run, cell_size, crop)
+    for group in groups:
+        for name, files in _group_runs(*group):
+            with blame_file(name):
+                run = _read_own(name, files) if (cell_size, crop) == (None, None) else None
+                run = run or _read_cells(name, files, cell_size, crop, as_levels, states)
+            if len(files) > 1:
+                ends = f"from {files[0].path.name} to {files[-1].path.name}"
+                run.notes.insert(0, f"{len(files)} pictures, {ends}, are one run")
+            runs.append(run)
+    return _assign_states(runs, colors)
+
+
+def _group_runs(name: str, paths: Sequence[Path]) -> list[tuple[str, list[PictureFile]]]:
+    """All the stills together are one run, and each animation is another."""
+    files = [open_picture(path) for path in paths]
+    stills = [file for file in files if file.count <= 1]
+    return [(name, stills)] * bool(stills) + [(str(it.path), [it]) for it in files if it.count > 1]
+
+
+def _read_own(name: str, files: list[PictureFile]) -> _PictureRun | None:
+    parts: list[np.ndarray] = []
+    for file in files:
+        cells = read_own_cells(file)
+        if cells is None or (parts and cells.shape != parts[0].shape):
+            return None
+        parts.append(cells)
+        limits.DECODED_BYTES.check(len(files) * cells.nbytes)
+    return _PictureRun(name, np.concatenate(parts), [])
+
+
+def _decode(
+    files: list[PictureFile], crop: Crop | None, every: int = 1
+) -> Iterator[tuple[np.ndarray, float]]:
+    """Every so many frames of a run, back from the last, cropped and with their milliseconds."""
+    left, size = sum(file.count for file in files), None
+    for file in files:
+        for image, duration in file.decode():
+            size, left = size or image.size, left - 1
+            limits.PIXELS_DECODED.check(size[0] * size[1] * (left + 1))
+            if image.size != size:
+                raise CadslError(
+                    f"this is {image.width}x{image.height} pixels, but {files[0].path.name} is "
+                    f"{size[0]}x{size[1]}; the pictures of one run have one size",
+                    Location(str(file.path)),
                 )
-    palettes = [run.frames for run in runs if isinstance(run.frames, Pixels)]
-    states = _assign_states(palettes, colors, runs[0].name) if palettes else {}
-    return [_make_frames(run, states) for run in runs]
+            if left % every == 0:
+                yield _crop(convert_to_array(image), crop), duration
 
 
-def _group_runs(name: str, paths: Sequence[Path]) -> list[_PictureRun]:
-    """Each animation is a run, and all the stills together are one."""
-    runs, stills, decoded = [], {}, 0
-    for path in paths:
-        picture = read_picture(path)
-        decoded += _get_array(picture.frames).nbytes
-        limits.DECODED_BYTES.check(decoded, Location(name))
-        if len(picture.durations) > 1:
-            runs.append(_expand_animation(str(path), picture))
-        else:
-            stills[path] = picture
-    if not stills:
-        return runs
-    first_path, first = next(iter(stills.items()))
-    for path, picture in stills.items():
-        if _get_size(picture) != _get_size(first):
-            raise CadslError(
-                f"this is {_get_size(picture)} pixels, "
-                f"but {first_path.name} is {_get_size(first)}; "
-                "the pictures of one run have one size",
-                Location(str(path)),
-            )
-    if any(picture.comment != first.comment for picture in stills.values()):
-        first = replace(first, comment="")
-    with blame_file(name):
-        frames = join_pictures([picture.frames for picture in stills.values()])
-    order = f"{len(stills)} pictures, from {first_path.name} to {path.name}, are one run"
-    return [_PictureRun(name, first, frames, [order] if len(stills) > 1 else []), *runs]
-
-
-def _get_array(frames: Pixels | np.ndarray) -> np.ndarray:
-    return frames.indices if isinstance(frames, Pixels) else frames
-
-
-def _with_array(frames: Pixels | np.ndarray, array: np.ndarray) -> Pixels | np.ndarray:
-    return Pixels.of_indices(array, frames.palette) if isinstance(frames, Pixels) else array
-
-
-def _get_size(picture: PictureFile) -> str:
-    _, height, width = _get_array(picture.frames).shape
-    return f"{width}x{height}"
-
-
-def _expand_animation(name: str, picture: PictureFile) -> _PictureRun:
-    """Writers merge equal frames into one that lasts longer; this spells them out again.
-
-    A long first or last frame is more often a pause, so those count once.
-    """
-    usual, times = Counter(picture.durations).most_common(1)[0]
-    shares = np.array(picture.durations) / (usual or 1)
-    if not usual or (shares == 1).all():
-        return _PictureRun(name, picture, picture.frames, [])
-    inner = shares[1:-1]
-    if (inner % 1).any() or (inner < 1).any() or (inner == 1).all() or 2 * times < len(inner):
-        return _PictureRun(
-            name, picture, picture.frames, ["frames differ in duration; each counts once"]
-        )
-    repeats = np.array([1, *inner, 1], int)
-    array = _get_array(picture.frames)
-    limits.DECODED_BYTES.check(int(repeats.sum()) * array[0].nbytes, Location(name))
-    note = f"frames that last a multiple of {usual:g} ms count that many times"
-    return _PictureRun(
-        name, picture, _with_array(picture.frames, array.repeat(repeats, axis=0)), [note]
-    )
-
-
-def _take_levels(run: _PictureRun) -> _PictureRun:
-    """A gray picture as numbers, unless cadsl drew it and its comment gives the values."""
-    frames = run.frames
-    if isinstance(frames, np.ndarray) or np.ptp(frames.palette, axis=1).any():
-        return run
-    if _OWN_COMMENT.match(run.first.comment):
-        return run
-    return replace(run, frames=look_up(frames.palette[:, 0], frames.indices))
-
-
-def _reduce_to_cells(run: _PictureRun, cell_size: float | None, crop: Crop | None) -> _PictureRun:
-    frames = run.frames if crop is None else _crop(run.frames, crop)
-    if isinstance(frames, np.ndarray):
-        if cell_size not in (None, 1):
-            raise CadslError("this holds numbers rather than colours, so each pixel is one cell")
-        return replace(run, frames=frames)
-    if (own := _OWN_COMMENT.match(run.first.comment)) and (cell_size, crop) == (None, None):
-        values = [int(value) for value in own[2].split(",") if value]
-        if (exact := _read_own_cells(frames, run.first.palette, int(own[1]), values)) is not None:
-            return replace(run, frames=exact)
-    reduction = reduce_picture(frames, cell_size, crop is not None)
-    notes = [*run.notes, _describe_layout(reduction, crop)] if reduction else list(run.notes)
-    shades = reduction.cells if reduction else frames
-    cells = merge_shades(shades)
-    if len(cells.palette) < len(shades.palette):
-        notes.append(f"{len(shades.palette):,} shades are {len(cells.palette)} colours and noise")
-    return replace(run, frames=cells, notes=notes, reduced=reduction is not None)
-
-
-def _crop(frames: Pixels | np.ndarray, crop: Crop) -> Pixels | np.ndarray:
-    left, top, right, bottom = crop
-    _, height, width = _get_array(frames).shape
+def _crop(frame: np.ndarray, crop: Crop | None) -> np.ndarray:
+    height, width = frame.shape[:2]
+    left, top, right, bottom = crop or (0, 0, width, height)
     if not (0 <= left < right <= width and 0 <= top < bottom <= height):
         raise CadslError(
             f"the crop {left},{top},{right},{bottom} is no left,top,right,bottom within "
             f"{width}x{height} pixels"
         )
-    return _with_array(frames, _get_array(frames)[:, top:bottom, left:right])
+    return frame[top:bottom, left:right]
 
 
-def _read_own_cells(
-    pixels: Pixels, stored: np.ndarray, scale: int, values: list[int]
-) -> np.ndarray | None:
-    """The values in a picture as cadsl wrote it, or None if it has been edited since."""
-    cells = pixels.indices[:, ::scale, ::scale]
-    for frame, small in zip(pixels.indices, cells, strict=True):
-        if frame.shape != tuple(side * scale for side in small.shape):
-            return None
-        if (frame.reshape(len(small), scale, -1, scale) != small[:, None, :, None]).any():
-            return None
-    places = {format_color(color): i for i, color in reversed(list(enumerate(stored)))}
-    indices = [places.get(format_color(color), -1) for color in pixels.palette]
-    if min(indices) < 0:
-        return None
-    if max(indices) >= len(values):
-        raise CadslError("this is a sheet of several frames, for looking at; read a .gif or .npy")
-    dtype = np.result_type(*map(np.min_scalar_type, values))
-    return look_up(np.array([values[index] for index in indices], dtype), cells)
+def _stack(frames: Iterator[np.ndarray], count: int) -> np.ndarray:
+    arrays: list[np.ndarray] = []
+    for frame in frames:
+        limits.DECODED_BYTES.check(frame.nbytes * count)
+        arrays.append(frame)
+    if len({frame.ndim for frame in arrays}) != 1:
+        raise CadslError("the frames must all hold colours, or all plain numbers")
+    return np.stack(arrays)
 
 
-def _describe_layout(reduction: Reduction, crop: Crop | None) -> str:
-    ys, xs = reduction.borders
+def _read_cells(
+    name: str,
+    files: list[PictureFile],
+    cell_size: float | None,
+    crop: Crop | None,
+    as_levels: bool,
+    states: int | None,
+) -> _PictureRun:
+    count, is_lossy = sum(file.count for file in files), any(file.is_lossy for file in files)
+    every = -(-count // _FRAMES_STUDIED) | 1
+    studied = _stack((frame for frame, _ in _decode(files, crop, every)), count // every)
+    if studied.ndim == 3 or (as_levels and not np.ptp(studied, axis=3).any()):
+        if cell_size not in (None, 1):
+            raise CadslError("this holds numbers rather than colours, so each pixel is one cell")
+        numbers = _stack((frame for frame, _ in _decode(files, crop)), count)
+        return _PictureRun(name, numbers if numbers.ndim == 3 else numbers[..., 0], [])
+    studied = studied[-max(1, 3 * _PIXELS_STUDIED // studied[0].size) :]
+    layout = choose_layout(studied, is_lossy, cell_size, crop is not None, states)
+    sampled, durations = [], []
+    for frame, duration in _decode(files, crop):
+        sampled.append(layout.sample(frame))
+        durations.append(duration)
+        limits.DECODED_BYTES.check(sampled[0].nbytes * count)
+    shades = _find_colors(_stack(iter(sampled), count), layout, is_lossy, states)
+    notes = [_describe_layout(layout, crop)] if layout.is_reduced else []
+    if (repeats := count_repeats(durations if len(files) == 1 else [0])) is None:
+        notes.append("frames differ in duration; each counts once")
+    elif repeats.max() > 1:
+        limits.DECODED_BYTES.check(int(repeats.sum()) * shades.indices[0].nbytes)
+        shades = replace(shades, indices=shades.indices.repeat(repeats, axis=0))
+        notes.append("a frame that lasts several times as long as others counts that many times")
+    return _PictureRun(name, shades, notes, layout.is_reduced)
+
+
+def _find_colors(cells: np.ndarray, layout: Layout, is_lossy: bool, states: int | None) -> Shades:
+    if layout.is_flat and not is_lossy and not states:
+        shades = list_shades(cells)
+        if len(shades.palette) > _MANY_SHADES and (groups := group_shades(cells, None)):
+            raise CadslError(
+                f"the cells have {len(shades.palette):,} colours in {len(groups.palette)} groups, "
+                "which may be noise; say how many are states with --states"
+            )
+        if len(shades.palette) <= limits.STATES.most:
+            return merge_strays(shades, layout.may_be_tinted)
+    if not np.ptp(cells, axis=(0, 1, 2)).any():
+        return list_shades(cells)
+    if grouped := group_shades(cells, states):
+        ramp = layout.ramp
+        return grouped if ramp is None else replace(grouped, palette=ramp[grouped.palette[:, 0]])
+    count = len(list_shades(cells).palette)
+    raise CadslError(f"the cells have {count:,} colours, in no few clear groups; {ADVICE}")
+
+
+def _describe_layout(layout: Layout, crop: Crop | None) -> str:
+    down, across = layout.lattices
     left, top = crop[:2] if crop else (0, 0)
-    box = ",".join(
-        f"{max(0, p):.0f}" for p in [xs[0] + left, ys[0] + top, xs[-1] + left, ys[-1] + top]
-    )
-    size = " by ".join(dict.fromkeys(f"{lines[1] - lines[0]:.3g}" for lines in (xs, ys)))
+    ends = across.start + left, down.start + top, across.end + left, down.end + top
+    size = " by ".join(dict.fromkeys(f"{it.pitch:.3g}" for it in (across, down)))
     return (
-        f"{len(xs) - 1}x{len(ys) - 1} cells of {size} pixels lie in {box}; "
-        "if not, give --cell-size and --crop"
+        f"{across.count}x{down.count} cells of {size} pixels lie in "
+        f"{','.join(f'{max(0, end):.0f}' for end in ends)}; if not, give --cell-size and --crop"
     )
 
 
-def _assign_states(runs: list[Pixels], colors: Sequence[str | None], name: str) -> dict[str, int]:
-    """The state of every colour: by the spec's colours if they account for all, or by lightness."""
-    palette = np.unique(np.concatenate([run.palette for run in runs]), axis=0)
-    if len(palette) > limits.STATES.most:
-        raise CadslError(
-            f"the cells have {len(palette):,} colours, and a rule at most {limits.STATES.most} "
-            "states. If this is a diagram, give --cell-size and --crop; if not, threshold it first",
-            Location(name),
-        )
-    texts = [format_color(color) for color in palette]
-    states = assign_states_by_color(palette, colors)
+def _assign_states(runs: list[_PictureRun], declared: Sequence[str | None]) -> list[Frames]:
+    """States by the spec's colours if they account for all, or else from the background on."""
+    colored = [run.cells for run in runs if isinstance(run.cells, Shades)]
+    if not colored:
+        return [_make_frames(run, {}, []) for run in runs]
+    palette = np.unique(np.concatenate([shades.palette for shades in colored]), axis=0)
+    limits.STATES.check(len(palette), Location(runs[0].name))
+    texts, doubts = [format_color(color) for color in palette], []
+    states = assign_states_by_color(palette, declared)
     if states is None:
-        commonest = runs[0].palette[np.bincount(runs[0].indices[-1].ravel()).argmax()]
-        states = assign_states_by_lightness(palette, texts.index(format_color(commonest)))
-    return dict(zip(texts, states.tolist(), strict=True))
+        if (ground := find_background(colored[0].indices)) is not None:
+            ground = texts.index(format_color(colored[0].palette[ground]))
+        elif len(palette) == 2:
+            doubts = ["either colour may be the background; --labels 0=1,1=0 gives the complement"]
+        states = assign_states_by_lightness(palette, ground)
+    by_color = dict(zip(texts, states.tolist(), strict=True))
+    return [_make_frames(run, by_color, doubts) for run in runs]
 
 
-def _make_frames(run: _PictureRun, states: dict[str, int]) -> Frames:
-    array = _get_array(run.frames)
-    array = array[0] if len(array) == 1 else array
-    if isinstance(run.frames, np.ndarray):
-        return Frames(array, run.name, run.notes)
-    own = np.array([states[format_color(color)] for color in run.frames.palette], np.uint8)
+def _make_frames(run: _PictureRun, states: dict[str, int], doubts: list[str]) -> Frames:
+    if isinstance(run.cells, np.ndarray):
+        return Frames(run.cells[0] if len(run.cells) == 1 else run.cells, run.name, run.notes)
+    own = np.array([states[format_color(color)] for color in run.cells.palette], np.uint8)
+    array = own[run.cells.indices]
     ordered = sorted(states, key=states.__getitem__)
     shown = [f"{color} = {states[color]}" for color in ordered[:_COLORS_SHOWN]]
     if len(ordered) > _COLORS_SHOWN:
         shown.append(f"… ({len(ordered)} in all)")
-    notes = [*run.notes, f"colours are states: {', '.join(shown)}"]
+    notes = [*run.notes, *doubts, f"colours are states: {', '.join(shown)}"]
     colors = tuple({states[color]: color for color in ordered}.values())
-    return Frames(look_up(own, array), run.name, notes, colors, run.reduced)
+    return Frames(array[0] if len(array) == 1 else array, run.name, notes, colors, run.reduced)
