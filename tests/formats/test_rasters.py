@@ -12,6 +12,7 @@ from rasterio.warp import transform as project
 import cadsl
 from cadsl.api.inputs.frames import read_histories
 from cadsl.formats.frames import read_frames
+from cadsl.model import limits
 from cadsl.model.errors import CadslError, LimitError
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -101,9 +102,18 @@ def test_codes_and_place_come_back(dtype, nodata, options):
 
 
 @pytest.mark.parametrize("count", [2, 3, 4, 5])
-def test_bands_are_frames_whatever_gdal_calls_them(count):
+def test_bands_are_frames_whatever_gdal_calls_them(count, monkeypatch):
+    monkeypatch.setattr("cadsl.formats.rasters.geotiff.STRIP_CELLS", 1000)
     maps = np.resize(LAND, (count, 20, 24)) * 10 - 10
-    assert np.array_equal(values(save("a.tif", maps)), maps)
+    for interleave in "pixel", "band":
+        assert np.array_equal(values(save("a.tif", maps, interleave=interleave)), maps)
+
+
+def test_a_layer_takes_its_scale_and_offset():
+    with rasterio.open(save("a.tif", LAND[0]), "r+") as file:
+        file.scales, file.offsets = [0.5], [-1]
+    assert np.array_equal(read_frames(["a.tif"], as_levels=True)[0].array, LAND[0] / 2 - 1)
+    assert np.array_equal(values("a.tif")[0], LAND[0])
 
 
 @pytest.mark.parametrize("options", [{}, {"bigtiff": "yes", "endianness": "big"}])
@@ -186,6 +196,8 @@ def test_maps_are_aligned_to_the_first():
     assert "degrees.tif is in another projection" in run.notes[-1]
     with pytest.raises(CadslError, match=r"far\.tif: this does not overlap"):
         read(["first.tif", save("far.tif", LAND[1], shifted(99))])
+    with pytest.raises(CadslError, match="the first are damaged"):
+        read(["first.tif", save("wild.tif", LAND[1], shifted(1e150), "EPSG:3857")])
 
 
 @pytest.mark.parametrize("in_spec", [False, True])
@@ -301,6 +313,20 @@ def test_huge_and_damaged_tiffs_are_refused():
         Path("cut.tif").write_bytes(whole[:length])
         with pytest.raises(CadslError, match=r"cut\.tif"):
             read_frames(["cut.tif"])
+
+
+def test_a_damaged_header_is_read_or_refused(monkeypatch):
+    monkeypatch.setattr(limits, "DECODED_BYTES", limits.Limit("bytes", 1 << 20))
+    rng, refused = np.random.default_rng(1), 0
+    for _ in range(100):
+        data = bytearray((CASES / "overview.tif").read_bytes())
+        data[rng.choice([rng.integers(8, 200), -rng.integers(1, 900)])] = rng.integers(256)
+        Path("a.tif").write_bytes(data)
+        try:
+            read_frames(["a.tif"])
+        except CadslError as error:
+            refused += error.location.file == "a.tif"
+    assert refused
 
 
 def test_no_raster_leads_to_another_file():

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import rasterio
 from rasterio.crs import CRS
+from rasterio.errors import CRSError
 from rasterio.warp import Resampling, reproject
 
 from cadsl.model.errors import CadslError
@@ -14,8 +15,20 @@ _SAME_PLACE = 0.01
 """Corners within this share of a cell are the same, as headers round their coordinates."""
 
 _NAMES_FILE = re.compile(r"PARAMETERFILE|grids|\+(init|file|model)\b|GEOIDMODEL", re.IGNORECASE)
-_ANY_PLANE = "EPSG:3857"
-"""Stands in where neither raster has a projection, so that only their transforms count."""
+_ANY_PLANE = 'LOCAL_CS["plane",UNIT["metre",1]]'
+"""Stands in where the rasters share a projection, so that only their transforms count."""
+
+_FARTHEST = 1e11
+"""Beyond the Earth in any unit down to millimetres. GDAL unwinds a longitude one turn at a time."""
+
+
+def parse_projection(text: str) -> str:
+    """A projection in any dialect of well-known text, as a profile holds it."""
+    try:
+        with rasterio.Env():  # Without one, GDAL prints its errors as well.
+            return CRS.from_wkt(text).to_wkt()
+    except CRSError:
+        raise CadslError("the projection is not in well-known text") from None
 
 
 def share_grid(profile: RasterProfile, target: RasterProfile) -> bool:
@@ -55,6 +68,8 @@ def align_raster(raster: Raster, target: RasterProfile, is_smooth: bool) -> Rast
             f"this is {sizes[0]} cells and the first map {sizes[1]}; "
             "they cannot be aligned unless both say where they lie"
         )
+    if not (np.abs([profile.transform, target.transform]) < _FARTHEST).all():
+        raise CadslError("the coordinates of this map or the first are damaged")
     source_crs, target_crs = profile.crs, target.crs
     if not _differ_in_projection(profile, target):
         source_crs = target_crs = _ANY_PLANE

@@ -10,12 +10,11 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
-from rasterio.crs import CRS
-from rasterio.errors import CRSError
 
+from cadsl.formats.rasters.alignment import parse_projection
 from cadsl.formats.rasters.stored_raster import StoredRaster, Strip, find_holes
 from cadsl.formats.text import blame_file, quote, read_text
-from cadsl.model.errors import CadslError, Location
+from cadsl.model.errors import CadslError
 from cadsl.model.raster import RasterProfile
 
 _ENTRY = re.compile(
@@ -83,10 +82,8 @@ def _read_projection(path: Path) -> str | None:
     text = read_text(file, errors="replace").strip() if file else ""
     if "[" not in text:  # The lists of keywords that ArcInfo wrote are no well-known text.
         return None
-    try:
-        return CRS.from_wkt(text).to_wkt()
-    except CRSError:
-        raise CadslError("this is no projection in well-known text", Location(str(file))) from None
+    with blame_file(str(file)):
+        return parse_projection(text)
 
 
 def _read_strips(path: Path, profile: RasterProfile) -> Iterator[Strip]:

@@ -3,12 +3,14 @@
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import product
 from math import prod
 from pathlib import Path
 
 import numpy as np
 import rasterio
-from rasterio.enums import ColorInterp, MaskFlags
+from rasterio._err import CPLE_BaseError  # rasterio raises GDAL's errors, but exports none.
+from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
@@ -49,7 +51,7 @@ def open_page(path: Path, page: TiffPage | None = None) -> Iterator[rasterio.Dat
                 limits.CELLS.check(prod(dataset.shape))
                 limits.DECODED_BYTES.check(block * dataset.count)
                 yield dataset
-        except (RasterioError, ValueError) as error:
+        except (RasterioError, CPLE_BaseError, ValueError) as error:
             cause = str(error.__cause__ or error).replace(plain, path.name)
             raise CadslError(f"this TIFF is truncated or damaged ({cause})") from error
 
@@ -69,10 +71,11 @@ def open_geotiff(path: Path, is_scaled: bool) -> StoredRaster:
                 with open_page(path, listed) as page:
                     if page.shape != profile.shape or _list_bands(page) != bands:
                         raise CadslError(f"page {number + 1} differs in size from the first")
-                    for row, values, holes in _read_rows(page, bands, profile.nodata):
+                    for band, row, values, holes in _read_page(page, bands, profile.nodata):
                         if is_scaled:
-                            values = (values * scales + offsets).astype(np.float32)
-                        yield Strip(number * len(bands), row, values, holes)
+                            part = slice(band, band + len(values))
+                            values = (values * scales[part] + offsets[part]).astype(np.float32)
+                        yield Strip(number * len(bands) + band, row, values, holes)
 
         count = max(1, len(pages)) * len(bands)
         return StoredRaster(str(path), profile, count, read_strips, is_map(dataset))
@@ -112,19 +115,22 @@ def _list_bands(dataset: rasterio.DatasetReader) -> list[int]:
     return [1] if dataset.colorinterp[1:] == (ColorInterp.alpha,) else list(dataset.indexes)
 
 
-def _read_rows(
+def _read_page(
     page: rasterio.DatasetReader, bands: list[int], nodata: float | None
-) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    rows, block = max(1, STRIP_CELLS // (page.width * len(bands))), page.block_shapes[0][0]
+) -> Iterator[Strip]:
+    """Strips of whole blocks. Bands that lie apart in the file are read a few at a time."""
+    are_apart = page.interleaving == Interleaving.band
+    group = min(len(bands), max(1, STRIP_CELLS // prod(page.shape))) if are_apart else len(bands)
+    rows, block = max(1, STRIP_CELLS // (page.width * group)), page.block_shapes[0][0]
     rows = rows - rows % block or rows
     has_mask = page.mask_flag_enums[0] == [MaskFlags.per_dataset] or len(bands) < page.count
-    for row in range(0, page.height, rows):
+    for band, row in product(range(0, len(bands), group), range(0, page.height, rows)):
         window = Window(0, row, page.width, min(rows, page.height - row))
-        values = page.read(bands, window=window)
+        values = page.read(bands[band : band + group], window=window)
         holes = find_holes(values, nodata if page.nodata is None else page.nodata)
         if has_mask:
             holes |= page.read_masks(1, window=window) == 0
-        yield row, values, holes
+        yield Strip(band, row, values, holes)
 
 
 def write_geotiff(

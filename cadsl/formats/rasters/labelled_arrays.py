@@ -81,7 +81,11 @@ def _find_projection(array: xarray.DataArray) -> str | None:
     texts = (
         it.attrs.get(key) for it in array.coords.values() for key in ("crs_wkt", "spatial_ref")
     )
-    return next((text for text in texts if isinstance(text, str)), None)
+    if (text := next((text for text in texts if isinstance(text, str) and text), None)) is None:
+        return None
+    from cadsl.formats.rasters.alignment import parse_projection
+
+    return parse_projection(text)
 
 
 def _find_transform(array: xarray.DataArray, x: Any, y: Any) -> tuple[float, ...] | None:
