@@ -111,6 +111,16 @@ def test_a_cell_set_from_outside():
     assert list_faults(found, "cells") == [("set", 14, 15, [[40]])]
 
 
+def test_one_cell_driven_from_outside():
+    rule, frames = cadsl.rule("wolfram 30"), [soup("wolfram 30", 100, 0)[0]]
+    for bit in np.random.default_rng(3).integers(2, size=40):
+        frames.append(np.array(rule.run(frames[-1], 1, backend="reference")[1]))
+        frames[-1][40] = bit
+    found = cadsl.discover(np.array(frames), evaluations=0)
+    assert (found.verdict, found.name) == ("exact", "wolfram 30")
+    assert {(it[0], str(it[-1])) for it in list_faults(found, "cells")} == {("set", "[[40]]")}
+
+
 @pytest.mark.parametrize("noise", [0, 0.02])
 def test_stuck_pixels(noise):
     frames = misread(soup("wolfram 30", 100, 60), noise)

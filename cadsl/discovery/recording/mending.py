@@ -20,8 +20,11 @@ _MOST_CUTS = 1 / 3
 _TURNED_LEAD = 0.1
 """The share of its baseline by which a reading with time last must beat all the others."""
 
-_MOST_SETTINGS = 3
-"""Errors at more steps than these, or than a tenth of all, are chance or a fault of the rule."""
+_LEAST_CLEAN = 1 / 4
+"""The share of steps that must have no error, for single errors to be blamed on the recording."""
+
+_FEW = 3
+"""Errors at more places and more steps than these are chance, or a fault of the rule."""
 
 
 def propose_mended(
@@ -55,20 +58,22 @@ def _measure_share(start: Start) -> float:
 
 
 def _propose_timeline(starts: Sequence[Start], is_last_resort: bool) -> Iterator[Observations]:
-    runs = starts[0].observations.runs
+    runs, earlier = starts[0].observations.runs, starts[0].observations.recording
+    if earlier and earlier.has_breaks and not is_last_resort:
+        return
     alike = [start for start in starts if start.observations.runs is runs and start.hints]
-    recording = starts[0].observations.recording
-    before = len(recording.faults) if recording else 0
-    if alike and (mended := mend_timeline(alike, is_last_resort)):
-        assert mended.recording is not None
-        added, steps = len(mended.recording.faults) - before, len(mended.recording.errors)
-        if is_last_resort:
-            is_clean = 2 * mended.recording.errors.count(0) > steps
-            is_due = is_clean and 0 < added <= max(_MOST_SETTINGS, steps / 10)
-        else:
-            is_due = added > 0 and not (recording and recording.has_breaks)
-        if is_due:
+    if alike and (mended := mend_timeline(alike, is_last_resort)) and (now := mended.recording):
+        is_new = len(now.faults) > len(earlier.faults if earlier else ())
+        is_clean = now.errors.count(0) > _LEAST_CLEAN * len(now.errors)
+        if is_new and (is_clean or not is_last_resort):
             yield mended
+
+
+def _are_few(faults: Sequence[Fault], steps: int) -> bool:
+    """Whether the errors of a deterministic rule lie at few steps, or else at few places."""
+    places = {place for fault in faults if fault.kind == "set" for place in fault.cells}
+    kinds = ("cut", "break") if len(places) <= _FEW else ("cut", "break", "set")
+    return sum(fault.kind in kinds for fault in faults) <= max(_FEW, steps / 10)
 
 
 def confirm_faults(explanations: list[Explanation], is_last_resort: bool) -> list[Explanation]:
@@ -87,6 +92,8 @@ def confirm_faults(explanations: list[Explanation], is_last_resort: bool) -> lis
     if lawful > max(1, cuts) or cuts + lawful > _MOST_CUTS * len(recording.errors):
         return []
     if not (best.is_good_enough or best.is_convincing) and (is_last_resort or recording.lasting):
+        return []
+    if is_last_resort and not _are_few(faults, len(recording.errors)):
         return []
     if is_last_resort and best.noise and not recording.lasting:
         return []

@@ -31,10 +31,12 @@ _CLEAR_LEAD = 0.8
 
 def name_breaks(found: Explanation, recording: Recording) -> Iterator[Fault]:
     """The faults of a recording, with each break that the rule bridges called by its name."""
-    samples = recording.given.list_samples()
+    samples, mended = recording.given.list_samples(), found.observations
+    if found.noise and found.clean and recording.has_breaks and not found.is_random:
+        mended = found.clean()
     ends = {
         (sample, int(frames[-1])): run
-        for (sample, frames), run in zip(recording.sources, found.observations.runs, strict=False)
+        for (sample, frames), run in zip(recording.sources, mended.runs, strict=False)
     }
     for fault in recording.faults:
         if fault.kind in ("cut", "break") and not found.is_random:
