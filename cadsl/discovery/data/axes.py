@@ -24,8 +24,8 @@ _CLEAR_BITS = 50
 _ORDERED_SHARE = 0.1
 """The share of a narrower reading's signs that will do for frames that are in order."""
 
-_EXPLAINED_SHARE = 0.4
-"""The share of the bits that a rule may leave of a run, and that the cell's own state may save."""
+_EXPLAINED_SHARE = 1 / 3
+"""What a rule must save of the baseline, beyond the likeness of rows. Pictures give it a sixth."""
 
 
 class Timing(NamedTuple):
@@ -90,11 +90,11 @@ def is_picture(observations: Observations, rule_bits: float) -> bool:
 
     A rule draws the cells of a row independently, given the row before. In a picture the cell
     alongside tells more, and the columns foretell one another about as well as the rows do.
-    It is no picture if the rows are unlike, and yet a rule explains them in a few `rule_bits`.
+    It is no picture if a rule of `rule_bits` explains far more than the likeness of the rows does.
     """
     baseline = observations.census.baseline_bits
     likeness = _measure_saving(tabulate(observations, [SELF]))
-    if max(likeness, rule_bits) < _EXPLAINED_SHARE * baseline:
+    if baseline - rule_bits - likeness > _EXPLAINED_SHARE * baseline:
         return False
     run, box = observations.runs[0], np.s_[0, :_PICTURE_SIDE, 0, 0, :_PICTURE_SIDE]
     cells, seen = (
