@@ -141,6 +141,7 @@ def test_misreading_that_differs_by_state():
         assert (found.verdict, found.name) == ("noisy", rule)
         stated = re.search(rf"([\d.]+)% of the cells in state {state}", str(found.report.facts))
         assert float(stated[1]) == pytest.approx(rate, abs=3)
+        assert found.confusion[state, 1 - state] == pytest.approx(rate / 100, abs=0.03)
 
 
 def test_even_noise_is_no_fault():
@@ -170,6 +171,8 @@ def test_hexagons_with_the_even_rows_shifted():
 
 def test_a_run_that_a_rule_explains_is_not_one_frame():
     assert cadsl.discover(load("rare-flips"), evaluations=0).has_rule
+    with pytest.raises(cadsl.CadslError, match="looks like one frame"):
+        cadsl.discover(soup("B3/S23", (90, 90), 150)[-1], evaluations=0)
 
 
 def test_frames_are_selected_and_keep_their_numbers(tmp_path):

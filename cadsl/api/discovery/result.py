@@ -97,6 +97,11 @@ class Findings:
         """The share of cells that were misread."""
         return float(self._finding.evidence.found.noise) if self._finding else 0.0
 
+    @property
+    def confusion(self) -> np.ndarray | None:
+        """If misreading differs by state, its chances as `[true state, state read]`."""
+        return self._finding.evidence.found.confusion if self._finding else None
+
     @cached_property
     def doubts(self) -> list[str]:
         """Every reason to think that the true rule might be another."""

@@ -134,7 +134,9 @@ def _refuse_lone_frame(given: DiscoveryInput, found: Findings) -> None:
     line, (data, *others) = given.observations, given.reading.sources
     if others or line.dims > 1 or line.gap > 1 or len(line.runs[0].cells) > 1:
         return
-    if found.verdict in ("exact", "noisy") or not found.complete:
+    # Misreading that differs by state is loose enough to pass off the clumps of a picture.
+    is_clear = found.verdict == "exact" or (found.verdict == "noisy" and found.confusion is None)
+    if is_clear or not found.complete:
         return
     if found.axes == "stx" or (found.has_rule and is_picture(line, found.summary()["bits"])):
         raise CadslError(
