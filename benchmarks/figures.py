@@ -4,6 +4,7 @@
 
 A reading is exact if it has the drawn cells, no more and no fewer, with one state for each drawn
 state, and with the ground of a sparse figure as state 0. No options are given to the reader.
+Ctrl-C reports on the figures so far.
 """
 
 import argparse
@@ -11,6 +12,7 @@ import io
 import tempfile
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -132,7 +134,7 @@ def main():
     parser.add_argument("--keep", type=Path, help="a folder in which the figures are kept")
     options = parser.parse_args()
     tallies, seconds = {"all": Counter()}, []
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, suppress(KeyboardInterrupt):
         for number in range(options.count):
             path, cells, words = draw_figure(options.seed, number, options.keep or Path(scratch))
             started = time.process_time()

@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -288,3 +289,12 @@ def test_films(tmp_path, suffix):
     playlist.write_text(f"ffconcat version 1.0\nfile {path.name}\n")
     with pytest.raises(CadslError, match="film, or a damaged one"):
         read_frames([playlist])
+
+
+def test_cells_drawn_as_dots_are_not_taken_for_pixels(tmp_path):
+    cells = DIAGRAMS["chaos"][:20, :30]
+    dot = np.hypot(*np.mgrid[-4.5:5, -4.5:5]) < 4.2
+    image = drawn(np.kron(cells, dot))
+    with suppress(CadslError):
+        np.testing.assert_array_equal(read(tmp_path, image).array, cells)
+    np.testing.assert_array_equal(read(tmp_path, image, cell_size=10).array, cells)

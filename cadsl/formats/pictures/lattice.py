@@ -12,7 +12,7 @@ import numpy as np
 
 from cadsl.formats.pictures.areas import Span
 
-_ROWS_REDRAWN = 120
+_ROWS_REDRAWN = 80
 _PEAKS = 3
 _MOST_LOSS = 0.12
 """The share of the variance that noise and ringing may leave undrawn. Lost cells leave more."""
@@ -77,7 +77,7 @@ def propose_lattices(rows: np.ndarray, span: Span, near: float | None = None) ->
     rows = rows[(rows[:, 1:] != rows[:, :-1]).any(axis=(1, 2))]
     if not len(rows) or rows.shape[1] < 4:
         return []
-    rows = rows[:: -(-len(rows) // (4 * _ROWS_REDRAWN))].astype(np.float32)
+    rows = rows[:: -(-len(rows) // (6 * _ROWS_REDRAWN))].astype(np.float32)
     edges = _add_squares(np.diff(rows, axis=1))
     edges = np.maximum(edges - np.percentile(edges, 20), 0) if edges.min() < edges.max() else edges
     few = rows[np.random.default_rng(0).permutation(len(rows))[:_ROWS_REDRAWN]]

@@ -10,7 +10,6 @@ from functools import cached_property
 from itertools import chain, product
 
 import numpy as np
-from PIL import Image, ImageFilter
 
 from cadsl.formats.pictures.areas import Area, Span, propose_areas
 from cadsl.formats.pictures.colors import group_shades, pack_colors
@@ -33,6 +32,7 @@ _CHANCE = 15
 _SQUARE_CREDIT = 1.5
 _LAYOUTS_TRIED = 6
 _FEWEST_BORDERS = 3
+_FEWEST_BEATS = 8
 _NOISIEST = 13
 """The spread of shades that a JPEG may leave. More comes of a wrong lattice."""
 
@@ -140,7 +140,7 @@ def choose_layout(
         down, across = (_divide_span(span, cell_size) for span in spans)
         if found := _choose_samplings(frames, [Layout(areas[0], (down, across))], is_lossy, states):
             return found[0]
-    elif _shows_pixels(frames, areas[0], is_lossy) and not _hides_cells(frames):
+    elif _shows_pixels(frames, areas[0], is_lossy):
         return pixels
     raise CadslError(f"{fault}; {ADVICE}")
 
@@ -176,6 +176,8 @@ def _rank_layouts(
 ) -> list[Layout]:
     """Pairs of lattices that redraw the area, best first. Each axis suggests square cells."""
     inside = frames[:, area.rows.clear, area.columns.clear]
+    if (inside[..., 1:] == inside[..., :1]).all():
+        inside = inside[..., :1]
     views = [it.reshape(-1, *it.shape[2:]) for it in (inside.swapaxes(1, 2), inside)]
     spans = area.rows, area.columns
     found = [propose_lattices(views[axis], spans[axis], cell_size) for axis in (0, 1)]
@@ -305,7 +307,7 @@ def _shows_pixels(frames: np.ndarray, area: Area, is_lossy: bool) -> bool:
     colors = len(np.unique(packed))
     if colors == 1 or (max(packed.shape[1:]) <= _ICON_SIDE and colors <= _FEW_COLORS):
         return True
-    is_fine = []
+    is_fine, is_rhythmic = [], []
     for axis in (1, 2):
         steps = np.moveaxis(np.diff(frames.sum(axis=3, dtype=np.float32), axis=axis), axis, 0)
         edges = np.square(steps).sum(axis=(1, 2))
@@ -313,19 +315,19 @@ def _shows_pixels(frames: np.ndarray, area: Area, is_lossy: bool) -> bool:
         is_rough = (steps[1:] * steps[:-1]).sum() < -0.1 * edges.sum()
         is_plain = colors <= _FEW_COLORS and not is_lossy
         is_fine.append(in_a_row > 0.15 * edges.sum() and (is_plain or is_rough))
+        is_rhythmic.append(_has_rhythm(edges))
+    if all(is_rhythmic):
+        return False
     if colors <= _FEW_COLORS:
         return any(is_fine) and not (area.is_box and area.rows.hidden)
     return all(is_fine) and not area.is_box and _is_busy(packed)
 
 
-def _hides_cells(frames: np.ndarray) -> bool:
-    """Whether the single pixels are only speckles or dither on larger cells."""
-    smoothed = np.asarray(
-        Image.fromarray(frames[-1, :512, :512]).filter(ImageFilter.MedianFilter())
-    )
-    return any(
-        layout.is_sharp and all(it.pitch >= 4 and it.count > 8 for it in layout.lattices)
-        for layout in _rank_layouts(smoothed[None], Area.around(smoothed[None]), None, True)[:1]
+def _has_rhythm(profile: np.ndarray) -> bool:
+    """Whether edges recur every few pixels, as those of dots, hexagons or dithered cells do."""
+    spectrum = np.abs(np.fft.rfft(profile - profile.mean(), 8 * len(profile)))
+    return bool(
+        spectrum[8 * _FEWEST_BEATS : 2 * len(profile) + 1].max(initial=0) > 0.22 * profile.sum()
     )
 
 
