@@ -1,5 +1,6 @@
 """Whether what looks like chance is chance, or a rule that the search has missed."""
 
+from collections.abc import Iterator
 from math import sqrt
 
 import numpy as np
@@ -19,35 +20,36 @@ _TELLING_CONFLICTS = 12
 _MISREAD_WINDOW = 50
 """About the most cells in a rule that can be inferred through noise."""
 
+_FEW_CASES = 1000
+"""In fewer cases, a rule on a few more cells would pass for chance."""
 
-def check_randomness(found: Explanation, budget: Budget) -> Check | None:
+
+def check_randomness(found: Explanation, budget: Budget) -> Iterator[Check]:
     """Whether equal neighborhoods have different outcomes as often as a stochastic rule says."""
-    if found.fits or found.noise:
-        return None
-    return Check("randomness", _find_doubt(found, budget))
-
-
-def _find_doubt(found: Explanation, budget: Budget) -> Remark | None:
-    if len(found.window) > _MISREAD_WINDOW:
-        return remark("wide-window")
-    observations, proven = found.observations, 0
+    if not found.is_random or found.noise or found.allocation:
+        return
+    observations, doubts = found.observations, []
     needed = find_window(found.rules[0].conditions, observations.dims)
-    radii = list_radii(observations.dims, budget.radius)
-    for radius in radii:
+    for radius in list_radii(observations.dims, budget.radius):
         window = make_window(observations, radius)
-        if not set(needed) <= set(window) or found.allocation:
+        if not set(needed) <= set(window):
             continue
         expected, observed = _count_conflicts(found, window, budget)
-        if expected < _TELLING_CONFLICTS:
-            break
-        if observed < expected / 4:
-            return remark("missed-rule", radius=radius)
-        if observed < expected - 4 * sqrt(expected):
-            return remark("unused-cells", radius=radius)
-        proven = radius
-    if proven == radii[-1] and budget.radius is None:
+        if expected >= _TELLING_CONFLICTS and observed < expected / 4:
+            doubts.insert(0, remark("missed-rule", radius=radius))
+        elif observed < expected - 5 * sqrt(expected):
+            doubts.append(remark("unanimous", radius=radius, seen=observed, expected=expected))
+    yield Check("randomness", next(iter(doubts), None))
+
+
+def doubt_chance(found: Explanation) -> Remark | None:
+    """What the checks of a stochastic rule had no power to tell."""
+    if not found.is_random or found.noise:
         return None
-    return remark("far-cause", radius=proven) if proven else remark("intricate-cause")
+    if (cases := found.observations.census.targets) < _FEW_CASES:
+        return remark("few-cases", cases=cases)
+    is_wide = len(found.window) > _MISREAD_WINDOW
+    return remark("wide-window") if is_wide else None
 
 
 def _count_conflicts(found: Explanation, window: Window, budget: Budget) -> tuple[float, int]:
@@ -58,4 +60,5 @@ def _count_conflicts(found: Explanation, window: Window, budget: Budget) -> tupl
     windows = tabulate_cases(cases, window)
     repeats = windows.counts.sum(axis=1, keepdims=True)
     unanimous = (found.rules[0].compute_chances(windows.examples) ** repeats).sum(axis=1)
-    return float((1 - unanimous).sum()), int((np.count_nonzero(windows.counts, axis=1) > 1).sum())
+    conflicts = int((np.count_nonzero(windows.counts, axis=1) > 1).sum())
+    return max(0.0, float((1 - unanimous).sum())), conflicts

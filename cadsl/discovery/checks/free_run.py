@@ -1,0 +1,105 @@
+"""Whether a stochastic rule, run freely from the first frame, keeps what the data keeps."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from cadsl.discovery.budget import Budget, check_time
+from cadsl.discovery.checks.groupings import list_common_states
+from cadsl.discovery.checks.replay import choose_backend
+from cadsl.discovery.data.observations import ObservedRun
+from cadsl.discovery.explanation import Explanation
+from cadsl.discovery.remarks import Check, Remark, remark
+from cadsl.engine.stepper import Stepper
+from cadsl.engine.world import World
+from cadsl.model.grid import Grid
+from cadsl.model.program import lower
+
+_RUNS, _MOST_STEPS, _UPDATES = 8, 100, 200_000
+"""The free runs, and the most steps and updates of each, unless its first step has more."""
+
+_DEVIATIONS, _SLACK = 6.0, 0.01
+"""A share may miss the runs' mean by so many of their standard deviations, and by this much more.
+
+The slack is for errors in the fitted numbers, which add up over the steps.
+"""
+
+_MOST_HOLES = 0.02
+"""The share of a first frame that may be unseen, and is then started in the first state."""
+
+_TELLING_STEPS = 6
+"""A count that free runs change in fewer steps may stay the same by luck."""
+
+
+def check_free_run(found: Explanation, budget: Budget) -> Iterator[Check]:
+    """Conserved counts, densities, clustering and rates of change, in the longest run."""
+    observations = found.observations
+    run = max(observations.runs, key=lambda run: run.steps)
+    steps = min(run.steps, _MOST_STEPS, max(1, _UPDATES // run.cells[0, 0].size))
+    run = run.crop(np.s_[:1, : steps + 1])
+    seen = np.ones(run.cells.shape[1:], bool) if run.seen is None else run.seen[0]
+    if not found.is_random or observations.gap > 1 or seen[0].mean() < 1 - _MOST_HOLES:
+        return
+    free = _run_freely(found, replace(run, cells=run.cells * seen), budget.rng)
+    data, known = run.cells[0], seen & (run.cells[0] < len(observations.states))
+    doubt = _find_lost_count(found, data, free) if seen.all() else None
+    yield Check("free run", doubt or _compare_shares(found, data, free, known))
+
+
+def _run_freely(found: Explanation, run: ObservedRun, rng: np.random.Generator) -> np.ndarray:
+    """Runs `[s, t, z, y, x]` from a run's first frame, as they would be read."""
+    automaton, states = found.automaton, len(found.observations.states)
+    grid = Grid(run.cells.shape[::-1][: automaton.grid.dims], automaton.grid.edges)
+    automaton = replace(automaton, grid=grid)
+    stepper = Stepper(automaton, lower(automaton), choose_backend(_RUNS * run.cells[0, 1:].size))
+    start = np.repeat(run.cells[:, 0], _RUNS, axis=0)
+    previous = start if "previous" in stepper.program.planes else None
+    world = World(start, run.origin[0], int(rng.integers(1 << 31)), previous)
+    if found.allocation is not None:
+        allocated = stepper.allocated(replace(world, cells=start[:1]))
+        world = replace(world, allocation=allocated.allocation)
+    frames = stepper(world, run.steps, record=True)[1]
+    assert frames is not None
+    check_time()
+    if not found.noise:
+        return frames
+    is_misread = (rng.random(frames.shape) < found.noise) & (frames < states)
+    return np.where(is_misread, (frames + rng.integers(1, states, frames.shape)) % states, frames)
+
+
+def _find_lost_count(found: Explanation, data: np.ndarray, free: np.ndarray) -> Remark | None:
+    """A state whose count never varies in the data, though it does in every free run."""
+    for index, state in enumerate(found.observations.states.values):
+        ours, theirs = ((cells == index).sum(axis=(-3, -2, -1)) for cells in (data, free))
+        is_lost = (np.count_nonzero(np.diff(theirs), axis=1) >= _TELLING_STEPS).all()
+        if ours[0] and not np.ptp(ours) and is_lost:
+            low, high = theirs[:, -1].min(), theirs[:, -1].max()
+            return remark("lost-count", state=state, count=int(ours[0]), low=low, high=high)
+    return None
+
+
+def _compare_shares(
+    found: Explanation, data: np.ndarray, free: np.ndarray, known: np.ndarray
+) -> Remark | None:
+    """The share that lies furthest beyond the scatter of the free runs, if any does."""
+    first = (len(data) - 1) // 2
+    frames, known = np.concatenate([data[None], free])[:, first:], known[first:]
+    now, changed = frames[:, 1:], frames[:, 1:] != frames[:, :-1]
+    known = known[1:] & known[:-1]
+    marks = {
+        "change in a step": changed,
+        "change along with the next cell": changed & np.roll(changed, 1, -1),
+        "are like the next cell": now == np.roll(now, 1, -1),
+    }
+    for index in list_common_states(found.observations):
+        marks[f"are {found.observations.states.values[index]}"] = now == index
+    doubts = []
+    for what, marked in marks.items():
+        ours, *theirs = (marked & known).sum(axis=(1, 2, 3, 4)) / max(1, known.sum())
+        scatter = max(np.std(theirs, ddof=1), 0.5 / np.sqrt(max(1, known.sum())))
+        excess = abs(ours - np.mean(theirs)) / (_DEVIATIONS * scatter + _SLACK)
+        facts = {"what": what, "seen": 100 * ours, "expected": 100 * np.mean(theirs)}
+        doubts.append((excess, remark("free-run", step=len(data) - 1, **facts)))
+    excess, doubt = max(doubts, key=lambda pair: pair[0])
+    return doubt if excess > 1 else None

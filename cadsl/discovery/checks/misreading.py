@@ -1,0 +1,115 @@
+"""Whether cells are misread as an explanation says: at one rate, everywhere, and independently."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from cadsl.discovery.budget import Budget
+from cadsl.discovery.checks.residuals import read_residuals
+from cadsl.discovery.checks.surprise import DAMNING, Tally, measure_dispersion, measure_surprise
+from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.windows import tabulate
+from cadsl.discovery.explanation import Explanation
+from cadsl.discovery.remarks import Check, Remark, remark
+from cadsl.discovery.tables.cases import join_cases
+from cadsl.discovery.tables.contingency import encode_rows
+from cadsl.model.expr import SELF
+
+_LEEWAY = 1.5
+"""The factor by which the rate of misreading, fitted on an excerpt, may be out."""
+
+_CLEANED_CELLS = 300_000
+"""The most cells whose true frames are inferred just for a check."""
+
+_LAWLESS_SHARE = 0.3
+"""Inferred frames may break their rule this often for each misread cell, as inference is rough."""
+
+_COPIES = 4
+"""How often the inferred frames are misread afresh."""
+
+
+def check_misreading(found: Explanation, budget: Budget) -> Iterator[Check]:
+    """The frames as they stand against the rate, and then against the inferred frames."""
+    observations = found.observations
+    if not found.noise or observations.gap > 1:
+        return
+    yield from _check_rates(found)
+    is_small = observations.census.targets <= _CLEANED_CELLS
+    if found.clean and is_small and not found.is_random:
+        clean = replace(observations, runs=found.clean().runs)
+        doubt = _find_lawless(found, clean) or _compare_with_copies(found, clean, budget.rng)
+        yield Check("true frames", doubt)
+
+
+def _check_rates(found: Explanation) -> Iterator[Check]:
+    """No forecast is right more often than its cell is read right, whatever the true frames.
+
+    Nor is a deterministic rule's wrong unless its cell or one that it reads is misread. One such
+    cell spoils many forecasts, which widens the scatter.
+    """
+    least, reach = found.noise / _LEEWAY, len(found.window) + 1
+    most = 1 if found.is_random else _LEEWAY * (1 - (1 - found.noise) ** reach)
+    by_step, by_case = Tally(), Tally()
+    states = len(found.observations.states)
+    for residuals in read_residuals(found):
+        wrong = residuals.outcomes != residuals.likeliest
+        terms = np.array([[wrong], [np.ones(len(wrong))]])
+        times = residuals.span.run.find_coordinates(residuals.span.times)[0]
+        by_step.add(residuals.pick(times), np.concatenate([terms, terms[1:]]))
+        cases = residuals.clauses * states + residuals.own
+        by_case.add(cases, np.concatenate([terms, terms[1:]]))
+    for name, tally in (("cases", by_case), ("steps", by_step)):
+        if not tally.sums.size:
+            continue
+        wrong, cells, _ = tally.sums[:, 0]
+        surprise = measure_surprise(np.maximum(least * cells - wrong, 0), least * cells)
+        if name == "steps":
+            excess = np.maximum(wrong - most * cells, 0)
+            surprise += measure_surprise(excess, most * cells) / reach
+        worst = int(surprise.argmax())
+        facts = {"percent": 100 * wrong[worst] / max(cells[worst], 1), "claimed": 100 * found.noise}
+        doubt = remark("misread-step", step=worst + 1, **facts)
+        if name == "cases":
+            state = found.observations.states.values[worst % states]
+            doubt = remark("misread-case", state=state, **facts)
+        yield Check(name, doubt if surprise[worst] > DAMNING + np.log(len(cells)) else None)
+
+
+def _find_lawless(found: Explanation, clean: Observations) -> Remark | None:
+    """Whether the frames that were inferred under a rule go against it."""
+    wrong = cells = 0
+    for residuals in read_residuals(replace(found, observations=clean)):
+        wrong += int(np.count_nonzero(residuals.outcomes != residuals.likeliest))
+        cells += len(residuals.outcomes)
+    allowed = _LAWLESS_SHARE * found.noise * cells + DAMNING
+    is_lawless = wrong > allowed and not found.observations.has_holes
+    return remark("no-true-frames", percent=100 * wrong / cells) if is_lawless else None
+
+
+def _compare_with_copies(
+    found: Explanation, clean: Observations, rng: np.random.Generator
+) -> Remark | None:
+    """Misread the inferred frames afresh, and see whether each case has the data's outcomes."""
+    observations, states = found.observations, len(found.observations.states)
+    copies = []
+    for given, true in zip(observations.runs, clean.runs, strict=True):
+        for _ in range(_COPIES):
+            is_misread = (rng.random(true.cells.shape) < found.noise) & (true.cells < states)
+            others = (true.cells + rng.integers(1, states, true.cells.shape)) % states
+            cells = np.where(is_misread, others, true.cells).astype(np.uint8)
+            copies.append(replace(given, cells=cells))
+    conditions = [*dict.fromkeys([SELF, *found.rules[0].conditions])]
+    ours, theirs = (tabulate(o, conditions) for o in (observations, clean.with_runs(copies)))
+    if ours is None or theirs is None:
+        return None
+    codes, size = encode_rows(join_cases([ours.examples, theirs.examples]), conditions)
+    counts = np.zeros((2, size, states))
+    counts[0, codes[: len(ours)]], counts[1, codes[len(ours) :]] = ours.counts, theirs.counts
+    shares = counts.sum(axis=0) / np.maximum(counts.sum(axis=(0, 2)), 1)[:, None]
+    expected = counts.sum(axis=2, keepdims=True) * shares
+    is_large = expected.min(axis=0) > 5
+    squares = ((counts - expected) ** 2 / np.maximum(expected, 1))[:, is_large].sum()
+    # One misread cell enters several cases, which about doubles the scatter.
+    is_unlike = measure_dispersion(float(squares) / 2, int(is_large.sum())) > DAMNING
+    return remark("unlike-misreading") if is_unlike else None
