@@ -4,14 +4,17 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Topic = Literal[
-    "arrangements", "assumed-cases", "bunched", "crop", "cut-short", "edges", "exceptions",
-    "excerpt", "held-out", "length", "looks-back",
-    "far-cause", "gaps-with-noise", "inferred-chances", "intricate-cause",
-    "little-evidence", "missed-rule", "mixture-or-noise", "no-neighbor", "no-rule-across-gaps",
-    "no-step-seen", "noise-rate", "not-cleaned", "not-replayed", "not-shorter", "rival-exact",
+    "arrangements", "assumed-cases", "bunched", "changes-left-out", "crop", "cut-short", "edges",
+    "exceptions", "excerpt", "far-cell", "few-cases", "free-run", "gaps-with-noise", "held-out",
+    "inferred-chances", "joint-changes", "length", "little-evidence", "looks-back", "lost-count",
+    "misread-case", "misread-step", "missed-rule", "mixture-or-noise", "no-neighbor",
+    "no-rule-across-gaps", "no-step-seen", "no-true-frames", "noise-rate", "not-cleaned",
+    "not-replayed", "not-shorter", "one-gap", "replayed-turns", "rival-exact",
     "rival-hidden-frames", "rival-one-case", "rival-shifted", "rivals", "shifted-blocks",
-    "tables-unfinished", "unchecked", "undetermined", "unique", "unseen-cases", "unused-cells",
-    "misread-by-state", "offset-rows", "wide-window",
+    "tables-unfinished", "telling-cell", "telling-count", "telling-parity", "telling-past",
+    "unanimous", "unchecked", "undetermined", "uneven-cases", "uneven-places", "uneven-steps",
+    "unique", "unlike-misreading", "unreplayable", "unseen-cases", "unused-cells", "wide-window",
+    "misread-by-state", "offset-rows",
 ]  # fmt: skip
 
 

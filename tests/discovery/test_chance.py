@@ -93,7 +93,7 @@ def test_plum_island_beats_boosted_trees(shared_data):
     found = cadsl.discover(maps[:2], outside=-1)
     valid = maps[2] > 0
     given = np.take_along_axis(found.predict_proba(maps[1])[valid], maps[2][valid, None] - 1, 1)
-    assert found.verdict == "stochastic" and found.summary()["clauses"] <= 25
+    assert found.verdict == "approximate" and found.summary()["clauses"] <= 25
     features = [count_land_use(cells)[valid] for cells in maps[:2]]
     trees = HistGradientBoostingClassifier(max_iter=60, random_state=0)
     with threadpool_limits(1):

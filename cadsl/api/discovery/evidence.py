@@ -9,21 +9,25 @@ import numpy as np
 
 from cadsl.api.discovery.sentences import word
 from cadsl.api.discovery.spec_writer import SpecWriter
+from cadsl.discovery.checks.changes import count_markov_bits
 from cadsl.discovery.checks.coverage import find_unseen_cases
 from cadsl.discovery.checks.holdout import Holdout
+from cadsl.discovery.checks.intervals import list_pooled_cases
 from cadsl.discovery.data.boundaries import format_edge
 from cadsl.discovery.explanation import Explanation
-from cadsl.discovery.remarks import Remark, remark
+from cadsl.discovery.remarks import Check, Remark, remark
 from cadsl.discovery.synthesis.case_listing import write_case_clauses
 from cadsl.discovery.synthesis.fitted_rule import Estimate, FittedRule
 from cadsl.discovery.synthesis.tree import DecisionTree
 from cadsl.discovery.tables.cases import Cases
-from cadsl.model.expr import PREVIOUS, Count, Sum
+from cadsl.model.expr import PREVIOUS, Cell, Const, Count, State, Sum, apply
 from cadsl.model.neighborhood import Neighborhood
 from cadsl.render.reports.literate_spec import MOST_LINES, RuleReport
 from cadsl.render.rules.tree import Branch
 
 _LONGEST_LINE = 160
+_CASES_LISTED = 12
+"""The most cases of a pool that are given with their own intervals."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,7 @@ class Evidence:
     found: Explanation
     writer: SpecWriter
     holdout: Holdout | None
+    checks: tuple[Check, ...]
 
     @cached_property
     def unseen(self) -> list[Cases]:
@@ -44,15 +49,39 @@ class Evidence:
         """The number of unseen cases of all rules."""
         return sum(map(len, self.unseen))
 
+    @cached_property
+    def markov_bits(self) -> float:
+        """What the data takes under a Markov chain on each cell's own state."""
+        return count_markov_bits(self.found.observations)
+
     @property
     def edges(self) -> list[str]:
         """The edge of each axis, x first."""
         return [format_edge(edge) for edge in self.found.observations.edges]
 
     def list_probabilities(self) -> list[dict[str, Any]]:
-        """Every fitted number, with its clause's index and its 95% interval."""
-        estimates = [estimate for fitted in self.found.rules for estimate in fitted.estimates]
-        return [asdict(e) | {"meaning": self._name_estimate(e)} for e in estimates]
+        """Every fitted number, with its clause's index, its 95% interval, and any pooled cases."""
+        listed = []
+        for fitted in self.found.rules:
+            for estimate in fitted.estimates:
+                pooled = list_pooled_cases(fitted, estimate)
+                cases = [
+                    {"case": self._write_row(fitted, row), "value": value, "low": low, "high": high}
+                    for row, value, low, high in pooled[:_CASES_LISTED]
+                ]
+                more = {"meaning": self._name_estimate(estimate), "pooled": len(pooled)}
+                listed.append(asdict(estimate) | more | {"cases": cases})
+        return listed
+
+    def _write_row(self, fitted: FittedRule, row: int) -> str:
+        """The value of each condition in one row of a rule's table."""
+        cases = fitted.table.examples.select(np.array([row]))
+        tests = (
+            apply("==", c, (State if isinstance(c, Cell) else Const)(int(cases.evaluate(c)[0])))
+            for c in fitted.conditions
+            if not isinstance(c, Cell) or cases.evaluate(c)[0] < cases.states
+        )
+        return _cut(" and ".join(map(self.writer.write_test, tests)))
 
     def list_conditions(self) -> list[dict[str, str]]:
         """Every condition, with the proposer that found it."""
@@ -96,12 +125,11 @@ class Evidence:
         for e in found.rules[0].estimates:
             if e.clause is None:
                 yield f"{e.meaning}: {e.value:g} (95%: {e.low:.4g} to {e.high:.4g}).".capitalize()
+        if passed := [check.name for check in self.checks if check.passed]:
+            yield f"Checks passed: {', '.join(passed)}."
+        lengths = {"rule": found.bits - found.data_bits, "data": found.data_bits}
         baseline = found.observations.census.baseline_bits
-        yield word(
-            remark(
-                "length", rule=found.bits - found.data_bits, data=found.data_bits, baseline=baseline
-            )
-        )
+        yield word(remark("length", markov=self.markov_bits, baseline=baseline, **lengths))
         if test := self.holdout:
             cost = "" if found.fits else f", at {test.bits:.4f} bits a cell"
             percent = int(test.accuracy * 10_000) / 100  # rounded down, so that 100% means all
@@ -152,6 +180,9 @@ class Evidence:
                 if e.clause == number
             )
             note = f"{round(cells[number]):,} cells" + (intervals and f"; 95%: {intervals}")
+            own = (e for e in fitted.estimates if e.clause == number)
+            if pooled := next((list_pooled_cases(fitted, e) for e in own), None):
+                note += f", pooled over {len(pooled):,} cases"
             return Branch(
                 _cut(test), _cut(self.writer.write_outcome(node.outcome)), note, exceptions
             )

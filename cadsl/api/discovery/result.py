@@ -17,7 +17,14 @@ from cadsl.api.discovery.recording import (
     summarize_faults,
     word_faults,
 )
-from cadsl.api.discovery.sentences import NO_RULE, word, word_headline, word_no_rule
+from cadsl.api.discovery.sentences import (
+    NO_RULE,
+    word,
+    word_check,
+    word_headline,
+    word_no_rule,
+    word_replay,
+)
 from cadsl.api.inputs.frame_range import parse_frames
 from cadsl.api.inputs.setup import Setup
 from cadsl.discovery.checks.coverage import build_probe_frame
@@ -29,6 +36,7 @@ from cadsl.engine.allocation import make_allocation_planes
 from cadsl.formats.output import check_outputs, replace_atomically
 from cadsl.model.axes import restore_axes
 from cadsl.model.errors import CadslError
+from cadsl.model.expr import PREVIOUS
 from cadsl.model.grid import format_size
 from cadsl.model.spec import Spec
 from cadsl.render.reports.literate_spec import Report, write_literate_spec
@@ -112,6 +120,12 @@ class Findings:
             )
         ]
 
+    @property
+    def checks(self) -> list[dict[str, Any]]:
+        """Each test against the data: its `name`, whether it `passed`, and a `detail`."""
+        made = self._finding.evidence.checks if self._finding else ()
+        return [{"name": it.name, "passed": it.passed, "detail": word_check(it)} for it in made]
+
     @cached_property
     def rivals(self) -> list[str]:
         """Other rules that the data does not rule out."""
@@ -182,6 +196,7 @@ class Findings:
             "neighborhood": [],
             "noise": self.noise,
             "unseen_cases": 0,
+            "checks": self.checks,
             "doubts": self.doubts,
             "rivals": self.rivals,
             "recording": summarize_faults(self._recording),
@@ -205,6 +220,7 @@ class Findings:
             "undetermined_cells": np.argwhere(self.undetermined)[:, ::-1].tolist(),
             "bits": round(found.bits, 1),
             "baseline_bits": round(found.observations.census.baseline_bits, 1),
+            "markov_bits": round(evidence.markov_bits, 1),
             "source": self.source,
         }
 
@@ -237,7 +253,7 @@ class Findings:
         allocation = np.where(self.undetermined, len(rules), self.allocation).astype(np.uint8)
         return replace(
             report,
-            facts=[*report.facts, *evidence.list_facts()],
+            facts=[*report.facts, *evidence.list_facts(), self._tell_how_to_replay()],
             code=evidence.writer.code,
             neighborhood=evidence.find_neighborhood(),
             rules=rules,
@@ -257,12 +273,18 @@ class Findings:
             f"Read with axes {self.axes}: {what}; states {observations.states.describe()}.",
         ]
 
+    def _tell_how_to_replay(self) -> str:
+        first = int(PREVIOUS in self._found.evidence.found.window)
+        axes = self.axes if "t" in self.axes and self.axes[0] != "t" else None
+        return word_replay(first, axes, self._given.observations.gap)
+
     def _write_headline(self) -> str:
         if self._finding is None:
             return word_no_rule(self.complete, self.axes)
         writer = self._finding.evidence.writer
         scheme = writer.automaton.update.scheme
-        return word_headline(self.verdict, writer.names, scheme, self.noise, self._finding.replayed)
+        replayed, checks = self._finding.replayed, self._finding.evidence.checks
+        return word_headline(self.verdict, writer.names, scheme, self.noise, replayed, checks)
 
     def __rich__(self) -> RenderableType:
         from cadsl.render.reports.discovery import draw_report

@@ -23,7 +23,7 @@ from cadsl.api.inputs.options import (
 )
 from cadsl.api.inputs.setup import HasSetup, Setup
 from cadsl.discovery.budget import SECONDS_PER_MILLION_CELLS, Budget, OutOfTime, Population
-from cadsl.discovery.checks.replay import replay
+from cadsl.discovery.checks.replay import check_replay
 from cadsl.discovery.checks.verdict import judge
 from cadsl.discovery.data.axes import is_picture
 from cadsl.discovery.remarks import remark
@@ -103,30 +103,27 @@ def _build_findings(possible: list[DiscoveryInput], budget: Budget) -> Findings:
     result = search_explanations(
         [it.observations for it in possible], budget, (it.observations for it in offered)
     )
-    best, complete = next(iter(result.explanations), None), result.is_complete
+    complete = result.is_complete
     with budget.enforce(_CHECKING_SECONDS):
-        judgement = judge(best, complete, budget)
-    verdict, doubts = judgement.verdict, list(judgement.doubts)
-    cells = (best.observations.as_given if best else possible[0].observations).runs[0].cells
+        judgement = judge(result.explanations, complete, budget)
+    best = judgement.found
+    shown = best or next(iter(result.explanations), None)
+    cells = (shown.observations.as_given if shown else possible[0].observations).runs[0].cells
     reading = next(it for it in chain(possible, spares) if it.observations.runs[0].cells is cells)
-    if best is None or verdict == "no-rule":
-        return Findings(verdict, complete, reading)
+    if best is None:
+        return Findings(judgement.verdict, complete, reading)
     writer = SpecWriter(best)
     spec, replayed = parse_spec(writer.code, name="the discovered spec"), 0
-    if verdict == "exact":
+    if judgement.verdict == "exact":
         try:
             with budget.enforce(_CHECKING_SECONDS):
-                score = replay(spec, best)
-            replayed = score.scored
-            if score.mismatches:
-                verdict, doubts = (
-                    "undecided",
-                    [*doubts, remark("not-replayed", wrong=score.mismatches)],
-                )
+                check, replayed = check_replay(spec, best)
+            judgement = judgement.add(check)
         except OutOfTime:
-            verdict, doubts, complete = "undecided", [*doubts, remark("unchecked")], False
-    finding = ReplayedRule(Evidence(best, writer, judgement.holdout), spec, replayed)
-    return Findings(verdict, complete, reading, finding, tuple(doubts))
+            judgement, complete = judgement.add(remark("unchecked")), False
+    evidence = Evidence(best, writer, judgement.holdout, judgement.checks)
+    finding = ReplayedRule(evidence, spec, replayed)
+    return Findings(judgement.verdict, complete, reading, finding, judgement.doubts)
 
 
 def _refuse_lone_frame(given: DiscoveryInput, found: Findings) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from string import ascii_lowercase
 
+from cadsl.api.discovery.params import ParamNamer
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.synthesis.tree import DecisionTree
@@ -31,6 +32,7 @@ class SpecWriter:
         self.found = found
         self.states, self.dims = found.observations.states, found.observations.dims
         self._lets = _name_lets(found.written.rules)
+        self._params = ParamNamer()
 
     @cached_property
     def names(self) -> list[str | None]:
@@ -48,21 +50,23 @@ class SpecWriter:
         fitted_rules = self.found.written.rules
         rules = []
         for number, fitted in enumerate(fitted_rules):
-            rule = replace(
-                self.relabel_rule(fitted.rule), name=f"r{number}" if fitted_rules[1:] else "found"
-            )
+            rule = self.relabel_rule(self._params.name_numbers(fitted))
+            rule = replace(rule, name=f"r{number}" if fitted_rules[1:] else "found")
             if _is_opaque(fitted) and (name := self.names[number]):
                 notation = read_rule(name, dims=self.dims).rule.notation
                 rule = replace(rule, notation=notation)
             rules.append(rule)
-        bare = self.found.automaton
+        bare, first = self.found.automaton, self.found.rules[0]
+        for estimate in (it for it in first.estimates if it.clause is None):
+            rate = self._params.name_estimate(first, estimate)
+            bare = replace(bare, update=replace(bare.update, rate=rate))
         return replace(bare, rules=tuple(rules), neighborhoods=_choose_default_neighborhood(rules))
 
     @cached_property
     def code(self) -> str:
         """The spec without prose: the automaton, to be run for as many steps as the data."""
         steps = self.found.observations.as_given.runs[0].steps * self.found.observations.gap
-        return print_spec(Spec(self.automaton, steps=steps))
+        return self._params.add_comments(print_spec(Spec(self.automaton, steps=steps)))
 
     def relabel_rule(self, rule: Rule) -> Rule:
         """A rule with its conditions named, over the data's labels."""

@@ -18,8 +18,8 @@ def check_allocation(found: Explanation, budget: Budget) -> Iterator[Check]:
     """A schedule says something of later steps only if it repeats."""
     if found.allocation is None:
         return
-    run = max(found.observations.runs, key=lambda run: run.steps).crop(np.s_[:1, :, :1, :1, :1])
-    turns = list_allocated(found, StepSpan(run, slice(0, 1), slice(0, run.steps))).ravel()
+    run = max(found.observations.runs, key=lambda run: run.steps)
+    turns = list_allocated(found, StepSpan(run, slice(0, 1), slice(0, run.steps)))[0, :, 0, 0, 0]
     switches = np.flatnonzero(np.diff(turns))
     if len(switches):
         periods = range(2, len(turns) // _CYCLES + 1)

@@ -23,7 +23,7 @@ from cadsl.discovery.remarks import Check, Remark, remark
 _SEARCHED_CELLS = 400_000
 """The updates, from all along the data, in which structure is sought. Evenness is tested on all."""
 
-_ORDER = ("independence", "wider look", "memory", "cases", "steps", "places")
+_ORDER = ("wider look", "independence", "memory", "cases", "steps", "places")
 """The checks, with those first that name a cause rather than a symptom."""
 
 

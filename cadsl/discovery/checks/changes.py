@@ -23,7 +23,9 @@ def check_changes(found: Explanation, budget: Budget) -> Iterator[Check]:
     for span in split_spans(observations):
         cases, known = read_slab(observations, span, (SELF,))
         changed = known & (cases.outcomes != cases.columns[SELF])
-        rim = ~mark_readable(observations, span, tuple(c for c in found.window if c.plane == "state"))
+        rim = ~mark_readable(
+            observations, span, tuple(c for c in found.window if c.plane == "state")
+        )
         counts += [[np.count_nonzero(a & b) for b in (rim, True)] for a in (known, changed)]
     of_cells, of_changes = counts[:, 0] / np.maximum(counts[:, 1], 1)
     doubt = remark("changes-left-out", left=int(counts[1, 0]), changes=int(counts[1, 1]))

@@ -7,6 +7,7 @@ import numpy as np
 
 from cadsl.discovery.budget import Budget, check_time
 from cadsl.discovery.checks.groupings import list_common_states
+from cadsl.discovery.checks.misreading import misread
 from cadsl.discovery.checks.replay import choose_backend
 from cadsl.discovery.data.observations import ObservedRun
 from cadsl.discovery.explanation import Explanation
@@ -49,7 +50,7 @@ def check_free_run(found: Explanation, budget: Budget) -> Iterator[Check]:
 
 def _run_freely(found: Explanation, run: ObservedRun, rng: np.random.Generator) -> np.ndarray:
     """Runs `[s, t, z, y, x]` from a run's first frame, as they would be read."""
-    automaton, states = found.automaton, len(found.observations.states)
+    automaton = found.automaton
     grid = Grid(run.cells.shape[::-1][: automaton.grid.dims], automaton.grid.edges)
     automaton = replace(automaton, grid=grid)
     stepper = Stepper(automaton, lower(automaton), choose_backend(_RUNS * run.cells[0, 1:].size))
@@ -62,10 +63,7 @@ def _run_freely(found: Explanation, run: ObservedRun, rng: np.random.Generator) 
     frames = stepper(world, run.steps, record=True)[1]
     assert frames is not None
     check_time()
-    if not found.noise:
-        return frames
-    is_misread = (rng.random(frames.shape) < found.noise) & (frames < states)
-    return np.where(is_misread, (frames + rng.integers(1, states, frames.shape)) % states, frames)
+    return misread(frames, found, rng) if found.noise else frames
 
 
 def _find_lost_count(found: Explanation, data: np.ndarray, free: np.ndarray) -> Remark | None:

@@ -42,14 +42,27 @@ def check_misreading(found: Explanation, budget: Budget) -> Iterator[Check]:
         yield Check("true frames", doubt)
 
 
+def misread(cells: np.ndarray, found: Explanation, rng: np.random.Generator) -> np.ndarray:
+    """True cells as an explanation might have them read."""
+    states, read = len(found.observations.states), cells.copy()
+    confusion = found.confusion
+    if confusion is None:
+        confusion = np.where(np.eye(states), 1 - found.noise, found.noise / (states - 1))
+    for index, chances in enumerate(confusion.astype(float)):
+        here = cells == index
+        read[here] = rng.choice(states, np.count_nonzero(here), p=chances / chances.sum())
+    return read
+
+
 def _check_rates(found: Explanation) -> Iterator[Check]:
     """No forecast is right more often than its cell is read right, whatever the true frames.
 
     Nor is a deterministic rule's wrong unless its cell or one that it reads is misread. One such
     cell spoils many forecasts, which widens the scatter.
     """
-    least, reach = found.noise / _LEEWAY, len(found.window) + 1
-    most = 1 if found.is_random else _LEEWAY * (1 - (1 - found.noise) ** reach)
+    rates = np.array([found.noise]) if found.confusion is None else 1 - found.confusion.diagonal()
+    least, reach = rates.min() / _LEEWAY, len(found.window) + 1
+    most = 1 if found.is_random else _LEEWAY * (1 - (1 - rates.max()) ** reach)
     by_step, by_case = Tally(), Tally()
     states = len(found.observations.states)
     for residuals in read_residuals(found):
@@ -95,10 +108,7 @@ def _compare_with_copies(
     copies = []
     for given, true in zip(observations.runs, clean.runs, strict=True):
         for _ in range(_COPIES):
-            is_misread = (rng.random(true.cells.shape) < found.noise) & (true.cells < states)
-            others = (true.cells + rng.integers(1, states, true.cells.shape)) % states
-            cells = np.where(is_misread, others, true.cells).astype(np.uint8)
-            copies.append(replace(given, cells=cells))
+            copies.append(replace(given, cells=misread(true.cells, found, rng)))
     conditions = [*dict.fromkeys([SELF, *found.rules[0].conditions])]
     ours, theirs = (tabulate(o, conditions) for o in (observations, clean.with_runs(copies)))
     if ours is None or theirs is None:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from cadsl.discovery.budget import check_time
 from cadsl.discovery.explanation import Explanation
+from cadsl.discovery.remarks import Check, remark
 from cadsl.discovery.tables.cases import find_reach
 from cadsl.engine import reference
 from cadsl.engine.fallback import find_fallback
@@ -28,7 +29,21 @@ def choose_backend(updates: int) -> Backend:
     return find_fallback() or advance
 
 
-def replay(spec: Spec, found: Explanation) -> Score:
+def check_replay(spec: Spec, found: Explanation) -> tuple[Check, int]:
+    """Whether the written spec gives every cell that it can be tried on, and how many those are.
+
+    A sweep cannot be replayed into a crop, since each cell waits for the one before it.
+    """
+    score, doubt = _replay(spec, found), None
+    is_sweep = spec.automaton.update.scheme in SWEEPS
+    if score.mismatches:
+        doubt = remark("not-replayed", wrong=score.mismatches)
+    elif not score.scored or (is_sweep and None in found.observations.edges):
+        doubt = remark("unreplayable")
+    return Check("replay", doubt), score.scored
+
+
+def _replay(spec: Spec, found: Explanation) -> Score:
     """The score on the observed frames. Cells that read past an unknown edge are left out."""
     automaton, observations, gap = spec.automaton, found.observations, found.observations.gap
     reaches = zip(observations.edges, find_reach(found.window), strict=False)

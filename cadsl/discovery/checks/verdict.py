@@ -1,58 +1,101 @@
-"""The last checks on the best explanation, and the verdict that is read off them."""
+"""The last checks on the best explanations, and the verdict that is read off them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from cadsl.discovery.budget import Budget, OutOfTime
+from cadsl.discovery.checks.allocation import check_allocation
+from cadsl.discovery.checks.chance import check_chances
+from cadsl.discovery.checks.changes import check_changes
+from cadsl.discovery.checks.free_run import check_free_run
 from cadsl.discovery.checks.holdout import Holdout, score_held_out
-from cadsl.discovery.checks.randomness import check_randomness
-from cadsl.discovery.checks.variety import check_variety
+from cadsl.discovery.checks.misreading import check_misreading
+from cadsl.discovery.checks.randomness import check_randomness, doubt_chance
+from cadsl.discovery.checks.variety import doubt_variety
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.remarks import Check, Remark, remark
 
-Verdict = Literal["exact", "noisy", "stochastic", "undecided", "no-rule"]
+Verdict = Literal["exact", "noisy", "stochastic", "approximate", "undecided", "no-rule"]
 
-CHECKS: tuple[Callable[[Explanation, Budget], Check | None], ...] = (
-    check_variety,
+CHECKS: tuple[Callable[[Explanation, Budget], Iterator[Check]], ...] = (
+    check_changes,
+    check_allocation,
+    check_misreading,
+    check_free_run,
+    check_chances,
     check_randomness,
 )
-"""Tests too dear for every candidate. Each gives None for an explanation that it does not suit."""
+"""Tests too dear for every candidate. Each yields nothing for an explanation it does not suit."""
 
-_DISQUALIFYING = ("missed-rule", "unchecked")
+_UNSETTLING = (
+    "missed-rule", "mixture-or-noise", "not-replayed", "one-gap", "unchecked", "unreplayable"
+)  # fmt: skip
 """The doubts that leave an explanation undecided, however short it is."""
+
+_REFUTING = ("misread-case", "no-true-frames", "unlike-misreading")
+"""The doubts that show inferred frames to be false, and with them the bits that they saved."""
 
 
 @dataclass(frozen=True)
 class Judgement:
-    """A verdict, the checks behind it, every doubt, and how the rule does on steps held out."""
+    """An explanation, its verdict and the checks behind that, and how it does on steps held out.
 
+    `reservations` are the doubts that no failed check gave.
+    """
+
+    found: Explanation | None
     verdict: Verdict
     checks: tuple[Check, ...] = ()
-    doubts: tuple[Remark, ...] = ()
+    reservations: tuple[Remark, ...] = ()
     holdout: Holdout | None = None
 
+    @property
+    def doubts(self) -> tuple[Remark, ...]:
+        """Every doubt, those of failed checks first."""
+        return (*(check.doubt for check in self.checks if check.doubt), *self.reservations)
 
-def judge(found: Explanation | None, is_complete: bool, budget: Budget) -> Judgement:
-    """The verdict, given that a rule that fits also replays from its text."""
-    if found is None:
-        return Judgement("no-rule" if is_complete else "undecided")
+    def add(self, *results: Check | Remark | None) -> "Judgement":
+        """The judgement with more checks and doubts, and the verdict lowered as they demand."""
+        checks = (*self.checks, *(it for it in results if isinstance(it, Check)))
+        reservations = (*self.reservations, *(it for it in results if isinstance(it, Remark)))
+        added = replace(self, checks=checks, reservations=reservations)
+        if self.verdict == "undecided" or any(it.topic in _UNSETTLING for it in added.doubts):
+            return replace(added, verdict="undecided")
+        return added if all(it.passed for it in checks) else replace(added, verdict="approximate")
+
+
+def judge(explanations: Sequence[Explanation], is_complete: bool, budget: Budget) -> Judgement:
+    """The verdict on the best explanation, given that a rule that fits also replays from its text.
+
+    If its misreadings are refuted, the best that takes the frames as they stand has its place.
+    """
+    if not explanations:
+        return Judgement(None, "no-rule" if is_complete else "undecided")
+    first = _judge_one(explanations[0], is_complete, budget)
+    plain = next((it for it in explanations if not it.noise and not it.fits), None)
+    if plain and any(doubt.topic in _REFUTING for doubt in first.doubts):
+        return _judge_one(plain, is_complete, budget)
+    return first
+
+
+def _judge_one(found: Explanation, is_complete: bool, budget: Budget) -> Judgement:
     verdict, doubt = _classify(found, is_complete)
     if verdict == "no-rule":
-        return Judgement(verdict)
-    checks, holdout = list(found.checks), None
+        return Judgement(None, verdict)
+    judgement = Judgement(found, verdict).add(*found.checks, *found.doubts, doubt)
     try:
         if verdict != "undecided":
-            checks += filter(None, (check(found, budget) for check in CHECKS))
+            judgement = judgement.add(doubt_variety(found, budget), doubt_chance(found))
+            for check in CHECKS:
+                judgement = judgement.add(*check(found, budget))
     except OutOfTime:
-        doubt = remark("unchecked")
+        if judgement.verdict != "approximate":
+            judgement = judgement.add(remark("unchecked"))
     with suppress(OutOfTime):
-        holdout = score_held_out(found)
-    doubts = [*filter(None, [*(check.doubt for check in checks), *found.doubts, doubt])]
-    if any(doubt.topic in _DISQUALIFYING for doubt in doubts):
-        verdict = "undecided"
-    return Judgement(verdict, tuple(checks), tuple(doubts), holdout)
+        judgement = replace(judgement, holdout=score_held_out(found))
+    return judgement
 
 
 def _classify(found: Explanation, is_complete: bool) -> tuple[Verdict, Remark | None]:
@@ -66,4 +109,7 @@ def _classify(found: Explanation, is_complete: bool) -> tuple[Verdict, Remark | 
         return "no-rule", None
     if found.fits:
         return "undecided", remark("not-shorter")
+    observations = found.observations
+    if observations.gap > 1 and all(run.steps == 1 for run in observations.runs):
+        return "undecided", remark("one-gap")
     return "noisy" if found.noise and not found.is_random else "stochastic", None

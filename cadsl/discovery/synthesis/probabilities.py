@@ -90,10 +90,8 @@ def _write_linear(
     found = [
         _make_interval(*args) for args in zip(("slope", "base"), numbers, errors, strict=False)
     ]
-    term = apply("*", abs(found[0][1]), n)
-    if found[1:]:
-        term = apply("+" if found[0][1] > 0 else "-", found[1][1], term)
-    return term, found
+    term = apply("*", found[0][1], n)
+    return apply("+", found[1][1], term) if found[1:] else term, found
 
 
 def _write_logistic(

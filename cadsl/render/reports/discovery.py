@@ -12,7 +12,7 @@ from cadsl.render.reports.literate_spec import Report, RuleReport
 from cadsl.render.rules.neighborhoods import draw_neighborhood
 from cadsl.render.rules.tree import draw_tree
 
-_VERDICT_STYLES = {"undecided": "bold yellow", "no-rule": "bold red"}
+_VERDICT_STYLES = {"approximate": "bold yellow", "undecided": "bold yellow", "no-rule": "bold red"}
 
 
 def draw_report(report: Report) -> Group:

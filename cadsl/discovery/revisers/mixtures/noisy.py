@@ -13,7 +13,6 @@ from cadsl.discovery.fitting.single_rule import is_sayable
 from cadsl.discovery.latent.case_space import build_case_spaces
 from cadsl.discovery.latent.conclusion import SHARP, conclude, estimate_slack, learn
 from cadsl.discovery.latent.em import MixedInference, count_affordable_cells
-from cadsl.discovery.remarks import remark
 from cadsl.discovery.revisers.mixtures.grouping import (
     DECISIVE_BITS,
     LEAST_DEPTH,
@@ -58,7 +57,7 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
     grouping = fit_edges(grouping)
     if grouping.bits < to_beat - DECISIVE_BITS and (found := explain_by_mixture(grouping, budget)):
         if is_sayable(found):
-            yield replace(found, doubts=(remark("mixture-or-noise"), *found.doubts))
+            yield found
         yield from filter(is_sayable, _fit_misreading(grouping, budget))
 
 

@@ -33,6 +33,7 @@ from cadsl.discovery.revisers.noise.trials import (
     start_trial,
 )
 from cadsl.discovery.schemes.registry import list_schemes
+from cadsl.model.expr import SELF
 
 _FRAMES = 5
 """The least seen frames of an excerpt: a cell is known by the two before it and the two after."""
@@ -163,7 +164,7 @@ def _shrink_conditions(found: Explanation, inference: Inference, budget: Budget)
     narrow one learns the rule, and so wins a short trial. It can mimic a scheme in the same way.
     """
     inferred = take_excerpt(inference.infer_frames(), _COMPARED_CELLS, _FRAMES)
-    usual = list_usual_conditions(len(inferred.states), inferred.dims)
+    usual = [(SELF,), *list_usual_conditions(len(inferred.states), inferred.dims)]
     views = filter(_can_tell_noise, map(inferred.with_scheme, list_schemes(inferred)))
     options = [(space, view) for view in views for space in build_case_spaces(usual, view, budget)]
     own, tries = count_cases(inferred, inference.space), 0
