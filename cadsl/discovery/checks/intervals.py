@@ -22,8 +22,8 @@ def list_pooled_cases(fitted: FittedRule, estimate: Estimate) -> list[CaseEstima
     if isinstance(estimate.meaning, str):
         return []
     counts = fitted.table.counts
-    rows = np.flatnonzero(fitted.find_clauses(fitted.table.examples) == estimate.clause)
-    rows = sorted((row for row in rows if counts[row].any()), key=lambda row: -counts[row].sum())
+    own = np.flatnonzero(fitted.find_clauses(fitted.table.examples) == estimate.clause)
+    rows = sorted((row for row in own if counts[row].any()), key=lambda row: -counts[row].sum())
     return [
         CaseEstimate(int(r), *estimate_proportion(counts[r, estimate.meaning], counts[r].sum()))
         for r in (rows if rows[1:] else ())

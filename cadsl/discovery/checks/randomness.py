@@ -28,7 +28,8 @@ def check_randomness(found: Explanation, budget: Budget) -> Iterator[Check]:
     """Whether equal neighborhoods have different outcomes as often as a stochastic rule says."""
     if not found.is_random or found.noise or found.allocation:
         return
-    observations, doubts = found.observations, []
+    observations = found.observations
+    doubts: list[Remark] = []
     needed = find_window(found.rules[0].conditions, observations.dims)
     for radius in list_radii(observations.dims, budget.radius):
         window = make_window(observations, radius)

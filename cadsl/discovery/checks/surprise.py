@@ -45,7 +45,7 @@ class Tally:
         seen, expected, variance = self.sums
         each = measure_surprise(seen - expected, variance)
         event, group = np.unravel_index(each.argmax(), each.shape)
-        surprise = each.max() - log(2 * max(1, np.count_nonzero(variance[event])))
+        surprise = each.max() - log(2 * max(1, int(np.count_nonzero(variance[event]))))
         is_large = variance > _ROUGHLY_NORMAL
         squares = np.where(is_large, (seen - expected) ** 2 / np.maximum(variance, 1), 0)
         together = max(map(measure_dispersion, squares.sum(axis=1), is_large.sum(axis=1)))
