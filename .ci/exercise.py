@@ -99,11 +99,20 @@ def read_and_draw():
     assert "B3/S23" in cadsl.discover(holes).source
 
 
+def write_and_read_back():
+    """Rasters and films."""
+    life = cadsl.rule("B3/S23")
+    for name in ("life.tif", "life.mp4", "life.webm"):
+        life.write(name, size="24x24", steps=6)
+        assert life.check(name).passed, name
+
+
 if __name__ == "__main__":
     import_everything()
     run_three_commands(Path(sys.argv[1]))
     run_stochastic_model(Path(sys.argv[1]))
     run_sweep()
     read_and_draw()
+    write_and_read_back()
     versions = (f"{each.name} {each.version}" for each in list_dependencies())
     print(f"Python {platform.python_version()}", *versions, sep=", ")
