@@ -64,14 +64,11 @@ def _open(path: Path) -> Iterator[Any]:
     with blame_file(path), path.open("rb") as file:
         av, container = _import_av(), path.suffix.lower()[1:]
         try:
-            with av.open(
-                file, format=container, options={"protocol_whitelist": "none"},
-                metadata_errors="replace",
-            ) as film:  # fmt: skip
+            with av.open(file, format=container, options={"protocol_whitelist": "none"}) as film:
                 if not film.streams.video or film.streams.video[0].codec_context is None:
                     raise CadslError("this film has no pictures that can be decoded")
                 yield film
-        except av.FFmpegError as error:
+        except (av.FFmpegError, UnicodeDecodeError) as error:
             raise CadslError(f"this is no {container} film, or a damaged one") from error
 
 
