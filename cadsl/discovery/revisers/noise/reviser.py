@@ -47,6 +47,9 @@ _COMPARED_CELLS = 60_000
 _MARGINAL = 0.95
 """A rule that fails a check, and keeps this share of the best one's bits, is not worked on."""
 
+_STILL = 0.2
+"""For each misread cell, the changes that inference may make up in frames that have none."""
+
 _SOFT = 0.1
 """A trial whose table had to be softened more than this may have chosen the wrong edges."""
 
@@ -164,7 +167,9 @@ def _shrink_conditions(found: Explanation, inference: Inference, budget: Budget)
     narrow one learns the rule, and so wins a short trial. It can mimic a scheme in the same way.
     """
     inferred = take_excerpt(inference.infer_frames(), _COMPARED_CELLS, _FRAMES)
-    usual = [(SELF,), *list_usual_conditions(len(inferred.states), inferred.dims)]
+    usual = [*list_usual_conditions(len(inferred.states), inferred.dims)]
+    if _shows_steps(found.observations):
+        usual.append((SELF,))
     views = filter(_can_tell_noise, map(inferred.with_scheme, list_schemes(inferred)))
     options = [(space, view) for view in views for space in build_case_spaces(usual, view, budget)]
     own, tries = count_cases(inferred, inference.space), 0
@@ -179,9 +184,20 @@ def _shrink_conditions(found: Explanation, inference: Inference, budget: Budget)
             other = Inference(frames, space, counts + 0.5, inference.noise)
             simpler = conclude(other, found.observations.with_scheme(view.scheme), budget)
             allowance = estimate_slack(other) * (1 if found.rules[0].shaky_rows else 0.25)
-            if not simpler.is_random and simpler.bits < found.bits + allowance:
+            is_short = simpler.bits < found.bits + allowance or _is_still(simpler, counts)
+            if not simpler.is_random and is_short:
                 return replace(simpler, doubts=tuple(d for d in found.doubts if d.topic == "edges"))
     return found
+
+
+def _is_still(found: Explanation, counts: np.ndarray) -> bool:
+    """Whether nothing changes, by a rule that passes its checks and by the inferred `counts`.
+
+    A rule that never acts can still save bits, by smoothing the first frame as any picture allows.
+    """
+    if found.window != (SELF,) or found.observations.scheme.bits or found.failed:
+        return False
+    return bool(counts.sum() - counts.trace() < _STILL * found.noise * counts.sum())
 
 
 def _count_errors(counts: np.ndarray) -> float:
