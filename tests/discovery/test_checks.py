@@ -40,7 +40,9 @@ def test_a_still_picture_gets_no_invented_rule():
 
 def test_pooled_cases_have_their_own_intervals_and_a_param():
     found = cadsl.discover(RECORDINGS / "close-chances.npz")
-    pool = next(it for it in found.summary()["probabilities"] if it["pooled"] and it["meaning"] == "P(1)")
+    pool = next(
+        it for it in found.summary()["probabilities"] if it["pooled"] and it["meaning"] == "P(1)"
+    )
     cases = sorted(pool["cases"], key=lambda case: case["value"])
     assert all(it["low"] < p < it["high"] for it, p in zip(cases, (0.4, 0.45), strict=True))
     assert "pooled over 2 cases" in found.source
