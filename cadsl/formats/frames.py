@@ -1,7 +1,8 @@
 """Frames from files of any kind, for starts and for discovery."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,7 @@ def read_frames(
     as_levels: bool = False,
     states: int | None = None,
 ) -> list[Frames]:
-    """One `Frames` for each run in some files and folders, arrays first.
+    """One `Frames` for each run in some files and folders, pictures last.
 
     Maps or still pictures are the frames of one run, and so are the files of a folder.
     `cell_size`, `crop` and `states` override what is found in pictures. `colors` has the `#rrggbb`
@@ -55,8 +56,40 @@ def read_frames(
     open. `as_levels` takes a gray picture as the numbers of a layer.
     """
     runs, groups = [], []
+    for _, alike in groupby(_order_sources(sources), _is_array_source):
+        arrays, images = _read_arrays(alike, headers)
+        runs += arrays
+        for folder, paths in images.items():
+            rasters = _select_rasters(paths, trusts_looks=(cell_size, crop, states) == (None,) * 3)
+            if rasters:
+                from cadsl.formats.rasters.reader import read_rasters
+
+                runs += read_rasters(rasters, as_levels, folder)
+            # Pictures in a folder of maps are their previews.
+            if not (rasters and folder) and (pictures := [it for it in paths if it not in rasters]):
+                groups.append((str(folder or name_run(pictures)), pictures))
+    if groups:
+        from cadsl.formats.pictures.reader import read_pictures
+
+        box = None if crop is None else _parse_box(crop)
+        return runs + read_pictures(groups, cell_size, box, colors, as_levels, states)
+    if cell_size is not None or crop is not None or states is not None:
+        raise CadslError("--cell-size, --crop and --states are for pictures, and there are none")
+    return runs
+
+
+def _is_array_source(source: str | Path) -> bool:
+    path = _parse_source_path(source)
+    return path.suffix.lower() in (".npy", ".npz", ".csv", ".tsv", *_LABELLED)
+
+
+def _read_arrays(
+    sources: Iterable[str | Path], headers: Headers | None
+) -> tuple[list[Frames], dict[Path | None, list[Path]]]:
+    """The arrays among some sources, and the maps and pictures, unread, by their folder."""
+    runs = []
     images: dict[Path | None, list[Path]] = {None: []}
-    for source in _order_sources(sources):
+    for source in sources:
         path = _parse_source_path(source)
         with blame_file(path):
             if not _is_folder(path):
@@ -70,23 +103,7 @@ def read_frames(
                 runs += [_read_array(file, headers) for file in listed]
             else:
                 runs.append(_read_folder(path, headers))
-    for folder, paths in images.items():
-        rasters = _select_rasters(paths, trusts_looks=(cell_size, crop, states) == (None,) * 3)
-        if rasters:
-            from cadsl.formats.rasters.reader import read_rasters
-
-            runs += read_rasters(rasters, as_levels, folder)
-        # Pictures in a folder of maps are their previews.
-        if not (rasters and folder) and (pictures := [it for it in paths if it not in rasters]):
-            groups.append((str(folder or name_run(pictures)), pictures))
-    if groups:
-        from cadsl.formats.pictures.reader import read_pictures
-
-        box = None if crop is None else _parse_box(crop)
-        return runs + read_pictures(groups, cell_size, box, colors, as_levels, states)
-    if cell_size is not None or crop is not None or states is not None:
-        raise CadslError("--cell-size, --crop and --states are for pictures, and there are none")
-    return runs
+    return runs, images
 
 
 def is_frames_source(source: str | Path) -> bool:

@@ -1,5 +1,6 @@
 """Picture files decoded, one frame at a time."""
 
+import re
 import struct
 import warnings
 from collections import Counter
@@ -59,19 +60,32 @@ def open_picture(path: Path) -> PictureFile:
         palette = np.array(image.getpalette() or [], np.uint8).reshape(-1, 3)
         if image.mode == "L":
             palette = np.arange(256, dtype=np.uint8).repeat(3).reshape(-1, 3)
-        is_lossy = image.format in ("JPEG", "MPO") or image.info.get("compression") == "jpeg"
+        is_lossy = _is_lossy(image, path)
         return PictureFile(path, getattr(image, "n_frames", 1), is_lossy, text, palette)
 
 
+def _is_lossy(image: Image.Image, path: Path) -> bool:
+    if image.format == "WEBP":  # Pillow does not say which of the two codecs a file has.
+        chunk = re.search(rb"VP8[ L]", path.read_bytes())
+        return chunk is not None and chunk[0] == b"VP8 "
+    return image.format in ("JPEG", "MPO") or image.info.get("compression") == "jpeg"
+
+
 def convert_to_array(image: Image.Image) -> np.ndarray:
-    """`[y, x, rgb]` with transparency as white, or `[y, x]` if the picture holds numbers."""
+    """`[y, x, rgb]` or, if the picture holds numbers, `[y, x]`.
+
+    Transparency is white, unless that would hide all that a still shows.
+    """
     if image.mode.startswith(("I", "F")):
         numbers = np.asarray(image)
         if not np.isin(numbers, (0, _WHITE_IN_16_BITS)).all():
             return numbers
         image = Image.fromarray(numbers > 0)
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        is_still, drawn = not getattr(image, "is_animated", False), image.convert("RGBA")
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), drawn)
+        if is_still and np.asarray(image).min() == 255:
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), drawn)
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 

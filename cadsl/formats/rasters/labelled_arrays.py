@@ -29,6 +29,9 @@ _AXIS_NAMES = {
 }
 _AXES = {name: axis for axis, names in _AXIS_NAMES.items() for name in names}
 _NAMED_READINGS = re.compile("s?t?(x|xy|xyz)")
+_CELL_NUMBERS = (1, 0, -0.5, 0, 1, -0.5)
+"""The transform of coordinates that only count the cells from 0."""
+
 _ZARR_METADATA = (".zarray", ".zmetadata", "zarr.json")
 
 
@@ -54,6 +57,7 @@ def read_labelled_array(path: Path, key: str, name: str) -> Frames:
 
 def wrap_labelled_array(array: xarray.DataArray, name: str) -> Frames:
     """Frames with the axes that the dimensions name, and the place that the coordinates give."""
+    array = _run_forward(array)
     values, stated = array.to_numpy(), array.encoding | array.attrs
     axes = "".join(_AXES.get(str(dim).lower(), "?") for dim in array.dims)
     in_order = "".join(sorted(axes, key="stxyz?".index))
@@ -63,17 +67,34 @@ def wrap_labelled_array(array: xarray.DataArray, name: str) -> Frames:
     fills = (np.ravel(stated.get(key, ())) for key in ("_FillValue", "missing_value", "nodata"))
     nodata = next((float(it[0]) for it in fills if it.size and it.dtype.kind in "iuf"), None)
     holes = find_holes(values, nodata)
+    if values.dtype.kind == "i" and array.attrs.get("_Unsigned") == "true":
+        values = values.astype(f"u{values.itemsize}")  # Classic NetCDF has no unsigned types.
+        nodata = None if nodata is None else nodata % 256**values.itemsize
     scale, offset = array.attrs.get("scale_factor", 1), array.attrs.get("add_offset", 0)
     values = values if (scale, offset) == (1, 0) else values * scale + offset
     crs = _find_projection(array)
-    if frames.axes is None or not in_order.endswith("xy") or (nodata is None and crs is None):
-        return Frames(values, name, hidden=holes if holes.any() else None, axes=frames.axes)
-    y, x = (array.dims[axes.index(axis)] for axis in "yx")
-    shape = array.sizes[y], array.sizes[x]
-    profile = RasterProfile(shape, values.dtype.name, _find_transform(array, x, y), crs, nodata)
     hidden = holes if holes.any() else None
+    unplaced = Frames(values, name, hidden=hidden, axes=frames.axes)
+    if frames.axes is None or not in_order.endswith("xy"):
+        return unplaced
+    y, x = (array.dims[axes.index(axis)] for axis in "yx")
+    shape, transform = (array.sizes[y], array.sizes[x]), _find_transform(array, x, y)
+    if nodata is None and crs is None and transform in (None, _CELL_NUMBERS):
+        return unplaced
+    profile = RasterProfile(shape, values.dtype.name, transform, crs, nodata)
     values = values if hidden is None else np.where(holes, 0, values)
     return Frames(values, name, hidden=hidden, axes=axes, profile=profile).split_nodata()
+
+
+def _run_forward(array: xarray.DataArray) -> xarray.DataArray:
+    """The array with time reversed, if its times are numbers or dates that only fall."""
+    for dim in array.dims:
+        is_time = _AXES.get(str(dim).lower()) == "t" and dim in array.coords
+        if is_time and array[dim].dtype.kind in "iufmM":
+            times = array[dim].to_numpy()
+            if (times[1:] < times[:-1]).all():
+                return array.isel({dim: slice(None, None, -1)})
+    return array
 
 
 def _find_projection(array: xarray.DataArray) -> str | None:

@@ -67,6 +67,8 @@ def _looks_like_codes(page: rasterio.DatasetReader, is_color: bool) -> bool:
     levels = levels[levels != page.nodata]
     highest = levels.max(initial=0)
     if is_color:
+        if is_map(page) and highest < 255 and _share_classes(sample):
+            return True
         return 0 < highest < (_DARK if is_map(page) else _BLACK)
     if page.colorinterp[0] == ColorInterp.palette:
         colors = np.array([color[:3] for color in page.colormap(1).values()])[levels]
@@ -74,6 +76,13 @@ def _looks_like_codes(page: rasterio.DatasetReader, is_color: bool) -> bool:
     if sample.dtype == np.uint16:
         return not set(levels.tolist()) <= {0, 0xFFFF}
     return 0 < highest < _DARK or (len(levels) <= _MOST_CLASSES and 1 in np.diff(levels))
+
+
+def _share_classes(bands: np.ndarray) -> bool:
+    """Whether bands differ, but have mostly the same few values, as the dates of one legend do."""
+    shown = [set(np.unique(band).tolist()) for band in bands]
+    common, every = set.intersection(*shown), set.union(*shown)
+    return len(every) <= min(_MOST_CLASSES, 2 * len(common) - 1) and bool((bands != bands[0]).any())
 
 
 def _is_enlarged(image: np.ndarray) -> bool:
