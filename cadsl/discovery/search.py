@@ -135,7 +135,9 @@ def _mend_and_revise(
 
     if not search_mended(mending.propose_mended(starts, spares, budget), False):
         _revise(starts, found, ceiling, budget)
-        search_mended(mending.propose_last_resorts(starts, next(iter(found), None)), True)
+        best = next(iter(found), None)
+        if ceiling == inf and not (best and best.fits):
+            search_mended(mending.propose_last_resorts(starts, best), True)
 
 
 def _revise(starts: list[Start], found: list[Explanation], ceiling: float, budget: Budget) -> None:
