@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.conditions.catalog import list_usual_conditions
 from cadsl.discovery.data.crops import take_excerpt
@@ -57,10 +59,14 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
 
 
 def _check_need(grouping: Grouping) -> Check:
-    """Whether one rule would leave more conflicts than a few misread cells cause."""
-    pooled = grouping.mixture.tables.sum(axis=0)
-    conflicts = pooled.sum() - pooled.max(axis=1).sum()
-    is_slight = conflicts <= _FEW_MISREADINGS * (len(grouping.space.window) + 1)
+    """Whether one rule would leave more conflicts than a few misread cells cause.
+
+    Those lie scattered, so no one site has more conflicts than one of them can cause.
+    """
+    pooled, each = grouping.mixture.tables.sum(axis=0), len(grouping.space.window) + 1
+    is_against = np.arange(pooled.shape[1]) != pooled.argmax(axis=1)[:, None]
+    conflicts = (grouping.mixture.counts * is_against).sum(axis=(-2, -1))
+    is_slight = conflicts.sum() <= _FEW_MISREADINGS * each and conflicts.max() <= each
     return Check("need for a mixture", remark("mixture-or-noise") if is_slight else None)
 
 
