@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image
 
 _MOST_GROUPS = 12
 _SHADES_LINKED = 500
@@ -41,11 +42,17 @@ def pack_colors(rgb: np.ndarray) -> np.ndarray:
 
 def list_shades(cells: np.ndarray) -> Shades:
     """Every distinct colour of cells `[t, y, x, rgb]`."""
-    packed = np.unique(np.concatenate([np.unique(pack_colors(frame)) for frame in cells]))
-    indices = np.empty(cells.shape[:-1], np.min_scalar_type(len(packed) - 1))
-    for found, frame in zip(indices, cells, strict=True):
-        found[...] = np.searchsorted(packed, pack_colors(frame))
+    packed = np.unique(np.concatenate([_list_colors(frame) for frame in cells]))
+    places = np.empty(1 << 24, np.min_scalar_type(len(packed) - 1))
+    places[packed] = np.arange(len(packed))
+    indices = np.stack([places[pack_colors(frame)] for frame in cells])
     return Shades(indices, (packed[:, None] >> np.array([16, 8, 0])).astype(np.uint8))
+
+
+def _list_colors(frame: np.ndarray) -> np.ndarray:
+    """The packed colours of a frame. Pillow counts a few far sooner than NumPy sorts them."""
+    counted = Image.fromarray(frame).getcolors()
+    return pack_colors(np.array([color for _, color in counted]) if counted else frame).ravel()
 
 
 def merge_strays(shades: Shades, is_framed: bool) -> Shades:

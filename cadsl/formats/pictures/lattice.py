@@ -26,6 +26,9 @@ _MOST_DETOUR = 3
 _JITTER = 0.35
 """Pixels by which an edge is off its border through rounding alone."""
 
+_LEAST_ON_LINES = 0.75
+"""The share of the edges that lie at the sides of true grid lines."""
+
 _FAINTEST_LINE = 7
 _WIDEST_LINE = 0.6
 
@@ -86,7 +89,7 @@ def propose_lattices(rows: np.ndarray, span: Span, near: float | None = None) ->
         loss, lattice = _redraw(few, option, span) if option.count > 1 else (1, option)
         if loss <= _MOST_LOSS:
             found.append(_rate(lattice, loss, edges, span))
-    best = {it.count: it for it in sorted(found, key=lambda it: it.merit)}
+    best = {it.count: it for it in sorted(found, key=lambda it: it.merit) if it.merit}
     return sorted(best.values(), key=lambda it: -it.merit)
 
 
@@ -102,6 +105,8 @@ def _rate(lattice: Lattice, loss: float, edges: np.ndarray, span: Span) -> Latti
     credit = (2 if lattice.line else 1) * (1 if lattice.has_detail else 0.5)
     merit = credit * pitch**1.4 / blur / (loss + 0.003) ** 0.2
     reach = min(1.3, 0.27 * pitch) if pitch > 2.02 else 0.25
+    if lattice.line and shares @ (off < reach + 0.3) < _LEAST_ON_LINES:
+        merit = 0
     return replace(lattice, merit=merit, is_sharp=shares @ (off < reach) > 0.9)
 
 
@@ -134,8 +139,9 @@ def _find_rhythms(
     rates = np.fft.fftfreq(size)[: size // 2 + 1] % 1
     allowed = rates > 2.5 / rows.shape[1] if near is None else np.abs(rates * near - 1) < 0.05
     bends, shades = _add_squares(np.diff(rows, 2, axis=1)), rows.std(axis=0).sum(axis=1)
+    means = max(rows.mean(axis=0).T, key=np.std)
     seen: list[float] = []
-    for profile, shift in ((edges, 1), (bends, 1.5), (shades, 0.5)):
+    for profile, shift in ((edges, 1), (bends, 1.5), (shades, 0.5), (means, 0.5)):
         spectrum = np.fft.rfft(profile - profile.mean(), size)
         spectrum *= np.exp(-2j * np.pi * rates * (span.clear.start + shift))
         if profile is edges:
@@ -178,7 +184,8 @@ def _redraw(rows: np.ndarray, lattice: Lattice, span: Span) -> tuple[float, Latt
     excess = np.maximum(rows - np.maximum(left, right), np.minimum(left, right) - rows).clip(0)
     if lattice.pitch > 2.9 and lattice.count > 4:
         line = _measure_line(excess.mean(axis=0).max(axis=1), variances, middles, gaps)
-        lattice = replace(lattice, line=line if line <= _WIDEST_LINE * lattice.pitch else 0)
+        if 0 < line <= _WIDEST_LINE * lattice.pitch:
+            lattice = replace(lattice, line=line, has_detail=True)
     off = np.abs(np.arange(width) + span.clear.start + 0.5 - lattice.middles[gaps]) % lattice.pitch
     is_cell = np.abs(off - lattice.pitch / 2) >= (lattice.line / 2 + 1 if lattice.line else 0)
     stray = _add_squares(excess)[is_cell].sum() / total

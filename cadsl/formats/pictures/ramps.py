@@ -34,7 +34,7 @@ def propose_ramps(frames: np.ndarray, is_lossy: bool) -> Iterator[np.ndarray]:
 
 def undo_ramp(rgb: np.ndarray, ramp: np.ndarray) -> np.ndarray:
     """Colours as grays, each as light as it is far along the ramp."""
-    shades = list_shades(rgb.reshape(1, -1, 3))
+    shades = list_shades(rgb.reshape(1, -1, rgb.shape[-2], 3))
     levels = find_nearest(shades.palette, ramp).astype(np.uint8)
     return levels[shades.indices].repeat(3).reshape(rgb.shape)
 

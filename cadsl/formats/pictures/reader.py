@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cadsl.formats.pictures.choice import ADVICE, choose_layout
 from cadsl.formats.pictures.colors import (
     Shades,
     assign_states_by_color,
@@ -22,7 +23,7 @@ from cadsl.formats.pictures.decoding import (
     count_repeats,
     open_picture,
 )
-from cadsl.formats.pictures.layout import ADVICE, Layout, choose_layout
+from cadsl.formats.pictures.layout import Layout
 from cadsl.formats.pictures.own import read_own_cells
 from cadsl.formats.stored_frames import Crop, Frames
 from cadsl.formats.text import blame_file
