@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import rasterio
 import xarray
+from matplotlib.figure import Figure
 from PIL import Image
 
 from cadsl.api.inputs.frames import load_frames
@@ -60,3 +61,13 @@ def test_white_cells_show_on_a_transparent_ground(tmp_path):
     cells = CELLS[0] & CELLS[1]
     Image.fromarray(np.dstack([255 * cells.repeat(6, 0).repeat(6, 1)] * 4)).save(tmp_path / "a.png")
     assert np.array_equal(read(tmp_path / "a.png"), cells)
+
+
+def test_a_title_over_a_plot_without_axes_is_no_cells(tmp_path):
+    figure = Figure((4, 3))
+    axes = figure.subplots()
+    axes.imshow(CELLS[0], cmap="binary")
+    axes.set_title("Generation 0")
+    axes.axis("off")
+    figure.savefig(tmp_path / "a.png")
+    assert np.array_equal(read(tmp_path / "a.png"), CELLS[0])

@@ -7,6 +7,8 @@ from math import ceil, floor
 import numpy as np
 from scipy import ndimage
 
+from cadsl.formats.pictures.colors import pack_colors
+
 _INK = 24
 """The difference from the paper, in levels of 255, that compression does not leave by itself."""
 
@@ -70,11 +72,21 @@ def propose_areas(frames: np.ndarray) -> Iterator[Area]:
         for top in (rows[0], *gaps[gaps - rows[0] < _TALLEST_TITLE * len(ink)][:1]):
             columns = np.flatnonzero(ink[top:].any(axis=0))
             drawn.append(Area(Span(top, rows[-1] + 1), Span(columns[0], columns[-1] + 1)))
+        if drawn[1:] and _is_lettering(frames[0], drawn[0].rows.clear.start, drawn[1]):
+            yield drawn[1]
+            return
         spans = zip((drawn[0].rows, drawn[0].columns), ink.shape, strict=True)
         margins = [margin for it, side in spans for margin in (it.start, side - it.end)]
         is_padded = len(frames) == 1 and np.ptp(margins) <= 1 and margins[0] < min(ink.shape) / 6
         drawn.insert(int(is_padded), Area.around(frames))
         yield from drawn
+
+
+def _is_lettering(frame: np.ndarray, top: int, rest: Area) -> bool:
+    """Whether what lies above an area has far more shades than it, as smoothed letters have."""
+    parts = frame[top : rest.rows.clear.start], frame[rest.rows.clear, rest.columns.clear]
+    above, within = (len(np.unique(pack_colors(part))) for part in parts)
+    return above > 2 * within
 
 
 def _find_box(frame: np.ndarray, contrast: np.ndarray) -> Area | None:
