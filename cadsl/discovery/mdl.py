@@ -79,14 +79,15 @@ def count_sparse_table_bits(rows: np.ndarray, outcomes: np.ndarray, entries: np.
     # Most counts of a large table are 1, where the rising factorial is just its start.
     once, alone = entries == 1, totals == 1
     singles = np.bincount(outcomes[once], minlength=len(shares))
-    nats = _log_rising(_CONCENTRATIONS, totals[~alone]).sum(axis=1)
-    nats -= _log_rising(_CONCENTRATIONS * shares[outcomes[~once]], entries[~once]).sum(axis=1)
+    nats = log_rising(_CONCENTRATIONS, totals[~alone]).sum(axis=1)
+    nats -= log_rising(_CONCENTRATIONS * shares[outcomes[~once]], entries[~once]).sum(axis=1)
     nats += np.log(_CONCENTRATIONS[:, 0]) * (alone.sum() - once.sum())
     nats = nats.min() - singles[singles > 0] @ np.log(shares[singles > 0])
     return float(min(nats / log(2) + 2, count_entropy_bits(np.bincount(outcomes, entries))))
 
 
-def _log_rising(start: np.ndarray, steps: np.ndarray) -> np.ndarray:
+def log_rising(start: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The natural logarithm of the rising factorial."""
     return _log_gamma(start + steps) - _log_gamma(start)
 
 

@@ -15,6 +15,7 @@ from cadsl.discovery.data.observations import Observations, ObservedRun
 from cadsl.model.automaton import Automaton
 from cadsl.model.axes import ORDER, arrange_axes, restore_axes
 from cadsl.model.errors import CadslError
+from cadsl.model.rule import Rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,9 +68,11 @@ def turn_time_last(given: Sequence[DiscoveryInput]) -> Iterator[DiscoveryInput]:
 
 
 def build_history(
-    frame: ArrayLike, previous: ArrayLike | None, automaton: Automaton, given: DiscoveryInput
+    frame: ArrayLike, previous: ArrayLike | None, given: DiscoveryInput
 ) -> ObservedRun:
     """A frame or a batch, after the one before it or else after itself."""
+    observations = given.observations
+    automaton = Automaton(observations.states, observations.grid, (Rule("none", ()),))
     pair = [np.asanyarray(cells) for cells in (frame if previous is None else previous, frame)]
     dims, shapes = automaton.grid.dims, dict.fromkeys(cells.shape for cells in pair)
     if len(shapes) > 1 or pair[1].ndim - dims not in (0, 1):

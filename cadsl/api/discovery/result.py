@@ -30,7 +30,8 @@ from cadsl.api.inputs.setup import Setup
 from cadsl.discovery.checks.coverage import build_probe_frame
 from cadsl.discovery.checks.verdict import Verdict
 from cadsl.discovery.data.observations import Recording
-from cadsl.discovery.forecast import forecast
+from cadsl.discovery.explanation import Explanation
+from cadsl.discovery.forecasting.averaging import Forecaster
 from cadsl.discovery.remarks import Remark
 from cadsl.engine.allocation import make_allocation_planes
 from cadsl.formats.output import check_outputs, replace_atomically
@@ -60,6 +61,8 @@ class Findings:
     _given: DiscoveryInput
     _finding: ReplayedRule | None = None
     _doubts: tuple[Remark, ...] = ()
+    _explanations: tuple[Explanation, ...] = ()
+    _radius: int | None = None
 
     @property
     def has_rule(self) -> bool:
@@ -99,6 +102,11 @@ class Findings:
     def axes(self) -> str:
         """How the axes of the first array were read, such as `tyx`."""
         return self._given.reading.axes[0]
+
+    @property
+    def states(self) -> list[int]:
+        """The values of the states, in ascending order."""
+        return list(self._given.observations.states.values)
 
     @property
     def noise(self) -> float:
@@ -177,13 +185,17 @@ class Findings:
     ) -> np.ndarray:
         """The probability of each state one step after a frame or a batch, as `[*grid, state]`.
 
-        States are in ascending order. Cells outside the world get NaN, as do those next to a NaN.
+        It averages over all that the data leaves open, under any verdict, and over the values of
+        unseen cells. The last axis follows `states`. Only cells outside the world get NaN.
         `previous` is the frame before, and `step` the frame's time, for rules that depend on them.
         """
-        found, automaton = self._found.evidence.found, self._found.spec.automaton
-        history = build_history(frame, previous, automaton, self._given)
-        chances = forecast(found, automaton, history, step)
-        return chances.reshape(*np.shape(frame), len(automaton.states))
+        chances = self._forecaster.forecast(build_history(frame, previous, self._given), step)
+        return chances.reshape(*np.shape(frame), len(self.states))
+
+    @cached_property
+    def _forecaster(self) -> Forecaster:
+        is_exact = self.verdict == "exact"
+        return Forecaster(self._given.observations, self._explanations, is_exact, self._radius)
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -201,7 +213,7 @@ class Findings:
             "rivals": self.rivals,
             "recording": summarize_faults(self._recording),
             "axes": self.axes,
-            "states": list(self._given.observations.states.values),
+            "states": self.states,
         }
         return summary | self._summarize_rule() if self.has_rule else summary
 

@@ -110,8 +110,9 @@ def _build_findings(possible: list[DiscoveryInput], budget: Budget) -> Findings:
     shown = best or next(iter(result.explanations), None)
     cells = (shown.observations.as_given if shown else possible[0].observations).runs[0].cells
     reading = next(it for it in chain(possible, spares) if it.observations.runs[0].cells is cells)
+    ranked = tuple(dict.fromkeys(filter(None, (best, *result.explanations))))
     if best is None:
-        return Findings(judgement.verdict, complete, reading)
+        return Findings(judgement.verdict, complete, reading, None, (), ranked, budget.radius)
     writer = SpecWriter(best)
     spec, replayed = parse_spec(writer.code, name="the discovered spec"), 0
     if judgement.verdict == "exact":
@@ -123,7 +124,8 @@ def _build_findings(possible: list[DiscoveryInput], budget: Budget) -> Findings:
             judgement, complete = judgement.add(remark("unchecked")), False
     evidence = Evidence(best, writer, judgement.holdout, judgement.checks)
     finding = ReplayedRule(evidence, spec, replayed)
-    return Findings(judgement.verdict, complete, reading, finding, judgement.doubts)
+    verdict, doubts = judgement.verdict, judgement.doubts
+    return Findings(verdict, complete, reading, finding, doubts, ranked, budget.radius)
 
 
 def _refuse_lone_frame(given: DiscoveryInput, found: Findings) -> None:

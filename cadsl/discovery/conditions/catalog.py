@@ -199,6 +199,19 @@ def list_gap_conditions(states: int, dims: int, radius: int | None = None) -> li
     return options
 
 
+def list_forecast_families(shape: Neighborhood, states: int) -> list[Conditions]:
+    """The usual families of a shape, and those that only a few examples leave worth weighing."""
+    whole = with_centre(shape, shape.dims)
+    families = [*_list_families(shape, states), (make_total(whole, states),)]
+    families.append((SELF, make_total(shape, states)))
+    if states > 2:
+        families.append((apply("%", Sum(whole), states),))
+        families += [(make_count(state, whole),) for state in range(min(states, _FAMILY_STATES))]
+    if shape.dims == 1:
+        families.append((SELF, *list_cells(shape)))
+    return list(dict.fromkeys(families))
+
+
 def _list_families(shape: Neighborhood, states: int) -> Iterator[Conditions]:
     counts = [make_count(state, shape) for state in range(min(states, _FAMILY_STATES))]
     if (states, shape.size) != (2, 2):

@@ -133,3 +133,22 @@ def merge_tables(
     counts = np.zeros((len(first), examples.states), every.dtype)
     np.add.at(counts, rows, every)
     return ContingencyTable(conditions, examples.select(first), counts)
+
+
+def list_distinct_cases(cases: Cases, conditions: Sequence[Expr]) -> tuple[Cases, np.ndarray]:
+    """One case for each row that a list of cases has, and the number of each case's row."""
+    codes, size = encode_rows(cases, conditions)
+    occurs = np.zeros(size, bool)
+    occurs[codes] = True
+    return cases.select(_pick_one_of_each(codes, size)[occurs]), (np.cumsum(occurs) - 1)[codes]
+
+
+def find_rows(table: ContingencyTable, cases: Cases) -> np.ndarray:
+    """The row of a table that each of a list of cases falls in, or -1."""
+    codes, size = np.zeros(len(table) + len(cases), np.uint8), 1
+    for condition in table.conditions:
+        values = [it.evaluate(condition) for it in (table.examples, cases)]
+        codes, size = refine_codes(codes, size, np.concatenate(values))
+    rows = np.full(size, -1)
+    rows[codes[: len(table)]] = np.arange(len(table))
+    return np.asarray(rows[codes[len(table) :]])

@@ -1,0 +1,120 @@
+"""Cases whose windows hold unseen cells, written out in each way that they could be filled."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import log
+
+import numpy as np
+
+from cadsl.discovery.data.observations import Observations, ObservedRun
+from cadsl.discovery.data.windows import StepSpan, read_cells
+from cadsl.discovery.tables.cases import Cases, Window, expand_weights, join_cases
+from cadsl.model.expr import Cell
+from cadsl.model.grid import Edge
+from cadsl.model.states import States
+
+_MOST_FILLINGS, _LEAST_FILLINGS, _FILLED_VALUES = 256, 8, 1 << 25
+"""The fillings of one case. They are fewer where all together would hold more cells than that."""
+
+_FRAME_WEIGHT = 6.0
+"""In guessing an unseen cell, the frame's frequencies count as so many cells of its window."""
+
+
+@dataclass(frozen=True, eq=False)
+class Completions:
+    """Filled `cases`, each weighted by its chance, and the flat positions that they stand for.
+
+    The first `whole` of them had nothing to fill. `size` bounds the `places`.
+    """
+
+    cases: Cases
+    places: np.ndarray
+    whole: int
+    size: int
+
+    def average(self, values: np.ndarray) -> np.ndarray:
+        """`[place, column]` from `[case, column]`, with 0 where there is no case."""
+        means = np.zeros((self.size, values.shape[1]))
+        means[self.places[: self.whole]] = values[: self.whole]
+        if self.whole < len(self.places):
+            weights, places = expand_weights(self.cases)[self.whole :], self.places[self.whole :]
+            for mean, column in zip(means.T, values[self.whole :].T, strict=True):
+                mean += np.bincount(places, column * weights, self.size)
+        return means
+
+
+def complete_cases(
+    observations: Observations, span: StepSpan, window: Window, wanted: np.ndarray
+) -> Completions:
+    """The updates of a span that a mask marks, with holes and cells past unknown edges filled."""
+    run, states = span.run, len(observations.states)
+    outcomes = run.cells[span.samples, span.times.start + 1 : span.times.stop + 1]
+    slab = Cases(
+        read_cells(observations, span, window, run.cells), outcomes, states, observations.dims
+    )
+    is_whole, seen = wanted, {}
+    if run.seen is not None or None in observations.edges:
+        seen = _read_seen(observations, span, window)
+        is_whole = np.logical_and.reduce([wanted, *seen.values()])
+    places = [np.flatnonzero(is_whole)]
+    parts = [slab.gather(places[0])]
+    if len(open_places := np.flatnonzero(wanted & ~is_whole)):
+        unseen = ~np.array([seen[cell].ravel()[open_places] for cell in window])
+        shares = estimate_shares(run, states)
+        for numbers, filled in _fill_cases(slab.gather(open_places), unseen, shares):
+            places.append(open_places[numbers])
+            parts.append(filled)
+    return Completions(join_cases(parts), np.concatenate(places), len(places[0]), wanted.size)
+
+
+def estimate_shares(run: ObservedRun, states: int) -> np.ndarray:
+    """How common each state is in a run. None is ruled out."""
+    counts = np.full(states, 0.5)
+    found = run.frequencies.sum(axis=(0, 1))[:states]
+    counts[: len(found)] += found
+    return np.asarray(counts / counts.sum())
+
+
+def _read_seen(
+    observations: Observations, span: StepSpan, window: Window
+) -> dict[Cell, np.ndarray]:
+    edges = [
+        Edge("fixed", int(bool(e))) if not e or e.kind == "fixed" else e for e in observations.edges
+    ]
+    marks = replace(observations, edges=tuple(edges), states=States.numbered(2))
+    run = span.run
+    seen = read_cells(
+        marks, span, window, np.ones(run.cells.shape, bool) if run.seen is None else run.seen
+    )
+    return {c: np.ones(it.shape, bool) if c.plane == "phase" else it for c, it in seen.items()}
+
+
+def _fill_cases(
+    cases: Cases, unseen: np.ndarray, shares: np.ndarray
+) -> Iterator[tuple[np.ndarray, Cases]]:
+    """Fillings for `unseen[cell, case]`, and the case behind each: all if few, or else a draw.
+
+    Each unseen cell follows the states of its window's other cells, and the `shares`.
+    """
+    states, rng = cases.states, np.random.default_rng(0)
+    cells = np.array(list(cases.columns.values()))
+    near = np.array([((cells == state) & ~unseen).sum(axis=0) for state in range(states)]).T
+    chances = near + _FRAME_WEIGHT * shares
+    chances /= chances.sum(axis=1, keepdims=True)
+    most = int(np.clip(_FILLED_VALUES // cells.size, _LEAST_FILLINGS, _MOST_FILLINGS))
+    holes = unseen.sum(axis=0)
+    for count in np.unique(holes).tolist():
+        is_listed = count * log(states) <= log(most)
+        ways = states**count if is_listed else most // 2
+        numbers = np.flatnonzero(holes == count).repeat(ways)
+        if is_listed:
+            fills = np.arange(len(numbers))[:, None] // states ** np.arange(count) % states
+            weights = chances[numbers[:, None], fills].prod(axis=1)
+        else:
+            draws = rng.random((len(numbers), count))
+            fills = sum(draws > bound[numbers, None] for bound in chances.cumsum(axis=1).T[:-1])
+            weights = np.full(len(numbers), 1 / ways)
+        filled = cells.T[numbers]
+        filled[unseen.T[numbers]] = np.ravel(fills)
+        columns = dict(zip(cases.window, np.ascontiguousarray(filled.T), strict=True))
+        yield numbers, Cases(columns, cases.outcomes[numbers], states, cases.dims, weights)
