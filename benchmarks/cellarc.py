@@ -66,9 +66,8 @@ def main() -> None:
         groups["all"].append(score_episode(episode))
         if "family" in episode:
             groups[episode["family"]].append(groups["all"][-1])
-    print(
-        "| family | episodes | cells right | claimed | median CPU s | worst |\n|---|---|---|---|---|---|"
-    )
+    print("| family | episodes | cells right | claimed | median CPU s | worst |")
+    print("|---" * 6 + "|")
     for name, scores in groups.items():
         print(format_row(name, scores))
 

@@ -123,7 +123,7 @@ def _read_sample(view: Observations, window: Window) -> _Sample:
             picked = np.zeros(targets.shape, bool)
             picked.flat[places[:: -(-len(places) // _PARTIAL_CASES)]] = True
             filled = complete_cases(view, span, window, picked)
-            partial.append((filled, len(places) / np.count_nonzero(picked)))
+            partial.append((filled, len(places) / int(picked.sum())))
     return _Sample(join_cases(whole), partial)
 
 
