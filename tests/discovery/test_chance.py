@@ -33,8 +33,7 @@ def test_a_forest_fire_comes_out_with_its_formula():
     assert_within_three_errors(estimates["escape with no neighbor"], 0.99)
     chances = found.predict_proba(frames[-1])
     assert np.allclose(chances.sum(axis=-1), 1)
-    burnt = chances[frames[-1] == 2][:, 0]  # rare neighborhoods leave a little doubt
-    assert burnt.mean() > 0.995 and burnt.min() > 0.5
+    assert np.allclose(chances[frames[-1] == 2], [1, 0, 0], atol=1e-4)
 
 
 def test_a_fire_that_always_spreads_needs_no_formula():

@@ -194,8 +194,8 @@ class Findings:
 
     @cached_property
     def _forecaster(self) -> Forecaster:
-        is_exact = self.verdict == "exact"
-        return Forecaster(self._given.observations, self._explanations, is_exact, self._radius)
+        is_law = self.verdict in ("exact", "stochastic")
+        return Forecaster(self._given.observations, self._explanations, is_law, self._radius)
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""

@@ -17,6 +17,9 @@ from cadsl.discovery.schemes.synchronous import Synchronous
 _NEGLIGIBLE = 1e-3
 """Models with less of the posterior than this are not asked."""
 
+_SURE = 1 - 1e-6
+"""Only a certain clause of a stochastic rule, which leaves 1e-7 to other states, is above this."""
+
 Model = Callable[[Query], np.ndarray]
 
 
@@ -24,13 +27,13 @@ Model = Callable[[Query], np.ndarray]
 class Forecaster:
     """What some observations say of the step after any frame.
 
-    `explanations` come best first, and `is_exact` is the verdict on the best. Tables look no
-    further than `radius`. Nothing is fitted until a forecast needs it.
+    `explanations` come best first, and `is_law` says that the best passed its checks. Tables look
+    no further than `radius`. Nothing is fitted until a forecast needs it.
     """
 
     observations: Observations
     explanations: Sequence[Explanation] = ()
-    is_exact: bool = False
+    is_law: bool = False
     radius: int | None = None
 
     def forecast(self, history: ObservedRun, step: int) -> np.ndarray:
@@ -44,8 +47,8 @@ class Forecaster:
         if states == 1:
             return np.where(is_open[:, None], 1.0, np.nan)
         chances = np.zeros((is_open.size, states))
-        if self.is_exact:
-            chances = self._forecast_exactly(query)
+        if self.is_law:
+            chances = self._forecast_sure_cells(query)
             is_open = is_open & (chances @ np.ones(states) == 0)
         if is_open.any():
             rest = replace(query, wanted=is_open.reshape(query.wanted.shape))
@@ -53,13 +56,16 @@ class Forecaster:
         chances[~query.wanted.ravel()] = np.nan
         return chances
 
-    def _forecast_exactly(self, query: Query) -> np.ndarray:
-        """1 for the state that the exact rule is sure of, whatever is in doubt, and else 0."""
+    def _forecast_sure_cells(self, query: Query) -> np.ndarray:
+        """The law's chances where it is sure of the state, whatever is in doubt, and else 0."""
         best = self.explanations[0]
         view = best.observations
         if any(doubt.topic == "edges" for doubt in best.doubts):
             view = view.forget_edges()
-        return (forecast_by_rules(best, query, view) > 1 - 1e-12).astype(float)
+        chances = forecast_by_rules(best, query, view)
+        if best.is_random:
+            return np.asarray(chances * (chances.max(axis=1, keepdims=True) > _SURE))
+        return (chances > 1 - 1e-12).astype(float)
 
     @cached_property
     def _models(self) -> list[tuple[float, Model]]:
