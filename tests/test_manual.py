@@ -15,7 +15,7 @@ from cadsl.model import limits
 from tests.command import cadsl_command
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^(?:<!-- (\S+) -->\n)?```(\S*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -24,7 +24,7 @@ def text_of(page):
 
 
 @pytest.mark.xdist_group("tensorflow")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_examples_run(page, folder):
     names = {}
     for file, language, code in BLOCK.findall(text_of(page)):
@@ -42,7 +42,7 @@ def test_examples_run(page, folder):
                     assert result.status == 0, f"{words}: {result.err}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(
         r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", text_of(page))
@@ -56,7 +56,9 @@ def test_links_lead_somewhere(page):
 
 def test_every_limit_is_stated():
     stated = set(
-        re.findall(r"^\| (.*) \| ([\d,]+) \|$", text_of(ROOT / "docs/limits.md"), re.MULTILINE)
+        re.findall(
+            r"^\| (.*) \| ([\d,]+) \|$", text_of(ROOT / "docs/reference/limits.md"), re.MULTILINE
+        )
     )
     defined = [value for value in vars(limits).values() if isinstance(value, limits.Limit)]
     assert stated == {(limit.name, f"{limit.most:,}") for limit in defined}

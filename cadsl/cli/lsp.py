@@ -14,7 +14,7 @@ def lsp(
     """Serve an editor: errors as you type, completion, hover and go to definition.
 
     The editor starts this command, and speaks the Language Server Protocol on its standard input
-    and output. docs/editors.md sets up VS Code and Neovim.
+    and output. docs/tasks/editors.md sets up VS Code and Neovim.
     """
     from cadsl.lsp.server import serve
 

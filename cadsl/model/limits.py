@@ -1,4 +1,4 @@
-"""How large an input may be. `docs/limits.md` states these for users."""
+"""How large an input may be. `docs/reference/limits.md` states these for users."""
 
 from dataclasses import dataclass
 

@@ -12,6 +12,8 @@ def code_blocks(path):
 
 
 REFERENCE = [
-    code for page in ("language", "layers") for code in code_blocks(ROOT / f"docs/{page}.md")
+    code
+    for page in ("language", "layers")
+    for code in code_blocks(ROOT / f"docs/reference/{page}.md")
 ]
 BARE_SPECS = REFERENCE + ["".join(code_blocks(path)) for path in GALLERY]

@@ -1,1 +1,1 @@
-"""Rules compiled to SIMD machine code for the host. `docs/engine.md` has the overview."""
+"""Rules compiled to SIMD machine code for the host. See `docs/how-it-works/engine.md`."""
