@@ -119,14 +119,14 @@ class CellularAutomaton:
         backend: str = "auto",
         resume: str | Path | None = None,
         save_state: str | Path | None = None,
-        output: str | Path | None = None,
+        output: Outputs = None,
         scale: int | None = None,
         **options: Unpack[RunOptions],
     ) -> np.ndarray:
         """The start and the frame after each of `steps` steps, as `[t, *grid]` or `[s, t, *grid]`.
 
         `final` gives the last frame alone, with no time axis, and `every` thins the frames. A
-        start with one axis more than the grid is a batch. `output` writes the frames to a file as
+        start with one axis more than the grid is a batch. `output` writes the frames to files as
         well; `write` does only that. `until="stable"` ends with the first step that changes
         nothing. `show` names a layer to give in place of the states, as a spec without states does
         anyway. Other options are those of `replace`.
@@ -136,8 +136,7 @@ class CellularAutomaton:
             from cadsl.api.outputs.frames import write_run
 
             run.check_outputs(save_state, output)
-            twin = replace(run, simulation=run.simulation.fork())
-            write_run(twin, Path(output), final, every, scale, None)
+            write_run(run.fork(), output, final, every, scale, None)
         return record_run(run, final, every, save_state)
 
     @check_keywords
@@ -182,7 +181,7 @@ class CellularAutomaton:
     @check_keywords
     def write(
         self,
-        output: str | Path,
+        output: str | Path | Sequence[str | Path],
         start: ArraySource | None = None,
         steps: int | None = None,
         *,
@@ -196,11 +195,11 @@ class CellularAutomaton:
         save_state: str | Path | None = None,
         **options: Unpack[RunOptions],
     ) -> None:
-        """Stream the frames of `run` to a file, in the format that its extension names."""
+        """Stream the frames of `run` to a file or several, in the formats that they name."""
         from cadsl.api.outputs.frames import write_run
 
         run = shorten_run(self._begin(start, steps, backend, resume, options, show), until, every)
-        write_run(run, Path(output), final, every, scale, save_state)
+        write_run(run, output, final, every, scale, save_state)
 
     @check_keywords
     def simulation(self, backend: str = "auto", **options: Unpack[Overrides]) -> Simulation:

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, echo
+from typer import Argument, Context, Option, echo
+from typer.core import TyperCommand
 
 from cadsl.model.errors import CadslError
 
@@ -105,6 +106,17 @@ HeadersOption = Annotated[
         help="Whether a table's first row, column, both or none number its cells.",
     ),
 ]
+
+
+class Command(TyperCommand):
+    """Refuses a second file for an option that takes one, of which Typer would keep the last."""
+
+    def parse_args(self, ctx: Context, args: list[str]) -> list[str]:  # type: ignore[override]
+        *_, given = self.make_parser(ctx).parse_args(list(args))
+        for option in given:
+            if option.metavar == "FILE" and not option.multiple and given.count(option) > 1:
+                raise CadslError(f"`cadsl {self.name}` takes one {option.opts[-1]}, not several")
+        return super().parse_args(ctx, args)
 
 
 def tell(notes: Iterable[str]) -> None:

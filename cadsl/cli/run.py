@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Context, Exit, Option
-from typer.core import TyperCommand
 
 from cadsl.cli import options
 from cadsl.cli.watch import Watcher
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
     from cadsl.api.outputs.started_run import StartedRun
 
 
-class RunCommand(TyperCommand):
+class RunCommand(options.Command):
     """Lets `--samples` stand without a number, for a batch as large as `--init` has."""
 
     def parse_args(self, ctx: Context, args: list[str]) -> list[str]:  # type: ignore[override]
@@ -72,12 +71,13 @@ def run(
     ] = None,
     resume: Annotated[Path | None, Option(metavar="FILE", help="Go on from a saved state.")] = None,
     output: Annotated[
-        Path | None,
+        list[Path] | None,
         Option(
             "--output",
             "-o",
             metavar="FILE",
-            help="Write .npy, .npz, .csv, .txt, .tif, .rle, .mc, .png or .gif, and draw nothing.",
+            help="Write .npy, .npz, .csv, .txt, .tif, .rle, .mc, .png, .gif, .mp4 or .webm, "
+            "and draw nothing; may repeat.",
         ),
     ] = None,
     scale: Annotated[
@@ -98,7 +98,8 @@ def run(
         "previous": previous, "allocation": allocation, "axes": axes, "missing": missing,
         "outside": outside, "headers": headers,
     }  # fmt: skip
-    params, watcher = options.parse_params(assignments), Watcher([output, save_state])
+    outputs, params = output or [], options.parse_params(assignments)
+    watcher = Watcher([*outputs, save_state])
     delivery = _Delivery(save_state, final, every, scale, spec.name if spec else rule or "")
 
     def run_once() -> None:
@@ -112,12 +113,12 @@ def run(
         watcher.add(setup.inputs)
         if not setup.spec.automaton.rules:
             asked = [*given.values(), final or None, every, until, show, save_state, resume]
-            wants_spec = output is None or output.suffix.lower() in (".ca", ".md")
+            wants_spec = [path.suffix.lower() for path in outputs] in ([], [".ca"], [".md"])
             if wants_spec and all(option is None for option in asked):
                 from cadsl.cli.discover import run_task
 
-                return run_task(setup, output=output, seed=seed)
-            check_run_outputs(setup, resume, save_state, output)
+                return run_task(setup, output=outputs[0] if outputs else None, seed=seed)
+            check_run_outputs(setup, resume, save_state, outputs)
             setup = _solve_task(setup)
         with show_progress("Starting"):
             begun = begin_run(setup, backend, resume, show, **(given | {"seed": seed}))
@@ -127,7 +128,7 @@ def run(
         if watch:
             watcher.add(begun.setup.inputs)
             begun.simulation.on_step = watcher.stop_if_saved
-        return delivery.draw(begun) if output is None else delivery.write(begun, output)
+        return delivery.write(begun, outputs) if outputs else delivery.draw(begun)
 
     if not watch:
         return run_once()
@@ -168,13 +169,14 @@ class _Delivery:
         play(run, run.automaton, begun.steps, self.every, self.final, self.title, shading)
         begun.save(self.save_state)
 
-    def write(self, begun: "StartedRun", output: Path) -> None:
+    def write(self, begun: "StartedRun", outputs: list[Path]) -> None:
         from cadsl.api.outputs.frames import write_run
         from cadsl.render.runs.view import watch_run
 
         with watch_run(begun.simulation, begun.simulation.step + begun.steps):
-            write_run(begun, output, self.final, self.every or 1, self.scale, self.save_state)
+            write_run(begun, outputs, self.final, self.every or 1, self.scale, self.save_state)
         held = begun.shown.name if begun.shown else "the states"
         others = ", ".join(name for name in begun.simulation.layers if name != held)
-        if others and output.suffix.lower() != ".npz":
-            options.tell([f"{output} holds {held}. For {others}, add --show LAYER or write .npz."])
+        if others and all(path.suffix.lower() != ".npz" for path in outputs):
+            advice = f"For {others}, add --show LAYER or write .npz."
+            options.tell(f"{path} holds {held}. {advice}" for path in outputs)

@@ -99,6 +99,12 @@ class Frames:
             f"{what} has cells that are missing, masked or NaN, as at {where}; a run needs them all"
         )
 
+    def mark_holes(self) -> np.ndarray:
+        """A copy of the values, with NaN in each hole."""
+        if self.hidden is None or not self.hidden.any():
+            return np.array(self.array)
+        return np.where(self.hidden, np.nan, self.array)
+
     def make_raster(self) -> Raster | None:
         """The values of a layer with their place, if they came from a raster."""
         if self.profile is None:

@@ -23,6 +23,7 @@ from cadsl.model.expr import (
     Table,
     Toward,
     chain,
+    rebuild,
     walk,
 )
 
@@ -82,7 +83,7 @@ def _interpret(node: Expr, children: list[Meanings]) -> Meanings:
     if not children:
         return Meanings(node, node, node, _brings_reals(node))
     wholes, chances, measures, reals, quotients, misuses = map(list, zip(*children, strict=True))
-    whole, measure = _rebuild(node, wholes), _rebuild(node, measures)
+    whole, measure = rebuild(node, wholes), rebuild(node, measures)
     op = node.op if isinstance(node, Apply) else ""
     misuse = next(filter(None, misuses), None)
     _check_operands(node, any(reals), any(quotients))
@@ -104,7 +105,7 @@ def _interpret(node: Expr, children: list[Meanings]) -> Meanings:
         whole = _multiply_out(wholes[0], int(exponent or 0))
     elif op in (*REAL_OPERATIONS, "logistic") and op != "/":
         has_reals = True
-    return Meanings(whole, _rebuild(node, chances), measure, has_reals, has_quotient, misuse)
+    return Meanings(whole, rebuild(node, chances), measure, has_reals, has_quotient, misuse)
 
 
 def _check_operands(node: Expr, has_reals: bool, has_quotient: bool) -> None:
@@ -142,10 +143,6 @@ def _multiply_out(base: Expr, exponent: int) -> Expr:
         return base if exponent else TRUE
     root = _multiply_out(base, exponent // 2)
     return chain("*", [root, root, *[base] * (exponent % 2)])
-
-
-def _rebuild(node: Expr, children: list[Expr]) -> Expr:
-    return node if tuple(children) == node.children else node.with_children(children)
 
 
 def _get_constant(node: Expr) -> int | float | None:

@@ -375,6 +375,11 @@ def walk(roots: Iterable[Expr], leaves: Container[Expr] = ()) -> list[Expr]:
     return list(done)
 
 
+def rebuild(node: Expr, children: Sequence[Expr]) -> Expr:
+    """`node.with_children`, at no cost where the children are those that it has."""
+    return node if tuple(children) == node.children else node.with_children(children)
+
+
 def rewrite(
     roots: Sequence[Expr], change: Callable[[Expr], Expr], kept: Container[Expr] = ()
 ) -> list[Expr]:
@@ -384,5 +389,5 @@ def rewrite(
         if node in kept:
             new[node] = node
         else:
-            new[node] = change(node.with_children([new[child] for child in node.children]))
+            new[node] = change(rebuild(node, [new[child] for child in node.children]))
     return [new[root] for root in roots]

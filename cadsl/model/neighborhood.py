@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations, product
 from math import isqrt
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 from cadsl.model import limits
@@ -74,15 +75,20 @@ class Neighborhood:
     def of(cls, cells: Iterable[Offset] | Mapping[Offset, Weight]) -> "Neighborhood":
         """Listed offsets, each of weight 1 unless a mapping says otherwise."""
         weights = cells if isinstance(cells, Mapping) else dict.fromkeys(cells, 1)
-        places = sorted((place for place in weights if weights[place]), key=reading_order)
-        return cls("cells", cells=tuple((place, _simplify(weights[place])) for place in places))
+        listed = [(place, _simplify(weight)) for place, weight in weights.items() if weight]
+        return cls("cells", cells=tuple(sorted(listed, key=lambda cell: reading_order(cell[0]))))
+
+    def __hash__(self) -> int:
+        """Of a sample of the cells, since every node that holds a large kernel is hashed."""
+        return hash((self.shape, self.radius, self.cells[:: len(self.cells) // 256 + 1]))
 
     @cached_property
     def reach(self) -> Offset:
         """The greatest distance from the centre along each axis."""
         if self.shape != "cells":
             return make_offset(*[self.radius] * self.dims)
-        return make_offset(*(max((abs(p[a]) for p, _ in self.cells), default=0) for a in range(3)))
+        axes = (set(map(itemgetter(axis), self.weights)) for axis in range(3))
+        return make_offset(*(max(map(abs, parts), default=0) for parts in axes))
 
     @cached_property
     def spans(self) -> tuple[Span, ...]:
@@ -111,6 +117,8 @@ class Neighborhood:
     @cached_property
     def weights(self) -> dict[Offset, int]:
         """Every offset with its weight, in reading order."""
+        if self.shape == "cells":
+            return dict(self.cells)
         return {
             (dx, span.dy, span.dz): span.weight
             for span in self.spans
@@ -120,12 +128,12 @@ class Neighborhood:
     @cached_property
     def size(self) -> int:
         """The number of cells."""
-        return sum(span.last - span.first + 1 for span in self.spans)
+        return len(self.cells) or sum(span.last - span.first + 1 for span in self.spans)
 
     @cached_property
     def weight_range(self) -> tuple[int, int]:
         """The sum of the negative weights and the sum of the positive ones."""
-        totals = [span.weight * (span.last - span.first + 1) for span in self.spans]
+        totals = [weight for _, weight in self.cells] or [self.size]
         return sum(t for t in totals if t < 0), sum(t for t in totals if t > 0)
 
     @cached_property

@@ -38,8 +38,10 @@ class Shading:
         self.states = States(tuple(range(count)), (), ramp.sample(count), tuple(glyphs))
 
     def widen(self, arrays: Iterable[np.ndarray]) -> None:
-        """Take in some values. If the ends are fixed, the arrays are not even fetched."""
-        for values in () if self.is_fixed else arrays:
+        """Take in some values, unless the ends are fixed."""
+        if self.is_fixed:
+            return
+        for values in arrays:
             self.low = min(self.low, values.min().item())
             self.high = max(self.high, values.max().item())
 

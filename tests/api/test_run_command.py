@@ -37,6 +37,42 @@ def test_a_batch_streams_to_the_array_that_python_returns(monkeypatch):
     assert np.array_equal(np.load("out.npy"), expected)
 
 
+def test_every_output_is_written_as_it_would_be_alone(folder):
+    line, names = "run specs/forest_fire.ca --size 9x7 --steps 6", ["a.gif", "b.npy", "c.png"]
+    succeed(f"{line} -o {' -o '.join(names)} --save-state state.npz")
+    assert np.load("state.npz")["step"] == 6
+    for name in names:
+        succeed(f"{line} -o alone_{name}")
+        assert (folder / name).read_bytes() == (folder / f"alone_{name}").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("run specs/life.ca --samples 2 -o a.npy -o b.rle", "RLE holds one run"),
+        ("run specs/life.ca -o a.npy -o b.doc", "names no format"),
+        ("run specs/life.ca -o a.npy -o a.npy", "same name"),
+        ("run specs/life.ca -o a.npy --init a.rle --init b.rle", "takes one --init"),
+        ("compile specs/life.ca -o a.npz --output=b.rule", "takes one -o"),
+        ("discover data.npy -o a.ca -o b.ca", "takes one -o"),
+    ],
+)
+def test_no_file_is_dropped_in_silence_and_a_refusal_writes_none(folder, line, cause):
+    result = cadsl_command(line)
+    assert result.status == 2 and cause in result.err
+    assert not list(folder.glob("[ab].*"))
+
+
+@pytest.mark.parametrize("room", [1 << 28, 0])
+def test_a_ramp_finds_its_ends_in_one_run_if_the_frames_fit(folder, monkeypatch, room):
+    rising = cadsl.parse("layer u real; grid 4 x 4; rule { _ -> u = u + 1 }")
+    monkeypatch.setattr("cadsl.render.runs.layers._MOST_HELD_BYTES", room)
+    if room:
+        monkeypatch.delattr(simulation.Simulation, "fork")
+    rising.write("u.gif", steps=5)
+    assert b"range=0.0..5.0" in (folder / "u.gif").read_bytes()
+
+
 def test_an_archive_holds_the_start_and_the_allocation(folder):
     (folder / "pair.ca").write_text(
         "rule a = wolfram 0\nrule b = wolfram 255\nallocate random a, b"

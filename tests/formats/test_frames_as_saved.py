@@ -8,6 +8,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from cadsl.api.inputs.frames import load_frames
+from cadsl.formats.arrays.number_text import parse_numbers
+from cadsl.model.errors import CadslError
 
 CELLS = np.random.default_rng(0).integers(0, 2, (4, 24, 32), dtype=np.uint8)
 CODES = CELLS * 100 + 111
@@ -71,3 +73,16 @@ def test_a_title_over_a_plot_without_axes_is_no_cells(tmp_path):
     axes.axis("off")
     figure.savefig(tmp_path / "a.png")
     assert np.array_equal(read(tmp_path / "a.png"), CELLS[0])
+
+
+@pytest.mark.parametrize(
+    ("text", "cells"),
+    [(",0\n0,1\n1,1\n2,0\n", [[1], [1], [0]]), (",0,1\n0,1,1\n", [1, 1]), (",0\n0,1\n", [1])],
+)
+def test_the_smallest_tables_of_pandas_lose_their_index(text, cells):
+    assert parse_numbers(text, "tiny.csv").array.tolist() == cells
+
+
+def test_one_row_under_a_short_header_is_ambiguous():
+    with pytest.raises(CadslError, match="--headers column"):
+        parse_numbers("V1 V2 V3\n1 0 1 1\n", "tiny.txt")

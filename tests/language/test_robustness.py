@@ -38,6 +38,18 @@ PAST_A_LIMIT = {
     "radius": ("neighborhood moore 1000000; rule {}", "radius"),
     "reach": (rule("cell(501)"), "radius"),
     "neighbors": ("neighborhood {(-500..500, -500..500, 0..9)}; rule {}", "neighborhood"),
+    "nested neighbors": (
+        "grid 9 x 9 fixed; layer u real; rule { _ -> u = "
+        + "max(other.(" * 12
+        + "u"
+        + "))" * 12
+        + " }",
+        "spells out",
+    ),
+    "shifted kernels": (
+        "grid 9 x 9 fixed; let n = sum(moore 500) + sum(disc 500); rule { _ -> n(1, 0) > 0 }",
+        "shifts or weighs",
+    ),
     "run count": ('rule {}; init rle "1000000000000o!"', "along one axis"),
     "steps": ("rule {}; steps 10000000000000000", "steps"),
 }

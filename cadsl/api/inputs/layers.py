@@ -29,12 +29,12 @@ class LoadedLayers:
     @cached_property
     def arrays(self) -> dict[str, np.ndarray]:
         """The values, with NaN for holes."""
-        return {name: _mark_with_nan(frames) for name, frames in self.frames.items()}
+        return {name: frames.mark_holes() for name, frames in self.frames.items()}
 
     @cached_property
     def values(self) -> dict[str, np.ndarray | Raster]:
         """The same for a spec, which takes a raster whole so that it can be aligned."""
-        return {name: it.make_raster() or _mark_with_nan(it) for name, it in self.frames.items()}
+        return {name: it.make_raster() or it.mark_holes() for name, it in self.frames.items()}
 
 
 def load_layers(given: Layers | None) -> LoadedLayers:
@@ -59,12 +59,6 @@ def _load_layer(name: str, source: FrameSource) -> Frames:
         raise
     arrays = [part.hide_outside() for part in arrays]
     return stack_frames(arrays) if others else arrays[0]
-
-
-def _mark_with_nan(frames: Frames) -> np.ndarray:
-    if frames.hidden is None:
-        return np.array(frames.array)
-    return np.where(frames.hidden, np.nan, frames.array)
 
 
 def choose_shown_layer(automaton: Automaton, show: str | None) -> Layer | None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import wraps
 from inspect import signature
 from numbers import Integral
+from os import PathLike
 from pathlib import Path
 from typing import Any, ParamSpec, TypedDict, TypeVar, cast, get_args
 
@@ -124,6 +125,11 @@ def drop_frame_options(options: Overrides) -> Overrides:
     """The options that are no `FrameOptions`."""
     names = FrameOptions.__annotations__
     return cast(Overrides, {name: value for name, value in options.items() if name not in names})
+
+
+def list_outputs(given: Outputs) -> list[Path]:
+    """The files of the option `output`."""
+    return [*map(Path, [given] if isinstance(given, str | PathLike) else given or [])]
 
 
 def format_flag(option: str) -> str:

@@ -1,4 +1,4 @@
-"""A run written to a file, in the format that the extension names."""
+"""A run written to files, each in the format that its extension names."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -9,7 +9,7 @@ from tempfile import TemporaryFile
 
 import numpy as np
 
-from cadsl.api.inputs.options import check_every
+from cadsl.api.inputs.options import Outputs, check_every, list_outputs
 from cadsl.api.outputs.started_run import StartedRun
 from cadsl.formats.arrays.writing import Spool, Streamed, wrap_whole, write_npy, write_npz
 from cadsl.formats.output import replace_atomically
@@ -200,18 +200,29 @@ _WRITERS: dict[str, Callable[[Path, _Output], None]] = {
 
 def write_run(
     run: StartedRun,
-    path: Path,
+    outputs: Outputs,
     final: bool,
     every: int,
     scale: int | None,
     save_state: str | Path | None,
 ) -> None:
-    """Run to the end, writing the frames as they come. A failure leaves `path` as it was."""
-    writer = next((w for end, w in _WRITERS.items() if path.name.lower().endswith(end)), None)
-    if writer is None:
-        known = ", ".join(_WRITERS)
-        raise CadslError(f"the extension names no format; use one of {known}", Location(str(path)))
-    run.check_outputs(save_state, path)
-    with replace_atomically(path) as scratch:
-        writer(scratch, _Output(run, final, check_every(every), scale))
+    """Run to the end, writing the frames as they come. A failure leaves every file as it was.
+
+    Each format wants other frames, so all files but the last are written from a twin of the run.
+    """
+    writers = [(path, _choose_writer(path)) for path in list_outputs(outputs)]
+    run.check_outputs(save_state, outputs)
+    with ExitStack() as unfinished:
+        for number, (path, writer) in enumerate(writers, start=1):
+            scratch = unfinished.enter_context(replace_atomically(path))
+            own = run if number == len(writers) else run.fork()
+            writer(scratch, _Output(own, final, check_every(every), scale))
         run.save(save_state)
+
+
+def _choose_writer(path: Path) -> Callable[[Path, _Output], None]:
+    for ending, writer in _WRITERS.items():
+        if path.name.lower().endswith(ending):
+            return writer
+    known = ", ".join(_WRITERS)
+    raise CadslError(f"the extension names no format; use one of {known}", Location(str(path)))

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from cadsl.analysis.summary import Summary
-from cadsl.api.inputs.options import Outputs
+from cadsl.api.inputs.options import Outputs, list_outputs
 from cadsl.formats.output import replace_atomically
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.states import States
@@ -18,7 +18,7 @@ _KINDS = {".zarr": "store", ".csv": "table", ".png": "plot", ".svg": "plot", ".p
 def sort_outputs(given: Outputs, kinds: Collection[str]) -> dict[str, Path]:
     """The outputs by their kinds, which their extensions say: `store`, `table` or `plot`."""
     paths: dict[str, Path] = {}
-    for path in map(Path, [given] if isinstance(given, str | Path) else given or []):
+    for path in list_outputs(given):
         kind = _KINDS.get(path.suffix.lower(), "")
         if kind not in kinds or kind in paths:
             listed = ", ".join(f"one {kind} ({_list_suffixes(kind)})" for kind in kinds)

@@ -1,11 +1,12 @@
 """A run as users see it: state values, with only the axes that they asked for."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from cadsl.api.inputs.options import Outputs, list_outputs
 from cadsl.api.inputs.setup import Setup
 from cadsl.engine.simulation import Simulation
 from cadsl.formats.output import check_outputs
@@ -60,9 +61,11 @@ class StartedRun:
             for t in range(chunk.shape[1]):
                 yield self.decode(chunk[:, t].copy())
 
-    def check_outputs(
-        self, save_state: str | Path | None, output: str | Path | None = None
-    ) -> None:
+    def fork(self) -> "StartedRun":
+        """A twin that goes on from here by itself."""
+        return replace(self, simulation=self.simulation.fork())
+
+    def check_outputs(self, save_state: str | Path | None, output: Outputs = None) -> None:
         """Refuse outputs that cannot be written or would destroy an input."""
         check_run_outputs(self.setup, self.resumed_from, save_state, output)
 
@@ -75,12 +78,12 @@ class StartedRun:
 
 
 def check_run_outputs(
-    setup: Setup, resumed: Path | None, save_state: str | Path | None, output: str | Path | None
+    setup: Setup, resumed: Path | None, save_state: str | Path | None, output: Outputs
 ) -> None:
     """The guard of a run's outputs. A new state may take the place of the one that is resumed."""
-    check_outputs([output, save_state], setup.inputs)
+    check_outputs([*list_outputs(output), save_state], setup.inputs)
     if resumed is not None:
-        check_outputs([output], [resumed])
+        check_outputs(list_outputs(output), [resumed])
     if save_state is not None:
         from cadsl.api.outputs.saved_state import check_state_name
 

@@ -27,6 +27,8 @@ def has_header(frame: np.ndarray) -> bool:
     if not len(rest):
         return False
     if np.isnan(first[0]):
+        if all(np.array_equal(line, range(len(line))) for line in (first[1:], rest[:, 0])):
+            return len(first) > 1  # As pandas writes it, at any size.
         numbered = _stands_apart(first[1:], rest[:, 1:]) or is_numbering(rest[:, 0], fewest=2)
         return _is_count(first[1:]) or (is_numbering(first[1:], fewest=2) and numbered)
     is_apart = _stands_apart(first, rest)
@@ -93,6 +95,8 @@ def _find_indices(cells: np.ndarray, headings: Sequence[set[str]], has_corner: b
     if _is_count(first) or _stands_apart(first, cells[:, :, 1:]):
         fault = f"counts up ({_list_some(first)}), but no heading says that it is an index"
         raise _refuse_to_guess("column", fault)
+    if cells.shape[1] == 1 and "" in headings[0] and first[0] == 1:  # As R writes one row.
+        raise _refuse_to_guess("column", "alone has no heading, and may be an index")
     if 0 in named:
         fault = f"is headed as an index, but does not count up ({_list_some(first)})"
         raise _refuse_to_guess("column", fault)

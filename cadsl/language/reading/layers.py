@@ -2,17 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
-from lark import Token
-from numpy.typing import ArrayLike
 
 from cadsl.formats.text import quote
-from cadsl.language.arrays import find_map_source, make_volumes, read_single_array
+from cadsl.language.arrays import make_volumes
 from cadsl.language.reading.expressions import Expressions
 from cadsl.language.reading.looks import read_layer_ramps
-from cadsl.language.reading.side_files import read_path
+from cadsl.language.reading.side_files import read_layer_file
 from cadsl.language.reading.statements import Statements
 from cadsl.language.syntax.source import Source, Syntax, unquote
 from cadsl.model import limits
@@ -21,8 +18,8 @@ from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.layer import Layer
 from cadsl.model.raster import Raster
 
-LayerValues = Mapping[str, ArrayLike | Raster | str | Path]
-"""Arrays, or files of them, by the name of the layer whose values they give."""
+LayerValues = Mapping[str, np.ndarray | Raster]
+"""Arrays, with NaN for holes, by the name of the layer whose values they give."""
 
 _WIDEST_BYTES = 4
 
@@ -92,11 +89,9 @@ def _read_layer(
     )
     file = next((part for part in (origin, form) if part and part.data == "file"), None)
     if name in given:
-        layer = _fill(layer, _load(given[name], name, source), kind is None, reader.scope.dims)
+        layer = _fill(layer, given[name], kind is None, reader.scope.dims)
     elif file is not None:
-        with source.opening(file):
-            array = _load(read_path(file, source), name, source)
-        layer = _fill(layer, array, kind is None, reader.scope.dims)
+        layer = _fill(layer, read_layer_file(file, source, name), kind is None, reader.scope.dims)
         layer = replace(layer, file=unquote(file.children[0]))
     if layer.bounds and find_integer_type(*layer.bounds).itemsize > _WIDEST_BYTES:
         raise CadslError(
@@ -105,33 +100,14 @@ def _read_layer(
     return layer
 
 
-def _load(
-    values: ArrayLike | Raster | str | Path, name: Token, source: Source
-) -> np.ndarray | Raster:
-    """A raster, or else an array of numbers with NaN for each hole."""
-    if isinstance(values, Raster):
-        return values
-    if isinstance(values, str | Path):
-        from cadsl.formats.frames import list_source_files
-
-        frames = read_single_array(find_map_source(values, name), as_levels=True)
-        source.files.extend(list_source_files(values))
-        if raster := frames.make_raster():
-            return raster
-        array, holes = frames.array, frames.hidden
-    else:
-        array, holes = np.asarray(values), np.asarray(np.ma.getmask(values))
-    if array.dtype.kind not in "biuf" or not array.size:
-        raise CadslError(f"the layer {quote(name)} takes an array of numbers")
-    return np.where(holes, np.nan, array) if holes is not None and holes.any() else array
-
-
 def _fill(layer: Layer, given: np.ndarray | Raster, is_open: bool, dims: int) -> Layer:
     """The layer with its values. If its kind `is_open`, an array of integers makes it whole."""
     if isinstance(given, Raster):
         filled = _fill(layer, given.fill_holes(layer.rest), is_open, dims)
         return replace(filled, raster=given)
-    array = given
+    array = np.asarray(given)
+    if array.dtype.kind not in "biuf" or not array.size:
+        raise CadslError(f"the layer {quote(layer.name)} takes an array of numbers")
     if array.ndim > max(dims, 2) and array.shape[-1] == 1:  # The channel axis of Keras.
         array = array[..., 0]
     if array.ndim not in (dims, dims + 1):

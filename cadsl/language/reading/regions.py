@@ -43,6 +43,7 @@ def declare_neighborhood(statement: Syntax, reader: OperandReader) -> None:
     known[key] = read_region(region, reader)
     if formula is not None:
         with reader.source.blaming(formula):
+            reader.scope.spend_on_neighbors(known[key].size)
             known[key] = weigh_cells(known[key], reader.whole(formula), reader.scope.states)
 
 

@@ -2,9 +2,12 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from cadsl.formats.stored_frames import Frames
 from cadsl.language.arrays import find_map_source, read_single_array
 from cadsl.language.syntax.source import Source, Syntax, unquote
+from cadsl.model.raster import Raster
 from cadsl.model.states import States
 
 
@@ -27,3 +30,14 @@ def read_array_file(file: Syntax, source: Source, states: States | None) -> Fram
             frames.check_whole("this map")
     source.files.extend(list_source_files(path))
     return frames
+
+
+def read_layer_file(file: Syntax, source: Source, name: str) -> np.ndarray | Raster:
+    """The values in `from "PATH"` for the layer of that name."""
+    from cadsl.formats.frames import list_source_files
+
+    path = read_path(file, source)
+    with source.opening(file):
+        frames = read_single_array(find_map_source(path, name), as_levels=True)
+    source.files.extend(list_source_files(path))
+    return frames.make_raster() or frames.mark_holes()

@@ -1,5 +1,6 @@
 """Building a procedure: its planes, and passes over expressions in their final form."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import replace
 from math import prod
@@ -71,7 +72,8 @@ class Builder:
     """The planes and passes so far.
 
     While `in_place` is set, expressions are for a sweep, in which the planes change under way: so
-    nothing that reads them may be worked out beforehand.
+    nothing that reads them may be worked out beforehand. `shiftable` has the form in which
+    neighbors read each written expression.
     """
 
     def __init__(self, automaton: Automaton, first_stream: int = _FIRST_STREAM) -> None:
@@ -88,6 +90,8 @@ class Builder:
             *(Buffer(one.name, one.bounds, (one.rest,) * self.dims, one) for one in self.layers),
         ]
         self.buffers = {buffer.name: buffer for buffer in buffers}
+        self.shiftable: dict[Expr, Expr] = {}
+        self._spent: Counter[limits.Limit] = Counter()
         self._stored: dict[object, Read] = {}
         self._streams: dict[object, int] = {}
         self._next_stream = first_stream
@@ -116,11 +120,19 @@ class Builder:
         """Start on a rule, which has its own random numbers."""
         self.in_place = in_place
         self._streams.clear()
+        self._spent.clear()
+        self.shiftable.clear()
+
+    def spend(self, limit: limits.Limit, amount: int) -> None:
+        """Count work against a limit for the whole rule, since nesting multiplies it."""
+        self._spent[limit] += amount
+        limit.check(self._spent[limit])
 
     def commit(self, update: Pass) -> None:
         """Add a pass that changes the cells, after which all scratch is stale."""
         self.passes.append(update)
         self._stored.clear()
+        self.shiftable.clear()
 
     def to_core(self, expr: Expr) -> Expr:
         """The core form of an expression that `unfold` has been through."""

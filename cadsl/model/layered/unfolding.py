@@ -119,11 +119,21 @@ def test_inside(builder: Builder, cell: Expr = SELF) -> Expr:
 
 def _read_at(body: Expr, place: Offset, builder: Builder) -> Expr:
     """What the cell at an offset computes. If that is much, each cell works it out only once."""
+    if body not in builder.shiftable:
+        builder.shiftable[body] = _store_if_possible(body, builder)
+    nodes = walk([builder.shiftable[body]])
+    builder.spend(limits.SPELLED_TERMS, len(nodes))
+    shapes = (node.neighborhood for node in nodes if hasattr(node, "neighborhood"))
+    builder.spend(limits.SPELLED_CELLS, sum(cells.size for cells in shapes))
+    return builder.shift(builder.shiftable[body], place)
+
+
+def _store_if_possible(body: Expr, builder: Builder) -> Expr:
     if not any(map(_must_stay_in_view, walk([body]))) and not isinstance(body, Cell):
         core = builder.to_core(body)
         if core.children and builder.can_store(core):
-            body = builder.store(core)[0]
-    return builder.shift(body, place)
+            return builder.store(core)[0]
+    return body
 
 
 def _must_stay_in_view(node: Expr) -> bool:
@@ -179,6 +189,7 @@ def _convolve(factors: Sequence[Expr], cells: Neighborhood, builder: Builder) ->
         core = builder.to_core(rewrite([theirs], _drop_other)[0])
         if builder.is_plane(core) or builder.can_store(core):
             if weights := kinds.pop(frozenset({Toward}), []):
+                builder.spend(limits.SPELLED_CELLS, cells.size)
                 cells = weigh_cells(cells, chain("*", weights), builder.states)
             own = [factor for listed in kinds.values() for factor in listed]
             return chain("*", [builder.convolve(core, cells), *own])

@@ -1,12 +1,15 @@
 """The layers of a run, frame by frame."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from cadsl.model.layer import Layer
 from cadsl.render.runs.steppable import Steppable
 from cadsl.render.shading import Shading
+
+_MOST_HELD_BYTES = 1 << 28
+"""Enough for a film of a thousand frames of 256 × 256 real numbers."""
 
 
 def visit_frames(run: Steppable, steps: int, every: int) -> Iterator[int]:
@@ -32,6 +35,15 @@ def stream_layer(run: Steppable, layer: Layer, steps: int, every: int) -> Iterat
 
 
 def stream_levels(run: Steppable, shading: Shading, steps: int, every: int) -> Iterator[np.ndarray]:
-    """The same frames shaded on one scale, which a twin of the run goes ahead to find."""
-    shading.widen(stream_layer(run.fork(), shading.layer, steps, every))
-    return map(shading.shade, stream_layer(run, shading.layer, steps, every))
+    """The same frames shaded on one scale.
+
+    If the scale has no stated ends, the frames are held until the last has shown them. Where they
+    are too many for that, a twin of the run goes ahead instead.
+    """
+    frames: Iterable[np.ndarray] = stream_layer(run, shading.layer, steps, every)
+    if not shading.is_fixed:
+        if (steps // every + 1) * read_layer(run, shading.layer).nbytes <= _MOST_HELD_BYTES:
+            shading.widen(frames := [frame.copy() for frame in frames])
+        else:
+            shading.widen(stream_layer(run.fork(), shading.layer, steps, every))
+    return map(shading.shade, frames)
