@@ -19,7 +19,7 @@ import numpy as np
 from PIL import Image
 
 from cadsl.formats.patterns.rle import format_rle
-from cadsl.model.pattern import Pattern
+from cadsl.model.cells.pattern import Pattern
 
 GOLLY = Path("/usr/share/golly")
 READER = """

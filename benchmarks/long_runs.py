@@ -27,8 +27,8 @@ import numpy as np
 import cadsl
 from benchmarks.engine_peers import GOLLY_RULES
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
+from cadsl.model.cells.quadtree import Quadtree
 from cadsl.model.errors import CadslError
-from cadsl.model.quadtree import Quadtree
 from tests.formats.support import algorithm
 
 COLLECTION = Path("/usr/share/golly/Patterns")

@@ -15,7 +15,7 @@ import rasterio
 
 READER = """
 import pathlib, re, sys, time
-from cadsl.api.inputs.frames import propose_readings
+from cadsl.api.inputs.frames.reader import propose_readings
 
 start = time.process_time()
 propose_readings(sys.argv[1:], {})

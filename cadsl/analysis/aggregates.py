@@ -9,9 +9,9 @@ import numpy as np
 
 from cadsl.analysis.counting import count_codes
 from cadsl.engine.neighbors import compute_total_over, pad_cells
-from cadsl.model.core import expand_counts, read_cell_index, to_core
+from cadsl.model.core.evaluate import evaluate, find_total_bounds
+from cadsl.model.core.reduction import expand_counts, read_cell_index, to_core
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import evaluate, find_total_bounds
 from cadsl.model.expr import Aggregate, Coordinate, Count, Expr, Total, walk
 from cadsl.model.grid import Edge
 from cadsl.model.neighborhood import CENTRE, Offset

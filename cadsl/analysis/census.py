@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cadsl.model.evaluate import evaluate
+from cadsl.model.core.evaluate import evaluate
 from cadsl.model.expr import Aggregate, Apply, Const, Coordinate, Expr, Table, Total, walk
 from cadsl.model.neighborhood import CENTRE
 from cadsl.model.states import States

@@ -9,11 +9,11 @@ from cadsl.analysis.aggregates import FrameBatch, evaluate_measure, find_margin
 from cadsl.analysis.frames import PlacedFrame, find_displacement, is_moved
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.world import Backend
+from cadsl.model.cells.pattern import Pattern
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Aggregate, Clusters, Expr, Let, walk
 from cadsl.model.layered.conservation import is_conserved
 from cadsl.model.neighborhood import CENTRE, Offset
-from cadsl.model.pattern import Pattern
 from cadsl.model.rule import find_layered_measure
 from cadsl.model.spec import (
     Claim,

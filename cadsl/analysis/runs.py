@@ -16,9 +16,9 @@ from cadsl.engine.start import size_grid
 from cadsl.engine.taps import Tap
 from cadsl.engine.world import Backend
 from cadsl.model.arrays import FrozenArray
+from cadsl.model.cells.history import History
 from cadsl.model.family import RuleFamily
 from cadsl.model.grid import Box, Edge
-from cadsl.model.history import History
 from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.spec import Spec
 from cadsl.model.states import States

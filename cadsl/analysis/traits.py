@@ -8,9 +8,9 @@ from itertools import product
 import numpy as np
 
 from cadsl.model.automaton import Update
-from cadsl.model.conditions import compute_table_moves
-from cadsl.model.core import expand_counts, scale, select_value
-from cadsl.model.decision import SMALL_TABLE, Decision, decide_by_cell
+from cadsl.model.core.conditions import compute_table_moves
+from cadsl.model.core.decision import SMALL_TABLE, Decision, decide_by_cell
+from cadsl.model.core.reduction import expand_counts, scale, select_value
 from cadsl.model.errors import LimitError
 from cadsl.model.expr import Expr, Total, rewrite
 from cadsl.model.neighborhood import Neighborhood, Offset, make_offset

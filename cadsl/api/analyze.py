@@ -9,7 +9,7 @@ from cadsl.analysis.measures import PER_FRAME, PER_RUN, choose_measures
 from cadsl.analysis.runs import Observed, Runs, Simulated
 from cadsl.analysis.summary import summarize
 from cadsl.analysis.traits import find_traits
-from cadsl.api.inputs.frames import list_input_files, read_histories
+from cadsl.api.inputs.frames.reader import list_input_files, read_histories
 from cadsl.api.inputs.layers import add_layer_means
 from cadsl.api.inputs.options import (
     FrameSource,

@@ -29,8 +29,8 @@ from cadsl.engine.start import size_grid
 from cadsl.language.printer import print_expr
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import Automaton
+from cadsl.model.cells.history import History
 from cadsl.model.errors import CadslError, LimitError, Location
-from cadsl.model.history import History
 from cadsl.model.layered.conservation import list_conserved
 from cadsl.model.layered.dead_clauses import find_dead_layered_clauses
 from cadsl.model.rule import Clause, Rule

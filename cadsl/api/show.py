@@ -14,7 +14,7 @@ from rich.segment import Segments
 from rich.text import Text
 
 from cadsl.analysis.tracing import trace_visits
-from cadsl.api.inputs.frames import read_histories
+from cadsl.api.inputs.frames.reader import read_histories
 from cadsl.api.inputs.layers import choose_shown_layer
 from cadsl.api.inputs.options import FrameSource, Overrides, check_keywords, check_whole_number
 from cadsl.api.inputs.recorded_layers import read_recorded_layer, select_recorded
@@ -25,9 +25,9 @@ from cadsl.api.solving import solve_task
 from cadsl.engine.simulation import Simulation
 from cadsl.language.printer import print_clause, print_expr, print_spec
 from cadsl.model import limits
+from cadsl.model.cells.history import History
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.grid import format_size
-from cadsl.model.history import History
 from cadsl.model.layer import Layer
 from cadsl.model.program import lower
 from cadsl.model.spec import PatternStart, Spec

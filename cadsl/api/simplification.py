@@ -10,9 +10,9 @@ from cadsl.discovery.tables.cases import Cases
 from cadsl.formats.rules.naming import find_usual_name
 from cadsl.formats.rules.reader import read_rule
 from cadsl.model.automaton import Automaton
-from cadsl.model.core import expand_counts
+from cadsl.model.core.listed import evaluate_on_cells
+from cadsl.model.core.reduction import expand_counts
 from cadsl.model.expr import SELF, Cell, Total
-from cadsl.model.listed import evaluate_on_cells
 from cadsl.model.program import lower_transition
 from cadsl.model.relabel import relabel
 from cadsl.model.rule import Rule

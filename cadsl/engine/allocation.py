@@ -10,13 +10,13 @@ from cadsl.engine import randomness
 from cadsl.engine.start import select_for_samples
 from cadsl.engine.world import make_sample_places
 from cadsl.model.automaton import Automaton, CaseAllocation, MapAllocation, RandomAllocation
-from cadsl.model.core import fold
+from cadsl.model.core.evaluate import evaluate
+from cadsl.model.core.ratios import to_exact_core
+from cadsl.model.core.reduction import fold
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import evaluate
 from cadsl.model.expr import TRUE, Apply, Const, Coordinate, Count, Expr, Total, walk
 from cadsl.model.grid import format_size
 from cadsl.model.neighborhood import make_offset
-from cadsl.model.ratios import to_exact_core
 
 _LONGEST_CYCLE = 64
 _NO_RULE = -1

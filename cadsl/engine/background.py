@@ -4,9 +4,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from cadsl.model.core import expand_counts
+from cadsl.model.core.evaluate import evaluate
+from cadsl.model.core.reduction import expand_counts
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import evaluate
 from cadsl.model.expr import Total
 from cadsl.model.program import Program, Stage
 

@@ -9,9 +9,9 @@ from cadsl.engine.background import Background, join_frames, split_frames
 from cadsl.engine.snapshot import LiveCells
 from cadsl.engine.tree_cells import TreeCells
 from cadsl.model import limits
+from cadsl.model.cells.quadtree import Quadtree, split_squares
 from cadsl.model.errors import LimitError
 from cadsl.model.grid import Box
-from cadsl.model.quadtree import Quadtree, split_squares
 
 _LEAF_SIDE = 16
 """Blocks and trees are exchanged in squares of this side, which divides that of any block."""

@@ -12,9 +12,9 @@ from cadsl.engine import reference
 from cadsl.engine.snapshot import LiveCells
 from cadsl.engine.tree_cells import TreeCells
 from cadsl.engine.world import World
+from cadsl.model.cells.quadtree import Quadtree, split_squares
 from cadsl.model.grid import Box
 from cadsl.model.program import Program
-from cadsl.model.quadtree import Quadtree, split_squares
 
 LEAST_CELLS, MOST_CELLS = 1 << 18, 1 << 28
 """In a smaller box the margins and calls outweigh the gain. A larger is not worth its copies."""

@@ -20,11 +20,11 @@ from cadsl.engine.tree_cells import TreeCells
 from cadsl.engine.world import Backend
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton
+from cadsl.model.cells.quadtree import Quadtree
 from cadsl.model.errors import CadslError, LimitError
 from cadsl.model.grid import Box, Edge, Grid
 from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.program import Program, lower
-from cadsl.model.quadtree import Quadtree
 
 if TYPE_CHECKING:
     from cadsl.engine.hashlife.universe import Universe

@@ -13,8 +13,8 @@ from cadsl.engine.planes import draw_sweep_order
 from cadsl.engine.randomness import draw_numbers
 from cadsl.engine.world import World
 from cadsl.model import limits
+from cadsl.model.core.evaluate import evaluate
 from cadsl.model.errors import CadslError, LimitError
-from cadsl.model.evaluate import evaluate
 from cadsl.model.expr import Convolve, Coordinate, Draw, Expr, Read, walk
 from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.passes import (

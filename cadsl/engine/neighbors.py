@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from cadsl.model.core import expand_counts
-from cadsl.model.evaluate import evaluate
+from cadsl.model.core.evaluate import evaluate
+from cadsl.model.core.reduction import expand_counts
 from cadsl.model.expr import Expr, Total
 from cadsl.model.grid import Edge
 from cadsl.model.neighborhood import Offset

@@ -11,7 +11,7 @@ from itertools import product
 
 import numpy as np
 
-from cadsl.model.evaluate import DRAWS
+from cadsl.model.core.evaluate import DRAWS
 
 START, ALLOCATION, DENSITY = -1, -2, -3
 """Streams of their own. Stage i draws outcomes from stream 2i and its order from 2i + 1."""

@@ -11,8 +11,8 @@ from cadsl.engine.layered import step_layered
 from cadsl.engine.neighbors import compute_total_over, find_edge_index, fold_positions
 from cadsl.engine.planes import draw_random_plane, draw_sweep_order, make_phase_plane
 from cadsl.engine.world import World
-from cadsl.model.core import expand_counts
-from cadsl.model.evaluate import evaluate
+from cadsl.model.core.evaluate import evaluate
+from cadsl.model.core.reduction import expand_counts
 from cadsl.model.expr import Total
 from cadsl.model.program import Program, Stage
 

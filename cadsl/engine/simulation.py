@@ -18,13 +18,13 @@ from cadsl.engine.start import make_first_snapshot, size_grid
 from cadsl.engine.world import Backend, make_sample_places
 from cadsl.model import limits
 from cadsl.model.automaton import SWEEPS
+from cadsl.model.cells.pattern import Pattern
+from cadsl.model.cells.quadtree import Quadtree
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Expr
 from cadsl.model.grid import Box, Grid, format_size
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset
-from cadsl.model.pattern import Pattern
 from cadsl.model.program import lower
-from cadsl.model.quadtree import Quadtree
 from cadsl.model.rule import find_layered_measure
 from cadsl.model.spec import PatternStart, Spec
 

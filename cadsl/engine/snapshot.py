@@ -7,7 +7,7 @@ import numpy as np
 
 from cadsl.engine.background import Background
 from cadsl.model import limits
-from cadsl.model.quadtree import Quadtree
+from cadsl.model.cells.quadtree import Quadtree
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,12 +11,12 @@ from cadsl.engine.snapshot import LiveCells, Snapshot
 from cadsl.engine.world import World, make_sample_places
 from cadsl.model import limits
 from cadsl.model.automaton import MapAllocation
+from cadsl.model.cells.pattern import Pattern
+from cadsl.model.cells.quadtree import Quadtree
+from cadsl.model.core.evaluate import DRAWS
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import DRAWS
 from cadsl.model.grid import Edge, Grid, format_size
-from cadsl.model.pattern import Pattern
 from cadsl.model.program import lower
-from cadsl.model.quadtree import Quadtree
 from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Spec, Start
 
 DEFAULT_SIDE = {1: 64, 2: 64, 3: 16}

@@ -8,8 +8,8 @@ import numpy as np
 from cadsl.engine.background import Background, join_frames, split_frames
 from cadsl.engine.snapshot import LiveCells
 from cadsl.model import limits
+from cadsl.model.cells.quadtree import Quadtree
 from cadsl.model.grid import Box
-from cadsl.model.quadtree import Quadtree
 
 _BLOCK_SIDE = 32
 

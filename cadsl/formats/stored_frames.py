@@ -7,9 +7,9 @@ from typing import Literal
 
 import numpy as np
 
-from cadsl.model.axes import ORDER
+from cadsl.model.cells.axes import ORDER
+from cadsl.model.cells.raster import Raster, RasterProfile
 from cadsl.model.errors import CadslError
-from cadsl.model.raster import Raster, RasterProfile
 from cadsl.model.states import States
 
 Crop = tuple[int, int, int, int]

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from cadsl.model.bits import BIT_OPERATORS
+from cadsl.model.core.bits import BIT_OPERATORS
+from cadsl.model.core.evaluate import REAL_OPERATIONS, ROUNDINGS, TESTS
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import REAL_OPERATIONS, ROUNDINGS, TESTS
 from cadsl.model.expr import (
     TRUE,
     Aggregate,

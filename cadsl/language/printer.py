@@ -19,7 +19,7 @@ from cadsl.language.printing.statements import (
     format_states,
     format_task,
 )
-from cadsl.language.reading.regions import DEFAULT
+from cadsl.language.reading.expressions.neighborhoods import DEFAULT
 from cadsl.model.automaton import Automaton
 from cadsl.model.expr import Expr
 from cadsl.model.rule import Clause

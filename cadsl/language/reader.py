@@ -10,12 +10,12 @@ from typing import Any
 from cadsl.formats.rules.imported import ImportedRule
 from cadsl.formats.text import blame_file, quote, read_text
 from cadsl.language.reading import requests, schedules
-from cadsl.language.reading.clauses import read_clauses, replaces_blocks
-from cadsl.language.reading.expressions import Expressions
-from cadsl.language.reading.imports import export_rule
+from cadsl.language.reading.expressions.reader import Expressions
+from cadsl.language.reading.expressions.scope import Scope
 from cadsl.language.reading.layers import LayerValues, declare_layers, read_layer_starts
-from cadsl.language.reading.notations import Notations
-from cadsl.language.reading.scope import Scope
+from cadsl.language.reading.rules.clauses import read_clauses, replaces_blocks
+from cadsl.language.reading.rules.imports import export_rule
+from cadsl.language.reading.rules.notations import Notations
 from cadsl.language.reading.starts import read_start
 from cadsl.language.reading.statements import DEFINITIONS, Statements
 from cadsl.language.reading.world import list_notations, settle_world

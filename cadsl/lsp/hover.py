@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from lark import Token
 
-from cadsl.language.reading.regions import DEFAULT
+from cadsl.language.reading.expressions.neighborhoods import DEFAULT
 from cadsl.language.reading.schedules import UNNAMED_RULE
 from cadsl.lsp.answers import Description
 from cadsl.lsp.document import get_span

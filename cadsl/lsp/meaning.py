@@ -14,17 +14,17 @@ from cadsl.engine.simulation import check_scheme_fits
 from cadsl.engine.start import size_grid
 from cadsl.language.printer import print_clause, print_expr
 from cadsl.language.reader import read_source
-from cadsl.language.reading.clauses import replaces_blocks
-from cadsl.language.reading.expressions import Expressions
+from cadsl.language.reading.expressions.reader import Expressions
+from cadsl.language.reading.expressions.scope import BUILT_IN, Scope
+from cadsl.language.reading.rules.clauses import replaces_blocks
 from cadsl.language.reading.schedules import UNNAMED_RULE
-from cadsl.language.reading.scope import BUILT_IN, Scope
 from cadsl.language.syntax.parser import parse
 from cadsl.language.syntax.source import Source
 from cadsl.lsp.answers import Description, Fault
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton
+from cadsl.model.core.evaluate import REAL, find_bounds
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import REAL, find_bounds
 from cadsl.model.expr import Const, Expr, Other, Read, State, Toward, walk
 from cadsl.model.layered.planes import Builder
 from cadsl.model.layered.proving import list_possible_rows

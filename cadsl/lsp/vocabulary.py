@@ -5,9 +5,9 @@ from functools import cache
 from typing import get_args
 
 from cadsl.formats.rules.wolfram_codes import FAMILIES
-from cadsl.language.reading.regions import SHAPES
+from cadsl.language.reading.expressions.neighborhoods import SHAPES
+from cadsl.language.reading.expressions.scope import BUILT_IN
 from cadsl.language.reading.schedules import ALLOCATED_WORD
-from cadsl.language.reading.scope import BUILT_IN
 from cadsl.language.syntax.parser import list_statement_keywords, load_grammar
 from cadsl.language.syntax.words import FUNCTIONS, RESERVED
 from cadsl.model.automaton import Scheme

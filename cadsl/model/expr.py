@@ -4,7 +4,7 @@ Nodes are interned: equal expressions are one object, so comparing and hashing t
 and a `let` used many times is visited once. Traverse them with `walk` and `rewrite`, which do
 not recurse.
 
-Rules keep their expressions as written, for the printer. `cadsl.model.core` reduces them to the
+Rules keep their expressions as written, for the printer. `model/core/` reduces them to the
 few kinds that back ends meet: `Const`, `Total`, `Apply`, `Table`, `Coordinate`, and `Count` of a
 state that varies. For layered programs, `cadsl.model.layered` goes on to those of
 `cadsl.model.passes`.
@@ -139,7 +139,7 @@ class Coordinate(Expr):
 
 @dataclass(frozen=True, eq=False)
 class Apply(Expr):
-    """One of `cadsl.model.evaluate.OPERATIONS`. `if` takes (condition, then, otherwise)."""
+    """One of `cadsl.model.core.evaluate.OPERATIONS`. `if` takes (condition, then, otherwise)."""
 
     op: str
     args: tuple[Expr, ...]

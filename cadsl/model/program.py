@@ -7,7 +7,10 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from cadsl.model.automaton import ALLOCATED, SWEEPS, Automaton, Scheme, Update, refuse_layered
-from cadsl.model.core import (
+from cadsl.model.core.decision import Decision, decide
+from cadsl.model.core.evaluate import DRAWS
+from cadsl.model.core.ratios import to_exact_core
+from cadsl.model.core.reduction import (
     find_index,
     fold,
     make_truth,
@@ -16,15 +19,12 @@ from cadsl.model.core import (
     test_among,
     to_core,
 )
-from cadsl.model.decision import Decision, decide
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import DRAWS
 from cadsl.model.expr import FALSE, SELF, TRUE, Count, Expr, Plane, Total, apply, rewrite, walk
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.layered.lowering import lower_step
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset, negate_offset
 from cadsl.model.passes import ALLOCATION, PREVIOUS_STATE, Procedure
-from cadsl.model.ratios import to_exact_core
 from cadsl.model.rule import Block, Chance, Clause, Rule, list_block_cells
 from cadsl.model.states import States
 

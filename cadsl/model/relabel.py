@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from cadsl.model.core import find_index, scale, select_value
+from cadsl.model.core.reduction import find_index, scale, select_value
 from cadsl.model.expr import (
     Apply,
     Cell,

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import Automaton
+from cadsl.model.cells.pattern import Pattern
+from cadsl.model.cells.raster import RasterProfile
 from cadsl.model.errors import Location
 from cadsl.model.expr import Cell, Expr, walk
 from cadsl.model.neighborhood import CENTRE, Offset
-from cadsl.model.pattern import Pattern
-from cadsl.model.raster import RasterProfile
 from cadsl.model.rule import Rule
 
 

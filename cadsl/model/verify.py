@@ -8,8 +8,11 @@ from math import prod
 
 from cadsl.model import limits
 from cadsl.model.automaton import ALLOCATED, Automaton, MapAllocation, Update
-from cadsl.model.conditions import find_conditions, find_readings
-from cadsl.model.core import (
+from cadsl.model.core.conditions import find_conditions, find_readings
+from cadsl.model.core.decision import SMALL_TABLE, list_possible_values
+from cadsl.model.core.evaluate import REAL, Bounds, find_bounds
+from cadsl.model.core.faults import ROUNDING, check_axes, list_bad_chances, list_undefined
+from cadsl.model.core.reduction import (
     expand_counts,
     fold,
     read_cell_index,
@@ -17,9 +20,7 @@ from cadsl.model.core import (
     test_among,
     to_core,
 )
-from cadsl.model.decision import SMALL_TABLE, list_possible_values
 from cadsl.model.errors import CadslError, LimitError
-from cadsl.model.evaluate import REAL, Bounds, find_bounds
 from cadsl.model.expr import (
     FALSE,
     TRUE,
@@ -30,7 +31,6 @@ from cadsl.model.expr import (
     rewrite,
     walk,
 )
-from cadsl.model.faults import ROUNDING, check_axes, list_bad_chances, list_undefined
 from cadsl.model.layered.verify import verify_layered
 from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.program import Transition, lower_core_clauses, lower_transition, select_first_match

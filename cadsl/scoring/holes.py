@@ -9,9 +9,9 @@ import numpy as np
 from cadsl.engine.neighbors import compute_total_over
 from cadsl.engine.planes import make_phase_plane
 from cadsl.engine.world import Backend, World
-from cadsl.model.conditions import Condition
-from cadsl.model.core import fold, test_any
-from cadsl.model.decision import Decision, decide_by_cell
+from cadsl.model.core.conditions import Condition
+from cadsl.model.core.decision import Decision, decide_by_cell
+from cadsl.model.core.reduction import fold, test_any
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import LimitError
 from cadsl.model.expr import Total

@@ -9,9 +9,9 @@ from cadsl.engine.allocation import make_allocation_planes
 from cadsl.engine.layers import collect_given_layers, execute_procedure, make_start_layers
 from cadsl.engine.world import Backend, World
 from cadsl.model.automaton import Automaton
+from cadsl.model.cells.history import History
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.expr import Convolve, Read, walk
-from cadsl.model.history import History
 from cadsl.model.layered.probing import draws_numbers, lower_probes
 from cadsl.model.passes import Assign, list_expressions
 from cadsl.model.program import lower

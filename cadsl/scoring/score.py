@@ -8,9 +8,9 @@ import numpy as np
 
 from cadsl.engine.allocation import make_allocation_planes
 from cadsl.engine.world import Backend, World, make_sample_places
+from cadsl.model.cells.history import History
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.grid import Edge, Grid
-from cadsl.model.history import History
 from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.program import lower
 from cadsl.model.spec import Spec

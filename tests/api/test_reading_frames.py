@@ -7,7 +7,7 @@ import pytest
 
 import cadsl
 from cadsl import CadslError
-from cadsl.api.inputs.frames import read_histories
+from cadsl.api.inputs.frames.reader import read_histories
 from tests.command import cadsl_command
 
 LIFE = cadsl.rule("B3/S23")

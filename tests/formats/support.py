@@ -10,8 +10,8 @@ from cadsl.engine.world import World
 from cadsl.formats.patterns.files import read_pattern
 from cadsl.formats.patterns.rle import format_rle
 from cadsl.model.automaton import Automaton
+from cadsl.model.cells.pattern import Pattern
 from cadsl.model.grid import Grid
-from cadsl.model.pattern import Pattern
 from cadsl.model.program import lower
 
 

@@ -7,7 +7,7 @@ import xarray
 from matplotlib.figure import Figure
 from PIL import Image
 
-from cadsl.api.inputs.frames import load_frames
+from cadsl.api.inputs.frames.reader import load_frames
 from cadsl.formats.arrays.number_text import parse_numbers
 from cadsl.model.errors import CadslError
 

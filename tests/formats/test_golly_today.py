@@ -10,8 +10,8 @@ import cadsl
 from cadsl.formats.patterns.files import read_pattern
 from cadsl.formats.patterns.rle import format_rle, format_rle_body
 from cadsl.formats.rules.reader import read_rule
+from cadsl.model.cells.pattern import Pattern
 from cadsl.model.errors import CadslError
-from cadsl.model.pattern import Pattern
 from tests.formats.support import bgolly, live_cells
 
 CASES = Path(__file__).parent.parent / "cases" / "golly"

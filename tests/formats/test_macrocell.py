@@ -6,8 +6,8 @@ import pytest
 import cadsl
 from cadsl.formats.patterns.files import read_pattern
 from cadsl.formats.patterns.macrocell import format_macrocell, parse_macrocell
+from cadsl.model.cells.quadtree import Quadtree
 from cadsl.model.errors import LimitError
-from cadsl.model.quadtree import Quadtree
 from tests.formats.support import bgolly
 
 

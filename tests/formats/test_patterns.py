@@ -10,8 +10,8 @@ from cadsl.formats.patterns.files import is_pattern_file, read_pattern, write_rl
 from cadsl.formats.patterns.plaintext import parse_picture
 from cadsl.formats.patterns.rle import format_rle, parse_rle
 from cadsl.formats.rules.reader import read_rule
+from cadsl.model.cells.pattern import Pattern
 from cadsl.model.errors import CadslError, LimitError
-from cadsl.model.pattern import Pattern
 from tests.formats.support import automaton_of, bgolly, live_cells
 
 GLIDER = [[0, 1, 0], [0, 0, 1], [1, 1, 1]]

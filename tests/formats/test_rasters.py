@@ -10,7 +10,7 @@ from rasterio.crs import CRS
 from rasterio.warp import transform as project
 
 import cadsl
-from cadsl.api.inputs.frames import read_histories
+from cadsl.api.inputs.frames.reader import read_histories
 from cadsl.formats.frames import read_frames
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, LimitError

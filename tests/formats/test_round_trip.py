@@ -14,11 +14,11 @@ from cadsl.formats.patterns.files import write_rle
 from cadsl.formats.rules.reader import read_rule
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import Automaton, Update
+from cadsl.model.cells.pattern import Pattern
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import SELF, Count, apply
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.neighborhood import Neighborhood
-from cadsl.model.pattern import Pattern
 from cadsl.model.rule import Clause, Rule
 from cadsl.model.spec import ArrayStart, Spec
 from cadsl.model.states import States

@@ -9,7 +9,7 @@ import pytest
 
 import cadsl
 from cadsl.language.reader import parse_spec
-from cadsl.model.evaluate import REAL, find_bounds
+from cadsl.model.core.evaluate import REAL, find_bounds
 from cadsl.model.program import lower
 from tests.language.helpers import refusal, stepped
 

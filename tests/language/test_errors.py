@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from cadsl.language.reader import parse_spec
-from cadsl.language.syntax.usual_mistakes import MISPLACED_TOKENS, STRAY_CHARACTERS
+from cadsl.language.syntax.common_mistakes import MISPLACED_TOKENS, STRAY_CHARACTERS
 from tests.language.helpers import refusal
 
 FOREST = """\

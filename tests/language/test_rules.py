@@ -5,7 +5,7 @@ import pytest
 
 from cadsl.formats.rules.reader import read_rule
 from cadsl.language.reader import parse_spec
-from cadsl.model.core import to_core
+from cadsl.model.core.reduction import to_core
 from cadsl.model.verify import is_same_rule
 from tests.language.helpers import stepped
 

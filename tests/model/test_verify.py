@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import cadsl
-from cadsl.model.core import to_core
-from cadsl.model.evaluate import evaluate, find_bounds
+from cadsl.model.core.evaluate import evaluate, find_bounds
+from cadsl.model.core.reduction import to_core
 from cadsl.model.expr import Cell, Const, apply
 from cadsl.model.neighborhood import Neighborhood, list_images
 from cadsl.model.states import States

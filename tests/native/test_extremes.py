@@ -12,9 +12,9 @@ from cadsl.engine.native.lowering.circuits import build_circuit
 from cadsl.engine.native.strategy import choose_quickest
 from cadsl.engine.world import World
 from cadsl.model.automaton import Automaton, RandomAllocation, Update
+from cadsl.model.core.evaluate import OPERATIONS, REAL_OPERATIONS, ROUNDINGS
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import LimitError
-from cadsl.model.evaluate import OPERATIONS, REAL_OPERATIONS, ROUNDINGS
 from cadsl.model.expr import SELF, Cell, Const, Count, State, Sum, Table, apply, chain, lookup
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.neighborhood import Neighborhood, make_offset

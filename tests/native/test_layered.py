@@ -21,8 +21,8 @@ from cadsl.engine.simulation import Simulation
 from cadsl.engine.world import World
 from cadsl.language.reader import parse_spec
 from cadsl.model import limits
+from cadsl.model.core.evaluate import OPERATIONS, REAL, find_bounds
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import OPERATIONS, REAL, find_bounds
 from cadsl.model.expr import Const, Read, apply
 from cadsl.model.grid import Edge
 from cadsl.model.layer import Layer

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cadsl.api.discovery.sentences import ONE_FRAME
-from cadsl.api.inputs.frame_axes import make_observations
-from cadsl.api.inputs.frames import Reading, locate, read_histories
+from cadsl.api.inputs.frames.axes import make_observations
+from cadsl.api.inputs.frames.reader import Reading, locate, read_histories
 from cadsl.api.inputs.options import FrameOptions
 from cadsl.discovery.data.observations import Observations, ObservedRun
 from cadsl.model.automaton import Automaton
-from cadsl.model.axes import ORDER, arrange_axes, restore_axes
+from cadsl.model.cells.axes import ORDER, arrange_axes, restore_axes
 from cadsl.model.errors import CadslError
 from cadsl.model.rule import Rule
 

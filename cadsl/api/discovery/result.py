@@ -25,7 +25,7 @@ from cadsl.api.discovery.sentences import (
     word_no_rule,
     word_replay,
 )
-from cadsl.api.inputs.frame_range import parse_frames
+from cadsl.api.inputs.frames.selection import parse_frames
 from cadsl.api.inputs.setup import Setup
 from cadsl.discovery.checks.coverage import build_probe_frame
 from cadsl.discovery.checks.verdict import Verdict
@@ -35,7 +35,7 @@ from cadsl.discovery.forecasting.averaging import Forecaster
 from cadsl.discovery.remarks import Remark
 from cadsl.engine.allocation import make_allocation_planes
 from cadsl.formats.output import check_outputs, replace_atomically
-from cadsl.model.axes import restore_axes
+from cadsl.model.cells.axes import restore_axes
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import PREVIOUS
 from cadsl.model.grid import format_size

@@ -13,7 +13,7 @@ from cadsl.api.discovery.result import Findings, ReplayedRule
 from cadsl.api.discovery.sentences import ONE_FRAME
 from cadsl.api.discovery.spec_writer import SpecWriter
 from cadsl.api.discovery.task import read_task
-from cadsl.api.inputs.frames import list_input_files, propose_readings
+from cadsl.api.inputs.frames.reader import list_input_files, propose_readings
 from cadsl.api.inputs.options import (
     FrameOptions,
     FrameSource,

@@ -14,7 +14,7 @@ from cadsl.formats.rules.naming import find_usual_name
 from cadsl.formats.rules.reader import read_rule
 from cadsl.language.printer import print_clause, print_expr, print_spec
 from cadsl.model.automaton import Automaton
-from cadsl.model.core import find_ranges, test_membership
+from cadsl.model.core.reduction import find_ranges, test_membership
 from cadsl.model.expr import SELF, Cell, Count, Expr, Let, State, Sum, Table, rewrite, walk
 from cadsl.model.neighborhood import Neighborhood
 from cadsl.model.relabel import relabel

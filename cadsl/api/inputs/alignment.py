@@ -5,15 +5,15 @@ from itertools import product
 
 import numpy as np
 
-from cadsl.api.inputs.frames import load_frames
+from cadsl.api.inputs.frames.reader import load_frames
 from cadsl.api.inputs.options import FrameOptions, FrameSource
 from cadsl.api.inputs.setup import Setup
 from cadsl.formats.stored_frames import Frames
 from cadsl.language.arrays import make_volumes
 from cadsl.model.arrays import FrozenArray
+from cadsl.model.cells.raster import Raster, RasterProfile
 from cadsl.model.errors import CadslError
 from cadsl.model.layer import Layer
-from cadsl.model.raster import Raster, RasterProfile
 from cadsl.model.spec import ArrayStart, Spec
 
 _RIM = 2

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from cadsl.api.inputs.frames import list_input_files, load_frames, locate, stack_frames
+from cadsl.api.inputs.frames.reader import list_input_files, load_frames, locate, stack_frames
 from cadsl.api.inputs.options import FrameSource, Layers, check_choice
 from cadsl.formats.stored_frames import Frames
 from cadsl.language.arrays import find_map_source
 from cadsl.model.automaton import Automaton
+from cadsl.model.cells.raster import Raster
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Aggregate
 from cadsl.model.layer import Layer
-from cadsl.model.raster import Raster
 from cadsl.model.spec import Spec
 
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from cadsl.api.inputs.alignment import align_layers
-from cadsl.api.inputs.frames import list_input_files
+from cadsl.api.inputs.frames.reader import list_input_files
 from cadsl.api.inputs.layers import load_layers
 from cadsl.api.inputs.options import Layers, Params
 from cadsl.api.inputs.overrides import (
@@ -149,7 +149,7 @@ def _import_for_pattern(
     """The rule of the spec that `rule` names, if it does, on the topology that `text` has."""
     if rule is None or (imported := read_spec_rule(rule, folders)) is None:
         return None
-    from cadsl.language.reading.imports import check_layers_declared
+    from cadsl.language.reading.rules.imports import check_layers_declared
 
     check_layers_declared(imported.rule, {})
     return replace(imported, grid=read_topology(split_suffix(text)[1]))

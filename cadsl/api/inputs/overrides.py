@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Final, Unpack
 
 from cadsl.api.inputs.alignment import align_layers
-from cadsl.api.inputs.cell_values import find_state
+from cadsl.api.inputs.frames.cell_values import find_state
 from cadsl.api.inputs.layers import LoadedLayers, load_layers
 from cadsl.api.inputs.options import (
     FrameOptions,
@@ -29,10 +29,10 @@ from cadsl.formats.rules.imported import ImportedRule
 from cadsl.formats.rules.reader import read_rule
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton, Update
+from cadsl.model.cells.pattern import Pattern
 from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.grid import Edge, Grid, format_size
 from cadsl.model.neighborhood import CENTRE
-from cadsl.model.pattern import Pattern
 from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Spec, Start
 from cadsl.model.states import States
 
@@ -114,7 +114,7 @@ def _with_rule(setup: Setup, text: str, dims: int | None) -> Setup:
     update = imported.update or (Update() if old.update.scheme == "margolus" else old.update)
     automaton = replace(imported.build_automaton(grid, states), update=update)
     if imported.update:
-        from cadsl.language.reading.imports import check_layers_declared
+        from cadsl.language.reading.rules.imports import check_layers_declared
 
         check_layers_declared(imported.rule, {layer.name: layer for layer in old.layers})
     automaton = replace(automaton, layers=old.layers if same_states else ())
@@ -148,7 +148,7 @@ def find_rule_spec(text: str, folders: Sequence[Path]) -> Path | None:
     """The spec that `--rule` names, if it names one."""
     if not text.lower().rstrip("\"' ").endswith((".ca", ".md")):
         return None
-    from cadsl.language.reading.imports import find_spec_file
+    from cadsl.language.reading.rules.imports import find_spec_file
 
     return find_spec_file(text, folders)
 

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from cadsl.api.inputs.frame_axes import list_axes
-from cadsl.api.inputs.frame_range import check_frames, parse_frames
-from cadsl.api.inputs.frames import read_histories
+from cadsl.api.inputs.frames.axes import list_axes
+from cadsl.api.inputs.frames.reader import read_histories
+from cadsl.api.inputs.frames.selection import check_frames, parse_frames
 from cadsl.api.inputs.layers import choose_shown_layer, load_layers
 from cadsl.api.inputs.options import FrameOptions, FrameSource, check_choice
 from cadsl.formats.arrays.numpy_files import list_npz_keys, read_npy, read_npz
 from cadsl.formats.frames import list_source_files
 from cadsl.language.arrays import find_map_source
 from cadsl.model.automaton import Automaton
-from cadsl.model.axes import arrange_axes, count_dims
+from cadsl.model.cells.axes import arrange_axes, count_dims
+from cadsl.model.cells.history import History
 from cadsl.model.errors import CadslError, Location
-from cadsl.model.history import History
 from cadsl.model.layer import Layer
 
 _NO_LAYERS = ("frames", "start", "origin", "allocation")

@@ -10,7 +10,7 @@ import numpy as np
 
 from cadsl.api.inputs.options import Overrides
 from cadsl.model.arrays import FrozenArray
-from cadsl.model.raster import Raster
+from cadsl.model.cells.raster import Raster
 from cadsl.model.spec import Spec
 
 

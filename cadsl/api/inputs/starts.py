@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cadsl.api.inputs.alignment import align_to_start
-from cadsl.api.inputs.cell_values import encode_cells
-from cadsl.api.inputs.frame_axes import list_axes
-from cadsl.api.inputs.frames import list_input_files, load_frames, locate, stack_frames
+from cadsl.api.inputs.frames.axes import list_axes
+from cadsl.api.inputs.frames.cell_values import encode_cells
+from cadsl.api.inputs.frames.reader import list_input_files, load_frames, locate, stack_frames
 from cadsl.api.inputs.layers import load_layers
 from cadsl.api.inputs.options import ArraySource, FrameOptions, format_flag
 from cadsl.api.inputs.setup import Setup
@@ -25,8 +25,8 @@ from cadsl.language.arrays import (
 from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import ALLOCATED, MapAllocation
+from cadsl.model.cells.pattern import Pattern
 from cadsl.model.errors import CadslError, Location
-from cadsl.model.pattern import Pattern
 from cadsl.model.program import lower
 from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Start
 from cadsl.model.states import States

@@ -8,8 +8,8 @@ import numpy as np
 from cadsl.api.inputs.options import Params
 from cadsl.api.inputs.setup import Setup
 from cadsl.model.automaton import Automaton
+from cadsl.model.cells.raster import Raster
 from cadsl.model.grid import Edge, Grid
-from cadsl.model.raster import Raster
 from cadsl.sweeps.fingerprint import compute_fingerprint
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from cadsl.api.inputs.alignment import find_profile
 from cadsl.api.outputs.started_run import StartedRun
 from cadsl.formats.rasters.geotiff import write_geotiff
+from cadsl.model.cells.raster import RasterProfile
 from cadsl.model.errors import CadslError
-from cadsl.model.raster import RasterProfile
 from cadsl.model.states import States
 
 

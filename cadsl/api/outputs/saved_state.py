@@ -35,10 +35,10 @@ from cadsl.formats.output import replace_atomically
 from cadsl.formats.patterns.files import is_pattern_file
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton, MapAllocation
+from cadsl.model.cells.raster import RasterProfile
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.grid import format_size
 from cadsl.model.program import lower
-from cadsl.model.raster import RasterProfile
 from cadsl.model.spec import ArrayStart
 
 VERSION = 2

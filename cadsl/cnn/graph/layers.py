@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from cadsl.cnn.graph.correlation import correlate
 from cadsl.engine.neighbors import pad_plane
-from cadsl.model.evaluate import OPERATIONS
+from cadsl.model.core.evaluate import OPERATIONS
 from cadsl.model.grid import Edge
 from cadsl.model.neighborhood import Offset
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from cadsl.cnn.graph.layers import Operation
-from cadsl.model.evaluate import DRAWS, OPERATIONS, ROUNDED, ROUNDINGS, TESTS
+from cadsl.model.core.evaluate import DRAWS, OPERATIONS, ROUNDED, ROUNDINGS, TESTS
 
 _LOGIC = ("and", "or", "not")
 _RENAMED = {"remainder": "mod", "float_power": "power"}

@@ -17,10 +17,10 @@ from cadsl.cnn.graph.layers import (
 from cadsl.cnn.lowering.encoder import SUM_BITS, LinearForm, StageInputs, build_encoder
 from cadsl.cnn.lowering.expressions import guard_operations, remove_counts, remove_reals, tabulate
 from cadsl.model import limits
-from cadsl.model.conditions import ConditionRead, find_readings
+from cadsl.model.core.conditions import ConditionRead, find_readings
+from cadsl.model.core.evaluate import find_bounds
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import LimitError
-from cadsl.model.evaluate import find_bounds
 from cadsl.model.expr import Apply, Const, Expr, Table, Total, walk
 from cadsl.model.neighborhood import CENTRE, Neighborhood
 

@@ -25,7 +25,7 @@ from cadsl.cnn.lowering.layered import build_index_outputs, build_value_outputs
 from cadsl.cnn.lowering.table import build_table_layers
 from cadsl.cnn.lowering.tabulation import RuleTable, build_block_table, build_rule_table
 from cadsl.model import limits
-from cadsl.model.core import read_cell_index
+from cadsl.model.core.reduction import read_cell_index
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Expr, Total, apply, walk
 from cadsl.model.neighborhood import CENTRE

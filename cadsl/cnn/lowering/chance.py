@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cadsl.cnn.lowering.expressions import tabulate_real
-from cadsl.model.core import fold, read_cell_index
+from cadsl.model.core.evaluate import DRAWS
+from cadsl.model.core.reduction import fold, read_cell_index
 from cadsl.model.diagram import Diagram
-from cadsl.model.evaluate import DRAWS
 from cadsl.model.expr import FALSE, Apply, Const, Expr, Table, walk
 from cadsl.model.neighborhood import CENTRE
 from cadsl.model.program import Stage

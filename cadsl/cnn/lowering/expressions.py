@@ -4,8 +4,10 @@ from math import prod
 
 import numpy as np
 
-from cadsl.model.conditions import Condition, find_conditions, find_readings
-from cadsl.model.core import (
+from cadsl.model.core.conditions import Condition, find_conditions, find_readings
+from cadsl.model.core.decision import SMALL_TABLE, decide
+from cadsl.model.core.evaluate import REAL, Bounds, evaluate, find_bounds
+from cadsl.model.core.reduction import (
     expand_counts,
     fold,
     fold_node,
@@ -16,9 +18,7 @@ from cadsl.model.core import (
     test_any,
     to_core,
 )
-from cadsl.model.decision import SMALL_TABLE, decide
 from cadsl.model.diagram import Diagram
-from cadsl.model.evaluate import REAL, Bounds, evaluate, find_bounds
 from cadsl.model.expr import TRUE, Apply, Const, Count, Expr, Table, chain, rewrite, walk
 from cadsl.model.neighborhood import Offset
 from cadsl.model.states import States

@@ -15,7 +15,7 @@ from cadsl.cnn.graph.network import sort_layers
 from cadsl.cnn.lowering.allocation import share_within_blocks
 from cadsl.cnn.lowering.channels import HALF_DRAW, choose_input_dtype, list_streams, name_layers
 from cadsl.cnn.lowering.passes import build_passes
-from cadsl.model.evaluate import REAL
+from cadsl.model.core.evaluate import REAL
 from cadsl.model.expr import TIME, Draw, Expr
 from cadsl.model.passes import ALLOCATION, PREVIOUS_STATE, STATE
 from cadsl.model.program import Program

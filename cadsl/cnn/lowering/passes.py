@@ -27,8 +27,8 @@ from cadsl.cnn.lowering.arithmetic import descend_diagram
 from cadsl.cnn.lowering.encoder import FACTOR_BITS, SUM_BITS, survives_rounding
 from cadsl.cnn.lowering.expressions import guard_operations
 from cadsl.model import limits
-from cadsl.model.core import scale
-from cadsl.model.evaluate import REAL, Bounds, find_bounds
+from cadsl.model.core.evaluate import REAL, Bounds, find_bounds
+from cadsl.model.core.reduction import scale
 from cadsl.model.expr import (
     Apply,
     Const,

@@ -9,7 +9,7 @@ from cadsl.cnn.lowering.arithmetic import build_arithmetic_layers
 from cadsl.cnn.lowering.design import NetworkDesign
 from cadsl.cnn.lowering.encoder import LinearForm, StageInputs, build_encoder
 from cadsl.cnn.lowering.tabulation import WIDEST_ONE_HOT, RuleTable
-from cadsl.model.core import scale
+from cadsl.model.core.reduction import scale
 from cadsl.model.expr import chain
 
 _MOST_FUSED_WEIGHTS = 1 << 13

@@ -7,12 +7,12 @@ from math import prod
 import numpy as np
 
 from cadsl.cnn.lowering.expressions import express_level, tabulate_over_terms
-from cadsl.model.conditions import Condition, find_conditions, find_readings
-from cadsl.model.core import expand_counts, fold, fold_node, read_cell_index
-from cadsl.model.decision import Decision, decide, decide_by_cell
-from cadsl.model.evaluate import REAL, find_bounds
+from cadsl.model.core.conditions import Condition, find_conditions, find_readings
+from cadsl.model.core.decision import Decision, decide, decide_by_cell
+from cadsl.model.core.evaluate import REAL, find_bounds
+from cadsl.model.core.listed import evaluate_on_cells
+from cadsl.model.core.reduction import expand_counts, fold, fold_node, read_cell_index
 from cadsl.model.expr import Apply, Cell, Const, Count, Expr, Table, Total, rewrite, walk
-from cadsl.model.listed import evaluate_on_cells
 from cadsl.model.neighborhood import (
     CENTRE,
     Neighborhood,

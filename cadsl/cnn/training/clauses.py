@@ -7,11 +7,11 @@ import numpy as np
 
 from cadsl.cnn.lowering.chance import Thresholds
 from cadsl.cnn.lowering.tabulation import RuleTable
-from cadsl.model.conditions import find_possible_levels
-from cadsl.model.core import find_ranges, fold, read_cell_index, test_all, test_membership
+from cadsl.model.core.conditions import find_possible_levels
+from cadsl.model.core.evaluate import DRAWS
+from cadsl.model.core.reduction import find_ranges, fold, read_cell_index, test_all, test_membership
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import DRAWS
 from cadsl.model.expr import Const, Expr, Match, Plane, State, Table, Total
 from cadsl.model.neighborhood import CENTRE
 from cadsl.model.program import Program

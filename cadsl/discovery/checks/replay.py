@@ -10,8 +10,8 @@ from cadsl.engine import reference
 from cadsl.engine.fallback import find_fallback
 from cadsl.engine.world import Backend
 from cadsl.model.automaton import SWEEPS
+from cadsl.model.cells.history import History
 from cadsl.model.grid import Edge, Grid
-from cadsl.model.history import History
 from cadsl.model.neighborhood import make_offset
 from cadsl.model.spec import Spec
 from cadsl.scoring.score import Score, add_up_score

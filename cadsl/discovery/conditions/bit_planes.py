@@ -12,7 +12,7 @@ from cadsl.discovery.conditions.relevant_cells import grow_greedily
 from cadsl.discovery.conditions.scoring import Scorer
 from cadsl.discovery.tables.cases import Cases, find_window
 from cadsl.discovery.tables.contingency import tabulate_cases
-from cadsl.model.core import find_ranges, scale, test_membership
+from cadsl.model.core.reduction import find_ranges, scale, test_membership
 from cadsl.model.expr import Expr, apply, chain
 
 _MOST_INPUTS = 8

@@ -12,7 +12,7 @@ from cadsl.discovery.conditions.catalog import Catalog, make_total, name_neighbo
 from cadsl.discovery.conditions.relevant_cells import sort_nearest_first
 from cadsl.discovery.conditions.scoring import Conditions, Scorer
 from cadsl.discovery.tables.cases import Cases, list_cells
-from cadsl.model.core import scale
+from cadsl.model.core.reduction import scale
 from cadsl.model.expr import SELF, Cell, Count, Expr, State, Sum, apply, rewrite, walk
 from cadsl.model.neighborhood import Neighborhood
 

@@ -14,7 +14,7 @@ from cadsl.discovery.conditions.linear import make_weighted_sum
 from cadsl.discovery.conditions.relevant_cells import sort_nearest_first
 from cadsl.discovery.conditions.scoring import Conditions
 from cadsl.discovery.tables.cases import Cases
-from cadsl.model.core import scale
+from cadsl.model.core.reduction import scale
 from cadsl.model.expr import SELF, TRUE, Expr, apply, chain
 
 _EQUATIONS_PER_UNKNOWN = 3

@@ -9,7 +9,7 @@ from cadsl.discovery.data.observations import Observations, ObservedRun
 from cadsl.discovery.data.windows import tabulate
 from cadsl.discovery.mdl import count_entropy_bits, count_table_bits
 from cadsl.discovery.tables.contingency import ContingencyTable
-from cadsl.model.axes import arrange_axes
+from cadsl.model.cells.axes import arrange_axes
 from cadsl.model.expr import SELF, Cell, Expr
 from cadsl.model.neighborhood import make_offset
 

@@ -10,8 +10,8 @@ from cadsl.discovery.conditions.arrangements import find_symmetry
 from cadsl.discovery.synthesis.features import negate, test_any_pattern
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.tables.cases import Cases
-from cadsl.model.core import find_ranges, test_membership
-from cadsl.model.evaluate import TESTS
+from cadsl.model.core.evaluate import TESTS
+from cadsl.model.core.reduction import find_ranges, test_membership
 from cadsl.model.expr import SELF, Apply, Cell, Const, Expr, State, chain
 from cadsl.model.rule import Clause, Outcome
 

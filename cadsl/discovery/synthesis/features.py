@@ -14,8 +14,8 @@ import numpy as np
 from cadsl.discovery.conditions.arrangements import decode_digits, find_symmetry
 from cadsl.discovery.conditions.catalog import make_count, name_neighborhood
 from cadsl.discovery.tables.contingency import ContingencyTable
-from cadsl.model.core import test_membership
-from cadsl.model.evaluate import TESTS
+from cadsl.model.core.evaluate import TESTS
+from cadsl.model.core.reduction import test_membership
 from cadsl.model.expr import SELF, Apply, Cell, Const, Expr, Match, State, apply, chain
 from cadsl.model.neighborhood import Neighborhood, Symmetry
 

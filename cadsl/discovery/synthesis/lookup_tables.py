@@ -6,9 +6,9 @@ import numpy as np
 
 from cadsl.discovery.tables.cases import Cases
 from cadsl.discovery.tables.contingency import ContingencyTable
-from cadsl.model.core import scale, to_core
+from cadsl.model.core.evaluate import find_bounds
+from cadsl.model.core.reduction import scale, to_core
 from cadsl.model.diagram import Diagram
-from cadsl.model.evaluate import find_bounds
 from cadsl.model.expr import SELF, Expr, Table
 from cadsl.model.states import States
 

@@ -8,8 +8,8 @@ import numpy as np
 from cadsl.discovery.synthesis.features import Rows, count_mention_tokens, pack_rows
 from cadsl.discovery.synthesis.lookup_tables import find_value_range
 from cadsl.discovery.tables.contingency import ContingencyTable
-from cadsl.model.core import scale
-from cadsl.model.evaluate import TESTS
+from cadsl.model.core.evaluate import TESTS
+from cadsl.model.core.reduction import scale
 from cadsl.model.expr import SELF, Apply, Cell, Const, Expr, State, Table, apply, chain
 from cadsl.model.rule import Outcome
 

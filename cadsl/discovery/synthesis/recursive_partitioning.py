@@ -14,8 +14,8 @@ from cadsl.discovery.synthesis.probabilities import (
     fits_as_well,
 )
 from cadsl.discovery.tables.contingency import ContingencyTable
-from cadsl.model.core import to_core
-from cadsl.model.decision import list_possible_values
+from cadsl.model.core.decision import list_possible_values
+from cadsl.model.core.reduction import to_core
 from cadsl.model.expr import SELF, Cell, Count, Expr, State, Sum, apply
 from cadsl.model.rule import Chance
 from cadsl.model.states import States

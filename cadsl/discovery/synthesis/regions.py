@@ -12,8 +12,8 @@ import numpy as np
 from cadsl.discovery.budget import check_time
 from cadsl.discovery.mdl import OPERATOR_BITS
 from cadsl.model.automaton import CaseAllocation
-from cadsl.model.core import to_core
-from cadsl.model.evaluate import evaluate
+from cadsl.model.core.evaluate import evaluate
+from cadsl.model.core.reduction import to_core
 from cadsl.model.expr import Apply, Const, Coordinate, Expr, Member, apply, chain, walk
 from cadsl.model.states import States
 

@@ -7,7 +7,7 @@ from functools import cache, lru_cache, reduce
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from cadsl.model.evaluate import operate
+from cadsl.model.core.evaluate import operate
 from cadsl.model.expr import Apply, Cell, Count, Expr, Let, Match, Member, State, Sum, walk
 from cadsl.model.neighborhood import Neighborhood, Offset, list_images, make_offset
 

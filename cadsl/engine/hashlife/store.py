@@ -6,7 +6,7 @@ from cadsl.engine.hashlife.leaves import LeafLayout
 from cadsl.engine.hashlife.recursion import BATCH, LEAF, NODE_BYTES, NODES_PER_RESULT, Column
 from cadsl.engine.hashlife.tables import MOST_RECORDS, NUMBER, RecordTable
 from cadsl.model import limits
-from cadsl.model.quadtree import Quadtree
+from cadsl.model.cells.quadtree import Quadtree
 
 HEIGHTS = 64
 """More than any tree within the limit on its side has."""

@@ -13,8 +13,8 @@ from cadsl.engine.hashlife.tables import NUMBER
 from cadsl.engine.native.codegen import jit, memory
 from cadsl.engine.native.target import detect_host
 from cadsl.model import limits
+from cadsl.model.cells.quadtree import Quadtree, join_squares, split_squares
 from cadsl.model.program import Program
-from cadsl.model.quadtree import Quadtree, join_squares, split_squares
 
 _CALL_SECONDS, _NODE_SECONDS = 10e-3, 2e-7
 """About how long Python waits for one call, and what a result costs apart from the kernel."""

@@ -13,7 +13,7 @@ from cadsl.engine.native.tiles.plan import Extras
 from cadsl.engine.native.tiles.stepping import advance_tiled, tap_tiled
 from cadsl.engine.taps import Tap
 from cadsl.engine.world import World
-from cadsl.model.core import to_core
+from cadsl.model.core.reduction import to_core
 from cadsl.model.expr import Expr
 from cadsl.model.family import RuleFamily
 from cadsl.model.grid import Edge

@@ -15,7 +15,7 @@ import numpy as np
 
 from cadsl.engine.neighbors import pad_cells
 from cadsl.engine.world import World
-from cadsl.model.evaluate import evaluate
+from cadsl.model.core.evaluate import evaluate
 from cadsl.model.expr import Total
 from cadsl.model.neighborhood import Offset, add_offsets
 from cadsl.model.program import Program

@@ -17,7 +17,7 @@ from cadsl.engine.native.lowering import lanes
 from cadsl.engine.native.lowering.circuits import build_circuit
 from cadsl.engine.native.lowering.graph import Kernel, put_in_walk_order
 from cadsl.engine.native.target import Target
-from cadsl.model.conditions import find_conditions, find_readings
+from cadsl.model.core.conditions import find_conditions, find_readings
 from cadsl.model.errors import LimitError
 from cadsl.model.expr import Count, walk
 from cadsl.model.program import Program, Stage

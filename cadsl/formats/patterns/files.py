@@ -14,9 +14,9 @@ from cadsl.formats.rules.golly_export import describe_pattern_rule
 from cadsl.formats.text import read_text
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton
+from cadsl.model.cells.pattern import Pattern
+from cadsl.model.cells.quadtree import Quadtree
 from cadsl.model.errors import CadslError, Location
-from cadsl.model.pattern import Pattern
-from cadsl.model.quadtree import Quadtree
 
 _Parser = Callable[[str, str], PatternFile]
 _BY_SUFFIX: dict[str, _Parser | None] = {

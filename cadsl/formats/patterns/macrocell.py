@@ -9,9 +9,9 @@ from cadsl.formats.patterns.pattern_file import PatternFile
 from cadsl.formats.rules.topology import find_golly_origin, split_suffix
 from cadsl.formats.text import blame_file, list_filled_lines, locate_line, parse_integer
 from cadsl.model import limits
+from cadsl.model.cells.pattern import Pattern
+from cadsl.model.cells.quadtree import LEAF_SIDE, Quadtree, join_squares
 from cadsl.model.errors import CadslError, Location
-from cadsl.model.pattern import Pattern
-from cadsl.model.quadtree import LEAF_SIDE, Quadtree, join_squares
 
 _LEAF_LEVEL = 3
 _LEAF = re.compile(r"(?:[.*]{0,8}\$){0,7}[.*]{0,8}\$?")

@@ -7,9 +7,9 @@ import numpy as np
 from cadsl.formats.rules.golly.rule_file import RuleText
 from cadsl.formats.rules.topology import find_golly_origin
 from cadsl.model import limits
+from cadsl.model.cells.pattern import Pattern
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.neighborhood import CENTRE, Offset, add_offsets, make_offset
-from cadsl.model.pattern import Pattern
 
 
 @dataclass(frozen=True)

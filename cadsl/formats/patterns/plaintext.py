@@ -9,9 +9,9 @@ import numpy as np
 from cadsl.formats.patterns.pattern_file import PatternFile, make_flat_pattern
 from cadsl.formats.text import blame_file, locate_line, parse_integer, quote
 from cadsl.model import limits
+from cadsl.model.cells.pattern import Pattern
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.neighborhood import make_offset
-from cadsl.model.pattern import Pattern
 
 GLYPHS = {
     **dict.fromkeys("._ ", 0),

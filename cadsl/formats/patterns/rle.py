@@ -15,9 +15,9 @@ from cadsl.formats.rules.topology import find_golly_origin, parse_sides, split_s
 from cadsl.formats.rules.wolfram_codes import FAMILIES
 from cadsl.formats.text import blame_file, locate_line, parse_integer, quote
 from cadsl.model import limits
+from cadsl.model.cells.pattern import Pattern
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.neighborhood import Offset, make_offset
-from cadsl.model.pattern import Pattern
 
 _LETTERS, _PREFIXES = ascii_uppercase[:24], "pqrstuvwxy"
 _SYMBOLS = [".", *(prefix + letter for prefix in ("", *_PREFIXES) for letter in _LETTERS)][:256]

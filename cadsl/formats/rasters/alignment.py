@@ -8,8 +8,8 @@ from rasterio.crs import CRS
 from rasterio.errors import CRSError
 from rasterio.warp import Resampling, reproject
 
+from cadsl.model.cells.raster import Raster, RasterProfile
 from cadsl.model.errors import CadslError
-from cadsl.model.raster import Raster, RasterProfile
 
 _SAME_PLACE = 0.01
 """Corners within this share of a cell are the same, as headers round their coordinates."""

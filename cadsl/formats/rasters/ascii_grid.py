@@ -14,8 +14,8 @@ import numpy as np
 from cadsl.formats.rasters.alignment import parse_projection
 from cadsl.formats.rasters.stored_raster import StoredRaster, Strip, find_holes
 from cadsl.formats.text import blame_file, quote, read_text
+from cadsl.model.cells.raster import RasterProfile
 from cadsl.model.errors import CadslError
-from cadsl.model.raster import RasterProfile
 
 _ENTRY = re.compile(
     r"\s*(ncols|nrows|[xy]llcorner|[xy]llcenter|cellsize|dx|dy|nodata_value)\s+(\S+)\s*",

@@ -18,8 +18,8 @@ from cadsl.formats.rasters.stored_raster import STRIP_CELLS, StoredRaster, Strip
 from cadsl.formats.rasters.tiff_pages import PAGE_NAME, TiffPage, split_pages
 from cadsl.formats.text import blame_file
 from cadsl.model import limits
+from cadsl.model.cells.raster import RasterProfile
 from cadsl.model.errors import CadslError
-from cadsl.model.raster import RasterProfile
 
 SOFTWARE = "cadsl"
 """The software tag of the files that are written here."""

@@ -17,8 +17,8 @@ from cadsl.formats.rasters.stored_raster import find_holes
 from cadsl.formats.stored_frames import Frames
 from cadsl.formats.text import quote, read_text
 from cadsl.model import limits
+from cadsl.model.cells.raster import RasterProfile
 from cadsl.model.errors import CadslError, suggest_spelling
-from cadsl.model.raster import RasterProfile
 
 _AXIS_NAMES = {
     "s": ("s", "sample", "run", "member", "batch"),

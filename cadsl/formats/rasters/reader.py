@@ -14,7 +14,7 @@ from cadsl.formats.stored_frames import Frames, name_run
 from cadsl.formats.text import blame_file
 from cadsl.model import limits
 from cadsl.model.arrays import find_integer_type
-from cadsl.model.raster import Raster, RasterProfile
+from cadsl.model.cells.raster import Raster, RasterProfile
 
 
 def read_rasters(paths: Sequence[Path], as_levels: bool, folder: Path | None) -> list[Frames]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cadsl.model import limits
-from cadsl.model.raster import RasterProfile
+from cadsl.model.cells.raster import RasterProfile
 
 STRIP_CELLS = 1 << 21
 """The cells that are decoded at once, which bounds the memory spent beside the result."""

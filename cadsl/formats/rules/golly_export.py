@@ -13,7 +13,7 @@ from cadsl.formats.rules.topology import format_topology_suffix, parse_sides, sp
 from cadsl.formats.rules.wolfram_codes import FAMILIES
 from cadsl.formats.text import quote
 from cadsl.model.automaton import Automaton
-from cadsl.model.decision import decide_by_cell
+from cadsl.model.core.decision import decide_by_cell
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import CadslError
 from cadsl.model.program import Transition, lower

@@ -22,7 +22,7 @@ from cadsl.formats.rules.strings.lifelike import (
     format_birth_and_survival,
     format_map,
 )
-from cadsl.model.core import find_ranges
+from cadsl.model.core.reduction import find_ranges
 from cadsl.model.errors import LimitError
 from cadsl.model.neighborhood import CENTRE, Neighborhood
 from cadsl.model.program import lower_transition

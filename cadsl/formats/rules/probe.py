@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from cadsl.model.core import expand_counts
-from cadsl.model.evaluate import evaluate
+from cadsl.model.core.evaluate import evaluate
+from cadsl.model.core.listed import evaluate_on_cells
+from cadsl.model.core.reduction import expand_counts
 from cadsl.model.expr import Cell, Total
-from cadsl.model.listed import evaluate_on_cells
 from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset
 from cadsl.model.program import Transition, lower_transition
 from cadsl.model.rule import Rule

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cadsl.model.arrays import find_unique_rows
-from cadsl.model.core import find_ranges, test_membership
+from cadsl.model.core.reduction import find_ranges, test_membership
 from cadsl.model.errors import LimitError
 from cadsl.model.expr import SELF, Cell, Count, State, Table
 from cadsl.model.neighborhood import Neighborhood

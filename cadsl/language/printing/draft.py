@@ -9,8 +9,8 @@ from cadsl.language.printing.counting import restate_by_counts
 from cadsl.language.printing.phrases import Phrase, Phrases
 from cadsl.language.printing.restating import Restater
 from cadsl.language.printing.spelling import EXPECT_WORDS, Namer
-from cadsl.language.reading.notations import has_cells
-from cadsl.language.reading.regions import DEFAULT
+from cadsl.language.reading.expressions.neighborhoods import DEFAULT
+from cadsl.language.reading.rules.notations import has_cells
 from cadsl.language.reading.schedules import ALLOCATED_WORD
 from cadsl.model.automaton import Automaton, CaseAllocation
 from cadsl.model.errors import CadslError

@@ -15,8 +15,8 @@ from cadsl.language.printing.spelling import (
     format_picture,
     format_string,
 )
-from cadsl.language.reading.regions import DEFAULT, SHAPES
-from cadsl.language.reading.scope import BUILT_IN, usual_neighborhood
+from cadsl.language.reading.expressions.neighborhoods import DEFAULT, SHAPES
+from cadsl.language.reading.expressions.scope import BUILT_IN, usual_neighborhood
 from cadsl.model import expr as ir
 from cadsl.model.automaton import Automaton
 from cadsl.model.diagram import Diagram

@@ -5,7 +5,7 @@ from math import prod
 
 from cadsl.language.arithmetic import Interpreter
 from cadsl.language.printing.spelling import find_box_around
-from cadsl.model.core import find_index, fold, scale, select_value
+from cadsl.model.core.reduction import find_index, fold, scale, select_value
 from cadsl.model.expr import (
     FALSE,
     TRUE,

@@ -6,7 +6,7 @@ from textwrap import indent
 
 from cadsl.language.printing.phrases import Level, Phrases
 from cadsl.language.printing.spelling import format_offset, format_picture
-from cadsl.language.reading.outcomes import SWAP
+from cadsl.language.reading.rules.outcomes import SWAP
 from cadsl.language.reading.schedules import UNNAMED_RULE
 from cadsl.model.expr import OTHER, SELF, Cell, Expr, Joint, Match
 from cadsl.model.rule import Block, Chance, Clause, Outcome, Partner, Rule, list_block_cells

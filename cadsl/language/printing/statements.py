@@ -16,10 +16,10 @@ from cadsl.model.automaton import (
     MapAllocation,
     RandomAllocation,
 )
+from cadsl.model.cells.pattern import Pattern
 from cadsl.model.grid import Grid
 from cadsl.model.layer import Layer
 from cadsl.model.neighborhood import CENTRE, make_offset
-from cadsl.model.pattern import Pattern
 from cadsl.model.ramp import Ramp
 from cadsl.model.spec import (
     ArrayStart,

@@ -5,7 +5,7 @@ import re
 from lark import Token
 
 from cadsl.formats.text import parse_integer
-from cadsl.language.reading.expressions import Expressions
+from cadsl.language.reading.expressions.reader import Expressions
 from cadsl.language.reading.statements import Statements
 from cadsl.language.syntax.source import Syntax
 from cadsl.model.errors import CadslError

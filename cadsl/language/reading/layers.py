@@ -7,16 +7,16 @@ import numpy as np
 
 from cadsl.formats.text import quote
 from cadsl.language.arrays import make_volumes
-from cadsl.language.reading.expressions import Expressions
-from cadsl.language.reading.looks import read_layer_ramps
+from cadsl.language.reading.colors import read_layer_ramps
+from cadsl.language.reading.expressions.reader import Expressions
 from cadsl.language.reading.side_files import read_layer_file
 from cadsl.language.reading.statements import Statements
 from cadsl.language.syntax.source import Source, Syntax, unquote
 from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray, find_integer_type
+from cadsl.model.cells.raster import Raster
 from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.layer import Layer
-from cadsl.model.raster import Raster
 
 LayerValues = Mapping[str, np.ndarray | Raster]
 """Arrays, with NaN for holes, by the name of the layer whose values they give."""

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from lark import Token
 
 from cadsl.formats.text import quote
-from cadsl.language.reading.expressions import Expressions
-from cadsl.language.reading.forms import read_literal
-from cadsl.language.reading.notations import Notations
+from cadsl.language.reading.expressions.forms import read_literal
+from cadsl.language.reading.expressions.reader import Expressions
+from cadsl.language.reading.rules.notations import Notations
 from cadsl.language.reading.schedules import find_rule_index
 from cadsl.language.reading.starts import read_placed
 from cadsl.language.syntax.source import Source, Syntax, unquote
 from cadsl.model import limits
-from cadsl.model.evaluate import TESTS
+from cadsl.model.core.evaluate import TESTS
 from cadsl.model.expr import (
     AXES,
     Aggregate,

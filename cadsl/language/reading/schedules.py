@@ -6,8 +6,8 @@ from typing import cast, get_args
 from cadsl.formats.text import quote
 from cadsl.language.arrays import shape_rule_map
 from cadsl.language.numbers import read_array
-from cadsl.language.reading.expressions import Expressions
-from cadsl.language.reading.scope import BUILT_IN
+from cadsl.language.reading.expressions.reader import Expressions
+from cadsl.language.reading.expressions.scope import BUILT_IN
 from cadsl.language.reading.side_files import read_array_file
 from cadsl.language.syntax.source import Source, Syntax, unquote
 from cadsl.model import limits
@@ -21,7 +21,7 @@ from cadsl.model.automaton import (
     Scheme,
     Update,
 )
-from cadsl.model.core import to_core
+from cadsl.model.core.reduction import to_core
 from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import Coordinate, Count, Expr, State, Total, walk
 from cadsl.model.rule import find_layered_feature

@@ -7,7 +7,7 @@ import numpy as np
 from cadsl.formats.stored_frames import Frames
 from cadsl.language.arrays import find_map_source, read_single_array
 from cadsl.language.syntax.source import Source, Syntax, unquote
-from cadsl.model.raster import Raster
+from cadsl.model.cells.raster import Raster
 from cadsl.model.states import States
 
 

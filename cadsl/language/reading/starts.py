@@ -13,16 +13,16 @@ from cadsl.formats.patterns.rle import parse_rle
 from cadsl.formats.stored_frames import Frames
 from cadsl.language.arrays import make_volumes, select_frame
 from cadsl.language.numbers import read_array
-from cadsl.language.reading.expressions import Expressions
+from cadsl.language.reading.expressions.reader import Expressions
 from cadsl.language.reading.grids import read_size
 from cadsl.language.reading.side_files import read_array_file, read_path
 from cadsl.language.syntax.source import Syntax, unquote
 from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray
+from cadsl.model.cells.pattern import Pattern
+from cadsl.model.cells.raster import RasterProfile
 from cadsl.model.errors import CadslError
 from cadsl.model.neighborhood import make_offset
-from cadsl.model.pattern import Pattern
-from cadsl.model.raster import RasterProfile
 from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Start
 
 _ROUNDING = 1e-9

@@ -3,7 +3,7 @@
 from lark import Token
 
 from cadsl.formats.text import quote
-from cadsl.language.reading.expressions import Expressions
+from cadsl.language.reading.expressions.reader import Expressions
 from cadsl.language.syntax.source import Syntax
 from cadsl.model import limits
 from cadsl.model.errors import CadslError

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from lark import Token
 
-from cadsl.language.reading.expressions import Expressions
+from cadsl.language.reading.colors import with_colors, with_glyphs
+from cadsl.language.reading.expressions.neighborhoods import declare_neighborhood
+from cadsl.language.reading.expressions.reader import Expressions
 from cadsl.language.reading.grids import read_dims, read_grid
-from cadsl.language.reading.looks import with_colors, with_glyphs
-from cadsl.language.reading.notations import Notations
-from cadsl.language.reading.regions import declare_neighborhood
+from cadsl.language.reading.rules.notations import Notations
 from cadsl.language.reading.statements import Statements
 from cadsl.language.reading.states import read_states
 from cadsl.language.syntax.source import Syntax

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Set
 
 from cadsl.formats.text import quote
-from cadsl.language.syntax import usual_mistakes as usual
+from cadsl.language.syntax import common_mistakes as usual
 from cadsl.language.syntax.words import END, RESERVED
 from cadsl.model.errors import Location, suggest_spelling
 

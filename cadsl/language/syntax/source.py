@@ -9,8 +9,8 @@ from typing import Any
 from lark import Token, Tree
 
 from cadsl.model import limits
+from cadsl.model.cells.raster import RasterProfile
 from cadsl.model.errors import CadslError, Location
-from cadsl.model.raster import RasterProfile
 
 
 class Syntax(Tree):

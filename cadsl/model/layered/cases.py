@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cadsl.model.core import make_truth, test_all, test_among
+from cadsl.model.core.reduction import make_truth, test_all, test_among
 from cadsl.model.expr import (
     OTHER,
     SELF,

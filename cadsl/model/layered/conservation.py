@@ -14,10 +14,10 @@ from math import lcm
 import numpy as np
 
 from cadsl.model.automaton import Automaton
-from cadsl.model.core import expand_counts, fold, fold_node, test_all
-from cadsl.model.decision import split_by_cell
+from cadsl.model.core.decision import split_by_cell
+from cadsl.model.core.evaluate import REAL, evaluate, find_bounds
+from cadsl.model.core.reduction import expand_counts, fold, fold_node, test_all
 from cadsl.model.errors import CadslError, LimitError
-from cadsl.model.evaluate import REAL, evaluate, find_bounds
 from cadsl.model.expr import (
     FALSE,
     SELF,

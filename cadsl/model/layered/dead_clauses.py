@@ -1,7 +1,7 @@
 """Clauses of a layered automaton that can be shown never to fire."""
 
 from cadsl.model.automaton import Automaton
-from cadsl.model.core import fold, test_all
+from cadsl.model.core.reduction import fold, test_all
 from cadsl.model.expr import TRUE, Expr
 from cadsl.model.layered.cases import list_cases
 from cadsl.model.layered.planes import Builder

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from cadsl.model.automaton import ALLOCATED, SWEEPS, Automaton
-from cadsl.model.core import find_index, fold, test_all, test_any
-from cadsl.model.evaluate import ROUNDINGS
+from cadsl.model.core.evaluate import ROUNDINGS
+from cadsl.model.core.reduction import find_index, fold, test_all, test_any
 from cadsl.model.expr import AXES, FALSE, TIME, TRUE, Const, Draw, Expr, apply, chain, walk
 from cadsl.model.grid import Grid
 from cadsl.model.layered.cases import Case, Changes, list_cases

@@ -7,7 +7,7 @@ highest: its own, or a neighbor's. A move happens only if both its cells back it
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from cadsl.model.core import fold, test_all, test_any
+from cadsl.model.core.reduction import fold, test_all, test_any
 from cadsl.model.expr import FALSE, Expr
 from cadsl.model.layered.planes import Builder
 from cadsl.model.neighborhood import Offset, negate_offset

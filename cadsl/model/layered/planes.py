@@ -9,9 +9,18 @@ import numpy as np
 
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton
-from cadsl.model.core import expand_counts, fold, fold_node, scale, select_value, test_all, to_core
+from cadsl.model.core.evaluate import COMPARISONS, REAL, Bounds, evaluate, find_bounds
+from cadsl.model.core.ratios import to_exact_core
+from cadsl.model.core.reduction import (
+    expand_counts,
+    fold,
+    fold_node,
+    scale,
+    select_value,
+    test_all,
+    to_core,
+)
 from cadsl.model.diagram import Diagram
-from cadsl.model.evaluate import COMPARISONS, REAL, Bounds, evaluate, find_bounds
 from cadsl.model.expr import (
     AXES,
     Apply,
@@ -53,7 +62,6 @@ from cadsl.model.passes import (
     Procedure,
     Writes,
 )
-from cadsl.model.ratios import to_exact_core
 
 FEW_CELLS = 26
 """Up to Moore's neighborhood in 3-D, cells are read one by one rather than convolved."""

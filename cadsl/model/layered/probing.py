@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from cadsl.model.automaton import Automaton
-from cadsl.model.core import find_index
+from cadsl.model.core.reduction import find_index
 from cadsl.model.expr import Expr, Random, needs_neighbor, walk
 from cadsl.model.layered.cases import list_cases
 from cadsl.model.layered.planes import Builder

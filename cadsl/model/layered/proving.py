@@ -6,10 +6,10 @@ from math import inf, nextafter
 import numpy as np
 
 from cadsl.model import limits
-from cadsl.model.core import read_cell_index, scale
-from cadsl.model.decision import list_possible_values
+from cadsl.model.core.decision import list_possible_values
+from cadsl.model.core.evaluate import COMPARISONS, REAL, Bounds, find_bounds, find_interval
+from cadsl.model.core.reduction import read_cell_index, scale
 from cadsl.model.errors import LimitError
-from cadsl.model.evaluate import COMPARISONS, REAL, Bounds, find_bounds, find_interval
 from cadsl.model.expr import Apply, Const, Count, Expr, Table, Total, walk
 from cadsl.model.neighborhood import make_offset
 from cadsl.model.states import States

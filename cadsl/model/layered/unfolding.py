@@ -6,9 +6,9 @@ from math import hypot, pi
 import numpy as np
 
 from cadsl.model import limits
-from cadsl.model.core import make_truth, to_core
+from cadsl.model.core.evaluate import DRAWS, REAL, evaluate, find_bounds
+from cadsl.model.core.reduction import make_truth, to_core
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import DRAWS, REAL, evaluate, find_bounds
 from cadsl.model.expr import (
     FALSE,
     SELF,

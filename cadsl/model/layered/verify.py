@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from cadsl.model import limits
 from cadsl.model.automaton import ALLOCATED, Automaton
-from cadsl.model.core import fold, test_all, test_among, to_core
+from cadsl.model.core.evaluate import REAL, ROUNDED, ROUNDINGS, find_bounds
+from cadsl.model.core.faults import check_axes, list_bad_chances, list_undefined
+from cadsl.model.core.reduction import fold, test_all, test_among, to_core
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import REAL, ROUNDED, ROUNDINGS, find_bounds
 from cadsl.model.expr import (
     FALSE,
     TRUE,
@@ -19,7 +20,6 @@ from cadsl.model.expr import (
     Total,
     walk,
 )
-from cadsl.model.faults import check_axes, list_bad_chances, list_undefined
 from cadsl.model.layer import Layer
 from cadsl.model.layered.cases import Case, list_cases
 from cadsl.model.layered.planes import Builder

@@ -8,8 +8,8 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Table
 from rich.text import Text
 
+from cadsl.model.core.listed import PLANES
 from cadsl.model.expr import SELF, Cell, Expr, Let, Match, walk
-from cadsl.model.listed import PLANES
 from cadsl.model.neighborhood import Offset
 from cadsl.model.rule import Rule
 from cadsl.render.document import highlight_code

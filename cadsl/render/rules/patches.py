@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cadsl.model.core import expand_counts, to_core
+from cadsl.model.core.listed import PLANES, decode_cells, encode_cells, evaluate_listed
+from cadsl.model.core.reduction import expand_counts, to_core
 from cadsl.model.expr import SELF, TRUE, Cell, Count, Expr, Plane, Total, walk
-from cadsl.model.listed import PLANES, decode_cells, encode_cells, evaluate_listed
 from cadsl.model.neighborhood import CENTRE, Neighborhood
 from cadsl.model.program import lower_core_clauses
 from cadsl.model.rule import Block, Chance, Rule, list_block_cells

@@ -14,7 +14,7 @@ from cadsl.engine.native.layered.sites import RunWord, Site
 from cadsl.engine.native.layered.terms import HIGHEST_PRODUCT, Terms
 from cadsl.engine.native.lowering.graph import Lookup, count_shuffles
 from cadsl.model.arrays import find_integer_type
-from cadsl.model.evaluate import DRAWS, ROUNDED, ROUNDINGS, TESTS
+from cadsl.model.core.evaluate import DRAWS, ROUNDED, ROUNDINGS, TESTS
 from cadsl.model.expr import Apply, Const, Convolve, Coordinate, Draw, Expr, Read, Table, walk
 
 _PREDICATES = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from cadsl.engine.native.layered.padding import Padding
+from cadsl.model.core.evaluate import REAL, find_bounds
 from cadsl.model.errors import LimitError
-from cadsl.model.evaluate import REAL, find_bounds
 from cadsl.model.expr import FALSE, Apply, Const, Expr, Read, Table, apply, rewrite
 
 _DEEPEST = 100

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cadsl.model.evaluate import COMPARISONS, REAL, find_bounds
+from cadsl.model.core.evaluate import COMPARISONS, REAL, find_bounds
 from cadsl.model.expr import Apply, Convolve, Expr, Read, lookup, rewrite
 from cadsl.model.layered.planes import tabulate
 from cadsl.model.passes import Assign, Gather, Pass, Procedure, Repeat, SweepPass, list_expressions

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cadsl.engine.native.layered.terms import Terms
-from cadsl.model.evaluate import TESTS, operate
+from cadsl.model.core.evaluate import TESTS, operate
 from cadsl.model.expr import Apply, Const, Expr, Read, Table, chain
 from cadsl.model.neighborhood import CENTRE
 from cadsl.model.passes import ALLOCATION, PREVIOUS_STATE, STATE, Buffer

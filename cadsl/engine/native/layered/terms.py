@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from cadsl.model.arrays import find_integer_type
-from cadsl.model.evaluate import REAL, TESTS, find_bounds
+from cadsl.model.core.evaluate import REAL, TESTS, find_bounds
 from cadsl.model.expr import Apply, Const, Convolve, Draw, Expr, Read, Table, walk
 from cadsl.model.passes import Buffer
 

@@ -18,8 +18,8 @@ from cadsl.engine.native.lowering.synthesis import (
 )
 from cadsl.engine.native.lowering.totals import split_rows, with_centre
 from cadsl.engine.native.target import Target
-from cadsl.model.core import expand_counts
-from cadsl.model.evaluate import evaluate, find_total_bounds
+from cadsl.model.core.evaluate import evaluate, find_total_bounds
+from cadsl.model.core.reduction import expand_counts
 from cadsl.model.expr import Total, walk
 from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.program import Program, Stage

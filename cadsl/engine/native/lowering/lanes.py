@@ -9,9 +9,9 @@ from cadsl.engine.native.lowering.graph import Graph, Kernel
 from cadsl.engine.native.lowering.numbers import LaneArithmetic, Number
 from cadsl.engine.native.lowering.totals import RUNNING_SUM_COST, Totals
 from cadsl.engine.native.target import Target
-from cadsl.model.core import expand_counts, find_index, test_among
-from cadsl.model.decision import Decision, decide
-from cadsl.model.evaluate import DRAWS, REAL, find_bounds
+from cadsl.model.core.decision import Decision, decide
+from cadsl.model.core.evaluate import DRAWS, REAL, find_bounds
+from cadsl.model.core.reduction import expand_counts, find_index, test_among
 from cadsl.model.expr import Apply, Count, Expr, Table, Total, rewrite, walk
 from cadsl.model.neighborhood import CENTRE
 from cadsl.model.program import Program, Stage, Transition

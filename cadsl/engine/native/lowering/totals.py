@@ -8,7 +8,7 @@ import numpy as np
 
 from cadsl.engine.native.lowering.graph import Lookup, Ref, RunningSum, Taps, put_in_walk_order
 from cadsl.engine.native.lowering.numbers import LaneArithmetic, Number, choose_lane_bits
-from cadsl.model.evaluate import find_total_bounds
+from cadsl.model.core.evaluate import find_total_bounds
 from cadsl.model.expr import Total
 from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset
 

@@ -11,7 +11,7 @@ import numpy as np
 from cadsl.formats.rules.imported import ImportedRule
 from cadsl.formats.rules.probe import Probe
 from cadsl.formats.rules.strings.birth_survival import with_centre
-from cadsl.model.core import find_ranges, test_membership
+from cadsl.model.core.reduction import find_ranges, test_membership
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import FALSE, Count, Expr, State, Table, apply

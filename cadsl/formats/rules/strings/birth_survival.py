@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cadsl.formats.rules.imported import ImportedRule, check_state_count
-from cadsl.model.core import scale, test_membership
+from cadsl.model.core.reduction import scale, test_membership
 from cadsl.model.diagram import Diagram
 from cadsl.model.expr import SELF, Cell, Count, Expr, Member, State, Table, apply, chain
 from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset

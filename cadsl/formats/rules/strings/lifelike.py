@@ -10,7 +10,7 @@ from cadsl.formats.rules.imported import ImportedRule
 from cadsl.formats.rules.strings.birth_survival import make_counting_rule, make_positional_rule
 from cadsl.formats.rules.strings.isotropic import CALLAHAN, HENSEL
 from cadsl.formats.text import parse_integer
-from cadsl.model.core import find_ranges
+from cadsl.model.core.reduction import find_ranges
 from cadsl.model.errors import CadslError
 from cadsl.model.neighborhood import Neighborhood
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cadsl.language.reading.operands import OperandReader
+from cadsl.language.reading.expressions.operands import OperandReader
 from cadsl.language.syntax.source import Syntax
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Expr, Match, chain

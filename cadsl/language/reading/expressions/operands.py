@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Protocol
 
-from cadsl.language.reading.scope import Macro, Scope
+from cadsl.language.reading.expressions.scope import Macro, Scope
 from cadsl.language.syntax.source import Source, Syntax
 from cadsl.model.expr import Expr
 from cadsl.model.neighborhood import Offset

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from cadsl.model.axes import ORDER, check_axes, count_dims
+from cadsl.model.cells.axes import ORDER, check_axes, count_dims
+from cadsl.model.cells.history import History
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import SELF, Cell, Sum
-from cadsl.model.history import History
 from cadsl.model.neighborhood import Neighborhood
 
 if TYPE_CHECKING:

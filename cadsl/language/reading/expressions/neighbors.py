@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
-from cadsl.language.reading.operands import OperandReader
-from cadsl.language.reading.regions import SHAPES, read_region
+from cadsl.language.reading.expressions.neighborhoods import SHAPES, read_region
+from cadsl.language.reading.expressions.operands import OperandReader
 from cadsl.language.syntax.source import Syntax
+from cadsl.model.core.evaluate import TESTS
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import TESTS
 from cadsl.model.expr import (
     OTHER,
     Aggregate,

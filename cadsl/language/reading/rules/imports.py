@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cadsl.formats.rules.imported import ImportedRule
 from cadsl.formats.text import quote
-from cadsl.language.reading.regions import DEFAULT
+from cadsl.language.reading.expressions.neighborhoods import DEFAULT
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Const, Expr, Param, Read, rewrite, walk
 from cadsl.model.layer import Layer

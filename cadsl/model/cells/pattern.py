@@ -8,8 +8,8 @@ import numpy as np
 
 from cadsl.model import limits
 from cadsl.model.arrays import DeferredArray, FrozenArray
+from cadsl.model.cells.quadtree import Quadtree
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset
-from cadsl.model.quadtree import Quadtree
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from contextlib import suppress
 from fractions import Fraction
 from typing import NamedTuple
 
-from cadsl.model.core import fold, reduce_node
+from cadsl.model.core.evaluate import COMPARISONS, REAL, ROUNDINGS, find_bounds
+from cadsl.model.core.reduction import fold, reduce_node
 from cadsl.model.errors import LimitError
-from cadsl.model.evaluate import COMPARISONS, REAL, ROUNDINGS, find_bounds
 from cadsl.model.expr import TRUE, Apply, Const, Expr, Let, walk
 from cadsl.model.states import States
 

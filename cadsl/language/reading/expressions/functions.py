@@ -6,16 +6,16 @@ from lark import Token
 
 from cadsl.formats.text import quote
 from cadsl.language.numbers import read_array, read_diagram, read_list
-from cadsl.language.reading.neighbors import (
+from cadsl.language.reading.expressions.neighborhoods import read_region
+from cadsl.language.reading.expressions.neighbors import (
     REDUCTIONS,
     find_condition,
     read_count,
     read_reduction,
     reads_neighbor,
 )
-from cadsl.language.reading.operands import OperandReader
-from cadsl.language.reading.regions import read_region
-from cadsl.language.reading.scope import Macro
+from cadsl.language.reading.expressions.operands import OperandReader
+from cadsl.language.reading.expressions.scope import Macro
 from cadsl.language.syntax.source import Syntax, unquote
 from cadsl.language.syntax.words import ARITIES, FUNCTIONS
 from cadsl.model import limits

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from lark import Token
 
-from cadsl.language.reading.expressions import Expressions
-from cadsl.language.reading.outcomes import Outcomes, has_block_outcome
-from cadsl.language.reading.pictures import Picture, move_match, read_picture
-from cadsl.language.reading.regions import read_region
-from cadsl.language.reading.scope import Scope
+from cadsl.language.reading.expressions.neighborhoods import read_region
+from cadsl.language.reading.expressions.pictures import Picture, move_match, read_picture
+from cadsl.language.reading.expressions.reader import Expressions
+from cadsl.language.reading.expressions.scope import Scope
+from cadsl.language.reading.rules.outcomes import Outcomes, has_block_outcome
 from cadsl.language.syntax.source import Syntax
 from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import Cell, Expr, Match, apply, chain

@@ -5,8 +5,8 @@ import sys
 from dataclasses import replace
 
 from cadsl.api.inputs.options import FrameOptions
+from cadsl.model.cells.history import History
 from cadsl.model.errors import CadslError
-from cadsl.model.history import History
 
 
 def parse_frames(options: FrameOptions) -> range:

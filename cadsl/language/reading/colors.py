@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from cadsl.formats.text import quote
-from cadsl.language.reading.expressions import Expressions
+from cadsl.language.reading.expressions.reader import Expressions
 from cadsl.language.syntax.source import Syntax, unquote
 from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.ramp import Ramp, list_ramp_names

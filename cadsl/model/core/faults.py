@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from cadsl.model.core import fold, test_all, test_any
+from cadsl.model.core.evaluate import REAL, Bounds, find_bounds
+from cadsl.model.core.reduction import fold, test_all, test_any
 from cadsl.model.errors import CadslError
-from cadsl.model.evaluate import REAL, Bounds, find_bounds
 from cadsl.model.expr import FALSE, Apply, Count, Expr, Table, Total, chain, walk
 
 ROUNDING = 1e-9

@@ -12,20 +12,25 @@ from typing import Any, get_args
 
 import numpy as np
 
-from cadsl.api.inputs.cell_values import encode_cells, infer_states, mark_holes, translate_to_states
-from cadsl.api.inputs.frame_axes import choose_axes, list_axes, name_stacked_axes
-from cadsl.api.inputs.frame_range import check_frames, parse_frames, select_frames
-from cadsl.api.inputs.nodata import (
+from cadsl.api.inputs.frames.axes import choose_axes, list_axes, name_stacked_axes
+from cadsl.api.inputs.frames.cell_values import (
+    encode_cells,
+    infer_states,
+    mark_holes,
+    translate_to_states,
+)
+from cadsl.api.inputs.frames.nodata import (
     apply_nodata_options,
     check_options_match,
     drop_redundant_outside,
 )
+from cadsl.api.inputs.frames.selection import check_frames, parse_frames, select_frames
 from cadsl.api.inputs.options import FrameOptions, FrameSource, check_choice, check_number
 from cadsl.formats.stored_frames import Frames, Headers
 from cadsl.model.automaton import Automaton
-from cadsl.model.axes import arrange_axes, count_dims
+from cadsl.model.cells.axes import arrange_axes, count_dims
+from cadsl.model.cells.history import History
 from cadsl.model.errors import CadslError, Location
-from cadsl.model.history import History
 from cadsl.model.states import States
 
 IN_MEMORY = "the frames"

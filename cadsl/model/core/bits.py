@@ -1,7 +1,7 @@
 """Bit operators, reduced to the arithmetic that every back end has."""
 
 from cadsl.model import limits
-from cadsl.model.evaluate import REAL, find_bounds
+from cadsl.model.core.evaluate import REAL, find_bounds
 from cadsl.model.expr import Const, Expr, apply, chain, lookup
 
 BIT_OPERATORS = ("&", "|", "xor", "<<", ">>")

@@ -11,8 +11,8 @@ from math import gcd
 import numpy as np
 
 from cadsl.model import limits
-from cadsl.model.bits import BIT_OPERATORS, spell_bit_operation
-from cadsl.model.evaluate import OPERATIONS, REAL, ROUNDINGS, TESTS, find_bounds, operate
+from cadsl.model.core.bits import BIT_OPERATORS, spell_bit_operation
+from cadsl.model.core.evaluate import OPERATIONS, REAL, ROUNDINGS, TESTS, find_bounds, operate
 from cadsl.model.expr import (
     FALSE,
     TRUE,

@@ -7,14 +7,15 @@ from dataclasses import replace
 from lark import Token
 
 from cadsl.language.arithmetic import Meanings, describe_quotient
-from cadsl.language.reading.forms import list_items, read_literal, read_operation
-from cadsl.language.reading.functions import read_call
-from cadsl.language.reading.neighbors import find_condition, read_count, read_sum
-from cadsl.language.reading.pictures import read_test
-from cadsl.language.reading.scope import BUILT_IN, Macro, Scope
+from cadsl.language.reading.expressions.forms import list_items, read_literal, read_operation
+from cadsl.language.reading.expressions.functions import read_call
+from cadsl.language.reading.expressions.neighbors import find_condition, read_count, read_sum
+from cadsl.language.reading.expressions.pictures import read_test
+from cadsl.language.reading.expressions.scope import BUILT_IN, Macro, Scope
 from cadsl.language.syntax.source import Syntax
 from cadsl.language.syntax.words import FUNCTIONS
 from cadsl.model import limits
+from cadsl.model.core.ratios import to_exact_core
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import (
     FALSE,
@@ -32,7 +33,6 @@ from cadsl.model.expr import (
     chain,
 )
 from cadsl.model.neighborhood import Offset, make_offset
-from cadsl.model.ratios import to_exact_core
 
 _CHAINS = {"disjunction": "or", "conjunction": "and"}
 _MISPLACED = {

@@ -6,7 +6,7 @@ from math import isnan
 
 import numpy as np
 
-from cadsl.api.inputs.cell_values import fill_holes, list_seen, parse_labels
+from cadsl.api.inputs.frames.cell_values import fill_holes, list_seen, parse_labels
 from cadsl.api.inputs.options import FrameOptions, check_number
 from cadsl.formats.stored_frames import Frames
 from cadsl.model.errors import CadslError, Location

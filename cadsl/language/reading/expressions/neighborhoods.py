@@ -6,8 +6,8 @@ from math import prod
 
 from cadsl.formats.rules.wolfram_codes import SHAPES as _NAMED_IN_CODES
 from cadsl.formats.text import quote
-from cadsl.language.reading.operands import OperandReader
-from cadsl.language.reading.pictures import read_picture
+from cadsl.language.reading.expressions.operands import OperandReader
+from cadsl.language.reading.expressions.pictures import read_picture
 from cadsl.language.syntax.source import Syntax
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, suggest_spelling

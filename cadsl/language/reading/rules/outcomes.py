@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from cadsl.formats.text import quote
 from cadsl.language.arithmetic import describe_quotient
-from cadsl.language.reading.expressions import Expressions
-from cadsl.language.reading.pictures import Move, Picture, read_picture
+from cadsl.language.reading.expressions.pictures import Move, Picture, read_picture
+from cadsl.language.reading.expressions.reader import Expressions
+from cadsl.language.syntax.common_mistakes import CLAUSE
 from cadsl.language.syntax.source import Syntax
-from cadsl.language.syntax.usual_mistakes import CLAUSE
 from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import OTHER, SELF, Cell, Const, Expr, Joint, Let, Param, State
 from cadsl.model.rule import Assignment, Block, Chance, Outcome, Partner, list_block_cells

@@ -8,9 +8,9 @@ from cadsl.formats.rules.imported import ImportedRule
 from cadsl.formats.rules.reader import read_rule
 from cadsl.formats.rules.wolfram_codes import FAMILIES
 from cadsl.formats.text import quote
-from cadsl.language.reading.expressions import Expressions
-from cadsl.language.reading.imports import check_layers_declared, find_spec_file
-from cadsl.language.reading.regions import DEFAULT
+from cadsl.language.reading.expressions.neighborhoods import DEFAULT
+from cadsl.language.reading.expressions.reader import Expressions
+from cadsl.language.reading.rules.imports import check_layers_declared, find_spec_file
 from cadsl.language.syntax.source import Syntax, unquote
 from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.neighborhood import CENTRE, Neighborhood

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from cadsl.model import limits
-from cadsl.model.evaluate import evaluate
+from cadsl.model.core.evaluate import evaluate
 from cadsl.model.expr import Cell, Expr, Plane, Total
 from cadsl.model.neighborhood import Neighborhood
 

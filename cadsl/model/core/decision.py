@@ -9,17 +9,17 @@ import numpy as np
 
 from cadsl.model import limits
 from cadsl.model.arrays import find_unique_rows
-from cadsl.model.conditions import (
+from cadsl.model.core.conditions import (
     Condition,
     ConditionRead,
     find_conditions,
     find_possible_levels,
     find_readings,
 )
-from cadsl.model.core import expand_counts, read_cell_index, scale, select_value
+from cadsl.model.core.evaluate import evaluate, operate
+from cadsl.model.core.reduction import expand_counts, read_cell_index, scale, select_value
 from cadsl.model.diagram import Diagram, descend, join_diagrams
 from cadsl.model.errors import LimitError
-from cadsl.model.evaluate import evaluate, operate
 from cadsl.model.expr import Const, Expr, Table, Total, chain, lookup, rewrite, walk
 from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.states import States

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cadsl.model.evaluate import find_total_bounds
+from cadsl.model.core.evaluate import find_total_bounds
 from cadsl.model.expr import Apply, Const, Expr, Plane, Total, walk
 from cadsl.model.neighborhood import Offset
 

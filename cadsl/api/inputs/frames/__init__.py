@@ -1,0 +1,1 @@
+"""From users' arrays and files to runs of states."""

@@ -1,0 +1,1 @@
+"""From the syntax of expressions, and of the neighborhoods within them, to the IR."""

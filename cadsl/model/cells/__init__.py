@@ -1,0 +1,1 @@
+"""Cells as users give them: patterns, quadtrees, rasters and observed frames."""
