@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cadsl.api.inputs.frames.axes import list_axes
-from cadsl.api.inputs.frames.reader import read_histories
+from cadsl.api.inputs.frames.reader import load_frames, read_histories
 from cadsl.api.inputs.frames.selection import check_frames, parse_frames
 from cadsl.api.inputs.layers import choose_shown_layer, load_layers
 from cadsl.api.inputs.options import FrameOptions, FrameSource, check_choice
@@ -21,6 +21,7 @@ from cadsl.model.cells.history import History
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.layer import Layer
 
+_MAPS = (".tif", ".tiff", ".asc", ".nc", ".nc4")
 _NO_LAYERS = ("frames", "start", "origin", "allocation")
 """The other arrays in a run's archive."""
 
@@ -101,7 +102,10 @@ def read_recorded_layer(
         return None
     if isinstance(data, str | Path) and Path(data).suffix.lower() == ".npz":
         data = f"{data}:{layer.name}"
-    array = load_layers({layer.name: data}).arrays[layer.name]
+    loaded = load_layers({layer.name: data})
+    array = loaded.arrays[layer.name]
+    if loaded.frames[layer.name].profile:  # A map's nodata is drawn as its lowest value.
+        array = np.nan_to_num(array, nan=np.nanmin(array))
     dims = like.grid.dims if like else None if options.get("axes") else min(array.ndim, 2)
     return layer, *_arrange(array, options, dims, layer)
 
@@ -115,6 +119,8 @@ def detect_layer(data: FrameSource, options: FrameOptions) -> str | None:
         (path,) = list_source_files(data)
         if path.suffix.lower() == ".npy":
             data = read_npy(path)
+        elif path.suffix.lower() in _MAPS and not options:
+            data = load_frames(data, {})[0].array
         elif path.suffix.lower() == ".npz" and path != Path(data):
             data = read_npz(path, name := str(data).rpartition(":")[2])
         elif path.suffix.lower() == ".npz" and "start" in (keys := list_npz_keys(path)):

@@ -9,9 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from rasterio._err import CPLE_BaseError  # rasterio raises GDAL's errors, but exports none.
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
-from rasterio.errors import RasterioError
 from rasterio.windows import Window
 
 from cadsl.formats.rasters.stored_raster import STRIP_CELLS, StoredRaster, Strip, find_holes
@@ -51,7 +49,10 @@ def open_page(path: Path, page: TiffPage | None = None) -> Iterator[rasterio.Dat
                 limits.CELLS.check(prod(dataset.shape))
                 limits.DECODED_BYTES.check(block * dataset.count)
                 yield dataset
-        except (RasterioError, CPLE_BaseError, ValueError) as error:
+        except Exception as error:
+            # rasterio raises GDAL's errors, but exports no class for them.
+            if not (isinstance(error, ValueError) or type(error).__module__.startswith("rasterio")):
+                raise
             cause = str(error.__cause__ or error).replace(plain, path.name)
             raise CadslError(f"this TIFF is truncated or damaged ({cause})") from error
 

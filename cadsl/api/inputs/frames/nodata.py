@@ -29,9 +29,7 @@ def apply_nodata_options(frames: Frames, options: FrameOptions) -> Frames:
 
 
 def check_options_match(arrays: Sequence[Frames], options: FrameOptions) -> None:
-    """Refuse an option that no cell of some rasters has the value for, since that is a mistake."""
-    if not all(frames.profile for frames in arrays):
-        return
+    """Refuse an option that no cell has the value for, since that is a mistake."""
     named: dict[str, list[float | None]] = {
         "outside": [check_number("outside", options.get("outside"))],
         "missing": [check_number("missing", options.get("missing"))],
@@ -62,4 +60,6 @@ def _is_nodata(value: float | None, frames: Frames) -> bool:
 def _has_value(frames: Frames, value: float) -> bool:
     if _is_nodata(value, frames):
         return frames.hidden is not None or frames.outside is not None
+    if isnan(value):
+        return frames.hidden is not None or bool(np.isnan(frames.array).any())
     return any(np.any(part == value) for part in list_seen(frames))

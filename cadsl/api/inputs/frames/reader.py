@@ -100,7 +100,8 @@ def load_frames(
         maps = [frames.sort_axes(frames.axes) for frames in arrays]
         arrays = [join_maps(maps, _join_names([frames.name for frames in maps]), as_levels)]
     missing = check_number("missing", options.get("missing"))
-    check_options_match(arrays, options)
+    if names or arrays[0].profile:  # A program may pass the same options with every array.
+        check_options_match(arrays, options)
     arrays = [mark_holes(apply_nodata_options(frames, options), missing) for frames in arrays]
     if all(frames.hidden is not None and frames.hidden.all() for frames in arrays):
         raise CadslError("every cell is missing", locate(arrays[0]))
