@@ -6,6 +6,15 @@ import numpy as np
 import pytest
 
 import cadsl
+from benchmarks.honesty_outside import draw_hidden_automaton
+from cadsl.api.discovery.search import prepare_search
+from cadsl.discovery.budget import Budget
+from cadsl.discovery.checks.free_run import check_free_run
+from cadsl.discovery.data.windows import tabulate
+from cadsl.discovery.fitting.single_rule import explain_by_rule
+from cadsl.discovery.synthesis.selection import write_rule
+from cadsl.model.expr import SELF, Count, State
+from cadsl.model.neighborhood import Neighborhood
 
 RECORDINGS = Path(__file__).parents[1] / "cases" / "recordings"
 
@@ -53,3 +62,28 @@ def test_a_sweep_that_cannot_be_replayed_is_not_exact():
     truth = cadsl.parse("states 2\ngrid 120\nrule r = wolfram 110\nupdate sequential")
     found = cadsl.discover(truth.run(steps=30)[:, 20:90], axes="tx")
     assert found.verdict == "undecided" and "cannot be replayed" in found.report.headline
+
+
+def test_far_cells_that_fit_a_few_exceptions_by_luck_are_no_law():
+    found = cadsl.discover(draw_hidden_automaton(1002)(0), axes="tx")
+    assert found.verdict == "undecided" and "all but 4 of the cells" in found.report.headline
+
+
+def test_a_rule_that_leaves_an_absorbing_state_fails_a_check():
+    spec = "states 2\ngrid 2d\nrule r { 0 -> {1: 0.1, 0: 0.9} when count(1) > 0 }"
+    start = (np.random.default_rng(0).random((40, 40)) < 0.03).astype(int)
+    frames = cadsl.parse(spec).run(start, 8, backend="reference")
+    (given,) = prepare_search(frames, {"axes": "tyx"}).inputs
+    observations, count = given.observations.wrap(), Count((State(1),), Neighborhood("box", 2, 1))
+    for conditions, is_kept in (((SELF, count), True), ((count,), False)):
+        found = explain_by_rule(observations, write_rule(tabulate(observations, conditions)))
+        check = next(check_free_run(found, Budget()))
+        assert (check.name, check.passed) == ("absorbing states", is_kept)
+
+
+def test_a_map_is_not_wrapped_round():
+    y, x = np.ogrid[-15:16, -15:16]
+    start = np.where(x * x + y * y > 190, 9, np.random.default_rng(0).integers(2, size=(31, 31)))
+    truth = cadsl.parse('states 2\noutside 9\ngrid 2d\nrule r = "B3/S23"')
+    found = cadsl.discover(truth.run(start, 3, backend="reference"), outside=9, axes="tyx")
+    assert (found.verdict, found.summary()["edges"]) == ("exact", ["fixed 9"] * 2)

@@ -150,12 +150,20 @@ def test_even_noise_is_no_fault():
 
 
 def test_hexagons_in_offset_rows():
-    found = cadsl.discover(load("offset-hexagons")[0, :3], axes="tyx", evaluations=0, radius=1)
+    runs = load("offset-hexagons")
+    found = cadsl.discover(runs[0, :3], axes="tyx", evaluations=0, radius=1)
     assert found.verdict == "stochastic"
+    index = np.searchsorted(found.states, runs[1, :2])
+    flips = 1 - np.take_along_axis(found.predict_proba(runs[1, 0]), index[0, ..., None], -1)[..., 0]
+    for chosen in (flips < 0.1, flips > 0.3):
+        assert (index[0] != index[1])[chosen].mean() == pytest.approx(
+            flips[chosen].mean(), abs=0.06
+        )
     assert "the odd rows half a cell" in str(found.report.facts)
 
 
-def test_hexagons_with_the_even_rows_shifted():
+@pytest.mark.parametrize(("lines", "order"), [("rows", (0, 1, 2)), ("columns", (0, 2, 1))])
+def test_hexagons_with_the_even_lines_shifted(lines, order):
     def step(cells):
         above_and_below = np.roll(cells, 1, 0) + np.roll(cells, -1, 0)
         is_even = np.arange(len(cells))[:, None] % 2 == 0
@@ -164,9 +172,11 @@ def test_hexagons_with_the_even_rows_shifted():
         return np.where(cells, np.isin(count, (3, 4)), count == 2).astype(int)
 
     start, other = np.random.default_rng(0).integers(2, size=(2, 40, 40))
-    found = cadsl.discover(np.array([start, step(start), step(step(start))]))
-    assert found.verdict == "exact" and "the even rows half a cell" in str(found.report.facts)
-    assert np.array_equal(found.automaton.run(other, 1, backend="reference")[1], step(other))
+    found = cadsl.discover(np.transpose([start, step(start), step(step(start))], order))
+    assert found.verdict == "exact" and f"the even {lines} half a cell" in str(found.report.facts)
+    assert "mixture" not in found.report.headline
+    pair = np.transpose([other, step(other)], order)
+    assert np.array_equal(found.automaton.run(pair[0], 1, backend="reference"), pair)
 
 
 def test_a_run_that_a_rule_explains_is_not_one_frame():

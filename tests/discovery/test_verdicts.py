@@ -8,7 +8,7 @@ import pytest
 
 import cadsl
 from cadsl import CadslError
-from cadsl.api.discovery.sentences import SENTENCES
+from cadsl.api.discovery.sentences import DOUBTS, NOTES
 from cadsl.discovery.budget import Budget, OutOfTime
 from cadsl.discovery.remarks import Topic
 
@@ -107,7 +107,7 @@ def test_the_same_seed_gives_the_same_text():
 
 
 def test_every_remark_has_a_sentence():
-    assert set(SENTENCES) == set(get_args(Topic))
+    assert {*DOUBTS, *NOTES} == set(get_args(Topic))
 
 
 def test_the_tree_that_is_drawn_is_the_rule_that_is_written():

@@ -17,13 +17,13 @@ from cadsl.api.discovery.recording import (
     summarize_faults,
     word_faults,
 )
+from cadsl.api.discovery.replay import word_replay
 from cadsl.api.discovery.sentences import (
     NO_RULE,
     word,
     word_check,
     word_headline,
     word_no_rule,
-    word_replay,
 )
 from cadsl.api.inputs.frames.selection import parse_frames
 from cadsl.api.inputs.setup import Setup
@@ -37,7 +37,6 @@ from cadsl.engine.allocation import make_allocation_planes
 from cadsl.formats.output import check_outputs, replace_atomically
 from cadsl.model.cells.axes import restore_axes
 from cadsl.model.errors import CadslError
-from cadsl.model.expr import PREVIOUS
 from cadsl.model.grid import format_size
 from cadsl.model.spec import Spec
 from cadsl.render.reports.literate_spec import Report, write_literate_spec
@@ -265,7 +264,7 @@ class Findings:
         allocation = np.where(self.undetermined, len(rules), self.allocation).astype(np.uint8)
         return replace(
             report,
-            facts=[*report.facts, *evidence.list_facts(), self._tell_how_to_replay()],
+            facts=[*report.facts, *evidence.list_facts(), word_replay(evidence.found, self._given)],
             code=evidence.writer.code,
             neighborhood=evidence.find_neighborhood(),
             rules=rules,
@@ -285,18 +284,16 @@ class Findings:
             f"Read with axes {self.axes}: {what}; states {observations.states.describe()}.",
         ]
 
-    def _tell_how_to_replay(self) -> str:
-        first = int(PREVIOUS in self._found.evidence.found.window)
-        axes = self.axes if "t" in self.axes and self.axes[0] != "t" else None
-        return word_replay(first, axes, self._given.observations.gap)
-
     def _write_headline(self) -> str:
         if self._finding is None:
             return word_no_rule(self.complete, self.axes)
         writer = self._finding.evidence.writer
         scheme = writer.automaton.update.scheme
         replayed, checks = self._finding.replayed, self._finding.evidence.checks
-        return word_headline(self.verdict, writer.names, scheme, self.noise, replayed, checks)
+        names: list[str | None] = (
+            writer.names if len(writer.found.rules) == len(writer.names) else [None]
+        )
+        return word_headline(self.verdict, names, scheme, self.noise, replayed, checks)
 
     def __rich__(self) -> RenderableType:
         from cadsl.render.reports.discovery import draw_report

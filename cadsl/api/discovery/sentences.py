@@ -15,10 +15,7 @@ _PLACES_NAMED = 12
 
 def _word_edges(axes: list[str], taken: str, others: tuple[str, ...]) -> str:
     along = " and ".join(axes)
-    return (
-        f"The edges along {along} are taken as {taken}, but {', '.join(others)} would fit too. "
-        + ("A run that is busy at the edges would tell.")
-    )
+    return f"The edges along {along} are taken as {taken}, but {', '.join(others)} would fit too."
 
 
 def _word_undetermined(places: list[list[int]], sites: int, axes: list[str], is_map: bool) -> str:
@@ -40,140 +37,247 @@ def _word_no_rule_across_gaps(gap: int, unfinished: int | None) -> str:
 
 def _word_unseen(count: int) -> str:
     cases = "1 case" if count == 1 else f"{count:,} cases"
-    return f"The data never showed {cases}; the rule assumes the simplest outcomes there. " + (
-        "--probe writes a start that would settle it."
-    )
+    return f"The data never showed {cases}; the rule assumes the simplest outcomes there."
 
 
 def _word_uneven_steps(step: int, size: int, **counts: Any) -> str:
     when = f"step {step}" if size == 1 else f"steps {step} to {step + size - 1}"
-    return (
-        f"The chances vary in time: in {when}, {_COUNTS.format(**counts)}. Runs from other starts "
-        "would tell a clock from a feedback."
-    )
+    return f"The chances vary in time: in {when}, {_COUNTS.format(**counts)}"
 
 
 def _word_uneven_places(place: list[int], size: int, **counts: Any) -> str:
     where = f"{tuple(place) if place[1:] else place[0]}"
     where = f"at {where}" if size == 1 else f"in the block {size} cells wide from {where}"
-    return (
-        f"The chances vary over the grid: {where}, {_COUNTS.format(**counts)}. A map of what "
-        "differs between places would settle it."
-    )
+    return f"The chances vary over the grid: {where}, {_COUNTS.format(**counts)}"
 
 
 def _word_offset(sentence: str) -> Callable[..., str]:
     return lambda cell, **facts: sentence.format(cell=", ".join(map(str, cell)), **facts)
 
 
-_COUNTS = "{seen:,.0f} cells of one kind {event}, where the rule expects {expected:,.1f}"
-_WIDER = " More frames, or a larger --radius, might give its part in the rule."
+_COUNTS = "{seen:,.0f} cells of one kind {event}, where the rule expects {expected:,.1f}."
 _SEARCHED = "the usual neighborhoods with tables of up to {cases} cases"
 
-SENTENCES: dict[Topic, str | Callable[..., str]] = {
-    "arrangements": "The data shows only about {shown:,} different arrangements of the {cells} "
-    "cells nearby; the rule is assumed to treat the others by the same conditions. A run from a "
-    "random start would tell.",
-    "assumed-cases": "The data says little or nothing of {count:,} of the kinds of neighborhood "
-    "that were told apart; the rule is assumed to treat them by the same conditions. A run from a "
-    "random start would tell.",
-    "bunched": "The cells taken to be misread bunch up in some places or frames. Either the noise "
-    "is uneven, or the rule is wrong there.",
-    "changes-left-out": "{left:,} of the {changes:,} changes are in the outermost cells, which "
-    "the rule leaves unexplained. Frames with a wider margin would settle it.",
-    "crop": "No edge fits the outermost cells, so the frames look like a crop of a larger grid. "
-    "Those cells are left unexplained, and the spec's edges are a stand-in.",
-    "cut-short": "The search was cut short; this is the best rule so far.",
-    "edges": _word_edges,
-    "exceptions": "About {cells:.0f} cells changed against the rule in a way that misreading does "
-    "not explain, so the rule may have exceptions.",
+_RANDOM_START = "A run from a random start would tell."
+_WIDER = "More frames, or a larger --radius, might give its part in the rule."
+_SHARPER = "More frames might give a sharper rule."
+_MORE_TIME = "A larger --time-limit would settle it."
+_TWO_TAKES = "Two recordings of one run would show which cells are misread."
+_NO_GAP = "Two frames that are one step apart would settle it."
+_CLOSER = "Frames that are closer in time would tell."
+
+Wording = str | Callable[..., str]
+
+DOUBTS: dict[Topic, tuple[Wording, str]] = {
+    "arrangements": (
+        "The data shows only about {shown:,} different arrangements of the {cells} cells nearby; "
+        "the rule is assumed to treat the others by the same conditions.",
+        _RANDOM_START,
+    ),
+    "assumed-cases": (
+        "The data says little or nothing of {count:,} of the kinds of neighborhood that were told "
+        "apart; the rule is assumed to treat them by the same conditions.",
+        _RANDOM_START,
+    ),
+    "bunched": (
+        "The cells taken to be misread bunch up in some places or frames. Either the noise is "
+        "uneven, or the rule is wrong there.",
+        _TWO_TAKES,
+    ),
+    "changes-left-out": (
+        "{left:,} of the {changes:,} changes are in the outermost cells, which the rule leaves "
+        "unexplained.",
+        "Frames with a wider margin would settle it.",
+    ),
+    "crop": (
+        "No edge fits the outermost cells, so the frames look like a crop of a larger grid. Those "
+        "cells are left unexplained, and the spec's edges are a stand-in.",
+        "Frames of the whole grid would give its edges.",
+    ),
+    "cut-short": (
+        "The search was cut short; this is the best rule so far.",
+        "A larger --time-limit or --evaluations would let it finish.",
+    ),
+    "edges": (_word_edges, "A run that is busy at the edges would tell."),
+    "exceptions": (
+        "About {cells:.0f} cells changed against the rule in a way that misreading does not "
+        "explain, so the rule may have exceptions.",
+        "A longer run would show what those cells share.",
+    ),
+    "far-cell": (_word_offset("The rule's errors depend on cell({cell})."), _WIDER),
+    "few-cases": (
+        "In {cases:,} cells, a rule that reads more neighbors would pass for chance.",
+        "Some thousands of cells would tell.",
+    ),
+    "few-exceptions": (
+        "A simpler rule gives all but {cells:,} of the cells, and listing those is about as short "
+        "as this rule, which may fit them by luck.",
+        "More runs from random starts would show what they share.",
+    ),
+    "free-run": (
+        "By step {step} of free runs from the first frame, {expected:.3g}% of cells {what}, "
+        "against {seen:.3g}% in the data.",
+        "Runs from other densities would show what the rule lacks.",
+    ),
+    "gaps-with-noise": (
+        "With both gaps and noise, other rules that fit as well are not sought.",
+        _NO_GAP,
+    ),
+    "inferred-chances": (
+        "The probabilities were fitted to inferred frames, so their intervals are approximate.",
+        "Frames without misread cells would settle them.",
+    ),
+    "joint-changes": (
+        _word_offset(
+            "Cells do not change independently: given what cell({cell}) did in the same step, "
+            f"{_COUNTS} Things may move, or frames may be several updates apart."
+        ),
+        _CLOSER,
+    ),
+    "left-state": (
+        "In the data {seen:.2g}% of the cells in state {state} leave it in a step, but in free "
+        "runs {expected:.2g}% do.",
+        "A run with more cells in that state would show whether it is absorbing.",
+    ),
+    "little-evidence": ("There is little evidence for: {cases}.", _RANDOM_START),
+    "lost-count": (
+        "The data always has {count:,} cells in state {state}, but free runs end with {low:,} to "
+        "{high:,}. Something moves that the rule creates and destroys.",
+        "A sparse run, in which each can be followed, would show how.",
+    ),
+    "misread-case": (
+        "Some cells in state {state} go against the rule {percent:.2g}% of the time, too seldom "
+        "for {claimed:.3g}% of cells to be misread.",
+        _TWO_TAKES,
+    ),
+    "misread-step": (
+        "At step {step}, {percent:.2g}% of cells go against the rule, which misreading "
+        "{claimed:.3g}% of cells does not give.",
+        "Another run would tell a fault of that frame from one of the rule.",
+    ),
+    "missed-rule": (
+        "Equal neighborhoods of radius {radius} lead to the same state far more often than these "
+        "chances allow, so there is a rule that the search has not found.",
+        "Runs from random starts, or more --evaluations, might give it.",
+    ),
+    "mixture-or-noise": (
+        "Misread cells, or conditions that were not found, could look like these rules.",
+        "A longer run would tell.",
+    ),
+    "no-neighbor": ("No neighbor matters in these frames, though some might.", _RANDOM_START),
+    "no-rule-across-gaps": (_word_no_rule_across_gaps, _NO_GAP),
+    "no-step-seen": (
+        "No two frames in a row were seen, so other rules may fit as well.",
+        "To have them sought, leave out the hidden frames and give --gap.",
+    ),
+    "no-true-frames": (
+        "No true frames were found that follow the rule: the likeliest break it at {percent:.2g}% "
+        "of cells.",
+        _TWO_TAKES,
+    ),
+    "not-cleaned": (
+        "The time ran out before the frames were cleaned, so they were not written.",
+        _MORE_TIME,
+    ),
+    "not-replayed": (
+        "Replayed from its text, the rule gets {wrong:,} cells wrong.",
+        "`cadsl check --against` shows where.",
+    ),
+    "not-shorter": (
+        "The rule fits, but is not much shorter than the data.",
+        "More or larger frames would tell.",
+    ),
+    "one-gap": (
+        "Across a single gap, misread cells cannot be told from a wrong rule.",
+        "A third frame would tell.",
+    ),
+    "replayed-turns": (
+        "The rules take turns, first at step {step}, in no order that repeats, so the schedule "
+        "only replays these frames.",
+        "A run from another start would show what sets it.",
+    ),
+    "rivals": (
+        "Other rules fit the data as well; see the rivals.",
+        "A run from another random start would tell them apart.",
+    ),
+    "tables-unfinished": (
+        f"The search of {_SEARCHED} was cut short; more rules may fit.",
+        _NO_GAP,
+    ),
+    "telling-cell": (_word_offset("Given the state of cell({cell}), " + _COUNTS), _WIDER),
+    "telling-count": (
+        "Given the count of state {state} within radius {radius}, " + _COUNTS,
+        _WIDER,
+    ),
+    "telling-parity": (
+        "Odd and even rows, columns or steps behave differently: " + _COUNTS,
+        "A recording that starts one cell and one step further on would tell the camera from the "
+        "rule.",
+    ),
+    "telling-past": (
+        "The past matters: given frame t - {steps}, " + _COUNTS,
+        "A record of the hidden states would settle it.",
+    ),
+    "unanimous": (
+        "Equal neighborhoods of radius {radius} have different outcomes in {seen:,} cases, where "
+        "these chances give {expected:,.0f}.",
+        _SHARPER,
+    ),
+    "unchecked": ("The time ran out before the rule was checked against all the data.", _MORE_TIME),
+    "undetermined": (_word_undetermined, "Runs from other starts would settle it."),
+    "uneven-cases": ("A clause's chances do not suit all its cases: " + _COUNTS, _SHARPER),
+    "uneven-places": (_word_uneven_places, "A map of what differs between places would settle it."),
+    "uneven-steps": (
+        _word_uneven_steps,
+        "Runs from other starts would tell a clock from a feedback.",
+    ),
+    "unlike-misreading": (
+        "Misreading the inferred frames afresh does not give data like this.",
+        _TWO_TAKES,
+    ),
+    "unreplayable": (
+        "The rule fits every whole case, but its text cannot be replayed on these frames, since "
+        "updates wait for cells that were not seen.",
+        "Frames of the whole grid would settle it.",
+    ),
+    "unseen-cases": (_word_unseen, "--probe writes a start that would settle it."),
+    "unused-cells": (
+        "The cells within radius {radius} tell more than this rule makes of them: in one "
+        "arrangement, " + _COUNTS,
+        _SHARPER,
+    ),
+    "wide-window": (
+        "Misread cells would look the same, and are not tested for so many neighbors.",
+        _TWO_TAKES,
+    ),
+}
+"""For each doubt, what was found, and what would settle it."""
+
+NOTES: dict[Topic, Wording] = {
     "excerpt": "The rule was inferred from an excerpt of {cells:,} cells.",
-    "far-cell": _word_offset("The rule's errors depend on cell({cell})." + _WIDER),
-    "few-cases": "In {cases:,} cells, a rule that reads more neighbors would pass for chance. More "
-    "data would tell.",
-    "free-run": "By step {step} of free runs from the first frame, {expected:.3g}% of cells "
-    "{what}, against {seen:.3g}% in the data.",
-    "gaps-with-noise": "With both gaps and noise, other rules that fit as well are not sought.",
     "held-out": "Held out: fitted without the last {cells:,} cells, the clauses get {percent:g}% "
     "of them right{cost}.",
-    "inferred-chances": "The probabilities were fitted to inferred frames, so their intervals are "
-    "approximate. Frames without misread cells would settle them.",
-    "joint-changes": _word_offset(
-        "Cells do not change independently: given what cell({cell}) did in the same step, "
-        + _COUNTS
-        + ". Things may move, or frames may be several updates apart; closer frames would tell."
-    ),
     "length": "Length: {rule:,.0f} bits for the rule and {data:,.0f} for what it leaves open, "
     "against {markov:,.0f} for a Markov chain on each cell's own state, and {baseline:,.0f} with "
     "no rule.",
-    "little-evidence": "There is little evidence for: {cases}.",
     "looks-back": "The rule reads the frame before, so a run starts from two.",
-    "lost-count": "The data always has {count:,} cells in state {state}, but free runs end with "
-    "{low:,} to {high:,}. Something moves that the rule creates and destroys.",
-    "misread-case": "Some cells in state {state} go against the rule {percent:.2g}% of the time, "
-    "too seldom for {claimed:.3g}% of cells to be misread.",
-    "misread-step": "At step {step}, {percent:.2g}% of cells go against the rule, which misreading "
-    "{claimed:.3g}% of cells does not give.",
-    "missed-rule": "Equal neighborhoods of radius {radius} lead to the same state far more often "
-    "than these chances allow, so there is a rule that the search has not found.",
-    "mixture-or-noise": "Misread cells, or conditions that were not found, could look like these "
-    "rules. A longer run would tell.",
-    "no-neighbor": "No neighbor matters in these frames, though some might in a run from "
-    "another start.",
-    "no-rule-across-gaps": _word_no_rule_across_gaps,
-    "no-step-seen": "No two frames in a row were seen, so other rules may fit as well. To have "
-    "them sought, leave out the hidden frames and give --gap.",
-    "no-true-frames": "No true frames were found that follow the rule: the likeliest break it at "
-    "{percent:.2g}% of cells.",
-    "noise-rate": "Cells were misread at a rate of {rate:.3g} ± {error:.1g}.",
-    "not-cleaned": "The time ran out before the frames were cleaned, so they were not written.",
-    "not-replayed": "Replayed from its text, the rule gets {wrong:,} cells wrong.",
-    "not-shorter": "The rule fits, but is not much shorter than the data. More data would tell.",
     "misread-by-state": word_misreadings,
-    "offset-rows": "The cells are hexagons in offset rows, with the {rows} rows half a cell to the "
-    "right. The spec's two rules are one rule, written for the even and for the odd rows.",
-    "one-gap": "Across a single gap, misread cells cannot be told from a wrong rule. A third frame "
-    "would tell.",
-    "replayed-turns": "The rules take turns, first at step {step}, in no order that repeats, so "
-    "the schedule only replays these frames. A run from another start would show what sets it.",
+    "noise-rate": "Cells were misread at a rate of {rate:.3g} ± {error:.1g}.",
+    "offset-hexagons": "The cells are hexagons in offset {lines}, with the {parity} {lines} half a "
+    "cell {way}. The spec's two rules are one rule, written for the even and for the odd {lines}.",
     "rival-exact": "fits every cell too, and differs on {percent:.2g}% of neighborhoods",
     "rival-hidden-frames": "fits as well, by way of other frames in between",
     "rival-one-case": "differs in one case of little evidence",
     "rival-shifted": "a copy shifted by {by} cells along {axis}, or by any multiple: {gap} such "
     "steps go right around the ring of {ring}",
-    "rivals": "Other rules fit the data as well; see the rivals.",
     "shifted-blocks": "This is a Margolus rule whose first blocks begin at {corner}. Frames that "
     "start with blocks at the origin would give it as one block rule.",
-    "tables-unfinished": f"The search of {_SEARCHED} was cut short; more rules may fit.",
-    "telling-cell": _word_offset("Given the state of cell({cell}), " + _COUNTS + "." + _WIDER),
-    "telling-count": "Given the count of state {state} within radius {radius}, "
-    + _COUNTS
-    + "."
-    + _WIDER,
-    "telling-parity": "Odd and even rows, columns or steps behave differently: " + _COUNTS + ".",
-    "telling-past": "The past matters: given frame t - {steps}, "
-    + _COUNTS
-    + ". A record of the hidden states would settle it.",
-    "unanimous": "Equal neighborhoods of radius {radius} have different outcomes in {seen:,} "
-    "cases, where these chances give {expected:,.0f}. More frames might give a sharper rule.",
-    "unchecked": "The time ran out before the rule was checked against all the data.",
-    "undetermined": _word_undetermined,
-    "uneven-cases": "A clause's chances do not suit all its cases: " + _COUNTS + ".",
-    "uneven-places": _word_uneven_places,
-    "uneven-steps": _word_uneven_steps,
-    "unlike-misreading": "Misreading the inferred frames afresh does not give data like this.",
-    "unreplayable": "The rule fits every whole case, but its text cannot be replayed on these "
-    "frames, since updates wait for cells that were not seen. Frames of the whole grid would "
-    "settle it.",
     "unique": f"In the cases met, the rule is unique among {_SEARCHED}.",
-    "unseen-cases": _word_unseen,
-    "unused-cells": "The cells within radius {radius} tell more than this rule makes of them: in "
-    "one arrangement, " + _COUNTS + ". More frames might give a sharper rule.",
-    "wide-window": "Misread cells would look the same, and are not tested for so many neighbors.",
 }
-
+"""Findings that cast no doubt, and what sets each rival apart."""
 
 PASSED = {
+    "absorbing states": "Free runs stay in the states that the data seldom or never leaves.",
     "cases": "Errors fall on the cases as claimed.",
     "changes": "The cells left out hold no more than their share of the changes.",
     "even noise": "The cells taken to be misread are spread evenly.",
@@ -187,6 +291,7 @@ PASSED = {
     "replay": "Read back from its text, the rule gives every cell that it can be tried on.",
     "schedule": "The rules take turns in a cycle that is seen three times or more.",
     "steps": "Errors fall over the steps as claimed.",
+    "support": "Each condition saves more bits than it takes to state.",
     "true frames": "The inferred frames follow the rule, and look like the data when misread.",
     "wider look": "Errors follow no single cell at any distance, nor counts and patterns nearby.",
 }
@@ -200,16 +305,9 @@ def word_check(check: Check) -> str:
 
 def word(remark: Remark) -> str:
     """The sentence for a remark."""
-    sentence = SENTENCES[remark.topic]
-    return (sentence.format if isinstance(sentence, str) else sentence)(**remark.facts)
-
-
-def word_replay(frame: int, axes: str | None, gap: int) -> str:
-    """How to run the spec from a frame of the data, and how to score it on all of them."""
-    options = f" --axes {axes}" if axes else ""
-    run = f"To replay the data: `cadsl run SPEC --init DATA{options} --frame {frame}`."
-    check = f" To score it: `cadsl check SPEC --against DATA{options}`."
-    return run + (check if gap == 1 else f" One step in {gap} is a frame of the data.")
+    wording, *remedy = DOUBTS.get(remark.topic) or (NOTES[remark.topic],)
+    found = (wording.format if isinstance(wording, str) else wording)(**remark.facts)
+    return " ".join([found, *remedy])
 
 
 def word_no_rule(is_complete: bool, axes: str) -> str:

@@ -1,4 +1,4 @@
-"""Whether a stochastic rule, run freely from the first frame, keeps what the data keeps."""
+"""Whether a rule, run freely from the first frame, keeps what the data keeps."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,6 +9,7 @@ from cadsl.discovery.budget import Budget, check_time
 from cadsl.discovery.checks.groupings import list_common_states
 from cadsl.discovery.checks.misreading import misread
 from cadsl.discovery.checks.replay import choose_backend
+from cadsl.discovery.checks.surprise import DAMNING, measure_surprise
 from cadsl.discovery.data.observations import ObservedRun
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.remarks import Check, Remark, remark
@@ -32,20 +33,36 @@ _MOST_HOLES = 0.02
 _TELLING_STEPS = 6
 """A count that free runs change in fewer steps may stay the same by luck."""
 
+_ABSORBING, _LEAKY = 0.01, 2.0
+"""A state is absorbing if a smaller share of its cells leave it in a step, and free runs may leave
+it so many times as often, since a small chance is fitted only roughly.
+"""
+
 
 def check_free_run(found: Explanation, budget: Budget) -> Iterator[Check]:
-    """Conserved counts, densities, clustering and rates of change, in the longest run."""
+    """Absorbing states, conserved counts, densities, clustering and rates of change.
+
+    They are those of the longest run. A deterministic rule is held only to the first, since one
+    misread cell of the start may change all the rest.
+    """
     observations = found.observations
     run = max(observations.runs, key=lambda run: run.steps)
     steps = min(run.steps, _MOST_STEPS, max(1, _UPDATES // run.cells[0, 0].size))
     run = run.crop(np.s_[:1, : steps + 1])
     seen = np.ones(run.cells.shape[1:], bool) if run.seen is None else run.seen[0]
-    if not found.is_random or observations.gap > 1 or seen[0].mean() < 1 - _MOST_HOLES:
+    if found.fits or observations.gap > 1 or seen[0].mean() < 1 - _MOST_HOLES:
+        return
+    data, known = run.cells[0], seen & (run.cells[0] < len(observations.states))
+    stays, leaves = _count_departures(data, known, len(observations.states))
+    absorbing = np.flatnonzero(leaves < _ABSORBING * stays)
+    if not (found.is_random or len(absorbing)):
         return
     free = _run_freely(found, replace(run, cells=run.cells * seen), budget.rng)
-    data, known = run.cells[0], seen & (run.cells[0] < len(observations.states))
-    doubt = _find_lost_count(found, data, free) if seen.all() else None
-    yield Check("free run", doubt or _compare_shares(found, data, free, known))
+    if len(absorbing):
+        yield Check("absorbing states", _find_left_state(found, data, free, known, absorbing))
+    if found.is_random:
+        doubt = _find_lost_count(found, data, free) if seen.all() else None
+        yield Check("free run", doubt or _compare_shares(found, data, free, known))
 
 
 def _run_freely(found: Explanation, run: ObservedRun, rng: np.random.Generator) -> np.ndarray:
@@ -64,6 +81,28 @@ def _run_freely(found: Explanation, run: ObservedRun, rng: np.random.Generator) 
     assert frames is not None
     check_time()
     return misread(frames, found, rng) if found.noise else frames
+
+
+def _count_departures(frames: np.ndarray, known: np.ndarray, states: int) -> np.ndarray:
+    """`[stayed or left, state]` over the steps of one run."""
+    codes = (frames[1:] != frames[:-1]) * states + frames[:-1]
+    return np.bincount(codes[known[1:] & known[:-1]], minlength=2 * states).reshape(2, states)
+
+
+def _find_left_state(
+    found: Explanation, data: np.ndarray, free: np.ndarray, known: np.ndarray, absorbing: np.ndarray
+) -> Remark | None:
+    """One of the absorbing states that every free run leaves far more often than the data does."""
+    states = found.observations.states
+    counts = np.array([_count_departures(it, known, len(states)) for it in (data, *free)])
+    for index in absorbing:
+        cells, left = counts[:, :, index].sum(axis=1), counts[:, 1, index]
+        rates = left / np.maximum(cells, 1)
+        expected = rates[1:].min() / _LEAKY * cells[0]
+        if measure_surprise(np.maximum(expected - left[0], 0), expected) > DAMNING:
+            seen, given = 100 * rates[0], 100 * rates[1:].mean()
+            return remark("left-state", state=states.values[index], seen=seen, expected=given)
+    return None
 
 
 def _find_lost_count(found: Explanation, data: np.ndarray, free: np.ndarray) -> Remark | None:

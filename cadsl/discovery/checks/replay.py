@@ -9,7 +9,6 @@ from cadsl.discovery.tables.cases import find_reach
 from cadsl.engine import reference
 from cadsl.engine.fallback import find_fallback
 from cadsl.engine.world import Backend
-from cadsl.model.automaton import SWEEPS
 from cadsl.model.cells.history import History
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.neighborhood import make_offset
@@ -35,7 +34,7 @@ def check_replay(spec: Spec, found: Explanation) -> tuple[Check, int]:
     A sweep cannot be replayed into a crop, since each cell waits for the one before it.
     """
     score, doubt = _replay(spec, found), None
-    is_sweep = spec.automaton.update.scheme in SWEEPS
+    is_sweep = found.observations.scheme.is_in_place
     if score.mismatches:
         doubt = remark("not-replayed", wrong=score.mismatches)
     elif not score.scored or (is_sweep and None in found.observations.edges):
@@ -58,8 +57,6 @@ def _replay(spec: Spec, found: Explanation) -> Score:
         for run in (it.align(observations.scheme.period) for it in observations.runs)
     ]
     # The reference sweeps one cell at a time, at the cost of some thousand updates for each.
-    sweeping = (
-        1000 * gap * observations.runs[0].cells[0, 0].size * (automaton.update.scheme in SWEEPS)
-    )
+    sweeping = 1000 * gap * observations.runs[0].cells[0, 0].size * observations.scheme.is_in_place
     backend = choose_backend(observations.census.targets * gap + sweeping)
     return add_up_score(spec, histories, backend, lambda cells: check_time(), gap, margins)

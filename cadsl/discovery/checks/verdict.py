@@ -13,6 +13,7 @@ from cadsl.discovery.checks.free_run import check_free_run
 from cadsl.discovery.checks.holdout import Holdout, score_held_out
 from cadsl.discovery.checks.misreading import check_misreading
 from cadsl.discovery.checks.randomness import check_randomness, doubt_chance
+from cadsl.discovery.checks.support import check_support
 from cadsl.discovery.checks.variety import doubt_variety
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.remarks import Check, Remark, remark
@@ -21,6 +22,7 @@ Verdict = Literal["exact", "noisy", "stochastic", "approximate", "undecided", "n
 
 CHECKS: tuple[Callable[[Explanation, Budget], Iterator[Check]], ...] = (
     check_changes,
+    check_support,
     check_allocation,
     check_misreading,
     check_free_run,
@@ -30,7 +32,8 @@ CHECKS: tuple[Callable[[Explanation, Budget], Iterator[Check]], ...] = (
 """Tests too dear for every candidate. Each yields nothing for an explanation it does not suit."""
 
 _UNSETTLING = (
-    "missed-rule", "mixture-or-noise", "not-replayed", "one-gap", "unchecked", "unreplayable"
+    "few-exceptions", "missed-rule", "mixture-or-noise", "not-replayed", "one-gap", "unchecked",
+    "unreplayable",
 )  # fmt: skip
 """The doubts that leave an explanation undecided, however short it is."""
 

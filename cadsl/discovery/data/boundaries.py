@@ -47,7 +47,7 @@ def choose_edges(
         edges[axis] = next(iter(near), None)
         if near[1:]:
             open_axes[tuple(map(format_edge, near[:4]))].append("xyz"[axis])
-    common = next(filter(None, edges), Edge())
+    common = next(filter(None, edges), observations.list_edges(0)[0])
     doubts = (remark("edges", axes=a, taken=e[0], others=e[1:]) for e, a in open_axes.items())
     return tuple(e if r else e or common for e, r in zip(edges, reach, strict=False)), (*doubts,)
 

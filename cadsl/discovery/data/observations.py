@@ -137,10 +137,17 @@ class Observations:
         return Grid(size, tuple(e or self.list_edges(axis)[0] for axis, e in enumerate(self.edges)))
 
     def list_edges(self, axis: int) -> list[Edge]:
-        """Every edge that an axis can have, the commonest first."""
-        first, *others = (Edge("fixed", label) for label in self.states.labels)
+        """Every edge that an axis can have, the likeliest first. Past a map lies more outside."""
+        first, *others = (Edge("fixed", value) for value in self.states.values)
+        outside = [] if self.states.outside is None else [Edge("fixed", self.states.outside)]
         is_tiled = not any(run.cells.shape[-1 - axis] % self.scheme.period for run in self.runs)
-        return [Edge("periodic"), first, Edge("reflect"), *others][0 if is_tiled else 1 :]
+        return [
+            *outside,
+            *([Edge("periodic")] if is_tiled else []),
+            first,
+            Edge("reflect"),
+            *others,
+        ]
 
     @property
     def has_holes(self) -> bool:

@@ -86,6 +86,9 @@ class UpdateScheme:
     allows_skipping: ClassVar[bool] = False
     """Whether the language can add that each cell is updated only at some rate."""
 
+    is_in_place: ClassVar[bool] = False
+    """Whether an update reads cells of the frame that it helps to write."""
+
     period: ClassVar[int] = 1
     """The sides of a ring or torus must be multiples of this."""
 

@@ -22,7 +22,7 @@ from cadsl.model.program import lower
 def forecast_by_rules(found: Explanation, query: Query, view: Observations) -> np.ndarray:
     """`[cell, state]` under the edges of a view. With noise, it is the chance of what is read."""
     states, scheme, run = len(view.states), view.scheme, query.run
-    if scheme.name == "sequential":
+    if scheme.is_in_place:
         query = _sweep_frame(found, query)
     shares = _share_cells(found, query)
 

@@ -5,7 +5,7 @@ from cadsl.discovery.data.scheme import UpdateScheme
 from cadsl.discovery.schemes.checkerboard import Checkerboard
 from cadsl.discovery.schemes.margolus import Margolus
 from cadsl.discovery.schemes.memory import Memory
-from cadsl.discovery.schemes.offset_rows import OffsetRows
+from cadsl.discovery.schemes.offset_hexagons import OffsetHexagons
 from cadsl.discovery.schemes.second_order import SecondOrder
 from cadsl.discovery.schemes.sequential import Sequential
 from cadsl.discovery.schemes.synchronous import Synchronous
@@ -19,6 +19,6 @@ def list_schemes(observations: Observations) -> list[UpdateScheme]:
     """
     blocks = map(Margolus, list_block_cells(observations.dims))
     schemes = [Synchronous(), Checkerboard(), *blocks, Sequential(), SecondOrder(), Memory()]
-    schemes += map(OffsetRows, (0, 1))
+    schemes += (OffsetHexagons(axis, shifted) for axis in ("y", "x") for shifted in (0, 1))
     steps = max(run.steps for run in observations.runs) * observations.gap
     return [it for it in schemes if it.is_possible(observations.states, observations.dims, steps)]

@@ -11,6 +11,7 @@ class Sequential(UpdateScheme):
     """A neighbor that comes earlier in the sweep is read from the new frame."""
 
     name = "sequential"
+    is_in_place = True
 
     def read(self, frames: FrameReader, cell: Cell) -> np.ndarray:
         is_new = frames.locate(cell.offset) < frames.locate(CENTRE)

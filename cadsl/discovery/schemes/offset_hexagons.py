@@ -1,10 +1,11 @@
-"""Hexagons stored in offset rows, as bricks are laid: every other row lies half a cell further on.
+"""Hexagons stored as bricks are laid: every other row, or column, lies half a cell further on.
 
 Offsets are those of the language's sheared `hex`, so the usual conditions apply. The spec has one
-rule for the even rows and one for the odd.
+rule for the even lines and one for the odd.
 """
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 
@@ -20,9 +21,10 @@ from cadsl.model.states import States
 
 
 @dataclass(frozen=True)
-class OffsetRows(UpdateScheme):
-    """Synchronous updates. The rows whose y has the parity `shifted` lie to the right."""
+class OffsetHexagons(UpdateScheme):
+    """Synchronous updates. The lines whose `axis` has the parity `shifted` are offset."""
 
+    axis: Literal["x", "y"]
     shifted: int
     bits = 6.0
     allows_chance = True
@@ -35,38 +37,47 @@ class OffsetRows(UpdateScheme):
         return False
 
     def read(self, frames: FrameReader, cell: Cell) -> np.ndarray:
-        even, odd = (frames.shift(self._locate(cell.offset, row)) for row in (0, 1))
-        return np.where(frames.coordinates[2] % 2, odd, even) if cell.offset[1] % 2 else even
+        even, odd = (frames.shift(self._locate(cell.offset, line)) for line in (0, 1))
+        across = "xy".index(self.axis)
+        lines = frames.coordinates[-1 - across]
+        return np.where(lines % 2, odd, even) if cell.offset[across] % 2 else even
 
     def find_footprint(self, window: Window, dims: int) -> Window:
-        cells = (Cell(self._locate(cell.offset, row)) for cell in window for row in (0, 1))
+        cells = (Cell(self._locate(cell.offset, line)) for cell in window for line in (0, 1))
         return tuple(dict.fromkeys(cells))
 
     def write(self, rules: tuple[FittedRule, ...], allocation: Allocation | None) -> WrittenRules:
-        is_even = apply("==", apply("%", Coordinate("y"), 2), 0)
+        is_even = apply("==", apply("%", Coordinate(self.axis), 2), 0)
+        lines, way = ("rows", "to the right") if self.axis == "y" else ("columns", "lower")
         return WrittenRules(
-            tuple(self._write_row(rules[0], row) for row in (0, 1)),
+            tuple(self._write_line(rules[0], line) for line in (0, 1)),
             self.name,
             CaseAllocation(((0, is_even), (1, None))),
-            (remark("offset-rows", rows=("even", "odd")[self.shifted]),),
+            (
+                remark(
+                    "offset-hexagons", lines=lines, parity=("even", "odd")[self.shifted], way=way
+                ),
+            ),
         )
 
-    def _locate(self, offset: Offset, row: int) -> Offset:
-        """Where a neighbor is stored, for a cell in an even or an odd row."""
+    def _locate(self, offset: Offset, line: int) -> Offset:
+        """Where a neighbor is stored, for a cell in an even or an odd line."""
         x, y, z = offset
-        return x - (y + (row != self.shifted)) // 2, y, z
+        if self.axis == "x":
+            return x, y - (x + (line != self.shifted)) // 2, z
+        return x - (y + (line != self.shifted)) // 2, y, z
 
-    def _write_row(self, fitted: FittedRule, row: int) -> FittedRule:
+    def _write_line(self, fitted: FittedRule, line: int) -> FittedRule:
         def move(node: Expr) -> Expr:
             if isinstance(node, Cell):
-                return Cell(self._locate(node.offset, row))
+                return Cell(self._locate(node.offset, line))
             if not isinstance(node, Count | Sum):
                 return node
-            weights = {self._locate(at, row): w for at, w in node.neighborhood.weights.items()}
+            weights = {self._locate(at, line): w for at, w in node.neighborhood.weights.items()}
             return replace(node, neighborhood=Neighborhood.of(weights))
 
         table, seen = fitted.table, fitted.table.examples
-        columns = {Cell(self._locate(c.offset, row)): it for c, it in seen.columns.items()}
+        columns = {Cell(self._locate(c.offset, line)): it for c, it in seen.columns.items()}
         conditions = tuple(rewrite(table.conditions, move))
         moved = replace(table, conditions=conditions, examples=replace(seen, columns=columns))
         return write_rule(moved, chance=fitted.is_random)

@@ -1,0 +1,75 @@
+"""The commands with which a spec says how to replay its data."""
+
+import shlex
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from cadsl.api.discovery.data import DiscoveryInput
+from cadsl.api.inputs.frames.selection import parse_frames
+from cadsl.api.inputs.options import format_flag
+from cadsl.discovery.data.boundaries import format_edge
+from cadsl.discovery.explanation import Explanation
+from cadsl.model.expr import PREVIOUS
+
+_READING_OPTIONS = ("missing", "outside", "labels", "cell_size", "crop", "states", "headers")
+
+
+def word_replay(found: Explanation, given: DiscoveryInput) -> str:
+    """How to run the spec from a frame of the data, and how to score it on the frames after.
+
+    Misread and unseen cells are no start, so the commands then read the cleaned frames.
+    """
+    observations, axes = found.observations, given.reading.axes[0]
+    is_cleaned = found.clean is not None and bool(found.noise or observations.has_holes)
+    offset, gap = (0, 1) if is_cleaned else (parse_frames(given.options).start, observations.gap)
+    first, last = (offset + at * observations.gap // gap for at in _find_stretch(found))
+    start = first + (PREVIOUS in found.window and not (observations.from_start and first == 0))
+    flags = [] if is_cleaned else list(_list_flags(given.options))
+    data = " ".join(["CLEAN.npy" if is_cleaned else "DATA", "--axes", axes, *flags])
+    run = f"cadsl run SPEC --init {data} --frame {start} --steps {(last - start) * gap}"
+    check = f"cadsl check SPEC --against {data} --frames {first}..{last}"
+    if None in observations.edges:
+        check += " --boundary " + ",".join(
+            "infinite" if edge is None else shlex.quote(format_edge(edge))
+            for edge in observations.edges
+        )
+    aim = "run it from the data" if found.is_random else "replay the data"
+    before = ", write its true frames with `--cleaned CLEAN.npy`" if is_cleaned else ""
+    if gap > 1:
+        return f"To {aim}{before}: `{run} --every {gap}`."
+    return f"To {aim}{before}: `{run}`. To score it: `{check}`."
+
+
+def _find_stretch(found: Explanation) -> tuple[int, int]:
+    """The ends of the most frames that follow one another in the data as they did in time.
+
+    The first is at the beginning of the scheme's cycle.
+    """
+    observations = found.observations
+    if not (observations.recording and observations.recording.sources):
+        return 0, observations.runs[0].steps
+    stretches = [(0, 0)]
+    for (sample, frames), run in zip(
+        observations.recording.sources, observations.runs, strict=True
+    ):
+        for part in np.split(np.arange(len(frames)), np.flatnonzero(np.diff(frames) != 1) + 1):
+            kept = frames[part[-(run.origin[0] + part[0]) % observations.scheme.period :]]
+            if sample == 0 and len(kept):
+                stretches.append((int(kept[0]), int(kept[-1])))
+    return max(stretches, key=lambda ends: ends[1] - ends[0])
+
+
+def _list_flags(options: Mapping[str, Any]) -> Iterator[str]:
+    for name in _READING_OPTIONS:
+        if (value := options.get(name)) is not None:
+            yield f"{format_flag(name)} {shlex.quote(_format_value(value))}"
+
+
+def _format_value(value: object) -> str:
+    if isinstance(value, Mapping):
+        return ",".join(f"{old}={new}" for old, new in value.items())
+    if isinstance(value, tuple | list):
+        return ",".join(map(str, value))
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
