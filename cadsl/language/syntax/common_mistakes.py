@@ -1,4 +1,4 @@
-"""The mistakes that people usually make, each with an example and what to tell its writer."""
+"""The mistakes that people often make, each with an example and what to tell its writer."""
 
 from typing import NamedTuple
 
@@ -9,6 +9,9 @@ BARE_COLOR = 'put a colour in quotes, as in "#ff0000"; a bare `#` begins a comme
 _ARROW = f"write the arrow as `->`; {CLAUSE}"
 _RULE = "a rule reads `rule NAME { … }` or `rule NAME = wolfram 30`"
 _START = "a start is `random`, `all`, `single`, `picture`, `rle`, `cells`, `from` or `LAYER = …`"
+_FILE_NAME = 'put a file\'s name in quotes, as in `import "life.ca"`'
+_MOVE = "say where a move may go with `over CELLS`, as in `A to B over moore 3 -> swap`"
+_UNFINISHED = "the line before is unfinished"
 _CHANCE = "give a chance as `{STATE: 0.3}`"
 
 
@@ -35,7 +38,7 @@ STRAY_CHARACTERS = (
     Mistake("let n = !a", r"‸[!~¬]", "write `not`, or `!=` to compare"),
     Mistake("let n = a ? 1 : 0", r"‸\?", "write a choice as `A if CONDITION else B`"),
     Mistake("let n = a in 1...2", r"\.\.‸\.|‸…", "write a range with two dots, as in `2..3`"),
-    Mistake("rule r = Wire.rule", r"‸\.rule", 'put a file\'s name in quotes: `import "Wire.rule"`'),
+    Mistake("import life.ca", r"(rule.*=|import|from) .*\w‸\.\w+", _FILE_NAME),
 )
 
 _IN_EXPRESSIONS = (
@@ -59,6 +62,7 @@ _IN_CLAUSES = (
     Mistake("rule r { a -> n += 1 }", r"->.*[-+*/]‸=", "spell it out, as in `n = n + 1`"),
     Mistake("rule r { a --> b }", r"-‸->|- +‸>", _ARROW),
     Mistake("rule r { k = count(a) }", r"‸=.*[(+*]", "name a value with `let`", "->"),
+    Mistake("rule r { a to b anywhere -> swap }", r"\bto\b.*‸(?!when)\w.*->", _MOVE, "over"),
     Mistake("rule r { a when n > 0 -> b }", r"‸(when\b|[:=]|\w)", CLAUSE, "->"),
     Mistake(
         "rule r { a -> b if n > 0 }", r"->.*\bif\b", f"for `if` write `when`; {CLAUSE}", "else"
@@ -69,7 +73,7 @@ _IN_CLAUSES = (
     Mistake("rule r { a -> b: 0.3 }", r"‸(:|with\b|prob|chance\b|at\b|\d*\.\d)", _CHANCE, "when"),
     Mistake("rule r { a -> {b = 0.3} }", r"->\s*\{[^:]*‸", _CHANCE, ":"),
     Mistake("rule r { a -> b, b -> a }", r"->.*‸.*->", "part clauses with `;` or a new line"),
-    Mistake("rule r { a -> b when\nb -> a }", r"^\s*\w+\s*‸->", "the line before is unfinished"),
+    Mistake("rule r { a -> b when\nb -> a }", r"^\s*\w+\s*‸->", _UNFINISHED),
 )
 
 _IN_STATEMENTS = (
@@ -79,10 +83,11 @@ _IN_STATEMENTS = (
     ),
     Mistake("rule r = B3/S23", r"^\s*rule\b[^{]*‸[/,-]", 'put a rule string in quotes: "B3/S23"'),
     Mistake("rule r = 30", r"^\s*rule\b[^{]*‸\d", f"a code names its family; {_RULE}"),
+    Mistake("param p = 30%\nrule r { }", r"^\s*rule\b[^{=]*‸", _UNFINISHED, "%"),
     Mistake("rule r: a -> b", r"^\s*rule\b[^{=]*‸", _RULE),
     Mistake("a -> b", r"^\s*‸.*->", "a clause belongs in the braces of `rule NAME { … }`", "rule"),
     Mistake("}", r"‸[)}\]]", "it closes nothing", "rule"),
-    Mistake("rule r { a ->\n}", r"^\s*‸\}", "the line before is unfinished"),
+    Mistake("rule r { a ->\n}", r"^\s*‸\}", _UNFINISHED),
     Mistake("n = count(a)", r"^\s*‸\w+( \w+)?\s*=", "name a value with `let` or `param`", "rule"),
     Mistake("param a = 1, b = 2", r"^\s*(param|let)\b.*‸, *\w+ *=", "give each name its own line"),
     Mistake("boundary fixed", r"^\s*‸(boundary|edges|size)\b", "write `grid 64 x 32 periodic`"),

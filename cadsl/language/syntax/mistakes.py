@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Set
 
 from cadsl.formats.text import quote
-from cadsl.language.syntax import common_mistakes as usual
+from cadsl.language.syntax import common_mistakes as common
 from cadsl.language.syntax.words import END, RESERVED
 from cadsl.model.errors import Location, suggest_spelling
 
@@ -28,13 +28,13 @@ def describe_stray_character(place: Location) -> str:
     character = place.source_line[place.column - 1]
     described = unicodedata.name(character, f"U+{ord(character):04X}").lower()
     shown = f"`{character}` ({described})" if character.isprintable() else described
-    return _find_advice(usual.STRAY_CHARACTERS, place, set()) or f"a spec has no use for {shown}"
+    return _find_advice(common.STRAY_CHARACTERS, place, set()) or f"a spec has no use for {shown}"
 
 
 def describe_unclosed_bracket(bracket: str, closer: str, place: Location) -> str:
     """The message for a bracket that has no partner."""
     is_swallowed = re.search(r"(?<!\")#[0-9a-fA-F]{3}", place.source_line[place.column :])
-    advice = usual.BARE_COLOR if is_swallowed else f"add `{closer}`"
+    advice = common.BARE_COLOR if is_swallowed else f"add `{closer}`"
     return f"this `{bracket}` is never closed; {advice}"
 
 
@@ -51,25 +51,25 @@ def describe_misplaced_token(found: str, expected: Set[str], place: Location) ->
     guess = suggest_spelling(found, keywords - _OPERATORS) if is_word else ""
     if guess and begins_statement and not re.match(r"\w+\s*(=|->)", place.source_line.lstrip()):
         return heading + guess
-    if advice := _find_advice(usual.MISPLACED_TOKENS, place, expected):
+    if advice := _find_advice(common.MISPLACED_TOKENS, place, expected):
         return f"{heading}: {advice}"
     if guess:
         return heading + guess
     if begins_statement:
-        return f"{heading}: a statement begins with {_list_expected(expected)}; {usual.PROSE}"
+        return f"{heading}: a statement begins with {_list_expected(expected)}; {common.PROSE}"
     if found in RESERVED and "NAME" in expected:
         return f"{heading}: a name or a value belongs here, and `{found}` is a reserved word"
     if is_word and "when" in expected:
-        return f"{heading}: a condition follows the word `when`; {usual.CLAUSE}"
+        return f"{heading}: a condition follows the word `when`; {common.CLAUSE}"
     return f"{heading}; expected {_list_expected(expected)}"
 
 
 def _find_advice(
-    mistakes: tuple[usual.Mistake, ...], place: Location, expected: Set[str]
+    mistakes: tuple[common.Mistake, ...], place: Location, expected: Set[str]
 ) -> str | None:
     line, column = place.source_line, place.column - 1
     marked = (
-        line[max(0, column - _CONTEXT) : column] + usual.HERE + line[column : column + _CONTEXT]
+        line[max(0, column - _CONTEXT) : column] + common.HERE + line[column : column + _CONTEXT]
     )
     for mistake in mistakes:
         if mistake.wanted in (None, *expected) and re.search(mistake.shape, marked, re.I):

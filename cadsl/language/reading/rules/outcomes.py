@@ -116,7 +116,9 @@ class Outcomes:
             raise reader.source.error(tree, describe_quotient("an outcome"))
         if meanings.is_real:
             hint = "round it with `floor`, `ceil` or `round`"
-            if isinstance(meanings.whole, Const | Param) and 0 < meanings.whole.value < 1:
+            if reader.scope.layers and len(reader.scope.states) == 1:
+                hint = f"to set a layer, write `{next(iter(reader.scope.layers))} = VALUE`"
+            elif isinstance(meanings.whole, Const | Param) and 0 < meanings.whole.value < 1:
                 hint = "a chance goes after its state, as in `{STATE: 0.3}`"
             elif any(tree.find("power")):
                 hint = "`^` is a power, and exclusive or is `A xor B`"
