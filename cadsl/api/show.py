@@ -40,7 +40,7 @@ from cadsl.render.rules.layered import LayeredFiring
 from cadsl.render.rules.overview import draw_overview
 from cadsl.render.rules.wording import Wording, is_hexagonal
 from cadsl.render.runs.layers import read_layer
-from cadsl.render.runs.recording import Recording
+from cadsl.render.runs.recording import RecordedRun
 from cadsl.render.runs.view import watch_run
 from cadsl.render.shading import Shading
 from cadsl.render.terminal.console import get_consoles
@@ -63,7 +63,7 @@ def show(
     step: int | None = None,
     show: str | None = None,
     **options: Unpack[Overrides],
-) -> Page | Recording:
+) -> Page | RecordedRun:
     """Draw frames, an automaton, a file of either, or a rule such as `"B3/S23"`.
 
     It prints in a terminal. In a notebook the result displays itself.
@@ -110,7 +110,7 @@ def _build_page(setup: Setup, cell: Cell | None, step: int | None, show: str | N
 
 def _read_recordings(
     data: FrameSource, like: Setup | None, step: int | None, show: str | None, options: Overrides
-) -> list[Recording]:
+) -> list[RecordedRun]:
     """Each run in the data, or its frame `step`."""
     reading = select_data_options(options, also=("rule", "rules_dir"))
     if options.get("rule") is not None:
@@ -119,21 +119,21 @@ def _read_recordings(
     if (recorded := read_recorded_layer(data, reading, automaton, show)) is not None:
         layer, values, dims = recorded
         (shading := Shading(layer)).widen([values])
-        found = [Recording(values, States.numbered(1), dims, layer.name, (), False, shading)]
+        found = [RecordedRun(values, States.numbered(1), dims, layer.name, (), False, shading)]
     else:
         runs = map(History.without_holes, read_histories(data, reading, automaton))
-        found = [Recording(r.cells, r.states, r.dims, r.name, r.notes, False) for r in runs]
+        found = [RecordedRun(r.cells, r.states, r.dims, r.name, r.notes, False) for r in runs]
     return found if step is None else [_keep_frame(recording, step) for recording in found]
 
 
-def _keep_frame(recording: Recording, step: int) -> Recording:
+def _keep_frame(recording: RecordedRun, step: int) -> RecordedRun:
     if step > (last := recording.frames.shape[1] - 1):
         message = f"there is no frame {step}; the frames are 0 to {last}"
         raise CadslError(message, Location(recording.title))
     return replace(recording, frames=recording.frames[:, : step + 1], only_last=True)
 
 
-def _play_or_draw(found: list[Recording]) -> Page | Recording:
+def _play_or_draw(found: list[RecordedRun]) -> Page | RecordedRun:
     console = get_consoles().out
     if not console.is_jupyter:
         for recording in found:

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -12,6 +12,7 @@ from cadsl.model.errors import CadslError, Location
 _PASSED, _FAILED, _UNREADABLE = range(3)
 
 
+@options.share(*options.AUTOMATON, *options.FRAMES, "frames")
 def check(
     specs: Annotated[
         list[str] | None,
@@ -23,23 +24,8 @@ def check(
         list[str] | None,
         Option(metavar="DATA", help="Score the rule on these frames instead; may repeat."),
     ] = None,
-    axes: options.AxesOption = None,
-    frames: options.FramesOption = None,
-    missing: options.MissingOption = None,
-    outside: options.OutsideOption = None,
-    labels: options.LabelsOption = None,
-    cell_size: options.CellSizeOption = None,
-    crop: options.CropOption = None,
-    states: options.StatesOption = None,
-    headers: options.HeadersOption = None,
-    rule: options.RuleOption = None,
-    boundary: options.BoundaryOption = None,
-    allocation: options.AllocationOption = None,
-    layers: options.LayerOption = None,
-    seed: options.SeedOption = None,
-    assignments: options.SetOption = None,
-    rules_dir: options.RulesDirOption = None,
     backend: options.BackendOption = "auto",
+    **shared: Any,
 ) -> None:
     """Test specs' `expect` lines, or score a rule on observed frames.
 
@@ -54,14 +40,7 @@ def check(
     status = _PASSED
     for subject in [found for spec in specs or () for found in _list_specs(spec)] or [None]:
         try:
-            checked = checking.check(
-                subject, against or None, axes=axes, missing=missing, labels=labels,
-                cell_size=cell_size, crop=crop, rule=rule, boundary=boundary, allocation=allocation,
-                states=states,
-                seed=seed, set=options.parse_params(assignments), rules_dir=rules_dir,
-                backend=backend, outside=outside, headers=headers, frames=frames,
-                layers=options.parse_layers(layers),
-            )  # fmt: skip
+            checked = checking.check(subject, against or None, backend=backend, **shared)
         except CadslError as error:
             options.tell_error(error)
             status = _UNREADABLE

@@ -1,13 +1,14 @@
 """`cadsl compile`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option, echo
 
 from cadsl.cli import options
 
 
+@options.share(*options.AUTOMATON, "size")
 def compile_(
     spec: options.SpecArgument = None,
     emit: Annotated[
@@ -36,35 +37,25 @@ def compile_(
     show_step: Annotated[
         bool, Option("--show-step", help="Show what each layer makes of a random frame.")
     ] = False,
-    rule: options.RuleOption = None,
-    assignments: options.SetOption = None,
-    size: options.SizeOption = None,
-    boundary: options.BoundaryOption = None,
-    allocation: options.AllocationOption = None,
-    layers: options.LayerOption = None,
-    seed: options.SeedOption = None,
-    rules_dir: options.RulesDirOption = None,
     output: Annotated[
         Path | None,
         Option("--output", "-o", metavar="FILE", help="By default, named after the spec."),
     ] = None,
+    **shared: Any,
 ) -> None:
     """Turn the rules into an exact convolutional network, a Golly rule or plain DSL.
 
     Example: cadsl compile specs/life.ca --emit tf -o life.keras
     """
     from cadsl.api.compile import compile_to
-    from cadsl.api.inputs.loading import open_setup
+    from cadsl.api.inputs.subject import open_subject
     from cadsl.render.terminal.progress import show_progress
 
-    setup = open_setup(
-        spec, rule, options.parse_params(assignments), rules_dir, size, options.parse_layers(layers)
-    )
+    setup = open_subject(spec, **shared)
     with show_progress("Compiling", total=None):
         compiled = compile_to(
-            setup, output, emit=emit, layout=layout, selector=selector, show_step=show_step,
-            size=size, boundary=boundary, allocation=allocation, seed=seed,
-        )  # fmt: skip
+            setup, output, emit=emit, layout=layout, selector=selector, show_step=show_step
+        )
     if compiled.path is None:
         return echo(compiled.text, nl=False)
     if compiled.layers:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cadsl.api.inputs.setup import Setup
 
 
+@options.share(*options.FRAMES, "frames", "seed")
 def discover(
     data: Annotated[
         list[str],
@@ -24,18 +25,8 @@ def discover(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write the literate spec.")
     ] = None,
-    axes: options.AxesOption = None,
-    frames: options.FramesOption = None,
     radius: Annotated[int | None, Option(metavar="R", help="The furthest to look.")] = None,
     gap: Annotated[int | None, Option(metavar="N", help="Frames are N steps apart.")] = None,
-    missing: options.MissingOption = None,
-    outside: options.OutsideOption = None,
-    labels: options.LabelsOption = None,
-    cell_size: options.CellSizeOption = None,
-    crop: options.CropOption = None,
-    states: options.StatesOption = None,
-    headers: options.HeadersOption = None,
-    seed: options.SeedOption = None,
     evaluations: Annotated[
         int | None, Option(metavar="N", help="The budget of evolution; 0 turns it off.")
     ] = None,
@@ -53,6 +44,7 @@ def discover(
         Path | None, Option(metavar="FILE", help="Write a start that shows the unseen cases.")
     ] = None,
     as_json: options.JsonOption = False,
+    **shared: Any,
 ) -> None:
     """Find the shortest rule that explains some frames.
 
@@ -61,12 +53,8 @@ def discover(
     Example: cadsl discover data.npy -o rules.ca
     """
     _discover_and_report(
-        data, as_json,
-        output=output, axes=axes, radius=radius, gap=gap, missing=missing, outside=outside,
-        cell_size=cell_size, crop=crop, seed=seed, evaluations=evaluations, time_limit=time_limit,
-        states=states,
-        labels=labels, population=population, cleaned=cleaned, probe=probe, headers=headers,
-        frames=frames,
+        data, as_json, output=output, radius=radius, gap=gap, evaluations=evaluations,
+        time_limit=time_limit, population=population, cleaned=cleaned, probe=probe, **shared,
     )  # fmt: skip
 
 

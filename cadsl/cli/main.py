@@ -14,7 +14,7 @@ from cadsl.cli.check import check
 from cadsl.cli.compile import compile_
 from cadsl.cli.discover import discover
 from cadsl.cli.lsp import lsp
-from cadsl.cli.options import Command, tell_error
+from cadsl.cli.options import StrictCommand, tell_error
 from cadsl.cli.run import RunCommand, run
 from cadsl.cli.show import show
 from cadsl.cli.sweep import sweep
@@ -33,12 +33,12 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command(cls=RunCommand)(run)
-app.command(cls=Command)(discover)
-app.command("compile", cls=Command)(compile_)
-app.command(cls=Command)(check)
-app.command(cls=Command)(show)
-app.command(cls=Command)(analyze)
-app.command(cls=Command)(sweep)
+app.command(cls=StrictCommand)(discover)
+app.command("compile", cls=StrictCommand)(compile_)
+app.command(cls=StrictCommand)(check)
+app.command(cls=StrictCommand)(show)
+app.command(cls=StrictCommand)(analyze)
+app.command(cls=StrictCommand)(sweep)
 app.command()(lsp)
 
 

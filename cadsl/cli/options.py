@@ -1,8 +1,10 @@
-"""Options that several commands share."""
+"""Options that several commands share, each declared once."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Context, Option, echo
 from typer.core import TyperCommand
@@ -17,98 +19,91 @@ SpecArgument = Annotated[
         show_default=False,
     ),
 ]
-RuleOption = Annotated[
-    str | None, Option("--rule", metavar="RULE", help="B3/S23, 'wolfram 110', WireWorld.rule, …")
-]
-RulesDirOption = Annotated[
-    Path | None, Option("--rules-dir", metavar="FOLDER", help="Where Golly .rule files are.")
-]
-SetOption = Annotated[
-    list[str] | None, Option("--set", metavar="NAME=VALUE", help="Override a param; may repeat.")
-]
-LayerOption = Annotated[
-    list[str] | None,
-    Option("--layer", metavar="NAME=FILE", help="The values of a layer; may repeat."),
-]
-ShowOption = Annotated[
-    str | None, Option("--show", metavar="LAYER", help="Take this layer in place of the states.")
-]
-SizeOption = Annotated[str | None, Option("--size", metavar="WxH", help="W, WxH or WxHxD cells.")]
-BoundaryOption = Annotated[
-    str | None,
-    Option(
-        "--boundary",
-        metavar="B",
-        help="periodic, 'fixed STATE', reflect or infinite; or one per axis, with commas.",
-    ),
-]
-InitOption = Annotated[
-    str | None,
-    Option(
-        "--init",
-        metavar="FILE",
-        help="The start: an array, picture or pattern; or single, random, 'random 0.3'.",
-    ),
-]
-FrameOption = Annotated[
-    int | None,
-    Option("--frame", metavar="K", help="Start from this frame of --init; -1 is its last."),
-]
-LabelsOption = Annotated[
-    str | None,
-    Option("--labels", metavar="0=dead,…", help="Which of the file's values is which state."),
-]
-StepsOption = Annotated[int | None, Option("--steps", metavar="N", help="How many steps to take.")]
-SeedOption = Annotated[
-    int | None, Option("--seed", metavar="N", help="The seed of all random numbers.")
-]
 BackendOption = Annotated[
-    str,
-    Option(
-        "--backend", metavar="NAME", help="auto, native, tf or reference; all give the same cells."
-    ),
+    str, Option(metavar="NAME", help="auto, native, tf or reference; all give the same cells.")
 ]
-AllocationOption = Annotated[
-    str | None, Option("--allocation", metavar="FILE", help="A map of rule indices.")
-]
-EveryOption = Annotated[
-    int | None, Option("--every", metavar="N", min=1, help="Take every Nth frame.")
-]
-AxesOption = Annotated[
-    str | None, Option("--axes", metavar="tyx", help="The array's axes, from s, t, z, y and x.")
-]
-MissingOption = Annotated[
-    float | None, Option("--missing", metavar="V", help="The value of cells that were not seen.")
-]
-OutsideOption = Annotated[
-    float | None,
-    Option("--outside", metavar="V", help="The value of cells that are no part of the world."),
-]
+SkipOption = Annotated[int, Option(metavar="N", help="Leave out the first N frames.")]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
-CellSizeOption = Annotated[
-    float | None, Option("--cell-size", metavar="PIXELS", help="The side of a cell in a picture.")
-]
-CropOption = Annotated[
-    str | None,
-    Option("--crop", metavar="L,T,R,B", help="The part of a picture to read, in pixels."),
-]
-FramesOption = Annotated[
-    str | None, Option("--frames", metavar="A..B", help="Read only these frames, counting from 0.")
-]
-StatesOption = Annotated[
-    int | None, Option("--states", metavar="K", help="How many states a picture's colours show.")
-]
-HeadersOption = Annotated[
-    str | None,
-    Option(
-        "--headers",
-        metavar="WHICH",
-        help="Whether a table's first row, column, both or none number its cells.",
+
+
+def _declare(kind: Any, metavar: str, text: str, *flags: str, **checks: Any) -> Any:
+    return Annotated[kind | None, Option(*flags, metavar=metavar, help=text, **checks)]
+
+
+_FOR_FRAMES = {
+    "axes": _declare(str, "tyx", "The array's axes, from s, t, z, y and x."),
+    "missing": _declare(float, "V", "The value of cells that were not seen."),
+    "outside": _declare(float, "V", "The value of cells that are no part of the world."),
+    "labels": _declare(str, "0=dead,…", "Which of the file's values is which state."),
+    "cell_size": _declare(float, "PIXELS", "The side of a cell in a picture."),
+    "crop": _declare(str, "L,T,R,B", "The part of a picture to read, in pixels."),
+    "states": _declare(int, "K", "How many states a picture's colours show."),
+    "headers": _declare(
+        str, "WHICH", "Whether a table's first row, column, both or none number its cells."
     ),
-]
+}
+_FOR_AUTOMATA = {
+    "rule": _declare(str, "RULE", "B3/S23, 'wolfram 110', WireWorld.rule, …", "--rule"),
+    "set": _declare(list[str], "NAME=VALUE", "Override a param; may repeat."),
+    "boundary": _declare(
+        str, "B", "periodic, 'fixed STATE', reflect or infinite; or one per axis, with commas."
+    ),
+    "seed": _declare(int, "N", "The seed of all random numbers."),
+    "allocation": _declare(str, "FILE", "A map of rule indices."),
+    "layers": _declare(list[str], "NAME=FILE", "The values of a layer; may repeat.", "--layer"),
+    "rules_dir": _declare(Path, "FOLDER", "Where Golly .rule files and imported specs are."),
+}
+_FOR_STARTS = {
+    "size": _declare(str, "WxH", "W, WxH or WxHxD cells."),
+    "init": _declare(
+        str, "FILE", "The start: an array, picture or pattern; or single, random, 'random 0.3'."
+    ),
+    "frame": _declare(int, "K", "Start from this frame of --init; -1 is its last."),
+}
+_SHARED = _FOR_FRAMES | _FOR_AUTOMATA | _FOR_STARTS | {
+    "frames": _declare(str, "A..B", "Read only these frames, counting from 0."),
+    "steps": _declare(int, "N", "How many steps to take."),
+    "samples": _declare(int, "S", "How many samples to run."),
+    "every": _declare(int, "N", "Take every Nth frame.", min=1),
+    "block": _declare(int, "N", "The side of a block, for the block entropy."),
+    "show": _declare(str, "LAYER", "Take this layer in place of the states."),
+}  # fmt: skip
+FRAMES, AUTOMATON, START = tuple(_FOR_FRAMES), tuple(_FOR_AUTOMATA), tuple(_FOR_STARTS)
+
+_Command = Callable[..., None]
 
 
-class Command(TyperCommand):
+def share(*names: str) -> Callable[[_Command], _Command]:
+    """Give a command these options besides its own, as the `**keywords` that the API takes.
+
+    An option of its own hides one of the same name. In its help, those for frames come last.
+    """
+
+    def decorate(command: _Command) -> _Command:
+        declared = signature(command).parameters
+        argument, *own, _ = declared.values()
+        shared = {
+            name: Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=_SHARED[name])
+            for name in names
+            if name not in declared
+        }
+        options = [*shared.values(), *(one.replace(kind=one.KEYWORD_ONLY) for one in own)]
+        options.sort(key=lambda option: option.name in FRAMES)
+
+        @wraps(command)
+        def call(**given: Any) -> None:
+            for name, parse in (("set", _parse_params), ("layers", _parse_layers)):
+                if name in shared:
+                    given[name] = parse(given[name] or []) or None
+            command(**given)
+
+        call.__signature__ = Signature([argument, *options])  # type: ignore[attr-defined]
+        return call
+
+    return decorate
+
+
+class StrictCommand(TyperCommand):
     """Refuses a second file for an option that takes one, of which Typer would keep the last."""
 
     def parse_args(self, ctx: Context, args: list[str]) -> list[str]:  # type: ignore[override]
@@ -130,10 +125,10 @@ def tell_error(error: CadslError | str) -> None:
     echo(f"error: {error}", err=True)
 
 
-def parse_params(assignments: list[str] | None) -> dict[str, int | float]:
+def _parse_params(assignments: list[str]) -> dict[str, int | float]:
     """The values of `--set NAME=VALUE` options."""
     params: dict[str, int | float] = {}
-    for assignment in assignments or ():
+    for assignment in assignments:
         name, _, value = assignment.partition("=")
         try:
             params[name.strip()] = int(value) if value.strip(" +-").isdecimal() else float(value)
@@ -142,14 +137,14 @@ def parse_params(assignments: list[str] | None) -> dict[str, int | float]:
     return params
 
 
-def parse_layers(assignments: list[str] | None) -> dict[str, str] | None:
-    """The files of `--layer NAME=FILE` options, if there are any."""
+def _parse_layers(assignments: list[str]) -> dict[str, str]:
+    """The files of `--layer NAME=FILE` options."""
     layers: dict[str, str] = {}
-    for assignment in assignments or ():
+    for assignment in assignments:
         name, _, file = assignment.partition("=")
         if not (name := name.strip()) or not file:
             raise CadslError(f"cannot read --layer {assignment}; write it as NAME=FILE")
         if name in layers:
             raise CadslError(f"--layer gives `{name}` twice; for a time axis, give a folder")
         layers[name] = file
-    return layers or None
+    return layers

@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Context, Exit, Option
 
@@ -11,12 +11,11 @@ from cadsl.cli import options
 from cadsl.cli.watch import Watcher
 
 if TYPE_CHECKING:
-    from cadsl.api.inputs.options import Overrides
     from cadsl.api.inputs.setup import Setup
     from cadsl.api.outputs.started_run import StartedRun
 
 
-class RunCommand(options.Command):
+class RunCommand(options.StrictCommand):
     """Lets `--samples` stand without a number, for a batch as large as `--init` has."""
 
     def parse_args(self, ctx: Context, args: list[str]) -> list[str]:  # type: ignore[override]
@@ -30,42 +29,22 @@ class RunCommand(options.Command):
         )
 
 
+@options.share(*options.AUTOMATON, *options.START, *options.FRAMES, "steps", "every", "show")
 def run(
     spec: options.SpecArgument = None,
-    rule: options.RuleOption = None,
-    init: options.InitOption = None,
-    size: options.SizeOption = None,
-    boundary: options.BoundaryOption = None,
-    steps: options.StepsOption = None,
     samples: Annotated[
         str | None, Option(metavar="[S]", help="Run a batch; with no number, the one in --init.")
     ] = None,
-    seed: options.SeedOption = None,
-    assignments: options.SetOption = None,
-    frame: options.FrameOption = None,
-    axes: options.AxesOption = None,
-    missing: options.MissingOption = None,
-    outside: options.OutsideOption = None,
-    labels: options.LabelsOption = None,
-    cell_size: options.CellSizeOption = None,
-    crop: options.CropOption = None,
-    states: options.StatesOption = None,
-    headers: options.HeadersOption = None,
     previous: Annotated[
         str | None,
         Option(metavar="FILE", help="The frame before the start, for a rule with memory."),
     ] = None,
-    allocation: options.AllocationOption = None,
-    layers: options.LayerOption = None,
-    rules_dir: options.RulesDirOption = None,
     backend: options.BackendOption = "auto",
     final: Annotated[bool, Option("--final", help="Give only the last frame.")] = False,
-    every: options.EveryOption = None,
     until: Annotated[
         str | None,
         Option(metavar="stable", help="End with the first step that changes nothing."),
     ] = None,
-    show: options.ShowOption = None,
     save_state: Annotated[
         Path | None, Option(metavar="FILE", help="Save all that --resume needs.")
     ] = None,
@@ -86,19 +65,16 @@ def run(
     watch: Annotated[
         bool, Option("--watch", help="Run again whenever the spec or one of its files is saved.")
     ] = False,
+    **shared: Any,
 ) -> None:
     """Simulate an automaton, and draw it or write its frames.
 
     Example: cadsl run specs/life.ca --size 100x100 --steps 20 -o data.npy
     """
-    given: Overrides = {
-        "init": init, "size": size, "boundary": boundary, "steps": steps, "samples": samples,
-        "frame": frame, "labels": labels, "cell_size": cell_size, "crop": crop,
-        "states": states,
-        "previous": previous, "allocation": allocation, "axes": axes, "missing": missing,
-        "outside": outside, "headers": headers,
-    }  # fmt: skip
-    outputs, params = output or [], options.parse_params(assignments)
+    rule, params, rules_dir, layers = map(shared.pop, ("rule", "set", "rules_dir", "layers"))
+    seed, every, show = map(shared.pop, ("seed", "every", "show"))
+    outputs = output or []
+    given: dict[str, Any] = shared | {"samples": samples, "previous": previous}
     watcher = Watcher([*outputs, save_state])
     delivery = _Delivery(save_state, final, every, scale, spec.name if spec else rule or "")
 
@@ -109,7 +85,7 @@ def run(
         from cadsl.render.terminal.progress import show_progress
 
         with show_progress("Reading"):
-            setup = open_setup(spec, rule, params, rules_dir, size, options.parse_layers(layers))
+            setup = open_setup(spec, rule, params, rules_dir, given["size"], layers)
         watcher.add(setup.inputs)
         if not setup.spec.automaton.rules:
             asked = [*given.values(), final or None, every, until, show, save_state, resume]
@@ -121,7 +97,7 @@ def run(
             check_run_outputs(setup, resume, save_state, outputs)
             setup = _solve_task(setup)
         with show_progress("Starting"):
-            begun = begin_run(setup, backend, resume, show, **(given | {"seed": seed}))
+            begun = begin_run(setup, backend, resume, show, seed=seed, **given)
         with show_progress("Seeking a step that changes nothing") if until else nullcontext():
             begun = shorten_run(begun, until, every or 1)
         options.tell(begun.setup.notes)

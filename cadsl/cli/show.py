@@ -1,12 +1,13 @@
 """`cadsl show`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from cadsl.cli import options
 
 
+@options.share(*options.AUTOMATON, *options.START, *options.FRAMES, "frames", "show")
 def show(
     subject: Annotated[
         str | None,
@@ -23,25 +24,7 @@ def show(
         int | None,
         Option(metavar="T", min=0, help="The frame to explain the cell in, or to draw."),
     ] = None,
-    show: options.ShowOption = None,
-    axes: options.AxesOption = None,
-    missing: options.MissingOption = None,
-    outside: options.OutsideOption = None,
-    cell_size: options.CellSizeOption = None,
-    crop: options.CropOption = None,
-    states: options.StatesOption = None,
-    headers: options.HeadersOption = None,
-    rule: options.RuleOption = None,
-    init: options.InitOption = None,
-    frame: options.FrameOption = None,
-    labels: options.LabelsOption = None,
-    allocation: options.AllocationOption = None,
-    layers: options.LayerOption = None,
-    size: options.SizeOption = None,
-    boundary: options.BoundaryOption = None,
-    seed: options.SeedOption = None,
-    assignments: options.SetOption = None,
-    rules_dir: options.RulesDirOption = None,
+    **shared: Any,
 ) -> None:
     """Draw a spec, a rule or a file of frames, or explain one cell.
 
@@ -49,11 +32,4 @@ def show(
     """
     from cadsl.api import show as showing
 
-    showing.show(
-        subject, cell=cell, step=step, show=show, axes=axes, rule=rule, rules_dir=rules_dir,
-        init=init, frame=frame, labels=labels, size=size, boundary=boundary, seed=seed,
-        allocation=allocation, set=options.parse_params(assignments) or None,
-        missing=missing, cell_size=cell_size, crop=crop, outside=outside, headers=headers,
-        states=states,
-        layers=options.parse_layers(layers),
-    )  # fmt: skip
+    showing.show(subject, cell=cell, step=step, **shared)

@@ -1,14 +1,16 @@
 """`cadsl sweep`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from cadsl.cli import options
-from cadsl.cli.analyze import BlockOption, SamplesOption, SkipOption
 
 
+@options.share(
+    *options.AUTOMATON, *options.START, *options.FRAMES, "steps", "samples", "every", "block"
+)
 def sweep(
     spec: Annotated[
         str | None,
@@ -21,14 +23,13 @@ def sweep(
             help="0..255, B3/S23,B36/S23, 'random 100 life-like', 'all life-like' or rules.txt.",
         ),
     ] = None,
-    assignments: Annotated[
+    set: Annotated[
         list[str] | None,
-        Option("--set", metavar="NAME=VALUES", help="T=1.5..3:0.1 or n=1,2,5; may repeat."),
+        Option(metavar="NAME=VALUES", help="T=1.5..3:0.1 or n=1,2,5; may repeat."),
     ] = None,
     allocations: Annotated[
         str | None, Option(metavar="N | FILES", help="N random ones, or maps with commas between.")
     ] = None,
-    samples: SamplesOption = None,
     output: Annotated[
         list[Path] | None,
         Option(
@@ -42,32 +43,13 @@ def sweep(
         list[str] | None,
         Option(metavar="NAMES", help="density,period,… or all. The default is the spec's own."),
     ] = None,
-    rule: options.RuleOption = None,
-    allocation: options.AllocationOption = None,
-    layers: options.LayerOption = None,
-    init: options.InitOption = None,
-    size: options.SizeOption = None,
-    boundary: options.BoundaryOption = None,
-    steps: options.StepsOption = None,
-    seed: options.SeedOption = None,
-    frame: options.FrameOption = None,
-    axes: options.AxesOption = None,
-    missing: options.MissingOption = None,
-    outside: options.OutsideOption = None,
-    labels: options.LabelsOption = None,
-    cell_size: options.CellSizeOption = None,
-    crop: options.CropOption = None,
-    states: options.StatesOption = None,
-    headers: options.HeadersOption = None,
-    skip: SkipOption = 0,
-    every: options.EveryOption = None,
+    skip: options.SkipOption = 0,
     final: Annotated[bool, Option("--final", help="Take only the last frame.")] = False,
-    block: BlockOption = None,
     workers: Annotated[int | None, Option(metavar="N", help="Threads on this machine.")] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
     ] = None,
-    rules_dir: options.RulesDirOption = None,
+    **shared: Any,
 ) -> None:
     """Run parameters × rules × allocations × samples, and store or measure them.
 
@@ -79,17 +61,13 @@ def sweep(
     from cadsl.render.terminal.console import get_consoles
 
     params: dict[str, str] = {}
-    for assignment in assignments or ():
+    for assignment in set or ():
         name, _, values = (part.strip() for part in assignment.partition("="))
         params[name] = f"{params[name]},{values}" if name in params else values
     maps = allocations.split(",") if allocations and "," in allocations else allocations
     done = sweeping.sweep(
         spec, rules=rules or None, set=params, allocations=maps, output=output, measure=measure,
-        skip=skip, every=every, final=final, block=block, workers=workers,
-        scheduler=scheduler, rules_dir=rules_dir, samples=samples, init=init, size=size,
-        boundary=boundary, steps=steps, seed=seed, frame=frame, labels=labels, rule=rule,
-        allocation=allocation, axes=axes, missing=missing, outside=outside, cell_size=cell_size,
-        crop=crop, states=states, headers=headers, layers=options.parse_layers(layers),
+        skip=skip, final=final, workers=workers, scheduler=scheduler, **shared,
     )  # fmt: skip
     options.tell(done.notes)
     get_consoles().out.print(done)

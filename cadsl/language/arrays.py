@@ -41,6 +41,11 @@ def make_volumes(array: np.ndarray, dims: int) -> np.ndarray:
     return array.reshape(*array.shape[:-dims], *pad_shape(array.shape[-dims:]))
 
 
+def stack_volumes(array: np.ndarray, dims: int) -> np.ndarray:
+    """The same as `[n, z, y, x]`, whatever axes stand before the frame's."""
+    return array.reshape(-1, *pad_shape(array.shape[-dims:]))
+
+
 def select_frame(history: np.ndarray, number: int, dims: int) -> np.ndarray:
     """One frame of an array whose time axis stands just before the grid's."""
     if history.ndim <= dims:

@@ -6,7 +6,7 @@ from cadsl.model.errors import Location
 
 
 @dataclass(frozen=True)
-class Fault:
+class Problem:
     """An error or a dead clause. With no line of its own, it belongs at the keyword `statement`."""
 
     message: str

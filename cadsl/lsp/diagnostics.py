@@ -1,30 +1,30 @@
-"""Where in the editor's text a fault is underlined. The reader gives only where it begins."""
+"""Where in the editor's text a problem is underlined. The reader gives only where it begins."""
 
 from lsprotocol.types import Diagnostic, DiagnosticSeverity, DiagnosticTag
 
 from cadsl.language.syntax.source import unquote
-from cadsl.lsp.answers import Fault
+from cadsl.lsp.answers import Problem
 from cadsl.lsp.document import Document, find_extent, get_span
 from cadsl.lsp.outline import Outline
 from cadsl.model.errors import Location
 
 
-def place_fault(fault: Fault, outline: Outline) -> Diagnostic:
-    """A fault at its own place or, if it lies in another file, where that file is named."""
-    document, place, message = outline.document, fault.location, fault.message
+def place_problem(problem: Problem, outline: Outline) -> Diagnostic:
+    """A problem at its own place or, if it lies in another file, where that file is named."""
+    document, place, message = outline.document, problem.location, problem.message
     if place and place.file != str(document.path):
         span, message = _find_mention(place, document), f"{place}: {message}"
     elif place and place.line:
-        span = _find_underline(place, document, is_clause=fault.is_dead_clause)
+        span = _find_underline(place, document, is_clause=problem.is_dead_clause)
     else:
         keywords = [statement[0] for statement in outline.statements]
-        blamed = [keyword for keyword in keywords if keyword == fault.statement] or keywords
+        blamed = [keyword for keyword in keywords if keyword == problem.statement] or keywords
         span = get_span(blamed[0]) if blamed else document.find_line(0)
     return Diagnostic(
         document.to_range(*span),
         message,
-        severity=DiagnosticSeverity.Warning if fault.is_dead_clause else DiagnosticSeverity.Error,
-        tags=[DiagnosticTag.Unnecessary] if fault.is_dead_clause else None,
+        severity=DiagnosticSeverity.Warning if problem.is_dead_clause else DiagnosticSeverity.Error,
+        tags=[DiagnosticTag.Unnecessary] if problem.is_dead_clause else None,
         source="cadsl",
     )
 

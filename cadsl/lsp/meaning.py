@@ -1,4 +1,4 @@
-"""What the reader makes of a text: its faults, and what its names stand for. Nothing is run.
+"""What the reader makes of a text: its problems, and what its names stand for. Nothing is run.
 
 This may take long or open files, so the server calls it in another process.
 """
@@ -20,7 +20,7 @@ from cadsl.language.reading.rules.clauses import replaces_blocks
 from cadsl.language.reading.schedules import UNNAMED_RULE
 from cadsl.language.syntax.parser import parse
 from cadsl.language.syntax.source import Source
-from cadsl.lsp.answers import Description, Fault
+from cadsl.lsp.answers import Description, Problem
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton
 from cadsl.model.core.evaluate import REAL, find_bounds
@@ -41,21 +41,21 @@ _MOST_LISTED = 8
 """A name with gaps in its range has its values listed, if they are no more than this."""
 
 
-def find_faults(text: str, path: Path) -> list[Fault]:
+def find_problems(text: str, path: Path) -> list[Problem]:
     """The reader's first error or, if it has none, a warning for each clause that cannot fire."""
     try:
         spec, _ = read_source(Source(text, str(path), path.parent))
     except CadslError as error:
-        return [Fault(error.message, error.location)]
-    faults = [
-        Fault("this clause can never fire", clause.location, is_dead_clause=True)
+        return [Problem(error.message, error.location)]
+    problems = [
+        Problem("this clause can never fire", clause.location, is_dead_clause=True)
         for clause in list_dead_clauses(spec.automaton)
     ]
     try:
         check_scheme_fits(spec.automaton.update.scheme, size_grid(spec))
     except CadslError as error:
-        faults.append(Fault(error.message, error.location, statement="grid"))
-    return faults
+        problems.append(Problem(error.message, error.location, statement="grid"))
+    return problems
 
 
 def describe_name(text: str, path: Path, name: str, kind: str, rule: str | None) -> Description:

@@ -14,7 +14,7 @@ from pygls.workspace import PositionCodec
 
 from cadsl.lsp.answers import Description
 from cadsl.lsp.completion import list_completions
-from cadsl.lsp.diagnostics import place_fault
+from cadsl.lsp.diagnostics import place_problem
 from cadsl.lsp.document import Document, get_span
 from cadsl.lsp.highlighting import TOKEN_TYPES, encode_tokens
 from cadsl.lsp.hover import find_topic, format_hover
@@ -78,7 +78,7 @@ class SpecServer(LanguageServer):
         file.check = asyncio.create_task(self._check(uri, file, pause))
 
     def publish(self, uri: str, found: list[types.Diagnostic], version: int | None = None) -> None:
-        """Replace all that the editor shows of a file's faults."""
+        """Replace all that the editor shows of a file's problems."""
         self.text_document_publish_diagnostics(types.PublishDiagnosticsParams(uri, found, version))
 
     async def _check(self, uri: str, file: OpenFile, pause: float) -> None:
@@ -88,7 +88,7 @@ class SpecServer(LanguageServer):
             self.publish(uri, [], file.version)
             return
         try:
-            faults = await self.worker.call("find_faults", file.text, file.path)
+            problems = await self.worker.call("find_problems", file.text, file.path)
         except NoAnswerError as error:
             found = [
                 types.Diagnostic(
@@ -99,8 +99,8 @@ class SpecServer(LanguageServer):
                 )
             ]
         else:
-            found = [place_fault(fault, file.outline) for fault in faults]
-            if all(fault.is_dead_clause for fault in faults):
+            found = [place_problem(problem, file.outline) for problem in problems]
+            if all(problem.is_dead_clause for problem in problems):
                 file.sound_text = file.text
         self.publish(uri, found, file.version)
 

@@ -103,6 +103,11 @@ class Automaton:
             return "block and cell rules together"
         return next((rule.layered_feature for rule in self.rules if rule.layered_feature), None)
 
+    @property
+    def variable_layers(self) -> list[Layer]:
+        """The layers that rules may change."""
+        return [layer for layer in self.layers if not layer.is_given]
+
     def require_plain(self, user: str) -> None:
         """Refuse, in the name of `user`, an automaton that needs a layered program."""
         refuse_layered(self.layered_feature, user)

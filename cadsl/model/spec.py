@@ -137,6 +137,6 @@ class Spec:
     @property
     def samples(self) -> int:
         """How many samples the start holds, in its cells or in a variable layer."""
-        arrays = [one.values for one in self.automaton.layers if one.values and not one.is_given]
+        arrays = [one.values for one in self.automaton.variable_layers if one.values]
         arrays += [self.start.cells] if isinstance(self.start, ArrayStart) else []
         return max((len(held.array) for held in arrays), default=1)

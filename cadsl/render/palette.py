@@ -16,6 +16,10 @@ GOLD, TEAL, PINK, BROWN, OLIVE = "#b8960c", "#12a5b0", "#e255a1", "#9c6b4e", "#7
 HUES = (BLUE, ORANGE, GREEN, RED, PURPLE, GOLD, TEAL, PINK, BROWN, OLIVE)
 """Of middling lightness, so that each stands out from both black and white."""
 
+_NAMED = {
+    "blue": BLUE, "orange": ORANGE, "green": GREEN, "red": RED, "purple": PURPLE, "yellow": GOLD,
+    "pink": PINK, "brown": BROWN,
+}  # fmt: skip
 _SPECTRUM = (PURPLE, BLUE, TEAL, GREEN, GOLD, ORANGE, RED, PINK)
 _MARKS = ".123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 
@@ -35,9 +39,7 @@ class Palette:
 def make_state_palette(states: States, ascii_only: bool = False) -> Palette:
     """The spec's colours and glyphs, with defaults for the rest. Outside cells are grey."""
     count, outside = len(states), states.outside is not None
-    colors: list[str | None] = [None, *choose_distinct_hues(count - 1)]
-    if count == 2 and not outside and not any(states.colors):
-        colors = [None, None]
+    colors = _choose_default_colors(states)
     for i, color in enumerate(states.colors[:count]):
         colors[i] = color or colors[i]
     glyphs = _choose_default_glyphs(states.values)
@@ -83,6 +85,19 @@ def is_faint(color: str | None) -> bool:
     """Whether a colour is so dark or so light that it is lost on some terminal's background."""
     channels = bytes.fromhex((color or WHITE)[1:])
     return max(channels) < 0x50 or min(channels) > 0xC0
+
+
+def _choose_default_colors(states: States) -> list[str | None]:
+    """A state named `red` is red. Black and white count only if the ground is one of them."""
+    names = [states.name(value).lower() for value in states.values]
+    known = _NAMED | ({"black": BLACK, "white": WHITE} if names[0] in ("black", "white") else {})
+    named = [known.get(name) for name in names]
+    if len(states.labels) == len(states) == 2 and not any([*named, *states.colors]):
+        return [None, None]
+    spare = (
+        hue for hue in choose_distinct_hues(len(states) - 1 + bool(named[0])) if hue not in named
+    )
+    return [named[0], *(color or next(spare) for color in named[1:])]
 
 
 def _choose_default_glyphs(values: tuple[int, ...]) -> list[str]:

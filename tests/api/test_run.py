@@ -184,3 +184,8 @@ def test_output_is_a_keyword_too(life, tmp_path):
 def test_a_task_stands_for_the_rule_that_it_finds(folder):
     task, start = cadsl.load("specs/discover.ca"), SOUP[0]
     assert np.array_equal(task.run(start, 5), cadsl.rule("wolfram 110").run(start, 5))
+
+
+def test_a_range_of_frames_is_no_start():
+    with pytest.raises(cadsl.CadslError, match="--frame K"):
+        cadsl.rule("B3/S23").run(np.zeros((5, 4, 4), int), frames="3..4", frame=0)

@@ -8,11 +8,11 @@ from pygls.workspace import PositionCodec
 
 from cadsl.language.syntax.words import END
 from cadsl.lsp.completion import list_completions
-from cadsl.lsp.diagnostics import place_fault
+from cadsl.lsp.diagnostics import place_problem
 from cadsl.lsp.document import Document, get_span
 from cadsl.lsp.highlighting import encode_tokens
 from cadsl.lsp.hover import find_topic
-from cadsl.lsp.meaning import describe_name, find_faults
+from cadsl.lsp.meaning import describe_name, find_problems
 from cadsl.lsp.outline import Outline
 
 SPECS = sorted((Path(__file__).parents[2] / "specs").glob("*.ca"))
@@ -43,8 +43,8 @@ def test_damaged_specs_get_answers(path, trials=3):
         for word in (token for token in document.tokens if token.isidentifier()):
             topic = find_topic(outline, word)
             assert topic is None or topic.code
-        for fault in find_faults(text, path):
-            span = place_fault(fault, outline).range
+        for problem in find_problems(text, path):
+            span = place_problem(problem, outline).range
             assert span.start <= span.end <= document.to_position(len(document.text))
 
 

@@ -93,3 +93,16 @@ def test_a_travelling_pattern_is_filmed_in_one_box(tmp_path):
     glider = cadsl.parse('grid 2d infinite\nrule life = "B3/S23"\ninit rle "bo$2bo$3o!"')
     glider.write(tmp_path / "glider.gif", steps=12)
     assert np.array_equal(read_frames([tmp_path / "glider.gif"])[0].array, glider.run(steps=12))
+
+
+@pytest.mark.parametrize(
+    ("names", "colors"),
+    [
+        ("empty, red, other, blue", ["#ffffff", "#e5484d", "#e8710a", "#2f81f7"]),
+        ("blue, other", ["#2f81f7", "#e8710a"]),
+        ("black, white", ["#000000", "#ffffff"]),
+    ],
+)
+def test_a_state_that_is_named_for_a_colour_has_it(names, colors):
+    states = cadsl.parse(f"states {names}; rule {{}}").spec.automaton.states
+    assert choose_state_colors(states) == colors

@@ -9,7 +9,7 @@ from cadsl.api.inputs.frames.reader import load_frames
 from cadsl.api.inputs.options import FrameOptions, FrameSource
 from cadsl.api.inputs.setup import Setup
 from cadsl.formats.stored_frames import Frames
-from cadsl.language.arrays import make_volumes
+from cadsl.language.arrays import stack_volumes
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.cells.raster import Raster, RasterProfile
 from cadsl.model.errors import CadslError
@@ -106,8 +106,7 @@ def _align(layer: Layer, raster: Raster, spec: Spec) -> tuple[Layer, list[str]]:
         holes, raster = raster.holes, _spread_values(raster)
         assert raster.holes is not None
         remarks += _check_cover(holes, raster.holes, spec, layer)
-    volumes = make_volumes(raster.fill_holes(layer.rest), dims)
-    values = layer.encode(volumes.reshape(-1, *volumes.shape[-3:]), dims)
+    values = layer.encode(stack_volumes(raster.fill_holes(layer.rest), dims), dims)
     return replace(layer, values=FrozenArray(values, copy=False)), remarks
 
 

@@ -61,6 +61,13 @@ def _load_layer(name: str, source: FrameSource) -> Frames:
     return stack_frames(arrays) if others else arrays[0]
 
 
+def find_archived_layers(source: object, names: list[str]) -> dict[str, str | Path]:
+    """The source of each of these layers that a run's archive holds; none if it is no archive."""
+    if not isinstance(source, str | Path):
+        return {}
+    return {name: key for name in names if (key := find_map_source(source, name)) != source}
+
+
 def choose_shown_layer(automaton: Automaton, show: str | None) -> Layer | None:
     """The layer that the option `show` names, or None for the states.
 
@@ -77,7 +84,7 @@ def choose_shown_layer(automaton: Automaton, show: str | None) -> Layer | None:
 
 def add_layer_means(spec: Spec) -> Spec:
     """The spec with a measure `mean_NAME` for each variable layer, unless it has one so named."""
-    variables = (layer for layer in spec.automaton.layers if not layer.is_given)
+    variables = spec.automaton.variable_layers
     means = ((f"mean_{layer.name}", Aggregate("mean", layer.read)) for layer in variables)
     added = tuple((name, mean) for name, mean in means if name not in dict(spec.measures))
     return replace(spec, measures=spec.measures + added) if added else spec

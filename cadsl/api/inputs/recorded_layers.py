@@ -10,11 +10,10 @@ import numpy as np
 from cadsl.api.inputs.frames.axes import list_axes
 from cadsl.api.inputs.frames.reader import load_frames, read_histories
 from cadsl.api.inputs.frames.selection import check_frames, parse_frames
-from cadsl.api.inputs.layers import choose_shown_layer, load_layers
+from cadsl.api.inputs.layers import choose_shown_layer, find_archived_layers, load_layers
 from cadsl.api.inputs.options import FrameOptions, FrameSource, check_choice
 from cadsl.formats.arrays.numpy_files import list_npz_keys, read_npy, read_npz
 from cadsl.formats.frames import list_source_files
-from cadsl.language.arrays import find_map_source
 from cadsl.model.automaton import Automaton
 from cadsl.model.cells.axes import arrange_axes, count_dims
 from cadsl.model.cells.history import History
@@ -33,7 +32,7 @@ def read_layered_histories(
 
     For a spec with no states and one variable layer, plain frames are that layer's.
     """
-    variables = {layer.name: layer for layer in automaton.layers if not layer.is_given}
+    variables = {layer.name: layer for layer in automaton.variable_layers}
     sources: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
     held = [_find_layer_sources(source, automaton) for source in sources]
     if not (held and all(held)):
@@ -67,13 +66,11 @@ def _get_frames(source: FrameSource | dict[str, np.ndarray]) -> FrameSource:
 
 
 def _find_layer_sources(source: object, automaton: Automaton) -> dict[str, FrameSource]:
-    names = [layer.name for layer in automaton.layers if not layer.is_given]
+    names = [layer.name for layer in automaton.variable_layers]
     if isinstance(source, dict):
         return {name: source[name] for name in names if name in source}
-    if isinstance(source, str | Path):
-        keyed = {name: find_map_source(source, name) for name in names}
-        if found := {name: key for name, key in keyed.items() if key != source}:
-            return dict(found)
+    if held := find_archived_layers(source, names):
+        return dict(held)
     is_only_layer = len(names) == len(automaton.states.labels) == 1
     return (
         {names[0]: source} if is_only_layer and isinstance(source, str | Path | np.ndarray) else {}

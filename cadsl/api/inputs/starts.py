@@ -11,16 +11,16 @@ from cadsl.api.inputs.alignment import align_to_start
 from cadsl.api.inputs.frames.axes import list_axes
 from cadsl.api.inputs.frames.cell_values import encode_cells
 from cadsl.api.inputs.frames.reader import list_input_files, load_frames, locate, stack_frames
-from cadsl.api.inputs.layers import load_layers
+from cadsl.api.inputs.layers import find_archived_layers, load_layers
 from cadsl.api.inputs.options import ArraySource, FrameOptions, format_flag
 from cadsl.api.inputs.setup import Setup
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
 from cadsl.formats.stored_frames import Frames
 from cadsl.language.arrays import (
     find_map_source,
-    make_volumes,
     select_frame,
     shape_rule_map,
+    stack_volumes,
 )
 from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray
@@ -45,6 +45,8 @@ class StartOptions(NamedTuple):
 
 def set_start(setup: Setup, init: Any, reading: StartOptions) -> Setup:
     """The setup with another start, unless `init` is None."""
+    if reading.file.get("frames") is not None:
+        raise CadslError("--frames is for data; to pick the frame of a start, give --frame K")
     is_named = isinstance(init, str | Path)
     named = _NAMED_START.fullmatch(str(init).strip()) if is_named else None
     if not (init is None or named or (is_named and is_pattern_file(Path(init)))):
@@ -77,11 +79,9 @@ def set_start(setup: Setup, init: Any, reading: StartOptions) -> Setup:
 def _find_layer_sources(setup: Setup, init: ArraySource) -> dict[str, ArraySource]:
     """The variable layers that a start gives: those in a run's archive, or else the only one."""
     automaton = setup.spec.automaton
-    names = [layer.name for layer in automaton.layers if not layer.is_given]
-    if isinstance(init, str | Path):
-        keyed = {name: find_map_source(init, name) for name in names}
-        if held := {name: source for name, source in keyed.items() if source != init}:
-            return {name: source for name, source in held.items() if name not in setup.layers}
+    names = [layer.name for layer in automaton.variable_layers]
+    if held := find_archived_layers(init, names):
+        return {name: source for name, source in held.items() if name not in setup.layers}
     if len(automaton.states.labels) > 1 or not names:
         return {}
     if len(names) > 1:
@@ -107,8 +107,7 @@ def _start_layer(setup: Setup, name: str, source: ArraySource, reading: StartOpt
         batch = _find_batch_size(frames.array, dims, reading.samples, may_be_time)
     except CadslError as error:
         raise error.at(Location(str(source)) if loaded.files else None) from None
-    volumes = make_volumes(frames.array, dims)
-    volumes = volumes.reshape(-1, *volumes.shape[-3:])
+    volumes = stack_volumes(frames.array, dims)
     layers = tuple(
         replace(
             one, values=FrozenArray(one.encode(volumes, dims)), initial=None, file=None, raster=None
@@ -297,5 +296,5 @@ def _encode_indices(frames: Frames, setup: Setup, what: str = "the start") -> Fr
     """State indices as `[s, z, y, x]`. They may share the caller's memory, which is only read."""
     automaton = setup.spec.automaton
     _check_whole(frames, what, automaton.states)
-    cells = make_volumes(encode_cells(frames, automaton.states), automaton.grid.dims)
-    return FrozenArray(cells.reshape(-1, *cells.shape[-3:]), copy=False)
+    cells = stack_volumes(encode_cells(frames, automaton.states), automaton.grid.dims)
+    return FrozenArray(cells, copy=False)

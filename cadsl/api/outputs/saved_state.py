@@ -237,8 +237,8 @@ def _read_snapshot(saved: dict[str, np.ndarray], automaton: Automaton, seed: int
 
 def _read_layers(saved: dict[str, np.ndarray], automaton: Automaton) -> dict[str, np.ndarray]:
     layers = {}
-    for layer in automaton.layers:
-        if not layer.is_given and (values := saved.get(f"layer/{layer.name}")) is not None:
+    for layer in automaton.variable_layers:
+        if (values := saved.get(f"layer/{layer.name}")) is not None:
             if values.shape != saved["frames"].shape[1:]:
                 raise ValueError(f"its layer `{layer.name}` has the wrong shape")
             layers[layer.name] = layer.encode(values, automaton.grid.dims)

@@ -31,7 +31,7 @@ class StartedRun:
 
     def list_variable_layers(self) -> list[Layer]:
         """The layers that a whole record of the run holds beside `frames`."""
-        layers = [layer for layer in self.simulation.automaton.layers if not layer.is_given]
+        layers = self.simulation.automaton.variable_layers
         if any(layer.name == "frames" for layer in layers):
             raise CadslError("the states are stored as `frames`; give that layer another name")
         return layers

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cadsl.formats.text import quote
-from cadsl.language.arrays import make_volumes
+from cadsl.language.arrays import stack_volumes
 from cadsl.language.reading.colors import read_layer_ramps
 from cadsl.language.reading.expressions.reader import Expressions
 from cadsl.language.reading.side_files import read_layer_file
@@ -119,6 +119,4 @@ def _fill(layer: Layer, given: np.ndarray | Raster, is_open: bool, dims: int) ->
     if is_open and array.dtype.kind != "f":
         layer = replace(layer, bounds=(min(int(array.min()), 0), max(int(array.max()), 0)))
         limits.MAGNITUDE.check(max(map(abs, layer.bounds or ())))
-    volumes = make_volumes(array, dims)
-    values = layer.encode(volumes.reshape(-1, *volumes.shape[-3:]), dims)
-    return replace(layer, values=FrozenArray(values))
+    return replace(layer, values=FrozenArray(layer.encode(stack_volumes(array, dims), dims)))

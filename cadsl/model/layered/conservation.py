@@ -68,7 +68,7 @@ def is_conserved(automaton: Automaton, total: Expr) -> bool:
     builder = Builder(automaton)
     builder.begin_rule(in_place=True)
     amount = check_unbound(unfold(total.body, builder))
-    own = {SELF, *(layer.read for layer in automaton.layers if not layer.is_given)}
+    own = {SELF, *(layer.read for layer in automaton.variable_layers)}
     leaves = {node for node in walk([amount]) if not node.children or isinstance(node, Count)}
     if any(not isinstance(leaf, Const | State | Param) for leaf in leaves - own):
         raise CadslError("a conserved total adds up what each cell itself holds")
@@ -93,7 +93,7 @@ def list_conserved(automaton: Automaton) -> list[Expr]:
     found = _select_conserved(automaton, amounts)
     if len(found) < len(values) > 2:
         found += _select_conserved(automaton, [SELF])
-    variables = [layer.read for layer in automaton.layers if not layer.is_given]
+    variables = [layer.read for layer in automaton.variable_layers]
     return found + _select_conserved(automaton, variables)
 
 

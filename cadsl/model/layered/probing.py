@@ -16,7 +16,7 @@ from cadsl.model.rule import Rule
 
 
 @dataclass(frozen=True)
-class Probe:
+class ClauseProbe:
     """The planes that say whether a clause holds, for a move towards the neighbor at `place`.
 
     For each of its options, they also hold the chance and the cell's new state index.
@@ -30,7 +30,7 @@ class Probe:
 
 
 @lru_cache(maxsize=16)
-def lower_probes(automaton: Automaton, rule: Rule) -> tuple[Procedure, list[Probe]]:
+def lower_probes(automaton: Automaton, rule: Rule) -> tuple[Procedure, list[ClauseProbe]]:
     """The passes that fill the planes of a probe for each case of a rule, in order."""
     builder, probes = Builder(automaton), []
 
@@ -43,7 +43,7 @@ def lower_probes(automaton: Automaton, rule: Rule) -> tuple[Procedure, list[Prob
             chances = store([builder.to_core(chance) for chance, _ in case.options])
             values = (builder.to_core(changes[CENTRE][STATE]) for _, changes in case.options)
             outcomes = store([find_index(value, builder.states.labels) for value in values])
-            probes.append(Probe(number, case.place, guard, chances, outcomes))
+            probes.append(ClauseProbe(number, case.place, guard, chances, outcomes))
     return builder.finish(), probes
 
 

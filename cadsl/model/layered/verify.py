@@ -78,7 +78,7 @@ def _verify_rule(rule: Rule, automaton: Automaton, builder: Builder) -> None:
 
 
 def _check_form(clause: Clause, automaton: Automaton) -> None:
-    variables = {layer.name for layer in automaton.layers if not layer.is_given}
+    variables = {layer.name for layer in automaton.variable_layers}
     for assignment in clause.assignments:
         if assignment.layer not in variables:
             raise CadslError(f"the layer `{assignment.layer}` is given, so no rule may change it")

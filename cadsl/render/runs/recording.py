@@ -22,7 +22,7 @@ _NOTEBOOK_CELLS = 1 << 25
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Recording:
+class RecordedRun:
     """State indices `[s, t, z, y, x]` on a grid of `dims` axes, with notes on their reading.
 
     With a `shading`, the frames are the values of its layer instead.
@@ -74,7 +74,7 @@ class Recording:
         return picture + render_html(Legend(self.states)) * (len(self.states.labels) > 2)
 
     def __repr__(self) -> str:
-        return f"<Recording: {self.describe()}>"
+        return f"<RecordedRun: {self.describe()}>"
 
 
 class _Replay:

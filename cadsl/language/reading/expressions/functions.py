@@ -107,7 +107,7 @@ def _describe_unknown(name: str, reader: OperandReader) -> str:
     if name in reader.scope.states.names:
         return f"{quote(name)} is a state, not a function; is `when` missing after it?"
     if name in ("any", "near", "neighbors", "neighbours"):
-        return f"no function {quote(name)}; to look at the neighbors write `count(STATE)`"
+        return f"no function {quote(name)}; to look at the neighbors write `count(STATE) > 0`"
     hint = suggest_spelling(name, [*FUNCTIONS, *reader.scope.layers])
     return (
         f"no function {quote(name)}{hint or '; the functions are ' + ', '.join(sorted(FUNCTIONS))}"
