@@ -29,6 +29,9 @@ _LAGS = (4, 12, 60, 240, 840, 2520, 5040, 10080, 27720, 55440)
 _LOOK_SECONDS = 150e-6
 """About what a look takes. No lag is shorter than this, and no job under ten of them is watched."""
 
+_LEAST_STEP_SECONDS = 30e-9
+"""What a step's calls take, which on a tiny grid is all that it takes."""
+
 _FEWEST_PATCHES = 64
 """A grid of fewer patches has too little to leave out."""
 
@@ -50,7 +53,7 @@ _UPKEEP_SHARE = 0.1
 
 def is_worth_watching(design: Design, world: World, steps: int) -> bool:
     """Whether a job is deterministic, and long enough for cycles and quiet to be looked for."""
-    seconds = world.cells.size * steps * design.step_seconds
+    seconds = steps * (world.cells.size * design.step_seconds + _LEAST_STEP_SECONDS)
     return "random" not in design.planes and steps > 2 * _LAGS[0] and seconds > 10 * _LOOK_SECONDS
 
 
