@@ -125,7 +125,7 @@ def list_ways(automaton, start, steps, folder):
         }
 
     ways = {"`tf` back end": partial(automaton.run, start, steps, final=True, backend="tf")}
-    for layout in ("staged", "streamed", "lookup"):
+    for layout in ("staged", "lookup"):
         ways |= {f"`{layout}`, {name}": way for name, way in list_layout_ways(layout).items()}
     return ways
 

@@ -88,8 +88,8 @@ def to_keras(
 
     A spec with layers also has an input for each, and an output for each variable one, by name.
 
-    - `layout`: `"staged"`, `"streamed"` for the same layers compiled by XLA, `"fused"` to merge the
-      one-hot layer into the encoder, or `"lookup"` to merge it into the table, which is quickest.
+    - `layout`: `"staged"`, `"fused"` to merge the one-hot layer into the encoder, or `"lookup"` to
+      merge it into the table, which is quickest.
     - `selector`: `"local"` or `"dense"` to keep the allocation in the weights, or `"input"`.
     - `trainable`: `"table"`, `"allocation"` or `"both"`. True frees whichever the model has.
     - `weights`: `"exact"`, or `"random"` to draw the trainable ones. A `seed` then serves these

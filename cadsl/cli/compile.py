@@ -23,8 +23,8 @@ def compile_(
         str | None,
         Option(
             metavar="KIND",
-            help="staged (the default), streamed (the same layers, for XLA), "
-            "fused (one-hot in the encoder) or lookup (one-hot in the table; the quickest).",
+            help="staged (the default), fused (one-hot in the encoder) "
+            "or lookup (one-hot in the table; the quickest).",
         ),
     ] = None,
     selector: Annotated[

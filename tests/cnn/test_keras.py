@@ -79,23 +79,19 @@ def test_the_staged_layers_have_their_names_and_no_free_weights():
     assert not model.trainable_weights
 
 
-@pytest.mark.parametrize(("layout", "has_one_hot"), [("streamed", True), ("lookup", False)])
-def test_the_quick_layouts_have_the_default_weights_and_are_compiled(layout, has_one_hot, tmp_path):
+@pytest.mark.parametrize(("layout", "has_one_hot"), [(None, True), ("lookup", False)])
+def test_a_lone_rule_is_compiled_and_has_the_weights_of_the_plain_model(layout, has_one_hot, tmp_path):
     from cadsl.cnn.tensorflow.quiet import keras
 
     life = cadsl.rule("B3/S23")
     quick = keras.saving.load_model(life.compile(tmp_path / "m.keras", layout=layout).path)
     assert quick.jit_compile is True
     assert ("one_hot" in [layer.name for layer in quick.layers]) == has_one_hot
-    default = life.to_keras()
-    assert default.get_layer("one_hot").output.shape[-1] == 18
+    plain = life.to_keras(trainable=True)
+    assert plain.get_layer("one_hot").output.shape[-1] == 18
     for name in ("encoder", "rule_table"):
-        ours, theirs = (model.get_layer(name).get_weights()[0] for model in (quick, default))
+        ours, theirs = (model.get_layer(name).get_weights()[0] for model in (quick, plain))
         assert np.array_equal(ours, theirs)
-
-
-def test_the_streamed_layout_serves_several_rules(tmp_path):
-    assert cadsl.parse(EIGHT_RULES).compile(tmp_path / "model", layout="streamed").verified
 
 
 @pytest.mark.parametrize("selector", ["local", "dense", "input"])

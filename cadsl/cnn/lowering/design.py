@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-Layout = Literal["staged", "streamed", "fused", "lookup"]
+Layout = Literal["staged", "fused", "lookup"]
 Selector = Literal["local", "dense", "input"]
 
 

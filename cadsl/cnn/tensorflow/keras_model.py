@@ -4,6 +4,8 @@ from collections.abc import Collection
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from cadsl.cnn.graph import layers as kinds
 from cadsl.cnn.graph.network import unwrap_lone
 from cadsl.cnn.graph.operations import operate
@@ -21,12 +23,19 @@ _MOST_XLA_LAYERS = 64
 _MOST_LOOPED_KERNELS = 4
 """For up to this many inputs times outputs, a plain loop beats the library's convolution."""
 
+_STREAMED_TYPE = "int16"
+"""That of one-hot channels under XLA, which is ten times as slow with bytes."""
+
 
 def suits_xla(blueprint: Blueprint) -> bool:
     """Whether the model is to be compiled by XLA, which merges its layers into a few loops."""
-    _, design, network = blueprint
-    is_quick = design.layout in ("streamed", "lookup") and len(network.layers) <= _MOST_XLA_LAYERS
-    return is_quick and not design.trainable and may_run_generated_code()
+    program, design, network = blueprint
+    if program.is_layered or design.trainable or design.layout == "fused":
+        return False
+    tables = (layer.kernel for layer in network.layers if isinstance(layer, kinds.Pointwise))
+    most = np.iinfo(_STREAMED_TYPE).max
+    can_stream = all(table.shape[1] == 1 and np.ptp(table) <= most for table in tables)
+    return can_stream and len(network.layers) <= _MOST_XLA_LAYERS and may_run_generated_code()
 
 
 def build_keras_model(blueprint: Blueprint, free: Collection[str] = ()) -> Any:
@@ -37,8 +46,7 @@ def build_keras_model(blueprint: Blueprint, free: Collection[str] = ()) -> Any:
     tensors: dict[kinds.NetworkLayer, Tensor] = {}
     for layer in network.layers:
         name = network.names[layer]
-        dtype = "float64" if _needs_double(layer, for_xla) else "float32"
-        options = {"name": name, "dtype": dtype, "trainable": name in free}
+        options = {"name": name, "dtype": _choose_dtype(layer, for_xla), "trainable": name in free}
         sources = [tensors[source] for source in layer.inputs]
         if for_xla and isinstance(layer, kinds.Pointwise):
             tensors[layer] = _build_streamed_table(layer, name, network.shape)(sources[0])
@@ -65,15 +73,16 @@ def build_keras_model(blueprint: Blueprint, free: Collection[str] = ()) -> Any:
     return model
 
 
-def _needs_double(layer: kinds.NetworkLayer, for_xla: bool) -> bool:
-    """Whether a layer is a convolution that takes float64, or that XLA runs faster in it.
+def _choose_dtype(layer: kinds.NetworkLayer, for_xla: bool) -> str:
+    """float32, unless a layer needs another type or XLA runs it faster in that.
 
-    On a CPU it hands float32 to a library that vectorizes over channels, and writes its own loop
-    for float64. With one channel, that loop is ten times as fast.
+    On a CPU, XLA hands a convolution of float32 to a library that vectorizes over channels, and
+    writes its own loop for float64. With one channel, that loop is ten times as fast.
     """
-    if not isinstance(layer, kinds.Convolution):
-        return False
-    return layer.is_double or (for_xla and prod(layer.kernel.shape[-2:]) <= _MOST_LOOPED_KERNELS)
+    if isinstance(layer, kinds.Convolution):
+        is_looped = for_xla and prod(layer.kernel.shape[-2:]) <= _MOST_LOOPED_KERNELS
+        return "float64" if layer.is_double or is_looped else "float32"
+    return _STREAMED_TYPE if for_xla and isinstance(layer, kinds.OneHot) else "float32"
 
 
 def _build_layer(
@@ -153,15 +162,20 @@ def _build_weighted(
 
 
 def _build_streamed_table(layer: kinds.Pointwise, name: str, shape: tuple[int | None, ...]) -> Any:
-    """A pointwise layer as a model of its own: a weight on each channel, then a sum of integers.
+    """The table of a lone rule as a model of its own: the largest of the channels' weighted values.
 
-    XLA writes out the input of a matrix product, or of a sum of floats, for a library to read.
-    This sum it merges with the one-hot layer, whose channels then never reach memory.
+    XLA writes out the input of a matrix product, or of a sum of floats, for a library to read. This
+    it merges with the one-hot layer, whose channels then never reach memory. Without XLA, narrow
+    integers make it as quick as the product.
     """
-    hot = keras.Input((*shape, len(layer.kernel)), name=f"{name}_codes", dtype="float32")
+    codes, least = len(layer.kernel), float(layer.kernel.min())
+    hot = keras.Input((*shape, codes), name=f"{name}_codes", dtype=_STREAMED_TYPE)
     options = {"name": f"{name}_entries", "dtype": "float32", "trainable": False}
-    entries = keras.layers.EinsumDense("...c,cr->...cr", layer.kernel.shape, **options)(hot)
-    return keras.Model(hot, _cast(ops.sum(_cast(entries, "int32"), axis=-2)), name=name)
+    numbers = ops.subtract(_count_cells(hot[(slice(1),) * (1 + len(shape))], -1), 1)
+    entries = keras.layers.Embedding(codes, 1, **options)(numbers)[..., 0]
+    weighted = ops.multiply(hot, _cast(ops.subtract(entries, least), _STREAMED_TYPE))
+    outcome = ops.add(_cast(ops.max(weighted, axis=-1, keepdims=True)), least)
+    return keras.Model(hot, outcome, name=name)
 
 
 def _cast(x: Tensor, dtype: str = "float32") -> Tensor:
