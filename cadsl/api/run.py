@@ -15,6 +15,7 @@ from cadsl.api.inputs.setup import Setup
 from cadsl.api.outputs.started_run import StartedRun
 from cadsl.engine.fallback import check_generated_code, find_fallback
 from cadsl.engine.simulation import Simulation
+from cadsl.engine.stability import find_stable_step
 from cadsl.engine.world import Backend
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
@@ -67,23 +68,23 @@ def begin_run(
 
 
 def shorten_run(run: StartedRun, until: str | None, every: int = 1) -> StartedRun:
-    """The run with as many steps as the option `until` asks for, which a twin goes ahead to find.
+    """The run with as many steps as the option `until` asks for.
 
     They are made a multiple of `every`, so that the last frame is among those that are kept.
     """
     if until is None:
         return run
     check_choice("condition to run until", until, ("stable",))
-    twin, is_capped = run.simulation.fork(), "steps" in run.setup.given
+    first, is_capped = run.simulation.step, "steps" in run.setup.given
     most = run.steps if is_capped else _MOST_STEPS_UNTIL_STABLE
-    if twin.advance_until_stable(most):
-        steps, note = twin.step - run.simulation.step, f"Step {twin.step:,} changes nothing."
+    if stable := find_stable_step(run.simulation, most, check_every(every)):
+        steps, note = stable - first, f"Step {stable:,} changes nothing."
     elif is_capped:
-        steps, note = most, f"The run is not stable by step {twin.step:,}."
+        steps, note = most, f"The run is not stable by step {first + most:,}."
     else:
-        raise CadslError(f"the run is not stable by step {twin.step:,}; allow more with --steps")
+        raise CadslError(f"the run is not stable by step {first + most:,}; allow more with --steps")
     setup = replace(run.setup, notes=(*run.setup.notes, note))
-    return replace(run, setup=setup, steps=min(most, steps + -steps % check_every(every)))
+    return replace(run, setup=setup, steps=min(most, steps + -steps % every))
 
 
 def record_run(

@@ -70,6 +70,7 @@ class Simulation:
         self.on_step: Callable[[int], object] | None = None
         self._keeps_previous = spec.measures_change and not grid.is_infinite
         self._previous: np.ndarray | None = None
+        self._kept: dict[int, tuple[Snapshot, np.ndarray | None]] = {}
         backend = backend or find_fallback()
         self._start, self._backend = spec.start, backend or _load_native()
         self._grid = self._opened(resume)
@@ -132,8 +133,12 @@ class Simulation:
     def fork(self) -> "Simulation":
         """A twin that goes on from here by itself."""
         twin = copy(self)
-        twin._grid = self._opened(self.snapshot())
+        twin._grid, twin._kept = self._opened(self.snapshot()), dict(self._kept)
         return twin
+
+    def keep_frame_of(self, twin: "Simulation") -> None:
+        """Remember where a twin has got to, so that advancing to just that step takes no work."""
+        self._kept[twin.step] = twin.snapshot(), twin._previous
 
     def pattern(self, sample: int = 0) -> Pattern:
         """The live cells of one sample of the batch, placed by their corner on the grid."""
@@ -175,6 +180,9 @@ class Simulation:
 
     def advance(self, steps: int) -> None:
         """Step on, in stretches short enough to be interrupted and to show progress."""
+        if steps and (kept := self._kept.pop(self.step + steps, None)):
+            self._grid, self._previous = self._opened(kept[0]), kept[1]
+            return None
         if isinstance(self._grid, InfiniteGrid):
             return self._grid.advance(steps, self.on_step)
         end = self.step + steps
@@ -192,22 +200,6 @@ class Simulation:
             if self.on_step:
                 self.on_step(self.step)
         return None
-
-    def advance_until_stable(self, most: int) -> bool:
-        """Step on until a step changes nothing, or for `most` steps, and say whether one did.
-
-        Where steps take turns over the cells, as on a checkerboard, two in a row must do so.
-        """
-        needed = 2 if self.automaton.update.scheme in ("checkerboard", "margolus") else 1
-        needed = max(needed, len(lower(self.automaton).planes & {"state", "previous"}))
-        quiet, end = 0, self.step + most
-        while quiet < needed and self.step < end:
-            box, before = self.box, [self.cells, *self.layers.values()]
-            self.advance(1)
-            after = [self.cells, *self.layers.values()]
-            is_same = box == self.box and all(map(np.array_equal, before, after))
-            quiet = quiet + 1 if is_same else 0
-        return quiet == needed
 
     def _estimated_stretch(self, steps: int) -> int:
         """The steps that the native back end expects to take in the time of one stretch."""
@@ -260,7 +252,7 @@ class Simulation:
 
     def _records_whole(self, every: int) -> bool:
         """Whether the back end may record a stretch of frames in one call."""
-        return every == 1 and not self._keeps_previous
+        return every == 1 and not self._keeps_previous and self.step + 1 not in self._kept
 
     def _frame_after(self, steps: int, box: Box) -> np.ndarray:
         self.advance(steps)

@@ -124,12 +124,6 @@ def test_a_soup_fills_only_its_box():
     assert cells.sum() == cells[0, 0, 1:3, 3:7].sum() == 8
 
 
-def test_running_until_stable():
-    run = simulate("layer n in 0..7; grid 3; rule { _ -> n = n + 1 when n < 7 }", 0)
-    assert not run.advance_until_stable(4)
-    assert (run.advance_until_stable(99), run.step) == (True, 8)
-
-
 @pytest.mark.parametrize(
     "clause",
     [
