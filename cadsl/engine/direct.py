@@ -45,8 +45,9 @@ class DirectSteps:
         self._stepper, self._infinite, program = stepper, infinite, stepper.program
         self._seed, self._samples = start.seed, start.samples
         is_plane = program.dims == infinite.sum() == 2 and is_native(stepper.backend)
-        self._may_be_packed = is_plane and not any(background)
-        self._may_be_dense = self._may_be_packed and len(start.samples) == 1 and _is_plain(program)
+        self._may_be_packed = is_plane and not any(background) and _is_plain(program)
+        is_near = max(program.reach) <= dense.LONGEST_REACH
+        self._may_be_dense = self._may_be_packed and len(start.samples) == 1 and is_near
         self._next_probe = 0
 
     @cached_property
@@ -107,9 +108,7 @@ def is_native(backend: Backend) -> bool:
 
 
 def _is_plain(program: Program) -> bool:
-    """Whether a program reads only nearby states, and leaves empty space empty."""
+    """Whether a program reads only states, and leaves empty space empty."""
     if program.is_random or program.is_allocated or not program.planes <= {"state"}:
         return False
-    return max(program.reach) <= dense.LONGEST_REACH and advance_background(program, (0,), 1) == (
-        0,
-    )
+    return not any(advance_background(program, (0,), 1))

@@ -121,3 +121,8 @@ def test_a_large_busy_grid_jumps_over_its_cycle():
     start = np.random.default_rng(0).integers(3, size=(1500, 1500))
     counter = cadsl.parse("states 3; grid 2d; rule r { _ -> (self + 1) % 3 }")
     np.testing.assert_array_equal(counter.run(start, 10**12, final=True), (start + 1) % 3)
+
+
+def test_a_long_run_of_a_tiny_ring_is_watched_for_cycles():
+    design = list_choices(cadsl.rule("wolfram 222").program)[0].design
+    assert skipping.is_worth_watching(design, World(np.zeros((1, 1, 1, 6), np.uint8)), 10**6)

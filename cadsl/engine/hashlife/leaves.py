@@ -11,9 +11,13 @@ from cadsl.engine.hashlife.tables import NUMBER, Field, call_intern
 from cadsl.engine.native.codegen.assembler import WORD, Function, Value
 from cadsl.engine.native.codegen.instructions import Access, Instructions
 from cadsl.engine.native.design import Design, StageDesign
-from cadsl.engine.native.lowering.circuits import build_circuit
 from cadsl.engine.native.lowering.graph import RunningSum
-from cadsl.engine.native.strategy import Choice, choose_cheapest_in_lanes, make_choice
+from cadsl.engine.native.strategy import (
+    Choice,
+    choose_cheapest_in_lanes,
+    find_small_circuit,
+    make_choice,
+)
 from cadsl.engine.native.target import Target
 from cadsl.engine.planes import make_phase_plane
 from cadsl.model.program import Program
@@ -25,7 +29,6 @@ _LARGEST_LEAF = 64
 _PACKED_ROW = 64
 """A row of a packed window lies within one word, so that a shift brings a cell its neighbors."""
 
-_LONGEST_CIRCUIT_SECONDS = 0.05
 _PIECE_BYTES = 32
 """Leaves are copied into a window, and out of it, so many bytes at a time or else row by row."""
 
@@ -119,10 +122,9 @@ def choose_layout(program: Program, target: Target) -> tuple[LeafLayout, np.ndar
     steps = 2 if "phase" in program.planes else 1  # A full result then keeps the time's parity.
     frames = 1 + ("previous" in program.planes)
     least = 1 << (2 * steps * max(1, *program.reach) - 1).bit_length()
-    if program.dims == 2 and 2 * least <= _PACKED_ROW:
-        choice = make_choice(program, target, build_circuit)
-        if choice and choice.design.compile_seconds <= _LONGEST_CIRCUIT_SECONDS:
-            return LeafLayout(choice.design, max(least, _PACKED_LEAF), frames), choice.data
+    may_be_packed = program.dims == 2 and 2 * least <= _PACKED_ROW
+    if may_be_packed and (choice := find_small_circuit(program, target)):
+        return LeafLayout(choice.design, max(least, _PACKED_LEAF), frames), choice.data
     if least**program.dims > _LARGEST_LEAF**2 or not (choice := _choose_lanes(program, target)):
         return None
     usual = _BYTE_LEAF if program.dims == 2 else _LINE_LEAF

@@ -19,6 +19,9 @@ from cadsl.model.program import Program
 _CALL_SECONDS, _NODE_SECONDS = 10e-3, 2e-7
 """About how long Python waits for one call, and what a result costs apart from the kernel."""
 
+_QUICK_GROWTH = 8
+"""How much longer a jump is than one that took a single call, and so may have been all overhead."""
+
 
 @dataclass(frozen=True)
 class Root:
@@ -65,7 +68,7 @@ class Universe:
         self._fuel = max(LEAST_FUEL, int(_CALL_SECONDS / seconds))
         self._tags: dict[tuple[int, bool], int] = {}
         self.root, self._centre = Root(0, 0, 0), (0, 0)
-        self._jump, self._collections = 1, 0
+        self._jump, self._collections, self._calls = 1, 0, 0
 
     def load(self, tree: Quadtree, first_jump: int) -> None:
         """Take a tree as the pattern."""
@@ -86,7 +89,7 @@ class Universe:
         return tree.move(*np.subtract(self._centre, tree.centre))
 
     def choose_jump(self, step: int, most: int) -> int:
-        """The steps to take next: twice as many as last time, unless memory ran short in that."""
+        """The steps to take next: more than last time, unless memory ran short in that."""
         return 1 if self._is_out_of_phase(step) else min(most, self._jump)
 
     def _is_out_of_phase(self, step: int) -> bool:
@@ -109,11 +112,13 @@ class Universe:
         numbers = np.array([root.node, 0], np.uint32)
         shared, first = memory.get_address(self._shared), memory.get_address(numbers)
         self._step(shared, first, 1, root.height, steps, first + NUMBER)
+        self._calls += 1
         if self._shared[Shared.FUEL] <= 0:
             return None
         if steps == self._jump:
-            self._jump = max(1, 2 * steps >> min(2, self._collections))
-        self._collections = 0
+            growth = 2 if self._calls > 1 else _QUICK_GROWTH
+            self._jump = max(1, growth * steps >> min(2, self._collections))
+        self._collections = self._calls = 0
         frames = split_frames(np.array(root.background), self._layout.frames)
         later = advance_background(self._program, tuple(frames.tolist()), steps)
         return Root(int(numbers[1]), root.height - 1, int(join_frames(np.array(later, np.uint8))))

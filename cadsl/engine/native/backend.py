@@ -9,6 +9,7 @@ from cadsl.engine.native.sweeps import advance_sweeps
 from cadsl.engine.native.target import detect_host
 from cadsl.engine.native.tiles.skipping import advance_skipping, is_worth_watching
 from cadsl.engine.native.tiles.stepping import advance_tiled, tap_tiled
+from cadsl.engine.native.tiles.tiling import TILE_STEP_SECONDS
 from cadsl.engine.taps import Tap
 from cadsl.engine.world import World
 from cadsl.model.program import Program
@@ -17,9 +18,6 @@ _short_jobs = ShortJobs()
 
 _SLOWEST_CORE = 4
 """How many times the kernels' estimates an older core with narrower vectors may take."""
-
-_STEP_SECONDS = 200e-9
-"""What a step of a schedule may take, however small its grid."""
 
 
 def advance(
@@ -43,9 +41,8 @@ def estimate_step_seconds(program: Program, world: World, steps: int) -> float |
     choice = None if program.is_sweep else _choose(program, world, steps, record=False)
     if choice is None:
         return None
-    return (
-        _SLOWEST_CORE * choice.seconds(Job.of(program, world.cells, steps)) / steps + _STEP_SECONDS
-    )
+    seconds = choice.seconds(Job.of(program, world.cells, steps)) / steps
+    return _SLOWEST_CORE * (seconds + TILE_STEP_SECONDS)
 
 
 def _choose(program: Program, world: World, steps: int, record: bool) -> Choice | None:

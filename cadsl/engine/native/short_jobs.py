@@ -1,7 +1,7 @@
 """Jobs that are done before a kernel for them could be compiled, stepped by NumPy instead.
 
-They are those of two states and a few neighbors. Each byte holds a cell of eight samples, and each
-neighbor in turn picks one half of the truth table, bit by bit.
+They are those of two states and a few neighbors. Each byte holds a cell of eight samples, and a
+rule is a polynomial in the neighbors' bits, which Horner's rule works out.
 
 A process spends on these no more than one compilation would cost. After that it is evidently going
 to run many, and kernels, which the rules of a family share, are the quicker way.
@@ -9,7 +9,7 @@ to run many, and kernels, which the rules of a family share, are the quicker way
 
 from dataclasses import replace
 from itertools import pairwise
-from math import prod
+from math import gcd, prod
 
 import numpy as np
 
@@ -75,7 +75,7 @@ def _list_neighbors(program: Program, world: World) -> list[Offset] | None:
 
 
 def _tabulate(program: Program, places: list[Offset]) -> np.ndarray:
-    """Each rule's outcome as a byte of equal bits, `[*index at each place, rule]`."""
+    """Each rule's algebraic normal form in bytes of equal bits, `[*power of each place, rule]`."""
     shape = (2,) * len(places)
     indices = dict(zip(places, np.indices(shape), strict=True))
 
@@ -87,6 +87,9 @@ def _tabulate(program: Program, places: list[Offset]) -> np.ndarray:
     table = np.empty((*shape, len(outcomes)), np.uint8)
     for rule, outcome in enumerate(outcomes):
         table[..., rule] = outcome * 0xFF
+    for place in range(len(places)):
+        halves = table.reshape(1 << place, 2, -1)
+        halves[:, 1] ^= halves[:, 0]
     return table
 
 
@@ -109,15 +112,18 @@ def _step_packed(program: Program, places: list[Offset], world: World, steps: in
     for frame, new in pairwise(frames):
         rest = table
         for neighbor in frame.take(sources, axis=0):
-            if_0, if_1 = rest[0], rest[1]
-            rest = if_0 ^ ((if_0 ^ if_1) & neighbor)
+            rest = rest[0] ^ (rest[1] & neighbor)
         new[2:] = rest
     return frames[:, 2:]
 
 
 def _unpack_samples(frames: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """Packed frames as `[s, t, z, y, x]`. `np.unpackbits` is slow on any axis but the last."""
-    packed = frames.transpose(2, 0, 1).copy()
-    cells = packed[:, None] >> np.arange(7, -1, -1, dtype=np.uint8)[:, None, None]
+    """Packed frames as `[s, t, z, y, x]`. `np.unpackbits` is slow on any axis but the last.
+
+    Bytes are shifted as the widest words that they fill, since NumPy shifts one number at a time.
+    """
+    rows = frames.transpose(2, 0, 1).copy().reshape(frames.shape[2], 1, -1)
+    words = rows.view(f"u{gcd(rows.shape[2], 8)}")
+    cells = (words >> np.arange(7, -1, -1, dtype=words.dtype)[:, None]).view(np.uint8)
     cells &= 1
     return cells.reshape(-1, len(frames), *shape[1:])[: shape[0]]

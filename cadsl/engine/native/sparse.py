@@ -4,24 +4,21 @@ from functools import lru_cache
 
 import numpy as np
 
-from cadsl.engine.background import advance_background
 from cadsl.engine.blocks import Blocks
 from cadsl.engine.native.codegen import jit, memory
 from cadsl.engine.native.codegen.assembler import WORD
 from cadsl.engine.native.design import Design
-from cadsl.engine.native.lowering.circuits import build_circuit
 from cadsl.engine.native.routines.rounds import AROUND, MARGIN, SIDE, WINDOW, Word, run_rounds
-from cadsl.engine.native.strategy import make_choice
+from cadsl.engine.native.strategy import find_small_circuit
 from cadsl.engine.native.target import Target
 from cadsl.model.program import Program
 
-_LONGEST_COMPILE_SECONDS = 0.05
 _SPARE_TILES = 2048
 _TILE_OVERHEAD = 4
 """The factor that margins, and framing each tile anew, add to the kernel's estimate."""
 
-_TILE_ROUNDS_PER_CALL = 1 << 23
-"""A second or so of work, after which Python gets the chance to notice Ctrl-C."""
+_TILE_ROUNDS_PER_CALL = 1 << 21
+"""A quarter of a second or so of work, after which Python gets the chance to notice Ctrl-C."""
 
 
 class PackedRounds:
@@ -103,11 +100,6 @@ def _unpack(words: np.ndarray) -> np.ndarray:
 
 @lru_cache(maxsize=256)
 def make_packed_rounds(program: Program, target: Target) -> PackedRounds | None:
-    """The rounds of a 2-D program that has a small circuit and leaves empty space empty."""
-    is_plain = program.planes <= {"state"} and not (program.is_allocated or program.is_random)
-    if not is_plain or max(program.reach) > MARGIN or any(advance_background(program, (0,), 1)):
-        return None
-    choice = make_choice(program, target, build_circuit)
-    if choice is None or choice.design.compile_seconds > _LONGEST_COMPILE_SECONDS:
-        return None
-    return PackedRounds(choice.design)
+    """The rounds of a 2-D program that leaves empty space empty, if it has a small circuit."""
+    choice = find_small_circuit(program, target) if max(program.reach) <= MARGIN else None
+    return PackedRounds(choice.design) if choice else None

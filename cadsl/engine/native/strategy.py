@@ -27,6 +27,9 @@ Lowering = Callable[[Program, Stage, Target], tuple[Kernel, bytes] | None]
 _SEARCH_SECONDS = 8e-3
 """What it takes to build the other kernels and to compile one."""
 
+_SMALL_CIRCUIT_SECONDS = 0.05
+"""The longest that a circuit may take to compile for an infinite grid."""
+
 _LEAST_VECTOR_SECONDS = 1.2e-9
 """What the simplest of rules takes for a vector of byte lanes."""
 
@@ -79,6 +82,12 @@ def make_choice(program: Program, target: Target, lowering: Lowering) -> Choice 
         stages.append(lowered)
     design, data = build_design(program, stages)
     return Choice(design, np.frombuffer(data, np.uint8))
+
+
+def find_small_circuit(program: Program, target: Target) -> Choice | None:
+    """The program's circuit, if it is quick enough to compile for a job of unknown size."""
+    choice = make_choice(program, target, build_circuit)
+    return choice if choice and choice.design.compile_seconds <= _SMALL_CIRCUIT_SECONDS else None
 
 
 def _has_small_table(stage: Stage) -> bool:

@@ -80,24 +80,27 @@ def pack() -> Function:
 
     Arguments: the plane, the bytes, and a byte in which that bit is set.
     """
-    callee = Callee()
-    (plane, pitch), (cells, _), (mask,) = callee.operand(), callee.operand(), callee.take(1)
-    mask = mask.resize(8).splat(_PACKED_AT_ONCE)
-    with callee.code.loop(0, callee.rows * pitch, _PACKED_AT_ONCE // 8) as loop:
-        indices = (cells + loop.index * 8).load(8, _PACKED_AT_ONCE)
-        (plane + loop.index).store((indices & mask).compare("eq", mask).cast(_PACKED_AT_ONCE))
+    with _loop_over_bits(callee := Callee()) as (bits, cells, mask):
+        indices = cells.load(8, _PACKED_AT_ONCE)
+        bits.store((indices & mask).compare("eq", mask).cast(_PACKED_AT_ONCE))
     return callee.code
 
 
 def unpack() -> Function:
     """Undo `pack`, with the same arguments. Lower bits are kept, so the lowest must come first."""
-    callee = Callee()
+    with _loop_over_bits(callee := Callee()) as (bits, cells, mask):
+        is_set = bits.load(_PACKED_AT_ONCE).cast(1)
+        cells.store(cells.load(8, _PACKED_AT_ONCE) & mask - 1 | is_set.select(mask, 0))
+    return callee.code
+
+
+@contextmanager
+def _loop_over_bits(callee: Callee) -> Iterator[tuple[Value, Value, Value]]:
+    """The addresses of each word of a plane and of its cells' bytes, and the mask in each lane."""
     (plane, pitch), (cells, _), (mask,) = callee.operand(), callee.operand(), callee.take(1)
     mask = mask.resize(8).splat(_PACKED_AT_ONCE)
     with callee.code.loop(0, callee.rows * pitch, _PACKED_AT_ONCE // 8) as loop:
-        is_set, at = (plane + loop.index).load(_PACKED_AT_ONCE).cast(1), cells + loop.index * 8
-        at.store(at.load(8, _PACKED_AT_ONCE) & mask - 1 | is_set.select(mask, 0))
-    return callee.code
+        yield plane + loop.index, cells + loop.index * 8, mask
 
 
 def patch(size: int) -> Function:

@@ -19,7 +19,7 @@ from cadsl.engine.native.routines.runner import Slot
 from cadsl.engine.native.tiles.patches import Patches, divide_into_patches
 from cadsl.engine.native.tiles.plan import Extras, find_clock
 from cadsl.engine.native.tiles.stepping import CALL_SECONDS, TiledRun, describe_inputs
-from cadsl.engine.native.tiles.tiling import WHOLE
+from cadsl.engine.native.tiles.tiling import TILE_STEP_SECONDS, WHOLE
 from cadsl.engine.world import World
 from cadsl.model.program import Program
 
@@ -28,9 +28,6 @@ _LAGS = (4, 12, 60, 240, 840, 2520, 5040, 10080, 27720, 55440)
 
 _LOOK_SECONDS = 150e-6
 """About what a look takes. No lag is shorter than this, and no job under ten of them is watched."""
-
-_LEAST_STEP_SECONDS = 30e-9
-"""What a step's calls take, which on a tiny grid is all that it takes."""
 
 _FEWEST_PATCHES = 64
 """A grid of fewer patches has too little to leave out."""
@@ -53,7 +50,7 @@ _UPKEEP_SHARE = 0.1
 
 def is_worth_watching(design: Design, world: World, steps: int) -> bool:
     """Whether a job is deterministic, and long enough for cycles and quiet to be looked for."""
-    seconds = steps * (world.cells.size * design.step_seconds + _LEAST_STEP_SECONDS)
+    seconds = steps * (world.cells.size * design.step_seconds + TILE_STEP_SECONDS)
     return "random" not in design.planes and steps > 2 * _LAGS[0] and seconds > 10 * _LOOK_SECONDS
 
 

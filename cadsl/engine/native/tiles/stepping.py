@@ -171,8 +171,10 @@ class TiledRun:
         mask, count = self._plan.mask, len(self._world.cells) * self._rows
         width = self._world.cells.size // count if mask is None else len(mask)
         planes = (plane.reshape(count, -1, width) for plane in self._planes.values())
-        copy = np.concatenate([p if rows is None else p[rows] for p in planes], axis=1)
-        return copy if mask is None else np.bitwise_and(copy, mask, out=copy)
+        parts = [plane if rows is None else plane[rows] for plane in planes]
+        if mask is None:
+            return np.concatenate(parts, axis=1)
+        return (parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)) & mask
 
     def pick_rows(self, bands: int, height: int) -> np.ndarray:
         """The rows of at most so many evenly spaced bands."""

@@ -20,9 +20,11 @@ _TRANSFER_SECONDS = 0.05e-9
 """Moving one byte between a tile and the world."""
 
 _MEETING_SECONDS = 10e-6
-_TILE_STEP_SECONDS = 50e-9
 _THREAD_SECONDS = 150e-6
 """The least work that is worth waking a thread for."""
+
+TILE_STEP_SECONDS = 50e-9
+"""What the calls of a tile's step take, which on a tiny grid is all that it takes."""
 
 _FULL_ROW = 4
 """Samples go side by side up to so many vectors or, in 1-D, up to half of the nearest cache."""
@@ -141,6 +143,6 @@ class _TilingProblem(NamedTuple):
         step = trimmed * layout.width * self.step_seconds + self._bytes(layout) * per_byte
         legs = ceil(self.steps / tiling.steps)
         leg = (layout.size[2] + 2 * layout.halo[2]) * layout.pitch * self._transfer(tiling.cuts)
-        tile = self.steps * (step + _TILE_STEP_SECONDS) + legs * leg
+        tile = self.steps * (step + TILE_STEP_SECONDS) + legs * leg
         jobs = prod(tiling.cuts) * ceil(self.samples / tiling.samples)
         return ceil(jobs / tiling.threads) * tile + legs * _MEETING_SECONDS * (tiling.threads > 1)
