@@ -2,13 +2,12 @@
 
 python -m benchmarks.cnn [rules] [steps] [cells] [samples] [cax] [--quick | --full] [--plot FILE]
 
-It takes every other point of the paper's ranges, and about four minutes.
+It takes every other point of the paper's ranges, and some minutes. Times are CPU seconds.
 """
 
 import argparse
 import gc
 import tempfile
-import time
 from collections import defaultdict
 from functools import partial, reduce
 from pathlib import Path
@@ -88,12 +87,7 @@ def scenario(name, stride):
     return points
 
 
-def cpu_timed(work, repeats):
-    """The least processor time over all threads, which other work on the machine hardly changes."""
-    return timed(work, repeats, time.process_time)
-
-
-def cax_elementary(code, start, steps, timed):
+def cax_elementary(code, start, steps):
     import jax.numpy as jnp
     from cax.cs.elementary import Elementary
     from flax import nnx
@@ -136,11 +130,11 @@ def beside_cax(steps):
     peers = {"B3/S23": cax_life, "wolfram 110": partial(cax_elementary, 110)}
     rows = defaultdict(list)
     for rule, peer in peers.items():
-        theirs, expected = peer(start, steps, cpu_timed)
+        theirs, expected = peer(start, steps)
         rows["CAX"] += [f"{start.size * steps / theirs / 1e6:,.3g}", ""]
         with tempfile.TemporaryDirectory() as folder:
             for name, work in list_ways(cadsl.rule(rule), start, steps, Path(folder)).items():
-                ours, final = cpu_timed(work, 2)
+                ours, final = timed(work, 2)
                 assert np.array_equal(np.reshape(final, start.shape), expected), name
                 rows[name] += [f"{start.size * steps / ours / 1e6:,.0f}", f"{theirs / ours:.1f}×"]
     columns = ["way", "Life, 1024²", "/ CAX", "rule 110, 1,024 × 1,024", "/ CAX"]
@@ -156,7 +150,7 @@ def plot(results, path):
         for method in METHODS:
             panel.plot(list(rows), [row[method] for row in rows.values()], ".-", label=method)
         panel.set(xlabel=name, xscale="log" if name in ("rules", "samples") else "linear")
-    panels[0].set(yscale="log", ylabel="seconds")
+    panels[0].set(yscale="log", ylabel="CPU seconds")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=5)
     figure.savefig(path, dpi=90)
 

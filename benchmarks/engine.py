@@ -5,10 +5,11 @@
 Words pick the rows whose names hold them. Each row runs in a fresh process that has made one tiny
 run of an unrelated rule. So "first" includes lowering and compiling the row's rule, but not what a
 process pays only once, which `benchmarks.scaling` shows. "again" is the best repeat. Every result
-is compared with the peer's.
+is compared with the peer's. Times are CPU time on one thread.
 """
 
 import argparse
+import os
 import subprocess
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
@@ -172,13 +173,13 @@ ROWS = {
     "B34/S34, the same": (12, golly("B34/S34", "QuickLife", 2048)),
     "random Life-like, the same": (12, golly(life_like, "QuickLife", 2048)),
     "random isotropic, the same": (4, golly(isotropic, "QuickLife", 2048)),
-    "Generations 345/2/4, 1024², 500 steps": (100, golly("345/2/4", "Generations", steps=500)),
-    "random Generations, 1024², 100 steps": (
-        100, golly(lambda rng: f"{digits(rng)}/2{digits(rng, 3)}/7", "Generations", steps=100)
+    "Generations 345/2/4, 512², 500 steps": (100, golly("345/2/4", "Generations", 512, 500)),
+    "random Generations, 512², 100 steps": (
+        100, golly(lambda rng: f"{digits(rng)}/2{digits(rng, 3)}/7", "Generations", 512, 100)
     ),
     "Bosco, 1024², 1,000 steps": (8, golly("R5,C0,M1,S34..58,B34..45,NM", "Larger than Life")),
     "random radius 5, the same": (8, golly(random_range, "Larger than Life")),
-    "Wireworld table, 1024², 200 steps": (50, golly("WireWorld", "RuleLoader", steps=200)),
+    "Wireworld table, 512², 200 steps": (50, golly("WireWorld", "RuleLoader", 512, 200)),
     "4 rules, 1,024 × 32 cells, all 32 frames": (5, partial(lines, 4, 2, 1024, 32, 31, False)),
     "elementary, 1,024 × 1,024, 1,000 steps": (100, partial(lines, 1, 2, 1024, 1024, 1000, True)),
     "8 allocated rules, the same": (100, partial(lines, 8, 2, 1024, 1024, 1000, True)),
@@ -213,6 +214,7 @@ def main():
     parser.add_argument("words", nargs="*")
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
+    os.environ["CADSL_THREADS"] = "1"
     print("| work | first, ms | again, ms | G cells/s | peer | peer, ms | first | again | target |")
     print("|---|--:|--:|--:|---|--:|--:|--:|--:|")
     for name in ROWS:

@@ -1,10 +1,10 @@
 """The programs that the engine is timed against. Each gives its seconds and its result."""
 
 import gc
+import resource
 import subprocess
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,12 @@ from cadsl.formats.patterns.files import read_pattern
 GOLLY_RULES = "/usr/share/golly/Rules/"
 
 
-def timed(work, repeats=1, clock=time.perf_counter):
+def count_cpu_seconds():
+    """The processor time of this process and its children, which other work hardly changes."""
+    return time.process_time() + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def timed(work, repeats=1, clock=count_cpu_seconds):
     """The least time that `work` takes, and what it returns. Earlier garbage is cleared first."""
     gc.collect()
     times = []
@@ -25,7 +30,7 @@ def timed(work, repeats=1, clock=time.perf_counter):
     return min(times), result
 
 
-def bgolly(automaton, algorithm, steps, timeout=None, clock=time.perf_counter):
+def bgolly(automaton, algorithm, steps, timeout=None):
     """Golly on the automaton's start and topology, less the time to load and to write.
 
     Writing is left out by timing a run with no output, where that is short enough to repeat.
@@ -39,16 +44,15 @@ def bgolly(automaton, algorithm, steps, timeout=None, clock=time.perf_counter):
             command += ["-m", str(count), *options, str(start)]
             subprocess.run(command, capture_output=True, check=True, timeout=timeout)
 
-        clocked = partial(timed, clock=clock)
-        seconds = clocked(lambda: run(steps, "-o", str(end)))[0]
-        if seconds < 3:
-            seconds = clocked(lambda: run(steps), 3)[0] - clocked(lambda: run(0), 3)[0]
+        seconds = timed(lambda: run(steps, "-o", str(end)))[0]
+        if seconds < 1:
+            seconds = timed(lambda: run(steps), 3)[0] - timed(lambda: run(0), 3)[0]
         else:
-            seconds -= clocked(lambda: run(0, "-o", str(Path(folder, "same.rle"))))[0]
+            seconds -= timed(lambda: run(0, "-o", str(Path(folder, "same.rle"))))[0]
         return seconds, read_pattern(end).pattern.cropped().dense()
 
 
-def cax_life(start, steps, timed=timed):
+def cax_life(start, steps):
     """CAX's Life, compiled and warmed up first."""
     import jax.numpy as jnp
     from cax.cs.life import Life

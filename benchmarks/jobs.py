@@ -9,12 +9,10 @@ compared with its yardstick's, where that has one.
 
 import argparse
 import os
-import resource
 import shlex
 import subprocess
 import sys
 import tempfile
-import time
 import zlib
 from contextlib import chdir
 from functools import partial
@@ -37,16 +35,20 @@ print(status, used.ru_utime + used.ru_stime, used.ru_maxrss)"""
 GLIDER = "x = 3, y = 3\nbo$2bo$3o!"
 
 
-timed = partial(peers.timed, repeats=2, clock=time.process_time)
+timed = partial(peers.timed, repeats=2)
 
 
-def command(line):
+def time_command(line):
     """The seconds of `cadsl` with some arguments, and its own peak memory in MB."""
     words = [sys.executable, "-c", LAUNCHER, sys.executable, "-m", "cadsl", *shlex.split(line)]
     said = subprocess.run(words, capture_output=True, text=True, check=True)
     status, seconds, kilobytes = map(float, said.stdout.splitlines()[-1].split())
     assert status == 0, said.stderr
-    return f"{seconds:.2f} ({kilobytes / 1024:.0f} MB)"
+    return seconds, kilobytes / 1024
+
+
+def command(line):
+    return "{:.2f} ({:.0f} MB)".format(*time_command(line))
 
 
 def step_whole(automaton, start, steps):
@@ -126,13 +128,9 @@ def quiet(rule, size, steps, algorithm, rng):
         np.testing.assert_array_equal(cells, wanted)
         return seconds, whole, "stepped whole", bare
     plane = automaton.replace(init=start, boundary="infinite")
-    theirs, wanted = peers.bgolly(plane, algorithm, steps, clock=count_child_seconds)
+    theirs, wanted = peers.bgolly(plane, algorithm, steps)
     assert_same_pattern(plane, steps, wanted)
     return seconds, whole, f"{algorithm}, on the plane", theirs
-
-
-def count_child_seconds():
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 MOST = "block_entropy,damage,cell_entropy,mutual_information,cycle"

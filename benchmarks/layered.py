@@ -9,7 +9,6 @@ with the peer's: cell by cell where nothing is drawn, and otherwise by a statist
 
 import argparse
 import os
-import time
 from functools import partial
 from pathlib import Path
 
@@ -95,7 +94,7 @@ def time_runs(runs, steps):
     times, results = [[] for _ in runs], [None] * len(runs)
     for _ in range(4):
         for i, run in enumerate(runs):
-            seconds, results[i] = timed(partial(run, steps), clock=time.process_time)
+            seconds, results[i] = timed(partial(run, steps))
             times[i].append(seconds)
     return times[0][0], [min(some[1:]) for some in times], results
 

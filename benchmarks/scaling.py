@@ -1,12 +1,15 @@
 """How the engine's cost grows, and what it costs to get going.
 
 python -m benchmarks.scaling
+
+Times are CPU time on one thread, but for the row on threads, which needs two idle cores.
 """
 
 import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +17,8 @@ import numpy as np
 import cadsl
 from benchmarks.engine import digits, soup
 from benchmarks.engine_peers import GOLLY_RULES, timed
+from benchmarks.jobs import time_command
 
-CADSL = str(Path(sys.executable).with_name("cadsl"))
 LIFE = cadsl.rule("B3/S23")
 RNG = np.random.default_rng(0)
 
@@ -26,21 +29,6 @@ def row(what, figure):
 
 def life_seconds(start, steps=1000):
     return timed(lambda: LIFE.run(start, steps, final=True), 2 if start.size > 1e8 else 5)[0]
-
-
-def command(line):
-    """The least wall time of a command, and its peak memory in MB."""
-    peak = (
-        "import resource, subprocess, sys, time\n"
-        "began = time.perf_counter()\n"
-        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)\n"
-        "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    launch = [sys.executable, "-c", peak, CADSL, *line.split()]
-    seconds, kilobytes = min(
-        tuple(map(float, subprocess.check_output(launch).split())) for _ in range(3)
-    )
-    return seconds, kilobytes / 1024
 
 
 def sizes():
@@ -54,20 +42,19 @@ def sizes():
 
 def threads():
     start, seconds = soup(RNG, 4096, 4096), []
-    for count in ("1", "2"):
+    for count in ("2", "1"):
         os.environ["CADSL_THREADS"] = count
-        seconds.append(life_seconds(start))
-    del os.environ["CADSL_THREADS"]
-    row("two threads against one, 4096²", f"{seconds[0] / seconds[1]:.2f}×")
+        seconds.append(timed(lambda: LIFE.run(start, 1000, final=True), 3, time.perf_counter)[0])
+    row("two threads against one, 4096²", f"{seconds[1] / seconds[0]:.2f}×")
 
 
 def starting():
     script = (
         "import time, numpy\n"
-        "began = time.perf_counter()\n"
+        "began = time.process_time()\n"
         "import cadsl\n"
         "cadsl.rule('B3/S23').run(steps=1)\n"
-        "print(time.perf_counter() - began)"
+        "print(time.process_time() - began)"
     )
     seconds = min(float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(3))
     row("once in a process: imports after NumPy's, LLVM and a tiny run", f"{1000 * seconds:.0f} ms")
@@ -91,22 +78,23 @@ def compiling():
 
 
 def commands(folder):
-    row("`cadsl --help`", f"{command('--help')[0]:.2f} s")
+    row("`cadsl --help`", f"{time_command('--help')[0]:.2f} s")
     row(
         "`cadsl run specs/life.ca --steps 20`",
-        f"{command('run specs/life.ca --steps 20')[0]:.2f} s",
+        f"{time_command('run specs/life.ca --steps 20')[0]:.2f} s",
     )
     start = soup(RNG, 2048, 2048)
     np.save(folder / "start.npy", start)
     line = f"run specs/life.ca --init {folder}/start.npy -o {folder}/out.npy"
-    seconds, _ = command(f"{line} --steps 1000 --final")
+    seconds, _ = time_command(f"{line} --steps 1000 --final")
     row("the command line over the API, Life 2048²", f"{seconds - life_seconds(start):.2f} s")
     for options in ("--steps 1000 --final", "--steps 10000 --final", "--steps 50", "--steps 500"):
-        seconds, megabytes = command(f"{line} {options}")
+        seconds, megabytes = time_command(f"{line} {options}")
         row(f"Life 2048² to `.npy`, `{options}`", f"{seconds:.2f} s, {megabytes:.0f} MB")
 
 
 if __name__ == "__main__":
+    os.environ["CADSL_THREADS"] = "1"
     print("| work | measured |\n|---|--:|")
     sizes()
     threads()

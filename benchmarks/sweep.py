@@ -96,7 +96,7 @@ def measures(scale):
         ),
     }
     cadsl.analyze(diagram[:2])
-    seconds = (timed(job, clock=time.process_time)[0] for job in work.values())
+    seconds = (timed(job)[0] for job in work.values())
     markdown_table(["work", "s"], zip(work, (f"{s:.3f}" for s in seconds), strict=True))
 
 
