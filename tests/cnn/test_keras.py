@@ -80,7 +80,7 @@ def test_the_staged_layers_have_their_names_and_no_free_weights():
 
 
 @pytest.mark.parametrize(("layout", "has_one_hot"), [(None, True), ("lookup", False)])
-def test_a_lone_rule_is_compiled_and_has_the_weights_of_the_plain_model(layout, has_one_hot, tmp_path):
+def test_a_lone_rule_is_compiled_and_keeps_its_weights(layout, has_one_hot, tmp_path):
     from cadsl.cnn.tensorflow.quiet import keras
 
     life = cadsl.rule("B3/S23")
