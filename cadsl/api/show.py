@@ -33,6 +33,7 @@ from cadsl.model.program import lower
 from cadsl.model.spec import PatternStart, Spec
 from cadsl.model.states import States
 from cadsl.render.document import highlight_code, split_document
+from cadsl.render.notebook import Displayed
 from cadsl.render.page import Heading, Page
 from cadsl.render.pictures import FramePicture, Legend, draw_allocation, draw_frame
 from cadsl.render.rules.firing import Firing
@@ -63,10 +64,10 @@ def show(
     step: int | None = None,
     show: str | None = None,
     **options: Unpack[Overrides],
-) -> Page | RecordedRun:
+) -> Page | RecordedRun | Displayed:
     """Draw frames, an automaton, a file of either, or a rule such as `"B3/S23"`.
 
-    It prints in a terminal. In a notebook the result displays itself.
+    It prints in a terminal, and displays in a notebook.
 
     Frames are read as the `FrameOptions` say, and take the dimensions and colours of
     `automaton` if one is given. `step` picks one frame of them or of an
@@ -90,8 +91,9 @@ def show(
         page = _build_page(open_subject(subject, **options), cell, step, show)
         console = get_consoles().out
         drawn = None if console.is_jupyter else Segments(console.render(page))
-    if drawn is not None:
-        console.print(drawn)
+    if drawn is None:
+        return Displayed(page)
+    console.print(drawn)
     return page
 
 
@@ -133,13 +135,14 @@ def _keep_frame(recording: RecordedRun, step: int) -> RecordedRun:
     return replace(recording, frames=recording.frames[:, : step + 1], only_last=True)
 
 
-def _play_or_draw(found: list[RecordedRun]) -> Page | RecordedRun:
-    console = get_consoles().out
-    if not console.is_jupyter:
-        for recording in found:
-            console.print(recording)
-            recording.play()
-    return found[0] if len(found) == 1 else Page(tuple(found))
+def _play_or_draw(found: list[RecordedRun]) -> Page | RecordedRun | Displayed:
+    console, view = get_consoles().out, found[0] if len(found) == 1 else Page(tuple(found))
+    if console.is_jupyter:
+        return Displayed(view)
+    for recording in found:
+        console.print(recording)
+        recording.play()
+    return view
 
 
 def _build_wording(setup: Setup) -> Wording:

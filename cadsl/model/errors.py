@@ -45,6 +45,10 @@ class CadslError(Exception):
         heading = f"{self.location}: {self.message}"
         return f"{heading}\n{self.location.excerpt()}" if self.location.source_line else heading
 
+    def _render_traceback_(self) -> list[str]:
+        """What IPython shows. The mistake is in the input, so cadsl's own calls are left out."""
+        return [f"{type(self).__name__}: {self}"]
+
 
 class LimitError(CadslError):
     """Input that is well formed but past one of the limits in `cadsl.model.limits`."""

@@ -4,6 +4,7 @@ import io
 from base64 import b64encode
 from collections.abc import Iterator
 from html import escape
+from typing import Any
 
 import numpy as np
 from rich.console import Console, Group, RenderableType
@@ -16,6 +17,26 @@ from cadsl.render.shading import Coloring
 _COLUMNS = 100
 _TEXT = "font-family:'DejaVu Sans Mono',Menlo,Consolas,monospace;line-height:1.25;margin:.5em 0"
 _IMAGE = f"image-rendering:pixelated;max-width:100%;border:1px solid {GREY}"
+
+
+class Displayed:
+    """A view that a notebook shows at once, and not a second time if it ends that cell."""
+
+    def __init__(self, view: Any) -> None:
+        from IPython import get_ipython
+
+        self._view, self._shell, self._cell = view, get_ipython(), None
+        self._ipython_display_()
+        self._cell = self._shell.execution_count
+
+    def _repr_html_(self) -> str:
+        return self._view._repr_html_()
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        if self._shell.execution_count != self._cell:
+            display({"text/html": self._repr_html_(), "text/plain": repr(self._view)}, raw=True)
 
 
 def render_html(*renderables: RenderableType) -> str:

@@ -1,6 +1,6 @@
 """Fuzz a parser of `cadsl.formats`. The only failure that it may raise is a `CadslError`.
 
-    python tests/fuzz/fuzz_formats.py {strings,rules,patterns,frames} [SECONDS]
+    python tests/fuzz/fuzz_formats.py {strings,rules,patterns,macrocells,frames,grids} [SECONDS]
 
 This needs `atheris`, and leaves any input that fails in the current folder as `crash-…`.
 `tests/formats/test_fuzz.py` runs the same targets briefly on seeded mutations.
@@ -10,6 +10,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+FILES = {
+    "rules": "Mine.rule",
+    "patterns": "a.rle",
+    "macrocells": "a.mc",
+    "frames": "a.csv",
+    "grids": "a.asc",
+}
 EXAMPLES = {
     "strings": [
         "B36/S23:T30,20",
@@ -46,6 +53,9 @@ EXAMPLES = {
         "!Name: Glider\n.O\n..O\n\nOOO\n",
         "#Life 1.05\n#R 23/3\n#P -1 -1\n.*\n..*\n#P 4 1\n***\n",
         "#Life 1.06\n0 -1\n1 0\n-1 1\n",
+    ],
+    "macrocells": [
+        "[M2]\n#R B3/S23:T40,40\n#G 7\n*$\n.*$$**$\n4 1 2 0 1\n5 3 0 3 0\n6 4 4 0 4\n",
         "[M2] (golly)\n#R B3/S23\n$$..*$...*$.***$\n4 0 1 0 1\n5 2 0 0 2\n",
         "[M2]\n1 0 3 0 0\n1 0 0 1 0\n2 1 2 0 1\n",
     ],
@@ -55,6 +65,11 @@ EXAMPLES = {
         "t0\t1\t0\t1\nt1\t0\t255\t1\n",
         "0110\n1001\nt = 1\n0110\n0011\n",
         "{{0,1},{1,0}}",
+    ],
+    "grids": [
+        "ncols 3\nnrows 2\nxllcorner 0\nyllcorner -5.5\ncellsize 30\nNODATA_value -9999\n"
+        "1 2 -9999\n2 2 1\n",
+        "NCOLS 2\r\nNROWS 2\r\nXLLCENTER 1e3\r\nYLLCENTER 2\r\nDX 1\r\nDY 0,5\r\n0.5 1 nan\r\n2",
     ],
 }
 
@@ -67,18 +82,18 @@ def parse(target, data, folder):
     from cadsl.model.errors import CadslError
     from cadsl.model.program import lower_transition
 
-    name = {"rules": "Mine.rule", "patterns": "a.rle", "frames": "a.csv"}.get(target)
+    name = FILES.get(target)
     if name:
         (folder / name).write_bytes(data)
     try:
-        if target == "patterns":
+        if target in ("patterns", "macrocells"):
             file = read_pattern(folder / name)
             file.placed().cropped()
             try:
                 read_pattern_rule(file.rule or "Life", [folder], file.embedded, file.generation)
             except CadslError as error:
                 raise error.at(file.location) from None
-        elif target == "frames":
+        elif target in ("frames", "grids"):
             read_frames([folder / name])
         else:
             imported = read_rule(name or data.decode(errors="replace"), folders=[folder])

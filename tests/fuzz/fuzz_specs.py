@@ -1,5 +1,5 @@
 """Fuzz the reader of specs. It may fail only with a `CadslError` that has a place, and whatever it
-accepts must print as text that it accepts again.
+accepts must print as text that it accepts again. Under atheris it must take a step, too.
 
     python tests/fuzz/fuzz_specs.py [SECONDS]
 
@@ -11,12 +11,26 @@ import random
 import re
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[2]))
 
 from tests.language.examples import BARE_SPECS
 
+FILES = {
+    "life.ca": "param n = 3; rule { _ -> count(1) == n or (self and count(1) == 2) }",
+    "aging.ca": "layer age in 0..9; rule { 0 to 1 -> swap, age = min(age + 1, 9) }",
+    "loop.ca": 'import "loop.ca"',
+    "hill.csv": "0.5,1.5\n2.5,0.5\n",
+}
+READING_FILES = [
+    'import "life.ca"\ngrid 8 x 8\nexpect same rule as import "life.ca"\n',
+    'layer age in 0..9\nrule a = import "aging.ca"\nrule b = import "life.ca"\nstep a then b\n',
+    'import "loop.ca"\n',
+    'layer h from "hill.csv"\nlayer u real\ninit u from "hill.csv"\ncolors { u in 0..1: viridis }\n'
+    "rule { _ -> u = mean(other.u * other.h) }\n",
+]
 _PIECES = re.compile(r"\w+|->|\.\.|[=!<>]=|\"\"\"|\s+|.")
 _ODDITIES = ["0", "-1", "256", "0.5", "1e300", "9" * 19, "9" * 400, "```ca\n", "\0", "é", ";;", "_"]
 _VOCABULARY = sorted({piece for text in BARE_SPECS for piece in _PIECES.findall(text)})
@@ -49,6 +63,17 @@ def attempt(text, folder):
     return True
 
 
+def take_step(text, folder):
+    """Run a spec on a small grid, where any failure but a `CadslError` is a fault."""
+    from cadsl.api.inputs.loading import parse_setup
+    from cadsl.api.run import begin_run
+    from cadsl.model.errors import CadslError
+
+    with suppress(CadslError):
+        setup = parse_setup(text, folder / "fuzzed.ca", None, None)
+        begin_run(setup, "reference", None, size=2).simulation.advance(1)
+
+
 def main(seconds=60):
     import atheris
 
@@ -57,14 +82,20 @@ def main(seconds=60):
             return atheris.Mutate(data, most)
         return mutated(data.decode(errors="replace"), random.Random(seed)).encode()[:most]
 
+    def try_spec(data):
+        if attempt(text := data.decode(errors="replace"), Path(folder)):
+            take_step(text, Path(folder))
+
     with tempfile.TemporaryDirectory() as corpus, tempfile.TemporaryDirectory() as folder:
-        for number, example in enumerate(BARE_SPECS):
+        for name, content in FILES.items():
+            Path(folder, name).write_text(content)
+        for number, example in enumerate(BARE_SPECS + READING_FILES):
             Path(corpus, str(number)).write_text(example, encoding="utf-8")
         with atheris.instrument_imports(include=["cadsl"]):
             attempt("", Path(folder))
         atheris.Setup(
             [sys.argv[0], corpus, f"-max_total_time={seconds}", "-max_len=1500", "-timeout=20"],
-            lambda data: attempt(data.decode(errors="replace"), Path(folder)),
+            try_spec,
             custom_mutator=mutate,
         )
         atheris.Fuzz()

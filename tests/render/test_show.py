@@ -1,6 +1,7 @@
 import base64
 import io
 import re
+import sys
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -219,3 +220,26 @@ def test_frames_in_a_notebook_are_an_animation_or_a_diagram():
     rows = cadsl.rule("wolfram 30").run(size=600, steps=9)
     [diagram] = Markup(cadsl.show(rows)._repr_html_()).images
     assert np.array_equal(diagram, rows)
+
+
+def test_a_notebook_gets_each_picture_once_and_errors_without_a_traceback(monkeypatch, tmp_path):
+    from IPython.core.interactiveshell import InteractiveShell
+    from IPython.utils.capture import capture_output
+
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    monkeypatch.setattr("rich.console._is_jupyter", lambda: True)
+    monkeypatch.setitem(sys.modules, "__main__", sys.modules["__main__"])
+    shell = InteractiveShell.instance()
+
+    def run_cell(code):
+        with capture_output() as shown:
+            shell.run_cell(code, store_history=True)
+        return shown
+
+    try:
+        loop = "import cadsl\nfor n in 1, 2: last = cadsl.show([[0, n], [1, 0]])"
+        assert len(run_cell(loop).outputs) == 2
+        assert len(run_cell("last").outputs) == len(run_cell("cadsl.show('B3/S23')").outputs) == 1
+        assert run_cell("cadsl.parse('rule { 0 -> 7 }')").stdout.startswith("CadslError: <text>:1")
+    finally:
+        InteractiveShell.clear_instance()
