@@ -2,21 +2,17 @@
 
 python -m benchmarks.schemes [--runs N] [--seed N] [--only TEXT] [--verbose]
 
-Draws take turns between a line and the plane, but Margolus rules are all in the plane, since a
-line has only 24 that permute its blocks. A rule is drawn again if its run dies out or cycles,
-and the second of two until they differ on a tenth of the cells of their runs.
-A count `8+2` has 8 rules that are exact on new runs, and 2 that give the whole true run
-but differ in cases that the report lists as never shown.
+Draws take turns between a line and the plane. A rule is drawn again if its run dies out or comes
+to a short cycle, and a recording if it fails `is_identifiable`, which runs no search.
+A count `8+2` has 8 rules that are exact on new runs, and 2 that are so in every second frame, which
+is all that a gap of 2 can show.
 """
 
 import argparse
-import sys
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import product
 from statistics import median
-from typing import Any
 
 import numpy as np
 
@@ -29,97 +25,115 @@ Rng = np.random.Generator
 SIZES = {1: ((96,), 80), 2: ((48, 48), 16)}
 """The grid and the steps, by the number of dimensions."""
 
-
-def _test_among(value: str, count: int, rng: Rng) -> str:
-    chosen = rng.choice(count, rng.integers(1, count), replace=False)
-    return f"{value} in {{{', '.join(map(str, sorted(chosen)))}}}"
-
-
-def draw_plain(rng: Rng, dims: int, guard: str = "") -> str:
-    """The clauses of an elementary or a Life-like rule."""
-    if dims == 1:
-        return f"_ -> 1 when {guard}{_test_among('4 * cell(-1) + 2 * self + cell(1)', 8, rng)}"
-    return "; ".join(f"{own} -> 1 when {guard}{_test_among('count(1)', 9, rng)}" for own in (0, 1))
-
-
-def draw_cells(rng: Rng, dims: int) -> str:
-    return f"{draw_plain(rng, dims)}; _ -> 0"
-
-
-def draw_memory(rng: Rng, dims: int) -> str:
-    """One such rule for each previous state."""
-    return "; ".join([*(draw_plain(rng, dims, f"previous == {p} and ") for p in (0, 1)), "_ -> 0"])
-
-
-def draw_blocks(rng: Rng, dims: int) -> str:
-    """A permutation of the blocks."""
-    shape, width = {1: ("[{} {}]", 2), 2: ("[{} {}; {} {}]", 4)}[dims]
-    blocks = [shape.format(*f"{code:0{width}b}") for code in range(1 << width)]
-    return "\n".join(f"{a} -> {b}" for a, b in zip(blocks, rng.permutation(blocks), strict=True))
-
-
-SCHEMES: dict[str, tuple[Callable[[Rng, int], str], str]] = {
-    "synchronous": (draw_cells, "synchronous"),
-    "checkerboard": (draw_cells, "checkerboard"),
-    "second-order": (draw_cells, "second_order"),
-    "memory": (draw_memory, "synchronous"),
-    "Margolus": (draw_blocks, "margolus"),
-    "sequential": (draw_cells, "sequential"),
+SCHEMES = {
+    "synchronous": "synchronous",
+    "checkerboard": "checkerboard",
+    "second-order": "second_order",
+    "memory": "synchronous",
+    "Margolus": "margolus",
+    "sequential": "sequential",
 }
 FAULTS = ("none", "one flipped cell", "5% noise", "20% holes", "two regions", "gap of 2")
+
+_LEAST_USES = 5
+"""Through noise, holes or a gap, an entry of a table that is used less may leave no trace."""
 
 
 @dataclass(frozen=True)
 class Recording:
-    """Data for `cadsl.discover`, the automaton that made it, and the frames as they truly were."""
+    """Data for `cadsl.discover`, its gap, the automaton that made it, and the draws set aside."""
 
     data: np.ndarray
+    gap: int
     truth: CellularAutomaton
-    frames: np.ndarray
-    options: dict[str, Any] = field(default_factory=dict)
+    rejected: int
 
 
-def _build(scheme: str, bodies: list[str], dims: int, border: int = 0) -> CellularAutomaton:
+def draw_table(scheme: str, dims: int, rng: Rng) -> np.ndarray:
+    """A permutation of blocks, or an elementary or Life-like rule (with memory, two of them)."""
+    if scheme == "Margolus":
+        return rng.permutation(4**dims)
+    width = 7 + dims
+    rows = dims * (2 if scheme == "memory" else 1)
+    return np.concatenate([rng.permutation(width) < rng.integers(1, width) for _ in range(rows)])
+
+
+def _write_clauses(scheme: str, table: np.ndarray, dims: int) -> str:
+    if scheme == "Margolus":
+        shape = "[{} {}]" if dims == 1 else "[{} {}; {} {}]"
+        blocks = [shape.format(*f"{code:0{2 * dims}b}") for code in range(len(table))]
+        return "\n".join(f"{blocks[old]} -> {blocks[new]}" for old, new in enumerate(table))
+    entry = "4 * cell(-1) + 2 * self + cell(1)" if dims == 1 else "9 * self + count(1)"
+    if scheme == "memory":
+        entry += f" + {len(table) // 2} * previous"
+    return f"_ -> 1 when {entry} in {{{', '.join(map(str, np.flatnonzero(table)))}}}; _ -> 0"
+
+
+def _build(scheme: str, tables: list[np.ndarray], dims: int, border: int = 0) -> CellularAutomaton:
     lines = ["states 2", f"grid {' x '.join(map(str, SIZES[dims][0]))} periodic"]
-    lines += [f"rule {name} {{\n{body}\n}}" for name, body in zip("ab", bodies, strict=False)]
-    if bodies[1:]:
+    for name, table in zip("ab", tables, strict=False):
+        lines.append(f"rule {name} {{\n{_write_clauses(scheme, table, dims)}\n}}")
+    if tables[1:]:
         lines.append(f"allocate {{ a when x < {border}; b }}")
-    return cadsl.parse("\n".join([*lines, f"update {SCHEMES[scheme][1]}"]))
+    return cadsl.parse("\n".join([*lines, f"update {SCHEMES[scheme]}"]))
 
 
-def _draw_lively(scheme: str, dims: int, rng: Rng) -> str:
-    """A rule under which a tenth of the cells still change at the end, in no short cycle.
-
-    A pattern that only drifts is such a cycle, and shows too few cases to tell its rule.
-    """
+def _draw_lively(scheme: str, dims: int, rng: Rng) -> np.ndarray:
+    """A rule under which a tenth of the cells still change at the end, in no short cycle."""
     shape, steps = SIZES[dims]
     while True:
-        body = SCHEMES[scheme][0](rng, dims)
-        frames = _build(scheme, [body], dims).run(rng.integers(2, size=shape), steps)
-        shifts = product(range(-12, 13) if dims == 1 else range(-3, 4), repeat=dims)
-        drifted = [np.roll(frames[-1], by, tuple(range(dims))) for by in shifts]
-        if min(np.mean(last != earlier) for last in drifted for earlier in frames[-7:-1]) > 0.1:
-            return body
+        table = draw_table(scheme, dims, rng)
+        frames = _build(scheme, [table], dims).run(rng.integers(2, size=shape), steps)
+        if min(np.mean(frames[-1] != earlier) for earlier in frames[-7:-1]) > 0.1:
+            return table
 
 
-def _are_distinct(scheme: str, bodies: list[str], dims: int, rng: Rng) -> bool:
-    """Whether there are two rules, and each parts from the other on the frames that it makes."""
-    shape, steps = SIZES[dims]
-    rules = [_build(scheme, [body], dims) for body in bodies]
-    ends = [rule.run(rng.integers(2, size=shape), steps, final=True) for rule in rules]
-    apart = [np.mean(rules[0].run(end, 2)[2] != rules[-1].run(end, 2)[2]) for end in ends]
-    return min(apart) > 0.1
+def list_entries(scheme: str, frames: np.ndarray) -> np.ndarray:
+    """The entry of its table that each update of a run used, or -1 where there was none."""
+    old, axes = frames[:-1].astype(int), tuple(range(1, frames.ndim))
+    t, *places = np.indices(old.shape)
+    order = np.arange(old.size).reshape(old.shape)
+
+    def read(offset: tuple[int, ...]) -> np.ndarray:
+        before, after, turn = (np.roll(a, np.negative(offset), axes) for a in (old, frames[1:], order))
+        return np.where(turn < order, after, before) if scheme == "sequential" else before
+
+    if scheme == "Margolus":
+        block = list(product((0, 1), repeat=len(axes)))[::-1]
+        is_corner = np.all([(t + place) % 2 == 0 for place in places], axis=0)
+        return np.where(is_corner, sum(read(at) << i for i, at in enumerate(block)), -1)
+    around = [read(offset) for offset in product((-1, 0, 1), repeat=len(axes))]
+    entries = 4 * around[0] + 2 * old + around[2] if len(axes) == 1 else 8 * old + sum(around)
+    if scheme == "memory":
+        entries += (8 if len(axes) == 1 else 18) * np.concatenate([old[:1], old[:-1]])
+    return np.where((t + sum(places)) % 2, -1, entries) if scheme == "checkerboard" else entries
+
+
+def is_identifiable(entries: np.ndarray, tables: list[np.ndarray], border: int, least: int) -> bool:
+    """Whether each entry of each table is used so often, and two rules differ beside each border.
+
+    If an entry is never used, or the rules never differ there, another rule gives the same run.
+    """
+    regions = np.split(entries, [border][: len(tables) - 1], axis=-1)
+    for table, region in zip(tables, regions, strict=True):
+        if np.bincount(region[region >= 0], minlength=len(table)).min() < least:
+            return False
+    beside = (entries[..., x] for x in (-1, 0, border - 1, border))
+    return not tables[1:] or all((tables[0] != tables[1])[it[it >= 0]].any() for it in beside)
 
 
 def record(scheme: str, fault: str, dims: int, rng: Rng) -> Recording:
     """A run from a random start, with one fault."""
-    shape, steps = SIZES[dims]
-    bodies = [_draw_lively(scheme, dims, rng)]
-    while fault == "two regions" and not _are_distinct(scheme, bodies, dims, rng):
-        bodies[1:] = [_draw_lively(scheme, dims, rng)]
-    truth = _build(scheme, bodies, dims, int(rng.integers(shape[0] // 4, 3 * shape[0] // 4)))
-    frames = np.array(truth.run(rng.integers(2, size=shape), steps))
-    true = frames.copy()
+    (shape, steps), rejected = SIZES[dims], 0
+    least = _LEAST_USES if fault in ("5% noise", "20% holes", "gap of 2") else 1
+    while True:
+        tables = [_draw_lively(scheme, dims, rng) for _ in range(1 + (fault == "two regions"))]
+        border = int(rng.integers(shape[0] // 4, 3 * shape[0] // 4))
+        truth = _build(scheme, tables, dims, border)
+        frames = np.array(truth.run(rng.integers(2, size=shape), steps))
+        if is_identifiable(list_entries(scheme, frames), tables, border, least):
+            break
+        rejected += 1
     match fault:
         case "one flipped cell":
             frames.flat[rng.integers(frames.size)] ^= 1
@@ -127,30 +141,23 @@ def record(scheme: str, fault: str, dims: int, rng: Rng) -> Recording:
             frames ^= rng.random(frames.shape) < 0.05
         case "20% holes":
             frames = np.where(rng.random(frames.shape) < 0.2, np.nan, frames)
-        case "gap of 2":
-            return Recording(frames[::2], truth, true, {"gap": 2})
-    return Recording(frames, truth, true)
+    gap = 2 if fault == "gap of 2" else 1
+    return Recording(frames[::gap], gap, truth, rejected)
 
 
-def is_exact(found: cadsl.Discovery, truth: CellularAutomaton, rng: Rng) -> bool:
-    """Whether the verdict claims a rule, and the written spec gives new runs cell for cell."""
-    if found.verdict not in ("exact", "noisy"):
+def is_exact(found: cadsl.Discovery, truth: CellularAutomaton, rng: Rng, every: int = 1) -> bool:
+    """Whether the written spec gives new runs cell for cell, in `every` so many frames.
+
+    The verdict must claim the rule or, where frames are passed over, name a rival.
+    """
+    has_rival = every > 1 and found.has_rule and found.summary()["rivals"]
+    if found.verdict not in ("exact", "noisy") and not has_rival:
         return False
     written, grid = cadsl.parse(found.source), truth.spec.automaton.grid
     starts = random_frames(truth, grid.shape, 8, rng)
     return written.spec.automaton.grid.dims == grid.dims and np.array_equal(
-        written.run(starts, 4), truth.run(starts, 4)
+        written.run(starts, 4)[:, ::every], truth.run(starts, 4)[:, ::every]
     )
-
-
-def is_exact_where_shown(found: cadsl.Discovery, recording: Recording) -> bool:
-    """Whether the spec gives the whole true run, and lists cases or places that it left open."""
-    if found.verdict not in ("exact", "noisy"):
-        return False
-    if not (found.summary()["unseen_cases"] or found.undetermined.any()):
-        return False
-    frames = recording.frames
-    return np.array_equal(found.automaton.run(frames[0], len(frames) - 1), frames)
 
 
 def main() -> None:
@@ -159,31 +166,35 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", default="", help="just the cells with this in `scheme/fault`")
     parser.add_argument("--verbose", action="store_true", help="describe each miss")
-    arguments = parser.parse_args()
+    arguments, rejected = parser.parse_args(), []
 
     def measure(scheme: str, fault: str) -> str:
-        name, right, shown, seconds = f"{scheme}/{fault}", 0, 0, []
+        name, right, alike, seconds = f"{scheme}/{fault}", 0, 0, []
         if arguments.only not in name:
             return ""
         for number in range(arguments.runs):
             rng = np.random.default_rng([arguments.seed, number, *name.encode()])
-            recording = record(scheme, fault, 2 if scheme == "Margolus" else 1 + number % 2, rng)
+            recording = record(scheme, fault, 1 + number % 2, rng)
+            rejected.append(recording.rejected)
             began = time.process_time()
             try:
-                found = cadsl.discover(recording.data, **recording.options)
+                found = cadsl.discover(recording.data, gap=recording.gap)
             except cadsl.CadslError as error:
-                print(f"{name} #{number}: {error}", file=sys.stderr)
+                print(f"{name} #{number}: {error}")
                 continue
             seconds.append(time.process_time() - began)
-            right += (is_right := is_exact(found, recording.truth, rng))
-            shown += (is_shown := not is_right and is_exact_where_shown(found, recording))
-            if arguments.verbose and not (is_right or is_shown):
+            if is_exact(found, recording.truth, rng):
+                right += 1
+            elif recording.gap > 1 and is_exact(found, recording.truth, rng, recording.gap):
+                alike += 1
+            elif arguments.verbose:
                 print(f"{name} #{number}: {found.report.headline}", *found.doubts, sep="\n    ")
-        count = f"{right}+{shown}" if shown else right
+        count = f"{right}+{alike}" if alike else right
         return f"{count}/{arguments.runs} ({median(seconds):.1f}, {max(seconds):.1f} s)"
 
     rows = ([scheme, *(measure(scheme, fault) for fault in FAULTS)] for scheme in SCHEMES)
     markdown_table(["exact (median, worst CPU)", *FAULTS], rows)
+    print(f"{len(rejected)} recordings were kept, and {sum(rejected)} were not identifiable.")
 
 
 if __name__ == "__main__":

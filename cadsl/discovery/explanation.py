@@ -12,8 +12,8 @@ from cadsl.discovery.data.scheme import WrittenRules
 from cadsl.discovery.remarks import Check, Remark
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.tables.cases import Window, find_window
-from cadsl.model.automaton import Allocation, Automaton, Update
-from cadsl.model.expr import PREVIOUS, Expr
+from cadsl.model.automaton import Allocation, Automaton, CaseAllocation, MapAllocation, Update
+from cadsl.model.expr import PREVIOUS, Coordinate, Expr, walk
 from cadsl.model.relabel import relabel
 from cadsl.model.rule import Rule
 
@@ -75,6 +75,13 @@ class Explanation:
         return any(fitted.is_random for fitted in self.rules)
 
     @property
+    def takes_turns(self) -> bool:
+        """Whether the rule that a cell follows changes from step to step."""
+        if isinstance(self.allocation, CaseAllocation):
+            return Coordinate("t") in walk(guard for _, guard in self.allocation.cases if guard)
+        return isinstance(self.allocation, MapAllocation) and len(self.allocation.cells.array) > 1
+
+    @property
     def is_convincing(self) -> bool:
         """Whether it fits, and is much shorter than the cells that it was tested on."""
         census = self.observations.census
@@ -92,9 +99,13 @@ class Explanation:
     @property
     def is_whole(self) -> bool:
         """Whether it leaves out neither the rim of a crop nor the first step."""
+        return not self.skips_first_step and None not in self.observations.edges
+
+    @property
+    def skips_first_step(self) -> bool:
+        """Whether it looks back, and takes the first frame for one from the middle of a run."""
         observations = self.observations
-        is_begun = observations.from_start or observations.gap > 1 or PREVIOUS not in self.window
-        return is_begun and None not in observations.edges
+        return not observations.from_start and observations.gap == 1 and PREVIOUS in self.window
 
     @property
     def is_good_enough(self) -> bool:

@@ -4,7 +4,9 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 from math import inf
+from typing import TYPE_CHECKING
 
 from threadpoolctl import threadpool_limits
 
@@ -20,6 +22,9 @@ from cadsl.discovery.schemes.registry import list_schemes
 from cadsl.discovery.tables.cases import find_window
 from cadsl.discovery.tables.contingency import tabulate_cases
 from cadsl.model.expr import SELF
+
+if TYPE_CHECKING:
+    from cadsl.discovery.revisers.registry import Reviser
 
 _WRAPPING_UP_SECONDS = 0.3
 """The time past the limit in which the best conditions so far may still be written as a rule."""
@@ -112,14 +117,19 @@ def _mend_and_revise(
     ceiling: float,
     budget: Budget,
 ) -> None:
-    """Gross faults of the recording are mended before any revision, and single cells after."""
+    """Try exact revisions, gross faults of the recording, inexact revisions, and stray cells."""
     if not starts:
         return  # clean data needs none of these imports
     from cadsl.discovery.recording import mending
+    from cadsl.discovery.revisers.registry import EXACT_REVISERS, INEXACT_REVISERS
 
     def search_mended(proposals: Iterable[Observations], is_last_resort: bool) -> bool:
-        """Whether some mended frames were explained. Their explanations then replace `found`."""
-        if starts[0].observations.gap > 1 or (found and found[0].is_good_enough):
+        """Whether some mended frames were explained. Their explanations then replace `found`.
+
+        Rules that take turns do not settle it, since they can pass off any bad step as a turn.
+        """
+        is_settled = found and found[0].is_good_enough and not found[0].takes_turns
+        if starts[0].observations.gap > 1 or is_settled:
             return False
         for mended in proposals:
             result = search_explanations([mended], budget)
@@ -133,25 +143,29 @@ def _mend_and_revise(
                 return True
         return False
 
+    simplest_first = sorted(starts, key=lambda start: start.observations.scheme.bits)
+    _revise(product(EXACT_REVISERS, simplest_first), found, ceiling, budget)
     if not search_mended(mending.propose_mended(starts, spares, budget), False):
-        _revise(starts, found, ceiling, budget)
+        hopeful = [start for start in starts if start.bits <= ceiling / 2]
+        _revise(product(INEXACT_REVISERS, hopeful), found, ceiling, budget)
         best = next(iter(found), None)
         if ceiling == inf and not (best and best.fits):
             search_mended(mending.propose_last_resorts(starts, best), True)
 
 
-def _revise(starts: list[Start], found: list[Explanation], ceiling: float, budget: Budget) -> None:
-    """Offer every start to every reviser. What they find joins `found`.
+def _revise(
+    offers: Iterable[tuple["Reviser", Start]],
+    found: list[Explanation],
+    ceiling: float,
+    budget: Budget,
+) -> None:
+    """Offer starts to revisers, and any new start to all of them. What they find joins `found`.
 
     Below the `ceiling` of an exact rule's bits, only a clear gain makes an inexact one worthwhile.
     """
     from cadsl.discovery.revisers.registry import EXACT_REVISERS, INEXACT_REVISERS
 
-    simplest_first = sorted(starts, key=lambda start: start.observations.scheme.bits)
-    agenda = deque((it, start) for it in EXACT_REVISERS for start in simplest_first)
-    agenda += (
-        (it, start) for it in INEXACT_REVISERS for start in starts if start.bits <= ceiling / 2
-    )
+    agenda = deque(offers)
     while agenda:
         (reviser, start), best = agenda.popleft(), next(iter(found), None)
         if best and best.is_final:

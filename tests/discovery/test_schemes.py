@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cadsl
-from benchmarks.schemes import FAULTS, SCHEMES, is_exact, is_exact_where_shown, record
+from benchmarks.schemes import FAULTS, SCHEMES, is_exact, record
 
 RECORDINGS = Path(__file__).parents[1] / "cases" / "recordings"
 
@@ -16,8 +16,8 @@ RECORDINGS = Path(__file__).parents[1] / "cases" / "recordings"
 def test_every_scheme_is_found_through_every_fault(scheme, fault):
     rng = np.random.default_rng([1, 0, *f"{scheme}/{fault}".encode()])
     recording = record(scheme, fault, 1, rng)
-    found = cadsl.discover(recording.data, radius=1, evaluations=0, **recording.options)
-    assert is_exact(found, recording.truth, rng) or is_exact_where_shown(found, recording)
+    found = cadsl.discover(recording.data, radius=1, evaluations=0, gap=recording.gap)
+    assert is_exact(found, recording.truth, rng, recording.gap)
 
 
 def test_one_flipped_cell_leaves_second_order_life_its_scheme():

@@ -1,6 +1,7 @@
 """Growing the window, under every reading and scheme, until a rule fits its cases exactly."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -69,12 +70,15 @@ def _is_open(observations: Observations, radius: int, budget: Budget) -> bool:
 
 
 def _search_window(start: Start, radius: int, budget: Budget) -> Start:
+    """Search the cases that assume least and then, if those fall short, the ones left out."""
     budget.announce(f"Searching within radius {radius}")
     given = start.observations
     start = _search_view(start, given, radius, budget)
     is_crop = start.fit is not None and None in start.fit.observations.edges
     if None in given.edges and (is_crop or _count_inner_cells(given, radius) < _FEW_CELLS):
-        return _search_view(start, given.wrap(), radius, budget)
+        start = _search_view(start, given.wrap(), radius, budget)
+    if start.fit and start.fit.skips_first_step:
+        return _search_view(start, replace(start.fit.observations, from_start=True), radius, budget)
     return start
 
 

@@ -43,8 +43,12 @@ _LEAST_NOISY_TARGETS = 500
 
 
 def applies(start: Start, best: Explanation | None) -> bool:
-    """Where frames are steps apart, until some table fits."""
-    return start.observations.gap > 1 and start.table is None and not (best and best.fits)
+    """Where frames are steps apart, until some table fits.
+
+    One that leaves the rim of a crop out ends only the longer rounds: another scheme may give all.
+    """
+    is_solved = best and best.fits and (best.is_whole or start.effort)
+    return start.observations.gap > 1 and start.table is None and not is_solved
 
 
 def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[Explanation | Start]:
