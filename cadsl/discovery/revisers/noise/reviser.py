@@ -118,7 +118,7 @@ def _fit_single_rule(
         found, inference = _infer_rule(choose_beginning(observations, trial), trial, 1, budget)
         if found.failed and found.bits > _MARGINAL * to_beat:
             return best or found
-        found = _shrink_conditions(found, inference, budget)
+        found = _refit_inferred(found, inference, budget)
         if best and found.bits > best.bits and (found.failed or found.is_random):
             break
         best = found
@@ -160,8 +160,8 @@ def _infer_rule(
     return replace(found, doubts=(*found.doubts, *doubts)), inference
 
 
-def _shrink_conditions(found: Explanation, inference: Inference, budget: Budget) -> Explanation:
-    """A rule on fewer cases, under any scheme, that nearly fits the inferred frames.
+def _refit_inferred(found: Explanation, inference: Inference, budget: Budget) -> Explanation:
+    """A rule on fewer cases, or on as many under another scheme, that fits the inferred frames.
 
     Where a run settles into a repeating pattern, a wide window learns that pattern sooner than a
     narrow one learns the rule, and so wins a short trial. It can mimic a scheme in the same way.
@@ -175,8 +175,11 @@ def _shrink_conditions(found: Explanation, inference: Inference, budget: Budget)
     own, tries = count_cases(inferred, inference.space), 0
     most = min(SHARP, 4 * _count_errors(own) / max(1, own.sum()) + inference.noise / 4 + 1e-4)
     for space, view in sorted(options, key=lambda option: option[0].size):
-        if space.size >= inference.space.size or tries == _ROUNDS:
+        is_smaller = space.size < inference.space.size
+        if space.size > inference.space.size or tries == _ROUNDS:
             break
+        if not is_smaller and view.scheme == inferred.scheme:
+            continue
         counts, (_, changed) = count_cases(view, space), count_resting(view)
         if _count_errors(counts) + changed < most * counts.sum():
             tries += 1
@@ -184,7 +187,7 @@ def _shrink_conditions(found: Explanation, inference: Inference, budget: Budget)
             other = Inference(frames, space, counts + 0.5, inference.noise)
             simpler = conclude(other, found.observations.with_scheme(view.scheme), budget)
             allowance = estimate_slack(other) * (1 if found.rules[0].shaky_rows else 0.25)
-            is_short = simpler.bits < found.bits + allowance or _is_still(simpler, counts)
+            is_short = simpler.bits < found.bits + allowance * is_smaller or _is_still(simpler, counts)
             if not simpler.is_random and is_short:
                 return replace(simpler, doubts=tuple(d for d in found.doubts if d.topic == "edges"))
     return found
