@@ -32,6 +32,9 @@ _WRAPPING_UP_SECONDS = 0.3
 _QUICK_ROWS = 600
 """The largest table that can be written and read back in that time."""
 
+_TRANSIENT_STEPS = 3
+"""For so many steps, a random start still shows cases that the rest of its run may never meet."""
+
 _PLAINLY_SHORT_BITS = 200.0
 """An exact explanation this short is taken without weighing inexact ones."""
 
@@ -123,13 +126,14 @@ def _mend_and_revise(
     from cadsl.discovery.recording import mending
     from cadsl.discovery.revisers.registry import EXACT_REVISERS, INEXACT_REVISERS
 
-    def search_mended(proposals: Iterable[Observations], is_last_resort: bool) -> bool:
-        """Whether some mended frames were explained. Their explanations then replace `found`.
-
-        Rules that take turns do not settle it, since they can pass off any bad step as a turn.
-        """
+    def is_open() -> bool:
+        """Whether mending may help. Rules that take turns can pass off any bad step as a turn."""
         is_settled = found and found[0].is_good_enough and not found[0].takes_turns
-        if starts[0].observations.gap > 1 or is_settled:
+        return starts[0].observations.gap == 1 and not is_settled
+
+    def search_mended(proposals: Iterable[Observations], is_last_resort: bool) -> bool:
+        """Whether some mended frames were explained. Their explanations then replace `found`."""
+        if not is_open():
             return False
         for mended in proposals:
             result = search_explanations([mended], budget)
@@ -145,12 +149,21 @@ def _mend_and_revise(
 
     simplest_first = sorted(starts, key=lambda start: start.observations.scheme.bits)
     _revise(product(EXACT_REVISERS, simplest_first), found, ceiling, budget)
-    if not search_mended(mending.propose_mended(starts, spares, budget), False):
-        hopeful = [start for start in starts if start.bits <= ceiling / 2]
-        _revise(product(INEXACT_REVISERS, hopeful), found, ceiling, budget)
-        best = next(iter(found), None)
-        if ceiling == inf and not (best and best.fits):
-            search_mended(mending.propose_last_resorts(starts, best), True)
+    proposals = list(mending.propose_mended(starts, spares, budget)) if is_open() else []
+    if search_mended([it for it in proposals if not _cuts_off_transient(it)], False):
+        return
+    hopeful = [start for start in starts if start.bits <= ceiling / 2]
+    _revise(product(INEXACT_REVISERS, hopeful), found, ceiling, budget)
+    best = next(iter(found), None)
+    is_mended = search_mended(filter(_cuts_off_transient, proposals), False)
+    if not is_mended and ceiling == inf and not (best and best.fits):
+        search_mended(mending.propose_last_resorts(starts, best), True)
+
+
+def _cuts_off_transient(mended: Observations) -> bool:
+    """Whether all faults lie in the first steps, which a table of the settled run may not suit."""
+    faults = mended.recording.faults if mended.recording else ()
+    return all(0 < max(fault.frames, default=0) <= _TRANSIENT_STEPS for fault in faults)
 
 
 def _revise(

@@ -153,10 +153,10 @@ def _infer_rule(
         better, doubts_now = find_likeliest_edges(observations, inference, gap)
         if better == edges:
             doubts = doubts_now
-        elif (second := _infer_rule(observations, inference, gap, budget, False))[
-            0
-        ].bits <= found.bits:
-            return second
+        else:
+            second, its_inference = _infer_rule(observations, inference, gap, budget, again=False)
+            if second.bits <= found.bits:
+                return second, its_inference
     return replace(found, doubts=(*found.doubts, *doubts)), inference
 
 
@@ -172,24 +172,29 @@ def _refit_inferred(found: Explanation, inference: Inference, budget: Budget) ->
         usual.append((SELF,))
     views = filter(_can_tell_noise, map(inferred.with_scheme, list_schemes(inferred)))
     options = [(space, view) for view in views for space in build_case_spaces(usual, view, budget)]
-    own, tries = count_cases(inferred, inference.space), 0
+    own, size, tries = count_cases(inferred, inference.space), inference.space.size, 0
     most = min(SHARP, 4 * _count_errors(own) / max(1, own.sum()) + inference.noise / 4 + 1e-4)
     for space, view in sorted(options, key=lambda option: option[0].size):
-        is_smaller = space.size < inference.space.size
-        if space.size > inference.space.size or tries == _ROUNDS:
+        if space.size > size or tries == _ROUNDS:
             break
-        if not is_smaller and view.scheme == inferred.scheme:
+        if space.size == size and view.scheme == found.observations.scheme:
             continue
         counts, (_, changed) = count_cases(view, space), count_resting(view)
-        if _count_errors(counts) + changed < most * counts.sum():
-            tries += 1
-            frames = inference.observations.with_scheme(view.scheme)
-            other = Inference(frames, space, counts + 0.5, inference.noise)
-            simpler = conclude(other, found.observations.with_scheme(view.scheme), budget)
-            allowance = estimate_slack(other) * (1 if found.rules[0].shaky_rows else 0.25)
-            is_short = simpler.bits < found.bits + allowance * is_smaller or _is_still(simpler, counts)
-            if not simpler.is_random and is_short:
-                return replace(simpler, doubts=tuple(d for d in found.doubts if d.topic == "edges"))
+        if _count_errors(counts) + changed >= most * counts.sum():
+            continue
+        tries += 1
+        frames = found.observations.with_scheme(view.scheme)
+        excerpt = inference.observations.with_scheme(view.scheme)
+        trial = Inference(excerpt, space, counts + 0.5, inference.noise)
+        if view.scheme == inferred.scheme:
+            edge_doubts = tuple(it for it in found.doubts if it.topic == "edges")
+            other = replace(conclude(trial, frames, budget), doubts=edge_doubts)
+        else:
+            other, trial = _infer_rule(frames, trial, 1, budget, again=False)
+        allowance = estimate_slack(trial) * (1 if found.rules[0].shaky_rows else 0.25)
+        is_short = other.bits < found.bits + allowance * (space.size < size)
+        if not other.is_random and (is_short or _is_still(other, counts)):
+            found, size = other, space.size
     return found
 
 
