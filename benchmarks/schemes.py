@@ -95,7 +95,9 @@ def list_entries(scheme: str, frames: np.ndarray) -> np.ndarray:
     order = np.arange(old.size).reshape(old.shape)
 
     def read(offset: tuple[int, ...]) -> np.ndarray:
-        before, after, turn = (np.roll(a, np.negative(offset), axes) for a in (old, frames[1:], order))
+        before, after, turn = (
+            np.roll(a, np.negative(offset), axes) for a in (old, frames[1:], order)
+        )
         return np.where(turn < order, after, before) if scheme == "sequential" else before
 
     if scheme == "Margolus":

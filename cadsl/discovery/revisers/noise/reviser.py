@@ -25,9 +25,9 @@ from cadsl.discovery.latent.conclusion import SHARP, conclude, estimate_slack
 from cadsl.discovery.latent.em import Inference
 from cadsl.discovery.remarks import remark
 from cadsl.discovery.revisers.noise.trials import (
-    choose_beginning,
     choose_excerpt,
     find_likeliest_edges,
+    is_from_start,
     make_shortlist,
     run_best_trial,
     start_trial,
@@ -113,9 +113,12 @@ def _fit_single_rule(
         trial = run_best_trial(observations, spaces, guide)
         if trial.space.key in tried or not _is_promising(trial):
             break
+        if not observations.from_start and is_from_start(trial):  # the first step has most to show
+            observations, guide = (replace(it, from_start=True) for it in (observations, guide))
+            trial = run_best_trial(observations, spaces, guide)
         budget.announce("Inferring the true frames")
         tried.add(trial.space.key)
-        found, inference = _infer_rule(choose_beginning(observations, trial), trial, 1, budget)
+        found, inference = _infer_rule(observations, trial, 1, budget)
         if found.failed and found.bits > _MARGINAL * to_beat:
             return best or found
         found = _refit_inferred(found, inference, budget)
@@ -190,6 +193,7 @@ def _refit_inferred(found: Explanation, inference: Inference, budget: Budget) ->
             edge_doubts = tuple(it for it in found.doubts if it.topic == "edges")
             other = replace(conclude(trial, frames, budget), doubts=edge_doubts)
         else:
+            frames = replace(frames, from_start=is_from_start(trial))
             other, trial = _infer_rule(frames, trial, 1, budget, again=False)
         allowance = estimate_slack(trial) * (1 if found.rules[0].shaky_rows else 0.25)
         is_short = other.bits < found.bits + allowance * (space.size < size)

@@ -138,11 +138,12 @@ def _find_residuals(
             yield span.run, place + np.array([span.samples.start, span.times.start + 1, 0, 0, 0])
 
 
-def choose_beginning(observations: Observations, trial: Inference) -> Observations:
-    """The observations as a run from its very start, if the rule looks back and that is shorter."""
-    footprint = observations.scheme.find_footprint(trial.space.window, observations.dims)
-    if observations.from_start or PREVIOUS not in footprint:
-        return observations
+def is_from_start(trial: Inference) -> bool:
+    """Whether a trial's rule looks back, and its frames are shorter as a run's very first."""
+    if PREVIOUS not in trial.observations.scheme.find_footprint(
+        trial.space.window, trial.space.dims
+    ):
+        return False
 
     def measure(from_start: bool) -> float:
         frames = replace(trial.observations, from_start=from_start)
@@ -152,4 +153,4 @@ def choose_beginning(observations: Observations, trial: Inference) -> Observatio
             other.fit_table()
         return other.bits + other.count_table_bits()
 
-    return replace(observations, from_start=measure(True) < measure(False))
+    return bool(measure(True) < measure(False))
