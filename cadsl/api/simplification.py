@@ -26,7 +26,7 @@ def simplify_rule(rule: Rule, automaton: Automaton) -> Rule:
     states, dims = automaton.states, automaton.grid.dims
     if name := find_usual_name(rule, states, dims):
         return replace(read_rule(name, dims=dims).fitted(states, dims), name=rule.name)
-    fitted = fit_best_rule(_draw_cases(rule, automaton), Budget(), chance=False)
+    fitted = fit_best_rule(_draw_cases(rule, automaton), Budget())
     found = replace(relabel(fitted.rule, states), name=rule.name)
     return found if is_same_rule(found, rule, states, dims) else rule
 

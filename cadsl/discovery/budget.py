@@ -12,6 +12,8 @@ from typing import Literal
 import numpy as np
 
 DEFAULT_EVALUATIONS = 20_000
+"""The sets of conditions that evolution may score: some seconds of work."""
+
 
 SECONDS_PER_MILLION_CELLS = 55.0
 """The time limit where none is given, so that a million cells or fewer are done in a minute.
@@ -23,18 +25,24 @@ Population = Literal["seeded", "random"]
 
 Clock = Callable[[], float]
 
-_DEADLINE: ContextVar[tuple[Clock, float]] = ContextVar("deadline", default=(time.monotonic, inf))
+_ENFORCED: ContextVar[tuple["Budget", float] | None] = ContextVar("budget", default=None)
 
 
 class OutOfTime(Exception):
     """The time limit has passed."""
 
 
-def check_time() -> None:
-    """Raise `OutOfTime` if the budget being enforced has run out. Every inner loop calls this."""
-    clock, deadline = _DEADLINE.get()
-    if clock() > deadline:
-        raise OutOfTime
+def check_time(reserve: float = 0.0) -> None:
+    """Raise `OutOfTime` if the budget being enforced has run out. Every inner loop calls this.
+
+    From then on, it runs out early enough to `reserve` so many seconds for work after the search.
+    """
+    if enforced := _ENFORCED.get():
+        budget, deadline = enforced
+        reserve = max(reserve, budget.reserved)
+        if budget.clock() + reserve > deadline:
+            raise OutOfTime
+        budget.reserved = reserve
 
 
 @dataclass(eq=False)
@@ -42,8 +50,8 @@ class Budget:
     """The limits that the user set, the evaluations `spent`, and whether they `ran_out` too soon.
 
     `radius` bounds the neighborhood, `evaluations` is how many sets of conditions genetic
-    programming may score, and `time_limit` is in seconds of a `clock` since `started`.
-    `progress` hears what is being done.
+    programming may score, and `time_limit` is in seconds of a `clock` since `started`, of which
+    some are `reserved` for printing. `progress` hears what is being done.
     """
 
     seed: int = 0
@@ -54,6 +62,7 @@ class Budget:
     progress: Callable[[str], None] | None = None
     spent: int = 0
     ran_out: bool = False
+    reserved: float = 0.0
     clock: Clock = time.monotonic
     started: float = field(default_factory=time.monotonic)
 
@@ -65,11 +74,11 @@ class Budget:
     @contextmanager
     def enforce(self, grace: float = 0.0) -> Iterator[None]:
         """Hold `check_time` in this thread to the time limit, plus some seconds for wrapping up."""
-        token = _DEADLINE.set((self.clock, self.started + self.time_limit + grace))
+        token = _ENFORCED.set((self, self.started + self.time_limit + grace))
         try:
             yield
         finally:
-            _DEADLINE.reset(token)
+            _ENFORCED.reset(token)
 
     def announce(self, activity: str) -> None:
         """Show an activity as progress, and check the time."""

@@ -56,3 +56,27 @@ def test_a_sweep_from_left_to_right_is_named():
     found = cadsl.discover(RECORDINGS / "sequential.npz")
     assert (found.verdict, found.name) == ("exact", "wolfram 110")
     assert found.summary()["update"] == "sequential"
+
+
+@pytest.mark.parametrize(
+    ("scheme", "fault", "number"),
+    [
+        ("memory", "none", 2),  # only the first step reads the previous state
+        ("Margolus", "two regions", 8),  # turned on its side, it is two rules that take turns
+        ("sequential", "gap of 2", 2),  # inside its edges, the run only drifts
+        ("checkerboard", "5% noise", 10),  # so does this, and its first step looks like a cut
+    ],
+)
+def test_a_rule_is_told_from_one_that_mimics_its_settled_run(scheme, fault, number):
+    rng = np.random.default_rng([1, number, *f"{scheme}/{fault}".encode()])
+    recording = record(scheme, fault, 1, rng)
+    found = cadsl.discover(recording.data, gap=recording.gap)
+    assert is_exact(found, recording.truth, rng)
+
+
+def test_a_sweep_is_replayed_though_every_update_waits_for_a_hole():
+    truth = cadsl.parse("states 2\ngrid 64\nrule r = wolfram 105\nupdate sequential")
+    frames = truth.run(steps=30).astype(float)
+    frames[:, 0] = np.nan
+    found = cadsl.discover(frames, radius=1, axes="tx")
+    assert (found.verdict, found.name) == ("exact", "wolfram 105")

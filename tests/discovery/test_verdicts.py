@@ -9,7 +9,7 @@ import pytest
 import cadsl
 from cadsl import CadslError
 from cadsl.api.discovery.sentences import DOUBTS, NOTES
-from cadsl.discovery.budget import Budget, OutOfTime
+from cadsl.discovery.budget import Budget, OutOfTime, check_time
 from cadsl.discovery.remarks import Topic
 
 LIFE = cadsl.rule("B3/S23")
@@ -126,6 +126,17 @@ def test_the_report_names_the_proposer_of_each_condition():
     assert list_proposers(cadsl.discover(soup())) == {"catalog"}
     assert "modular algebra" in list_proposers(cadsl.discover(parity.run(steps=8)))
     assert "genetic programming" in list_proposers(cadsl.discover(soup(), population="random"))
+
+
+def test_time_that_is_reserved_for_printing_ends_the_search_early():
+    now = [0.0]
+    with Budget(time_limit=10, clock=lambda: now[0], started=0).enforce():
+        with pytest.raises(OutOfTime):
+            check_time(reserve=11)
+        check_time(reserve=4)
+        now[0] = 7
+        with pytest.raises(OutOfTime):
+            check_time()
 
 
 def test_inner_loops_heed_the_budget():

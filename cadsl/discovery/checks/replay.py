@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from cadsl.discovery.budget import check_time
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.remarks import Check, remark
@@ -31,10 +33,16 @@ def choose_backend(updates: int) -> Backend:
 def check_replay(spec: Spec, found: Explanation) -> tuple[Check, int]:
     """Whether the written spec gives every cell that it can be tried on, and how many those are.
 
-    A sweep cannot be replayed into a crop, since each cell waits for the one before it.
+    A sweep cannot be replayed into a crop, since each cell waits for the one before it. If holes
+    hold up all its cells, it is tried on the last step of the frames with their holes filled.
     """
     score, doubt = _replay(spec, found), None
     is_sweep = found.observations.scheme.is_in_place
+    if is_sweep and not score.scored and found.clean and found.observations.gap == 1:
+        filled = found.clean()
+        last = filled.with_runs(run.crop(np.s_[:, run.steps - 1 :]) for run in filled.runs)
+        if not (again := _replay(spec, replace(found, observations=last))).mismatches:
+            score = again
     if score.mismatches:
         doubt = remark("not-replayed", wrong=score.mismatches)
     elif not score.scored or (is_sweep and None in found.observations.edges):

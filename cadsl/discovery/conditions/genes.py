@@ -14,6 +14,8 @@ from cadsl.model.expr import Apply, Cell, Const, Expr, apply
 
 MOST_CONDITIONS = 4
 _MOST_NODES = 31
+"""These bound an individual and each of its trees to what a reader could still follow."""
+
 _BINARY = ("+", "-", "*", "min", "max", "==", ">")
 _MODULI = (2, 3, 4, 5)
 

@@ -9,6 +9,8 @@ import numpy as np
 from cadsl.discovery.data.faults import Fault
 from cadsl.discovery.data.scheme import Coordinates, UpdateScheme
 from cadsl.discovery.mdl import count_entropy_bits
+from cadsl.discovery.tables.cases import Window
+from cadsl.model.expr import PREVIOUS
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.states import States
 
@@ -158,6 +160,10 @@ class Observations:
     def as_given(self) -> "Observations":
         """The observations before any mending."""
         return self if self.recording is None else self.recording.given
+
+    def looks_back(self, window: Window) -> bool:
+        """Whether a rule on a window needs the frame before the one that it updates."""
+        return PREVIOUS in self.scheme.find_footprint(window, self.dims)
 
     def list_samples(self) -> list[ObservedRun]:
         """Each run of each batch by itself."""

@@ -15,7 +15,6 @@ from cadsl.discovery.checks.rivals import find_rivals
 from cadsl.discovery.conditions.proposals import Proposer, run_proposers
 from cadsl.discovery.conditions.scoring import Scorer
 from cadsl.discovery.data.boundaries import (
-    INEXACT_CHOICES,
     choose_edges,
     select_rim,
     wrap_if_narrow,
@@ -40,7 +39,10 @@ _ROUNDS = 8
 """How often a sample may grow by the cases that its rule got wrong."""
 
 _HINTS = 3
+"""The best sets of conditions that each window passes on to later searches."""
+
 _EDGE_BITS = 2.0
+"""Naming one of the four or so kinds of edge."""
 
 
 def fit_exactly(
@@ -128,20 +130,22 @@ def fit_all_data(
         if (more := tabulate(begun, inner.conditions)) and not more.conflicts:
             observations, whole = begun, more
     if known and (whole.conflicts or len(whole) == len(inner)):
-        return explain_by_rule(observations, replace(known, table=whole), doubts)
-    return explain_by_rule(
-        observations, write_rule(whole, may_skip=observations.scheme.allows_skipping), doubts
-    )
+        return replace(explain_by_rule(observations, replace(known, table=whole)), doubts=doubts)
+    return replace(explain_by_table(observations, whole), doubts=doubts)
 
 
-def explain_by_rule(
-    observations: Observations, fitted: FittedRule, doubts: tuple[Remark, ...] = ()
-) -> Explanation:
+def explain_by_table(observations: Observations, table: ContingencyTable) -> Explanation:
+    """The shortest rule for a table of all the data, stochastic if its cases conflict."""
+    fitted = write_rule(table, may_skip=observations.scheme.allows_skipping)
+    return explain_by_rule(observations, fitted)
+
+
+def explain_by_rule(observations: Observations, fitted: FittedRule) -> Explanation:
     """One rule for all cells, with nothing hidden."""
     data_bits = fitted.data_bits + charge_unexplained(observations, fitted.table.cases)
     fits = not (fitted.table.conflicts or fitted.is_random or count_resting(observations)[1])
     model_bits = fitted.model_bits + _EDGE_BITS
-    return Explanation(observations, (fitted,), model_bits, data_bits, fits, doubts=doubts)
+    return Explanation(observations, (fitted,), model_bits, data_bits, fits)
 
 
 def _fit_edges(
@@ -165,5 +169,5 @@ def _fit_edges(
         return int(np.count_nonzero(known.predict(whole.examples) != whole.counts.argmax(axis=1)))
 
     if known is None:
-        return choose_edges(observations, reach, measure, 4, INEXACT_CHOICES)[0], ()
+        return choose_edges(observations, reach, measure, 4)[0], ()
     return choose_edges(observations, reach, measure, 1, None)

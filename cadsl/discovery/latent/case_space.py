@@ -108,7 +108,7 @@ class CaseSpace:
         solid = replace(examples, weights=np.full(len(cases), _SOLID / copies))
         own = write_rule(tabulate_cases(solid, self.conditions), chance=False)
         is_fixed = any(cell.plane == "phase" for cell in self.window)
-        other = own if is_fixed else fit_best_rule(solid, budget, chance=False)
+        other = own if is_fixed else fit_best_rule(solid, budget)
         is_shorter = not other.data_bits and other.model_bits < own.model_bits
         fitted = other if is_shorter else replace(own, proposers=other.proposers)
 

@@ -36,6 +36,7 @@ _UNEVEN = 6.0
 """The contradictions in one case, and the standard errors of bunching, that fail a check."""
 
 _MOST_RIVALS = 3
+"""The doubtful cases whose other outcome is written out, each at the cost of a whole rule."""
 
 
 def conclude(inference: Inference, observations: Observations, budget: Budget) -> Explanation:

@@ -16,6 +16,7 @@ _BITS_PER_MISREADING = 0.15
 """What a matrix must save besides its own cost, since loops in the beliefs feign a slight bias."""
 
 _NAMED = 3
+"""The misreadings that fit in one sentence of a report."""
 
 
 def fit_confusion(

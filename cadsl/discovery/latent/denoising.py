@@ -9,7 +9,6 @@ from cadsl.discovery.latent.case_space import CaseSpace
 from cadsl.discovery.latent.em import Inference, count_affordable_cells
 from cadsl.discovery.latent.factor_graph import UNSEEN
 from cadsl.discovery.latent.light_cones import LightCones
-from cadsl.model.expr import PREVIOUS
 
 _MARGIN, _MOST_SWEEPS = 8, 60
 """The overlap of tiles, past which beliefs hardly depend on cells, and the sweeps for each."""
@@ -38,10 +37,9 @@ def denoise(
 def fill_gaps(observations: Observations, space: CaseSpace, table: np.ndarray) -> Observations:
     """The runs with their gaps replayed, and inferred where holes leave that open."""
     frames, gap = insert_hidden_frames(observations), observations.gap
-    looks_back = PREVIOUS in frames.scheme.find_footprint(space.window, space.dims)
     for run in frames.runs:
         assert run.seen is not None
-        steps = run.steps if looks_back else gap
+        steps = run.steps if frames.looks_back(space.window) else gap
         for start in range(0, run.steps, steps):
             box = np.s_[:, start : start + steps + 1]
             piece = crop_run(frames, run, box)

@@ -12,6 +12,7 @@ import numpy as np
 
 from cadsl.discovery.budget import check_time
 from cadsl.discovery.mdl import count_table_bits
+from cadsl.discovery.tables.contingency import count_conflicts
 
 _MOST_RULES, _STEPS, _PATIENCE = 16, 25, 2
 """The tables of a mixture, its EM steps, and the tables added in vain before growth stops."""
@@ -46,7 +47,7 @@ class Mixture:
     @cached_property
     def conflicts(self) -> float:
         """The observations that go against the commonest outcome under their rule."""
-        return float(self.tables.sum() - self.tables.max(axis=-1).sum())
+        return count_conflicts(self.tables)
 
     @cached_property
     def bits(self) -> float:

@@ -16,7 +16,7 @@ from cadsl.discovery.data.windows import StepSpan, read_slab
 from cadsl.discovery.mdl import count_row_entropy_bits
 from cadsl.discovery.tables.cases import find_window, join_cases
 from cadsl.discovery.tables.contingency import encode_rows
-from cadsl.model.expr import PREVIOUS, SELF
+from cadsl.model.expr import SELF
 
 FAULT_BITS = 8.0
 """The cost of a fault, besides saying where it is."""
@@ -169,4 +169,4 @@ def find_breaks(counts: PairCounts, is_strict: bool) -> Breaks:
 def looks_back(observations: Observations, conditions: Conditions) -> bool:
     """Whether a step reads the frame before, and so is spoiled by a break before it."""
     dims = observations.dims
-    return PREVIOUS in observations.scheme.find_footprint(find_window(conditions, dims), dims)
+    return observations.looks_back(find_window(conditions, dims))

@@ -6,11 +6,12 @@ from cadsl.discovery.budget import Budget
 from cadsl.discovery.conditions.proposals import INEXACT, run_proposers
 from cadsl.discovery.conditions.scoring import Scorer
 from cadsl.discovery.data.sampling import sample_cases
-from cadsl.discovery.data.windows import make_window
+from cadsl.discovery.data.windows import make_window, tabulate
 from cadsl.discovery.explanation import Explanation, Start
-from cadsl.discovery.fitting.single_rule import add_hints, fit_conditions
+from cadsl.discovery.fitting.single_rule import add_hints, fit_all_data, fit_conditions
 from cadsl.discovery.fitting.window_search import choose_roomy_radius, find_hinted_radius, make_room
 from cadsl.discovery.tables.cases import expand_weights
+from cadsl.model.expr import SELF
 
 _SAMPLE = 40_000
 """Probabilities need more cases than exact rules do."""
@@ -24,7 +25,10 @@ def applies(start: Start, best: Explanation | None) -> bool:
 
 
 def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[Explanation]:
-    """The best rule in a roomy window or, if edges and holes leave too few, in a narrower one."""
+    """The best rule in a roomy window or, if edges and holes leave too few, in a narrower one.
+
+    Beside it comes a Markov chain on each cell's own state, which a rule on neighbors has to beat.
+    """
     budget.announce("Weighing inexact rules")
     observations, least = start.observations, find_hinted_radius(start)
     ample = min(observations.census.targets, _SAMPLE) / 3
@@ -35,4 +39,7 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
             scorer = run_proposers(Scorer(cases, budget), start.hints, INEXACT)
             if found := fit_conditions(add_hints(start, scorer), cases):
                 yield found
-            return
+            break
+    own = None if observations.scheme.bits else tabulate(observations, (SELF,))
+    if own and own.conflicts and (chain := fit_all_data(observations, own)):
+        yield chain

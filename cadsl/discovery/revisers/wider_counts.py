@@ -15,8 +15,7 @@ from cadsl.discovery.data.crops import take_first_steps
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.windows import list_radii, tabulate
 from cadsl.discovery.explanation import Explanation, Start
-from cadsl.discovery.fitting.single_rule import explain_by_rule, is_sayable
-from cadsl.discovery.synthesis.selection import write_rule
+from cadsl.discovery.fitting.single_rule import explain_by_table, is_sayable
 from cadsl.model.expr import SELF, Count, Sum
 from cadsl.model.neighborhood import Neighborhood, Shape
 
@@ -59,11 +58,8 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
 
 
 def _explain(observations: Observations, conditions: Conditions) -> Explanation | None:
-    if (table := tabulate(observations, conditions)) is None:
-        return None
-    return explain_by_rule(
-        observations, write_rule(table, may_skip=observations.scheme.allows_skipping)
-    )
+    table = tabulate(observations, conditions)
+    return None if table is None else explain_by_table(observations, table)
 
 
 def _list_moves(

@@ -4,6 +4,7 @@ from math import inf, log2
 
 import numpy as np
 
+from cadsl.discovery.budget import check_time
 from cadsl.discovery.mdl import (
     TOKEN_BITS,
     count_condition_bits,
@@ -30,6 +31,9 @@ _TABLE_TOKENS = 12
 
 _LARGEST_TABLE = 1 << 18
 """The entries past which a look-up table is too large to print."""
+
+_SECONDS_PER_ENTRY = 5e-6
+"""Twice what it takes to print an entry of a table and to parse it again."""
 
 _MOST_GUARD_TOKENS = 160
 """A longer guard is given up if a look-up table would do, since nobody would read it."""
@@ -72,4 +76,5 @@ def _write_shortest(
     # One or two clauses read better than a table. More do only if they go state by state.
     if tokens <= as_table * (1.4 if len(clauses) <= 2 else 1 if kept else 0.6):
         return clauses, tokens
+    check_time(reserve=_SECONDS_PER_ENTRY * as_table)
     return (Clause(None, write_lookup_table(table, inputs, targets)),), as_table

@@ -23,7 +23,10 @@ Rows = int
 Range = tuple[int, int]
 
 _MODULI = range(2, 8)
+"""The divisors whose remainders a test may take; larger ones fit a few values by luck."""
+
 _PAIRED_UP_TO = 4
+"""Among more features than this, their pairs would be too many to try in every guard."""
 
 
 def pack_rows(mask: np.ndarray) -> Rows:

@@ -11,7 +11,11 @@ from cadsl.model.expr import Const, Expr, State, apply
 from cadsl.model.rule import Chance
 
 _Z = 1.96
+"""The standard errors on each side of a 95% interval."""
+
 _SCORING_STEPS = 30
+"""Enough Fisher scoring for a curve of two numbers to converge from the raw shares."""
+
 
 Interval = tuple[str | int, float, float, float]
 """The fields of an `Estimate` that follow its clause."""

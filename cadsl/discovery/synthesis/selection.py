@@ -29,20 +29,20 @@ def write_rule(table: ContingencyTable, chance: bool = True, may_skip: bool = Fa
     return write_deterministic_rule(table, table.counts.argmax(axis=1))
 
 
-def fit_best_rule(cases: Cases, budget: Budget, chance: bool = True) -> FittedRule:
-    """The best rule for a list of cases that can be found without evolution."""
-    return write_finalists(run_proposers(Scorer(cases, budget), ()), chance)[0]
+def fit_best_rule(cases: Cases, budget: Budget) -> FittedRule:
+    """The best deterministic rule for a list of cases that can be found without evolution."""
+    return write_finalists(run_proposers(Scorer(cases, budget), ()))[0]
 
 
-def write_finalists(scorer: Scorer, chance: bool = True) -> list[FittedRule]:
-    """Rules for the best few candidates, best first.
+def write_finalists(scorer: Scorer) -> list[FittedRule]:
+    """Deterministic rules for the best few candidates, best first.
 
     Among rules that are about as short in bits, the one that is shortest to read comes first.
     """
     cases, ranked = scorer.cases, scorer.rank()
     chosen = [c for c in ranked[:_FINALISTS] if c.consistent and ranked[0].consistent] or ranked[:1]
     chosen = [c for c in chosen if c.bits <= ranked[0].bits + 2 * _NEAR_BITS]
-    rules = [write_rule(tabulate_cases(cases, c.conditions), chance) for c in chosen]
+    rules = [write_rule(tabulate_cases(cases, c.conditions), chance=False) for c in chosen]
     rules = [replace(fitted, proposers=scorer.proposers) for fitted in rules]
     least = min(fitted.bits for fitted in rules)
     return sorted(

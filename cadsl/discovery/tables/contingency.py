@@ -36,7 +36,12 @@ class ContingencyTable:
     @cached_property
     def conflicts(self) -> float:
         """The observations that differ from the commonest outcome of their row."""
-        return float((self.counts.sum(axis=1) - self.counts.max(axis=1)).sum())
+        return count_conflicts(self.counts)
+
+
+def count_conflicts(counts: np.ndarray) -> float:
+    """The observations in `counts[..., outcome]` that go against the commonest of their row."""
+    return float((counts.sum(axis=-1) - counts.max(axis=-1)).sum())
 
 
 def encode_rows(cases: Cases, conditions: Sequence[Expr]) -> tuple[np.ndarray, int]:

@@ -11,7 +11,10 @@ _BYTES_AT_ONCE = 1 << 17
 """Updates times bytes of tables in one simulation."""
 
 _BYTES_PER_EFFORT = 8000
+"""The bytes simulated in one unit of effort, which is about a microsecond."""
+
 _MOST_RACING_BYTES = 1 << 24
+"""Updates times bytes of tables in one lap of a race, which bounds its time."""
 
 
 class Enumeration:

@@ -17,6 +17,8 @@ _TARGETS_PER_CASE = 4
 """The seen cells added at a time, for each case of the table."""
 
 _EFFORT_PER_NODE = _EFFORT_PER_PROPAGATION = 2
+"""About the microseconds that it takes to encode a node, and to propagate a literal."""
+
 
 Choice = list[int]
 """A literal for each state, of which just one is true."""

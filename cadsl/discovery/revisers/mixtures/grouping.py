@@ -16,7 +16,6 @@ from cadsl.discovery.latent.mixture_em import Mixture, cluster, count_outcome_bi
 from cadsl.discovery.remarks import Remark
 from cadsl.discovery.revisers.mixtures.sites import SiteAssignment, Sites
 from cadsl.model.automaton import MapAllocation
-from cadsl.model.expr import PREVIOUS
 
 LEAST_DEPTH = 8
 """With fewer updates at a site, a map is no rule: it only redraws where the changes were."""
@@ -90,7 +89,7 @@ def explain_by_mixture(grouping: Grouping, budget: Budget) -> Explanation | None
         tables = sites.count_by_rule(space, assignment.labels)
         if mixture.conflicts or is_consistent(tables):
             break
-    if PREVIOUS in observations.scheme.find_footprint(space.window, space.dims):
+    if observations.looks_back(space.window):
         begun = replace(sites, observations=replace(observations, from_start=True))
         if is_consistent(more := begun.count_by_rule(space, assignment.labels)):
             observations, tables = begun.observations, more

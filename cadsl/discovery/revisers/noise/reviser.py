@@ -33,6 +33,7 @@ from cadsl.discovery.revisers.noise.trials import (
     start_trial,
 )
 from cadsl.discovery.schemes.registry import list_schemes
+from cadsl.discovery.tables.contingency import count_conflicts
 from cadsl.model.expr import SELF
 
 _FRAMES = 5
@@ -176,14 +177,14 @@ def _refit_inferred(found: Explanation, inference: Inference, budget: Budget) ->
     views = filter(_can_tell_noise, map(inferred.with_scheme, list_schemes(inferred)))
     options = [(space, view) for view in views for space in build_case_spaces(usual, view, budget)]
     own, size, tries = count_cases(inferred, inference.space), inference.space.size, 0
-    most = min(SHARP, 4 * _count_errors(own) / max(1, own.sum()) + inference.noise / 4 + 1e-4)
+    most = min(SHARP, 4 * count_conflicts(own) / max(1, own.sum()) + inference.noise / 4 + 1e-4)
     for space, view in sorted(options, key=lambda option: option[0].size):
         if space.size > size or tries == _ROUNDS:
             break
         if space.size == size and view.scheme == found.observations.scheme:
             continue
         counts, (_, changed) = count_cases(view, space), count_resting(view)
-        if _count_errors(counts) + changed >= most * counts.sum():
+        if count_conflicts(counts) + changed >= most * counts.sum():
             continue
         tries += 1
         frames = found.observations.with_scheme(view.scheme)
@@ -210,10 +211,6 @@ def _is_still(found: Explanation, counts: np.ndarray) -> bool:
     if found.window != (SELF,) or found.observations.scheme.bits or found.failed:
         return False
     return bool(counts.sum() - counts.trace() < _STILL * found.noise * counts.sum())
-
-
-def _count_errors(counts: np.ndarray) -> float:
-    return float(counts.sum() - counts.max(axis=1).sum())
 
 
 def _is_promising(trial: Inference) -> bool:

@@ -19,7 +19,7 @@ from cadsl.discovery.latent.case_space import CaseSpace, build_case_spaces, coun
 from cadsl.discovery.latent.conclusion import SHARP
 from cadsl.discovery.latent.em import Inference, count_affordable_cells
 from cadsl.discovery.remarks import Remark
-from cadsl.model.expr import PREVIOUS, SELF
+from cadsl.model.expr import SELF
 
 _RANKED_CELLS, _SHORTLIST = 100_000, 5
 """The excerpt on which conditions are ranked as the frames stand, and how many go to trial."""
@@ -140,9 +140,7 @@ def _find_residuals(
 
 def is_from_start(trial: Inference) -> bool:
     """Whether a trial's rule looks back, and its frames are shorter as a run's very first."""
-    if PREVIOUS not in trial.observations.scheme.find_footprint(
-        trial.space.window, trial.space.dims
-    ):
+    if not trial.observations.looks_back(trial.space.window):
         return False
 
     def measure(from_start: bool) -> float:
