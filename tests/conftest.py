@@ -1,5 +1,7 @@
+import gc
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,12 @@ ROOT = Path(__file__).parent.parent
 
 # The workers fill the cores already, and threads that spin for one only slow the others.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+# Each full collection sweeps TensorFlow's million objects, so they are made rare.
+gc.set_threshold(50_000)
+
+# A background job ignores Ctrl-C, and so would the commands that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def _needed(path, what):

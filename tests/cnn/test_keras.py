@@ -61,7 +61,9 @@ def test_every_spec_compiles_or_says_why_not(path, tmp_path):
             automaton.compile(tmp_path / "model.keras")
         return
     boundary = "periodic" if automaton.spec.automaton.grid.is_infinite else None
-    assert automaton.compile(tmp_path / "model.keras", boundary=boundary).verified > 0
+    # Keras takes seconds over a layered model. `test_layers.py` puts those to it.
+    output = "model.npz" if automaton.program.is_layered else "model.keras"
+    assert automaton.compile(tmp_path / output, boundary=boundary).verified > 0
 
 
 def test_the_papers_parameter_counts():

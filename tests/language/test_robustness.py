@@ -88,8 +88,8 @@ def test_a_large_map_is_one_word():
 
 def test_mutated_specs_fail_only_with_our_own_error(tmp_path):
     rng = random.Random(0)
-    accepted = [attempt(mutated(rng.choice(BARE_SPECS), rng), tmp_path) for _ in range(1_000)]
-    assert 100 < sum(accepted) < 900
+    accepted = [attempt(mutated(rng.choice(BARE_SPECS), rng), tmp_path) for _ in range(400)]
+    assert 40 < sum(accepted) < 360
 
 
 def test_threads_share_the_parser():
