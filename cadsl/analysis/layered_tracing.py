@@ -46,6 +46,6 @@ def trace_layers(
         if planes[probe.guard][origin]:
             chances = tuple(planes[name][origin].item() for name in probe.chances)
             holding.setdefault(probe.clause, {})[probe.place] = chances
-    variables = (layer.name for layer in automaton.layers if not layer.is_given)
+    variables = (layer.name for layer in automaton.variable_layers)
     layers = {n: (before.layers[n][here].item(), after.layers[n][here].item()) for n in variables}
     return LayeredVisit(values, holding, layers)

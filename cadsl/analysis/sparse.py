@@ -76,6 +76,7 @@ def measure_sparse(
     margin = find_margin(list(own.values()), states, dims)
     series: dict[str, list[np.ndarray | float]] = {name: [] for name in own}
     histories, compressed = _SparseHistories(states, box), CompressedSize(states, len(runs.times))
+    has_histories = "cell_entropy" in names or "mutual_information" in names
     counts = np.zeros((1, len(runs.times), len(states)), np.int64)
     for number, step in enumerate(runs.times):
         simulation.advance(step - simulation.step)
@@ -95,10 +96,11 @@ def measure_sparse(
                 series[name].append(evaluate_measure(expression, scene)[0, 0])
         if "compressed_size" in names:
             compressed.add_in_parts(_spell_out(frame, box, compressed.is_binary))
-        histories.add(frame)
+        if has_histories:
+            histories.add(frame)
         on_frames(1)
     found = {name: np.array([values]) for name, values in series.items()}
-    if "cell_entropy" in names or "mutual_information" in names:
+    if has_histories:
         found = histories.finish() | found
     return counts, {"compressed_size": compressed.sizes} | found
 

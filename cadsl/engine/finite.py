@@ -22,7 +22,7 @@ class FiniteGrid:
         previous = snapshot.cells[1] if snapshot.planes > 1 else None
         self.samples = samples = snapshot.samples
         places = make_sample_places(len(samples), samples.start) if samples.start else None
-        self._variables = [layer.name for layer in automaton.layers if not layer.is_given]
+        self._variables = [layer.name for layer in automaton.variable_layers]
         if missing := [name for name in self._variables if name not in snapshot.layers]:
             raise CadslError(f"the run to resume has no values for the layer `{missing[0]}`")
         layers = {**collect_given_layers(automaton, cells.shape[1:]), **snapshot.layers}

@@ -28,12 +28,12 @@ def make_start_layers(automaton: Automaton, world: World) -> dict[str, np.ndarra
     """The variable layers at the start, for a world that has only its cells so far."""
     shape, numbers = world.cells.shape, world.located()[:, 0]
     variables = {}
-    for layer in automaton.layers:
-        if not layer.is_given and layer.values is None:
+    for layer in automaton.variable_layers:
+        if layer.values is None:
             variables[layer.name] = np.full(
                 shape, layer.bounds[0] if layer.bounds else 0, layer.dtype
             )
-        elif not layer.is_given:
+        else:
             values = _check_values(layer, shape[1:], automaton)
             if 1 < len(values) <= numbers[-1]:
                 raise CadslError(
@@ -67,8 +67,8 @@ def _reduce_layer(automaton: Automaton, measure: Expr, world: World) -> np.ndarr
     """The mean or total of a variable layer as it is stored, without the passes' wide copies."""
     if not isinstance(measure, Aggregate) or automaton.states.outside is not None:
         return None
-    for layer in automaton.layers:
-        if measure.body is layer.read and not layer.is_given and measure.op in ("mean", "total"):
+    for layer in automaton.variable_layers:
+        if measure.body is layer.read and measure.op in ("mean", "total"):
             values = world.layers[layer.name]
             totals = values.sum(axis=(1, 2, 3), dtype=np.int64 if layer.bounds else np.float64)
             return totals / values[0].size if measure.op == "mean" else totals

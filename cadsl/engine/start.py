@@ -52,7 +52,7 @@ def make_first_snapshot(
     """The spec's start. The frame before it is `previous`, or else the start itself."""
     limits.CELLS.check(len(samples) * prod(grid.size))
     automaton, places = spec.automaton, make_sample_places(len(samples), samples.start)
-    if variables := [layer for layer in automaton.layers if not layer.is_given]:
+    if variables := automaton.variable_layers:
         width = sum(layer.dtype.itemsize for layer in variables)
         limits.LAYER_BYTES.check(len(samples) * prod(grid.size) * width, variables[-1].location)
     planes = 2 if "previous" in lower(automaton).planes else 1

@@ -118,11 +118,7 @@ class SweepPlan:
         if not self.has_diagrams:
             return {}
         first, *_ = kinds = [
-            {
-                layer.name: layer.dtype
-                for layer in setting.spec.automaton.layers
-                if not layer.is_given
-            }
+            {layer.name: layer.dtype for layer in setting.spec.automaton.variable_layers}
             for setting in self.settings
         ]
         shared = (name for name in first if all(name in held for held in kinds))

@@ -9,7 +9,7 @@ import numpy as np
 from cadsl.engine.hashlife.recursion import BATCH, LEAF, Shared, StepWriter
 from cadsl.engine.hashlife.tables import NUMBER, Field, call_intern
 from cadsl.engine.native.codegen.assembler import WORD, Function, Value
-from cadsl.engine.native.codegen.instructions import Access, Instructions
+from cadsl.engine.native.codegen.instructions import Access, Instructions, shift_within_words
 from cadsl.engine.native.design import Design, StageDesign
 from cadsl.engine.native.lowering.graph import RunningSum
 from cadsl.engine.native.strategy import (
@@ -248,6 +248,5 @@ class _LeafWriter(StepWriter):
         row = planes[access.plane] + access.row * self.pitch
         if self.design.per_byte == 1:
             return (row + access.dx).load(8, lanes)
-        assert isinstance(access.dx, int)
         words = (row + access.bit * self.layout.window_plane_bytes).load(64, lanes)
-        return words >> access.dx if access.dx >= 0 else words << -access.dx
+        return shift_within_words(words, access)

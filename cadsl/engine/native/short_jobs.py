@@ -13,6 +13,7 @@ from math import gcd, prod
 
 import numpy as np
 
+from cadsl.engine.native.lowering.synthesis import convert_to_normal_form
 from cadsl.engine.neighbors import pad_cells
 from cadsl.engine.world import World
 from cadsl.model.core.evaluate import evaluate
@@ -84,13 +85,11 @@ def _tabulate(program: Program, places: list[Offset]) -> np.ndarray:
         return np.sum([weight * scores[indices[at]] for at, weight in weights.items()], axis=0)
 
     outcomes = evaluate([each.outcomes[0] for each in program.stages[0].transitions], add_up)
-    table = np.empty((*shape, len(outcomes)), np.uint8)
+    table = np.empty((len(outcomes), *shape), np.uint8)
     for rule, outcome in enumerate(outcomes):
-        table[..., rule] = outcome * 0xFF
-    for place in range(len(places)):
-        halves = table.reshape(1 << place, 2, -1)
-        halves[:, 1] ^= halves[:, 0]
-    return table
+        table[rule] = outcome * 0xFF
+    convert_to_normal_form(table.reshape(len(table), -1))
+    return np.moveaxis(table, 0, -1)
 
 
 def _step_packed(program: Program, places: list[Offset], world: World, steps: int) -> np.ndarray:

@@ -184,6 +184,12 @@ def load_shifted_bits(address: Value, shift: Value | int, lanes: int) -> Value:
     return (address + WORD).load(64, lanes).intrinsic("fshr", low, low.like(shift))
 
 
+def shift_within_words(words: Value, access: Access) -> Value:
+    """What each cell reads along x, if each packed row is within one word."""
+    assert isinstance(access.dx, int)
+    return words >> access.dx if access.dx >= 0 else words << -access.dx
+
+
 def _join_bytes(parts: list[Value]) -> Value:
     """Wide lanes from their bytes, the lowest first."""
     while len(parts) > 1:

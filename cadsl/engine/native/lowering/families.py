@@ -8,7 +8,7 @@ import numpy as np
 from cadsl.engine.native.lowering.circuits import CircuitBuilder, has_few_states
 from cadsl.engine.native.lowering.graph import Kernel, Ref
 from cadsl.engine.native.lowering.lanes import LaneLowering
-from cadsl.engine.native.lowering.synthesis import TOGGLE, Wire
+from cadsl.engine.native.lowering.synthesis import TOGGLE, Wire, convert_to_normal_form
 from cadsl.engine.native.target import Target
 from cadsl.model.program import Program
 
@@ -71,7 +71,5 @@ def _encode_picks(places: np.ndarray, depth: int, vector: int, tables: np.ndarra
     bits = tables[:, None, places] >> np.arange(depth, dtype=np.uint8)[:, None] & 1
     picks = sum(bits[..., case::4] << case for case in range(4))
     picks = np.ascontiguousarray(picks)
-    for wire in range(picks.shape[-1].bit_length() - 1):
-        halves = picks.reshape(-1, 2, 1 << wire)
-        halves[:, 1] ^= halves[:, 0]
+    convert_to_normal_form(picks)
     return picks.reshape(len(tables), -1) * (vector // 8)

@@ -120,6 +120,13 @@ def synthesize(
     return best[1]
 
 
+def convert_to_normal_form(tables: np.ndarray) -> None:
+    """Turn contiguous truth tables `[..., entry]` into their algebraic normal form, in place."""
+    for bit in range(tables.shape[-1].bit_length() - 1):
+        halves = tables.reshape(-1, 2, 1 << bit)
+        halves[:, 1] ^= halves[:, 0]
+
+
 def _pack_table(table: np.ndarray) -> int:
     return int.from_bytes(np.packbits(table.ravel(), bitorder="little").tobytes(), "little")
 

@@ -9,7 +9,7 @@ window changes, so still lifes and oscillators whose period divides the round co
 from enum import IntEnum
 
 from cadsl.engine.native.codegen.assembler import WORD, Function, Value
-from cadsl.engine.native.codegen.instructions import Access, Instructions
+from cadsl.engine.native.codegen.instructions import Access, Instructions, shift_within_words
 from cadsl.engine.native.design import Design
 from cadsl.engine.native.lowering.graph import Kernel
 from cadsl.engine.randomness import GOLDEN64
@@ -126,9 +126,8 @@ class _RoundsWriter:
         lanes, apart = kernel.target.vector // WORD, self.given[Word.PLANE_BYTES]
 
         def read(access: Access) -> Value:
-            assert isinstance(access.dx, int)
             rows = (old + apart * access.bit + at + access.row * WORD).load(64, lanes)
-            return rows >> access.dx if access.dx >= 0 else rows << -access.dx
+            return shift_within_words(rows, access)
 
         instructions = Instructions(self.code, kernel.target, lanes, data=at.like(0))
         for bit, rows in enumerate(instructions.outputs(kernel, read)):
