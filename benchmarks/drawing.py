@@ -1,34 +1,35 @@
-"""Frames a second in a pseudo-terminal, and the time to write pictures.
+"""CPU time to animate a run in a pseudo-terminal, and to write pictures.
 
 python -m benchmarks.drawing
 """
 
+import os
 import tempfile
 from pathlib import Path
-from time import perf_counter
+from time import process_time
 
 from PIL import Image
 
 import cadsl
 from tests.render.terminals import Terminal
 
-STEPS = 150
-FRAME_END = b"\x1b[?2026l"
+STEPS = 400
 UNPACED = (
-    "from cadsl.render import animation; animation.FRAME_SECONDS = 0;"
+    "from cadsl.render.runs import animation; animation.FRAME_SECONDS = 0;"
     "from cadsl.cli.main import main; main()"
 )
 NOISE = "states {}\ngrid 2d\nrule noise {{ _ -> (self + sum() + 1) % {} }}\ninit random\n"
 
 
-def frames_per_second(program, arguments):
-    """The rate at which whole frames arrive in a terminal of 204 by 54 characters."""
-    arrivals = []
-    with Terminal(*program, "run", *arguments, "--steps", STEPS, columns=204, rows=54) as terminal:
-        while more := terminal.read():
-            arrivals += [perf_counter()] * (terminal.written[-len(more) - 7 :]).count(FRAME_END)
-            terminal.written = terminal.written[-7:]
-    return STEPS / (arrivals[STEPS] - arrivals[0])
+def time_animation(arguments, steps):
+    """The CPU seconds of a run that plays, with no pauses, in a terminal of 204 by 54."""
+    before = sum(os.times()[2:4])
+    with Terminal(
+        "-c", UNPACED, "run", *arguments, "--steps", steps, columns=204, rows=54
+    ) as shown:
+        while shown.read():
+            shown.written = b""
+    return sum(os.times()[2:4]) - before
 
 
 def animations(folder):
@@ -38,12 +39,10 @@ def animations(folder):
         spec.write_text(NOISE.format(states, states))
         runs[f"noise in {states} colours, 200 × 100"] = (spec, "--size", "200x100")
     runs["Life, 2048 × 2048, scaled"] = ("--rule", "B3/S23", "--size", "2048x2048")
-    print("| animation | frames/s | with no pause between frames |\n|---|---|---|")
+    print("| animation | ms a frame |\n|---|---|")
     for name, arguments in runs.items():
-        rates = (
-            frames_per_second(program, arguments) for program in (("-m", "cadsl"), ("-c", UNPACED))
-        )
-        print(f"| {name} | {' | '.join(f'{rate:.0f}' for rate in rates)} |", flush=True)
+        seconds = time_animation(arguments, STEPS + 10) - time_animation(arguments, 10)
+        print(f"| {name} | {1000 * seconds / STEPS:.1f} |", flush=True)
 
 
 def pillow_gif(path, automaton, steps, scale):
@@ -60,11 +59,11 @@ def pictures(folder):
     for size, steps, scale in (("100x100", 200, 5), ("1024x1024", 100, 1)):
         life, path = cadsl.rule("B3/S23").replace(size=size), folder / "life.gif"
         life.write(path, steps=1)
-        began = perf_counter()
+        began = process_time()
         life.write(path, steps=steps, scale=scale)
-        ours = perf_counter()
+        ours = process_time()
         pillow_gif(path, life, steps, scale)
-        seconds = f"{ours - began:.2f} s | {perf_counter() - ours:.2f} s"
+        seconds = f"{ours - began:.2f} s | {process_time() - ours:.2f} s"
         print(f"| {size}, {steps} steps, scale {scale} | {seconds} |", flush=True)
 
 

@@ -88,7 +88,7 @@ def _simulate(
 ) -> tuple[Simulated, tuple[str, ...]]:
     """The runs to measure, and what the user should be told of them."""
     spec, notes = add_layer_means(setup.spec), setup.notes
-    samples, times = range(setup.sample_count), select_steps(spec.steps, skip, every)
+    samples, times = range(setup.sample_count), select_steps(spec.length, skip, every)
     runs = Simulated(spec, samples, times, load_backend(backend), setup.previous)
     if spec.automaton.grid.is_infinite:
         notes += ("the grid is infinite: densities and entropies are of a window around the run",)

@@ -10,7 +10,6 @@ import numpy as np
 from cadsl.analysis.expectations import run_expectations
 from cadsl.api.inputs.alignment import align_layers_to_data
 from cadsl.api.inputs.options import (
-    DEFAULT_STEPS,
     FrameOptions,
     FrameSource,
     Overrides,
@@ -74,8 +73,7 @@ def check(
         notes = (*(note for run in runs for note in run.notes), *setup.layer_notes)
         return Checked(name, states, score=found, notes=notes)
     check_scheme_fits(spec.automaton.update.scheme, size_grid(spec))
-    last_step = DEFAULT_STEPS if spec.steps is None else spec.steps
-    findings = run_expectations(spec, last_step, lambda e: print_expr(e, spec.automaton), stepper)
+    findings = run_expectations(spec, spec.length, lambda e: print_expr(e, spec.automaton), stepper)
     dead = tuple(list_dead_clauses(spec.automaton))
     held = (finding.expectation.claim for finding in findings if finding.passed)
     totals = [*list_conserved(spec.automaton), *(c.total for c in held if isinstance(c, Conserves))]

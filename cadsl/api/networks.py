@@ -6,7 +6,7 @@ from typing import Any, Unpack, get_args
 
 import numpy as np
 
-from cadsl.api.inputs.options import DEFAULT_STEPS, Overrides, RunOptions, check_choice
+from cadsl.api.inputs.options import Overrides, RunOptions, check_choice
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
 from cadsl.api.run import begin_run
@@ -161,7 +161,7 @@ def input_planes(
     setup = apply_overrides(setup, steps=steps, **options)
     plan = build_blueprint(setup, None, selector)
     simulation = begin_run(setup, "reference", None).simulation
-    times = range(DEFAULT_STEPS if setup.spec.steps is None else setup.spec.steps)
+    times = range(setup.spec.length)
     timed = [plan.network.inputs[name] for name in plan.network.timed]
     size = sum(np.dtype(one.dtype).itemsize * one.channels for one in timed)
     limits.HISTORY_BYTES.check(size * len(times) * simulation.cells.size)

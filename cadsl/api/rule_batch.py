@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from cadsl.analysis.runs import BATCH_CELLS
 from cadsl.api.inputs.loading import open_setup
 from cadsl.api.inputs.options import (
-    DEFAULT_STEPS,
     ArraySource,
     RunOptions,
     check_every,
@@ -102,7 +101,7 @@ class RuleBatch:
             raise CadslError("a batch of tables needs a finite grid, and takes no other rule")
         if spec.automaton.grid.dims != self.setup.spec.automaton.grid.dims:
             raise CadslError(f"`{self.kind}` has fewer axes than this size; name its neighborhood")
-        grid, steps = size_grid(spec), DEFAULT_STEPS if spec.steps is None else spec.steps
+        grid, steps = size_grid(spec), spec.length
         times = () if final else (steps // check_every(every) + 1,)
         shape = (len(samples), *times, *grid.shape)
         limits.HISTORY_BYTES.check(len(self) * prod(shape))

@@ -9,7 +9,7 @@ from typing import Unpack
 import numpy as np
 
 from cadsl.api.inputs.layers import choose_shown_layer
-from cadsl.api.inputs.options import DEFAULT_STEPS, Overrides, check_choice, check_every
+from cadsl.api.inputs.options import Overrides, check_choice, check_every
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
 from cadsl.api.outputs.started_run import StartedRun
@@ -61,9 +61,8 @@ def begin_run(
     batched = setup.samples is not None or (spec.samples > 1 and snapshot is None)
     previous = setup.previous.array if setup.previous else None
     simulation = Simulation(spec, setup.samples, 0, load_backend(backend), previous, snapshot)
-    steps = DEFAULT_STEPS if spec.steps is None else spec.steps
     return StartedRun(
-        setup, simulation, steps, batched, saved, choose_shown_layer(spec.automaton, show)
+        setup, simulation, spec.length, batched, saved, choose_shown_layer(spec.automaton, show)
     )
 
 

@@ -103,7 +103,7 @@ def sweep(
     axes += [build_allocation_axis(allocations)] if allocations is not None else []
 
     def frames_of(spec: Spec) -> range:
-        return select_steps(spec.steps, skip, every, final)
+        return select_steps(spec.length, skip, every, final)
 
     limits.SWEEP_SETTINGS.check(prod(len(axis.labels) for axis in axes))
     family, named = None, store or csv

@@ -342,6 +342,13 @@ def needs_neighbor(node: Expr) -> bool:
     return isinstance(node, Other | Toward) or (isinstance(node, Random) and node.per_neighbor)
 
 
+def strip_names(node: Expr) -> Expr:
+    """What a node is beneath any `let`s that name it."""
+    while isinstance(node, Let):
+        node = node.body
+    return node
+
+
 def apply(op: str, *args: Expr | int | float) -> Expr:
     """An operation on expressions or plain numbers."""
     return Apply(op, tuple(arg if isinstance(arg, Expr) else Const(arg) for arg in args))

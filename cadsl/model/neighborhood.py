@@ -98,12 +98,12 @@ class Neighborhood:
         _, ry, rz = self.reach
         spans = []
         for dz, dy in product(range(-rz, rz + 1), range(-ry, ry + 1)):
-            first, last = self._row(dy, dz)
+            first, last = self._find_row_ends(dy, dz)
             parts = [(first, last)] if self.centre or dy or dz else [(first, -1), (1, last)]
             spans += [Span(a, b, dy, dz, 1) for a, b in parts if a <= b]
         return tuple(spans)
 
-    def _row(self, dy: int, dz: int) -> tuple[int, int]:
+    def _find_row_ends(self, dy: int, dz: int) -> tuple[int, int]:
         r = half = self.radius
         if self.shape == "hex":
             return max(-r, dy - r), min(r, dy + r)

@@ -25,7 +25,7 @@ from cadsl.model.grid import Edge, Grid
 from cadsl.model.layered.lowering import lower_step
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset, negate_offset
 from cadsl.model.passes import ALLOCATION, PREVIOUS_STATE, Procedure
-from cadsl.model.rule import Block, Chance, Clause, Rule, list_block_cells
+from cadsl.model.rule import Block, Clause, Rule, list_block_cells
 from cadsl.model.states import States
 
 
@@ -276,7 +276,7 @@ def _lower_chances(
     plain = [clause.outcome for clause in clauses if isinstance(clause.outcome, Expr)]
     if rate is None and len(plain) == len(clauses):
         return [select_first_match(clauses, plain, keep)], []
-    options = [_list_options(clause) for clause in clauses]
+    options = [clause.options for clause in clauses]
     outcomes, thresholds = [], []
     sums: list[Expr] = [FALSE] * len(clauses)
     for i in range(max(map(len, options), default=0)):
@@ -286,13 +286,6 @@ def _lower_chances(
         outcomes.append(select_first_match(clauses, [new for new, _ in chosen], keep))
         thresholds.append(select_first_match(clauses, limits, FALSE))
     return [*outcomes, keep], thresholds
-
-
-def _list_options(clause: Clause) -> tuple[tuple[Expr, Expr], ...]:
-    assert not isinstance(clause.outcome, Block)
-    return (
-        clause.outcome.options if isinstance(clause.outcome, Chance) else ((clause.outcome, TRUE),)
-    )
 
 
 def _lower_block_outcome(clauses: list[Clause], states: States, dims: int) -> Expr:

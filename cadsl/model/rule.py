@@ -6,6 +6,7 @@ from functools import cached_property
 
 from cadsl.model.errors import Location
 from cadsl.model.expr import (
+    TRUE,
     Aggregate,
     At,
     Cell,
@@ -117,6 +118,14 @@ class Clause:
         if isinstance(self.outcome, Chance) and self.partner is None:
             return any(isinstance(new, Joint) for new, _ in self.outcome.options)
         return isinstance(self.outcome, Block)
+
+    @property
+    def options(self) -> tuple[tuple[Expr, Expr], ...]:
+        """Any kind of outcome as pairs of a new value and its probability. A block is a `Joint`."""
+        if isinstance(self.outcome, Chance):
+            return self.outcome.options
+        new = Joint(self.outcome.cells) if isinstance(self.outcome, Block) else self.outcome
+        return ((new, TRUE),)
 
     def expressions(self) -> Iterator[Expr]:
         """The guard, then every expression of the outcome, then those of the assignments."""

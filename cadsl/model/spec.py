@@ -135,6 +135,11 @@ class Spec:
         return any(isinstance(node, Cell) and node.plane == "previous" for node in nodes)
 
     @property
+    def length(self) -> int:
+        """The steps of a run: those stated, or else a hundred."""
+        return 100 if self.steps is None else self.steps
+
+    @property
     def samples(self) -> int:
         """How many samples the start holds, in its cells or in a variable layer."""
         arrays = [one.values for one in self.automaton.variable_layers if one.values]

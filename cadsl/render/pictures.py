@@ -33,7 +33,7 @@ class FramePicture:
     is_hexagonal: bool = False
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        lines, notes = self._shot(console, options)
+        lines, notes = self._shoot(console, options)
         if self.title:
             yield Text(self.title, "bold")
         yield make_printable(lines)
@@ -43,7 +43,7 @@ class FramePicture:
             yield Text(", ".join(notes), "dim")
 
     def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
-        lines, notes = self._shot(console, options)
+        lines, notes = self._shoot(console, options)
         width = max(measure_width(lines), len(self.title), len(", ".join(notes)))
         return Measurement(width, width)
 
@@ -53,7 +53,7 @@ class FramePicture:
         planes = make_sheets([self.cells[None, None]], self.coloring, dims=3)
         return render_image_html(planes, self.coloring, self.title, moving=False)
 
-    def _shot(self, console: Console, options: ConsoleOptions) -> tuple[list[Line], list[str]]:
+    def _shoot(self, console: Console, options: ConsoleOptions) -> tuple[list[Line], list[str]]:
         cells = self.cells
         if cells.shape[1] == 1 and not is_plain(console):
             cells = cells.repeat(_STRIP_ROWS, axis=1)

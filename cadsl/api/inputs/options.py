@@ -14,8 +14,6 @@ from cadsl.formats.stored_frames import Crop
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, suggest_spelling
 
-DEFAULT_STEPS = 100
-
 Params = Mapping[str, int | float]
 Labels = str | Mapping[Any, Any]
 ArraySource = ArrayLike | str | Path
@@ -173,9 +171,8 @@ def check_block(block: int | None) -> int | None:
     return None if block is None else check_whole_number("block", block, 1, limits.GRID_SIDE)
 
 
-def select_steps(last: int | None, skip: int, every: int | None, final: bool = False) -> range:
-    """The steps whose frames are measured, of a run to step `last` or of the default length."""
-    last = DEFAULT_STEPS if last is None else last
+def select_steps(last: int, skip: int, every: int | None, final: bool = False) -> range:
+    """The steps whose frames are measured, of a run to step `last`."""
     if final:
         return range(last, last + 1)
     if check_whole_number("skip", skip, 0, limits.STEPS) > last:

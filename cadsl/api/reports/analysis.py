@@ -38,8 +38,8 @@ class Analysis(Summary):
         return json.dumps(asdict(self, dict_factory=_drop_nan), default=_make_list)
 
     def __rich__(self) -> Group:
-        title, series = Text(self.title, "bold"), draw_series_table(self._series())
-        facts = list(self._facts())
+        title, series = Text(self.title, "bold"), draw_series_table(self._collect_series())
+        facts = list(self._list_facts())
         return Group(title, series, "", draw_facts_table(facts)) if facts else Group(title, series)
 
     def _repr_html_(self) -> str:
@@ -57,7 +57,7 @@ class Analysis(Summary):
             steps += f" by {every:,}"
         return f"{self.name}: {format_size(self.size)} cells, {steps}{batch}"
 
-    def _series(self) -> dict[str, np.ndarray]:
+    def _collect_series(self) -> dict[str, np.ndarray]:
         series = {"population": self.population, "density": self.density} if self.has_states else {}
         if 2 < len(self.densities) <= _MOST_STATES_SHOWN:
             series |= {f"  of {name}": values for name, values in self.densities.items()}
@@ -68,7 +68,7 @@ class Analysis(Summary):
             series["damage"] = self.damage
         return series | self.measures
 
-    def _facts(self) -> Iterator[tuple[str, str]]:
+    def _list_facts(self) -> Iterator[tuple[str, str]]:
         if self.cell_entropy is not None:
             yield "cell entropy", f"{format_number(self.cell_entropy)} bits"
         if self.mutual_information is not None:
@@ -77,7 +77,7 @@ class Analysis(Summary):
             bits = format_number(8 * size / (len(self.steps) * np.prod(self.size)))
             yield "compressed size", f"{format_number(size)} bytes, {bits} bits a cell"
         if self.is_cycle_sought:
-            yield "cycle" if self.samples == 1 else "cycle of sample 0", self._cycle()
+            yield "cycle" if self.samples == 1 else "cycle of sample 0", self._describe_cycle()
         for rule in self.rules:
             yield "", ""
             yield "rule", rule.name
@@ -91,7 +91,7 @@ class Analysis(Summary):
             if rule.equivalents:
                 yield "equivalent rules", ", ".join(map(str, rule.equivalents))
 
-    def _cycle(self) -> str:
+    def _describe_cycle(self) -> str:
         if (cycle := self.cycle) is None:
             return "not sought: the rule is stochastic" if self.is_stochastic else "none found"
         text = f"transient {cycle.transient:,}, period {cycle.period:,}"

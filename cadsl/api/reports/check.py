@@ -35,7 +35,9 @@ class Checked:
 
     def __rich__(self) -> Text:
         verdict = ("ok   ", "green") if self.passed else ("FAIL ", "bold red")
-        lines = _format_score_lines(self.score, self.states) if self.score else self._spec_lines()
+        lines = (
+            _format_score_lines(self.score, self.states) if self.score else self._list_spec_lines()
+        )
         return Text.assemble(verdict, f"{self.name}: ", "\n  ".join(lines))
 
     def _repr_html_(self) -> str:
@@ -44,7 +46,7 @@ class Checked:
     def __repr__(self) -> str:
         return self.__rich__().plain
 
-    def _spec_lines(self) -> Iterator[str]:
+    def _list_spec_lines(self) -> Iterator[str]:
         total, failed = len(self.findings), [f for f in self.findings if not f.passed]
         yield f"{total - len(failed)} of {total} expectations hold" if total else "no expectations"
         for finding in failed:

@@ -63,15 +63,15 @@ class Sweep:
     def __rich__(self) -> Group:
         most = _SETTINGS_SHOWN if self.store or self.csv else self.runs
         tables = [SweepTable(self.axes, self.means, self.errors, most)] if self.means else []
-        return Group(*tables, Text(self._description()))
+        return Group(*tables, Text(self._describe()))
 
     def _repr_html_(self) -> str:
         return render_html(self.__rich__())
 
     def __repr__(self) -> str:
-        return f"<Sweep of {self._description()}>"
+        return f"<Sweep of {self._describe()}>"
 
-    def _description(self) -> str:
+    def _describe(self) -> str:
         lengths = {name: len(labels) for name, labels in self.axes.items()} | {SAMPLE: self.samples}
         noun = "run" if self.runs == 1 else "runs"
         text = (

@@ -26,7 +26,9 @@ class Probe:
         """The probe of a deterministic rule that reads only the current frame."""
         return cls(lower_transition(rule, states, dims), dims)
 
-    def _outcomes(self, gains: Callable[[Total], np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    def _compute_outcomes(
+        self, gains: Callable[[Total], np.ndarray], shape: tuple[int, ...]
+    ) -> np.ndarray:
         def read(total: Total) -> np.ndarray:
             return gains(total) + total.scores[0] * sum(total.neighborhood.weight_range)
 
@@ -43,7 +45,7 @@ class Probe:
             rise = total.scores[state] - total.scores[0]
             return np.array(rise * sum(total.neighborhood.weight_range))
 
-        return int(self._outcomes(gains, ()))
+        return int(self._compute_outcomes(gains, ()))
 
     def table(self, places: Sequence[Offset], k: int) -> np.ndarray:
         """The outcome for each way to fill `places` with the first k states, in Wolfram order."""
@@ -58,7 +60,7 @@ class Probe:
             own = weights.get(CENTRE, 0) * (total.scores[centre] - total.scores[0])
             return np.cumsum(np.append(own, rises))
 
-        return self._outcomes(gains, (around.size * (k - 1) + 1,))
+        return self._compute_outcomes(gains, (around.size * (k - 1) + 1,))
 
     def live_counts(self, around: Neighborhood) -> list[list[int]]:
         """The weights of live neighbors that give birth, and those that let a cell survive.

@@ -16,7 +16,7 @@ from cadsl.language.printing.spelling import (
     format_string,
 )
 from cadsl.language.reading.expressions.neighborhoods import DEFAULT, SHAPES
-from cadsl.language.reading.expressions.scope import BUILT_IN, usual_neighborhood
+from cadsl.language.reading.expressions.scope import BUILT_IN, make_default_neighborhood
 from cadsl.model import expr as ir
 from cadsl.model.automaton import Automaton
 from cadsl.model.diagram import Diagram
@@ -82,7 +82,7 @@ class Phrases:
         self._first_state = ir.State(states.values[0])
         self.namer.taken.update(_CLAIMED)
         named = dict(automaton.neighborhoods)
-        self.default = named.pop(DEFAULT, usual_neighborhood(self.dims, self.has_blocks))
+        self.default = named.pop(DEFAULT, make_default_neighborhood(self.dims, self.has_blocks))
         self._region_namer = Namer(SHAPES)
         self.regions = {cells: self._region_namer.fresh(name) for name, cells in named.items()}
         self.lets: dict[str, str] = {}
@@ -95,11 +95,11 @@ class Phrases:
         uses = Counter([*roots, *(child for node in nodes for child in _list_distinct(node))])
         wanted = set(roots)
         for node in nodes:
-            phrase = self._phrase(node)
+            phrase = self._make_phrase(node)
             if self.brief and len(phrase.text) > _LONGEST:
                 phrase = Phrase(f"{phrase.text[: _LONGEST // 4]} …", Level.IF)
             elif not self.brief and self._needs_name(node, phrase, uses[node], node in wanted):
-                phrase = self._defined("part", phrase)
+                phrase = self._define("part", phrase)
             self.known[node] = phrase
 
     def _needs_name(self, node: Expr, phrase: Phrase, uses: int, is_root: bool) -> bool:
@@ -137,19 +137,19 @@ class Phrases:
         """The offsets of a block along x, y and z."""
         return [range(2 if axis < self.dims else 1) for axis in range(3)]
 
-    def _defined(self, wanted: str, body: Phrase) -> Phrase:
+    def _define(self, wanted: str, body: Phrase) -> Phrase:
         name = self.namer.fresh(wanted)
         self.lets[name] = body.text
         return Phrase(name)
 
-    def _phrase(self, node: Expr) -> Phrase:
+    def _make_phrase(self, node: Expr) -> Phrase:
         if not node.children:
             text = self.leaf(node)
             return Phrase(text, Level.UNARY if text.startswith("-") else Level.ATOM)
         parts = [self.known[child] for child in node.children]
         if isinstance(node, ir.Let):
-            return Phrase(node.name) if self.brief else self._defined(node.name, parts[0])
-        text, level = self._compound(node, parts)
+            return Phrase(node.name) if self.brief else self._define(node.name, parts[0])
+        text, level = self._format_compound(node, parts)
         continues = parts[0].level == level and level in _INFIX.values()
         return Phrase(
             text, level, max(parts[0].depth - continues, *(p.depth for p in parts[1:]), 0) + 1
@@ -175,22 +175,24 @@ class Phrases:
             case ir.Random(kind, _, per_neighbor):
                 return f"{kind}({'other' if per_neighbor else ''})"
             case ir.Sum(cells):
-                return f"sum({self._region(cells)})"
+                return f"sum({self._format_region(cells)})"
         assert isinstance(node, ir.Match), node
         return self.pattern(node)
 
-    def _compound(self, node: Expr, parts: list[Phrase]) -> tuple[str, Level]:
+    def _format_compound(self, node: Expr, parts: list[Phrase]) -> tuple[str, Level]:
         match node:
             case ir.Count(_, cells):
                 counted = ", ".join(part.within(Level.SUM) for part in parts)
-                region = self._region(cells)
+                region = self._format_region(cells)
                 return f"count({counted}{' in ' + region if region else ''})", Level.ATOM
             case ir.Member() | ir.Apply("not", (ir.Member(),)) if self._is_inline(node):
-                return self._member(node), Level.COMPARE
+                return self._format_member(node), Level.COMPARE
             case ir.Table(_, diagram):
-                return self._table(diagram, ", ".join(part.listed for part in parts)), Level.ATOM
+                return self._format_table(
+                    diagram, ", ".join(part.listed for part in parts)
+                ), Level.ATOM
             case ir.Aggregate(op, body):
-                return self._aggregate(op, body), Level.ATOM
+                return self._format_aggregate(op, body), Level.ATOM
             case ir.Apply(op):
                 return _print_operation(op, parts)
         return self._format_layered(node, parts), Level.ATOM
@@ -204,7 +206,7 @@ class Phrases:
                 return f"other.{parts[0].text if is_word else f'({parts[0].text})'}"
             case ir.At(body, place):
                 is_named = isinstance(body, ir.Let) or self.brief
-                name = parts[0] if is_named else self._defined("part", parts[0])
+                name = parts[0] if is_named else self._define("part", parts[0])
                 return f"{name.text}({self._format_place(place)})"
             case ir.Reduce(op, _, cells):
                 shown = parts[:1] if op == "pick" else parts
@@ -220,7 +222,7 @@ class Phrases:
 
     def format_over(self, cells: Neighborhood, always: bool = False) -> str:
         """` over CELLS`, or nothing for the default neighborhood."""
-        region = self._region(cells)
+        region = self._format_region(cells)
         if not region and always:
             region = format_neighborhood(cells, self.dims, one_line=True)
         return f" over {region}" if region else ""
@@ -239,7 +241,7 @@ class Phrases:
         """False for the negation of a membership that has been given a name."""
         return isinstance(node, ir.Member) or self.known[node.children[0]].level == Level.COMPARE
 
-    def _member(self, node: Expr) -> str:
+    def _format_member(self, node: Expr) -> str:
         test = node if isinstance(node, ir.Member) else node.children[0]
         assert isinstance(test, ir.Member)
         items = [
@@ -251,7 +253,7 @@ class Phrases:
         word = "in" if test is node else "not in"
         return f"{self.known[test.value].within(Level.SUM)} {word} {among}"
 
-    def _aggregate(self, op: str, body: Expr) -> str:
+    def _format_aggregate(self, op: str, body: Expr) -> str:
         word = "population" if op == "total" else "density"
         match body if op in ("total", "mean") else None:
             case ir.Apply("!=", (ir.SELF, self._first_state)):
@@ -260,7 +262,7 @@ class Phrases:
                 return f"{word}({', '.join(self.known[low].listed for low, _ in ranges)})"
         return f"{op}({self.known[body].text})"
 
-    def _region(self, cells: Neighborhood) -> str:
+    def _format_region(self, cells: Neighborhood) -> str:
         """What stands for a neighborhood in `count` and `sum`: nothing, if it is the default."""
         if cells == self.default:
             return ""
@@ -271,7 +273,7 @@ class Phrases:
             self.regions[cells] = self._region_namer.fresh("mask")
         return self.regions[cells]
 
-    def _table(self, diagram: Diagram, inputs: str) -> str:
+    def _format_table(self, diagram: Diagram, inputs: str) -> str:
         arities = diagram.arities
         if self.brief and diagram.entries > _WORTH_SHARING:
             return f'table({inputs}) "… {diagram.entries:,} entries"'

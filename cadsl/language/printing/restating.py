@@ -46,41 +46,43 @@ class Restater:
 
     def whole(self, expr: Expr) -> Expr:
         """An outcome."""
-        return self._listed(self._said(expr, "whole"))
+        return self._add_root(self._restate(expr, "whole"))
 
     def guard(self, expr: Expr) -> Expr:
         """The condition after `when`."""
-        said = self._said(expr, "whole")
-        return self._listed(said if said in (FALSE, TRUE) else self._as_test(said))
+        said = self._restate(expr, "whole")
+        return self._add_root(said if said in (FALSE, TRUE) else self._make_test(said))
 
     def chance(self, expr: Expr) -> Expr:
         """A probability."""
-        return self._listed(self._said(expr, "chance"))
+        return self._add_root(self._restate(expr, "chance"))
 
     def measure(self, expr: Expr) -> Expr:
         """A measure or an expectation."""
-        return self._listed(self._said(expr, "measure"))
+        return self._add_root(self._restate(expr, "measure"))
 
     def clause(self, clause: Clause) -> Clause:
         """A clause, with its guard first among the roots."""
         guard = clause.guard and self.guard(clause.guard)
         return replace(replace(clause, guard=None).mapped(self.whole, self.chance), guard=guard)
 
-    def _listed(self, said: Expr) -> Expr:
+    def _add_root(self, said: Expr) -> Expr:
         self.roots.append(said)
         return said
 
-    def _said(self, expr: Expr, setting: str) -> Expr:
+    def _restate(self, expr: Expr, setting: str) -> Expr:
         known = self._restated
         for node in walk([expr], known):
             if node not in known:
-                known[node] = self._node(node.with_children([known[c] for c in node.children]))
+                known[node] = self._restate_node(
+                    node.with_children([known[c] for c in node.children])
+                )
         said = known[expr]
         if setting == "measure" or not self._arithmetic.interpret(said).misuse:
             return said
-        return rewrite([said], lambda node: self._node(_divide_truly(node)))[0]
+        return rewrite([said], lambda node: self._restate_node(_divide_truly(node)))[0]
 
-    def _node(self, node: Expr) -> Expr:
+    def _restate_node(self, node: Expr) -> Expr:
         match node:
             case Total():
                 return _restate_total(node, self._states) if node.neighborhood.size else FALSE
@@ -96,10 +98,10 @@ class Restater:
             case Apply("neg", (Const(number) | State(number),)):
                 return Const(-number)
             case Apply("and" | "or", args):
-                return node.with_children([self._as_test(arg) for arg in args])
+                return node.with_children([self._make_test(arg) for arg in args])
         return node
 
-    def _as_test(self, expr: Expr) -> Expr:
+    def _make_test(self, expr: Expr) -> Expr:
         return apply("!=", expr, 0) if self._arithmetic.interpret(expr).is_mere_value else expr
 
 

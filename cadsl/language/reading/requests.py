@@ -21,7 +21,6 @@ from cadsl.model.expr import (
     Count,
     Distance,
     Expr,
-    Let,
     Match,
     Member,
     Other,
@@ -30,6 +29,7 @@ from cadsl.model.expr import (
     Reduce,
     Sum,
     Toward,
+    strip_names,
     walk,
 )
 from cadsl.model.neighborhood import CENTRE
@@ -104,9 +104,7 @@ def read_expectation(
 
 
 def _read_test(tree: Syntax, reader: Expressions) -> Expr:
-    test = claim = read_measure(tree, reader)
-    while isinstance(claim, Let):
-        claim = claim.body
+    claim = strip_names(test := read_measure(tree, reader))
     if not isinstance(claim, Member) and getattr(claim, "op", None) not in TESTS:
         raise reader.source.error(tree, "expect a comparison, such as `population == 5`")
     return test

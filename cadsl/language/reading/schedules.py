@@ -21,6 +21,7 @@ from cadsl.model.automaton import (
     Scheme,
     Update,
 )
+from cadsl.model.core.faults import check_axes
 from cadsl.model.core.reduction import to_core
 from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import Coordinate, Count, Expr, State, Total, walk
@@ -127,9 +128,8 @@ def _read_case_guard(tree: Syntax, reader: Expressions) -> Expr:
     with reader.source.blaming(tree):
         if feature := find_layered_feature([guard], plain=(Coordinate,)):
             raise CadslError(f"an allocation depends on x, y, z and t, and cannot hold {feature}")
-        for node in walk(to_core([guard], scope.states, scope.dims)):
-            if isinstance(node, Total | Count):
-                raise CadslError("an allocation depends on x, y, z and t, not on the cells")
-            if isinstance(node, Coordinate) and node.axis in "xyz"[scope.dims :]:
-                raise CadslError(f"a {scope.dims}-D grid has no `{node.axis}`")
+        core = to_core([guard], scope.states, scope.dims)
+        if any(isinstance(node, Total | Count) for node in walk(core)):
+            raise CadslError("an allocation depends on x, y, z and t, not on the cells")
+        check_axes(core, scope.dims)
     return guard

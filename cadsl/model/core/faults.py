@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from cadsl.model.core.evaluate import REAL, Bounds, find_bounds
 from cadsl.model.core.reduction import fold, test_all, test_any
 from cadsl.model.errors import CadslError
-from cadsl.model.expr import FALSE, Apply, Count, Expr, Table, Total, chain, walk
+from cadsl.model.expr import FALSE, Apply, Coordinate, Count, Expr, Table, Total, chain, walk
 
 ROUNDING = 1e-9
 """How far a probability may be off before that is a fault."""
@@ -16,6 +16,8 @@ def check_axes(roots: Iterable[Expr], dims: int) -> None:
     for node in walk(roots):
         if isinstance(node, Total | Count) and any(node.neighborhood.reach[dims:]):
             raise CadslError(f"this reads along an axis that a {dims}-D grid lacks")
+        if isinstance(node, Coordinate) and node.axis in "xyz"[dims:]:
+            raise CadslError(f"a {dims}-D grid has no `{node.axis}`")
 
 
 def list_undefined(

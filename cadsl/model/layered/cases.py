@@ -6,7 +6,6 @@ from cadsl.model.core.reduction import make_truth, test_all, test_among
 from cadsl.model.expr import (
     OTHER,
     SELF,
-    TRUE,
     Cell,
     Const,
     Convolve,
@@ -22,7 +21,7 @@ from cadsl.model.layered.planes import Builder
 from cadsl.model.layered.unfolding import bind_neighbor, check_unbound, test_inside, unfold
 from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.passes import STATE
-from cadsl.model.rule import Block, Chance, Clause, list_block_cells
+from cadsl.model.rule import Clause, list_block_cells
 
 Changes = dict[Offset, dict[str, Expr]]
 """For each cell that changes, new values by plane. A state is given by its value."""
@@ -62,7 +61,7 @@ def list_cases(clause: Clause, builder: Builder, is_block: bool) -> list[Case]:
             tests.append(make_truth(bound[clause.guard]))
         options = tuple(
             (bound.get(chance, chance), _list_changes(clause, new, bound, place, builder))
-            for new, chance in _list_outcomes(clause)
+            for new, chance in clause.options
         )
         if len(options) > 1:
             options = tuple((_cut_off(chance), changes) for chance, changes in options)
@@ -78,16 +77,6 @@ def _cut_off(chance: Expr) -> Expr:
 
 def _test_state(cell: Expr, states: tuple[int, ...] | None, builder: Builder) -> Expr:
     return test_inside(builder, cell) if states is None else test_among(cell, states)
-
-
-def _list_outcomes(clause: Clause) -> tuple[tuple[Expr, Expr], ...]:
-    match clause.outcome:
-        case Chance(options):
-            return options
-        case Block(cells):
-            return ((Joint(cells), TRUE),)
-        case outcome:
-            return ((outcome, TRUE),)
 
 
 def _list_changes(

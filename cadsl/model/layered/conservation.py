@@ -28,7 +28,6 @@ from cadsl.model.expr import (
     Convolve,
     Count,
     Expr,
-    Let,
     Member,
     Param,
     Read,
@@ -38,6 +37,7 @@ from cadsl.model.expr import (
     apply,
     chain,
     rewrite,
+    strip_names,
     walk,
 )
 from cadsl.model.layered.cases import Case, Changes, list_cases
@@ -61,8 +61,7 @@ def is_conserved(automaton: Automaton, total: Expr) -> bool:
 
     E reads only the cell's own state and variable layers. Real totals are conserved up to rounding.
     """
-    while isinstance(total, Let):
-        total = total.body
+    total = strip_names(total)
     if not isinstance(total, Aggregate) or total.op not in ("total", "mean"):
         raise CadslError("what is conserved is a `population`, a `density`, a `total` or a `mean`")
     builder = Builder(automaton)

@@ -7,6 +7,7 @@ from functools import partial
 from cadsl.model.automaton import ALLOCATED, SWEEPS, Automaton
 from cadsl.model.core.evaluate import ROUNDINGS
 from cadsl.model.core.reduction import find_index, fold, test_all, test_any
+from cadsl.model.errors import CadslError
 from cadsl.model.expr import AXES, FALSE, TIME, TRUE, Const, Draw, Expr, apply, chain, walk
 from cadsl.model.grid import Grid
 from cadsl.model.layered.cases import Case, Changes, list_cases
@@ -73,9 +74,11 @@ class _Phase:
         for number in numbers:
             is_chosen = apply("==", builder.read(ALLOCATION), number) if len(numbers) > 1 else TRUE
             for clause in automaton.rules[number].clauses:
-                self.cases += _restrict(
-                    self._draw(list_cases(clause, builder, self.is_block)), is_chosen
-                )
+                try:
+                    cases = list_cases(clause, builder, self.is_block)
+                except CadslError as error:  # A sweep spells out more than the verifier did.
+                    raise error.at(clause.location) from None
+                self.cases += _restrict(self._draw(cases), is_chosen)
         self.cases = [
             replace(case, options=()) if _comes_home(case.place, automaton.grid) else case
             for case in self.cases

@@ -112,9 +112,6 @@ def _verify_case(case: Case, unmatched: Expr, builder: Builder) -> None:
 
 def _verify_defined(guard: Expr, parts: Sequence[Expr], unmatched: Expr, builder: Builder) -> None:
     check_axes([guard, *parts], builder.dims)
-    for node in walk([guard, *parts]):
-        if isinstance(node, Coordinate) and node.axis in "xyz"[builder.dims :]:
-            raise CadslError(f"a {builder.dims}-D grid has no `{node.axis}`")
     for message, fault in list_undefined(guard, parts, whole_only=True):
         if fault is not FALSE and not is_impossible(test_all([unmatched, fault]), builder.states):
             raise CadslError(message)

@@ -46,7 +46,7 @@ def draw_card(
     for news, chance in options:
         shape = pad_shape((2,) * patches.dims) if is_block else (1, 1, 1)
         lines = draw_lattice(np.reshape([patches.states.index(new) for new in news], shape), marks)
-        after += lines if is_certain else [[*lines[0], Segment(_format_percent(chance), DIM)]]
+        after += lines if is_certain else [[*lines[0], Segment(format_percent(chance), DIM)]]
     arrow: list[Line] = [[Segment("->" if console.options.ascii_only else "→", DIM)]]
     after = after or [[Segment("stays", DIM)]]
     return place_beside(
@@ -71,5 +71,6 @@ def _centre_vertically(lines: list[Line], other: list[Line]) -> list[Line]:
     return [*[[]] * ((len(other) - len(lines)) // 2), *lines]
 
 
-def _format_percent(chance: float) -> str:
-    return f"{100 * min(chance, 1):.3g}%"
+def format_percent(chance: float) -> str:
+    """A probability, cut off as a run cuts it off."""
+    return f"{100 * min(max(0, chance), 1):.3g}%"

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import groupby
 
 import numpy as np
 
+from cadsl.model.core.reduction import find_ranges
 from cadsl.model.diagram import Diagram
 from cadsl.model.expr import SELF, Cell, Const, Expr, State, Sum, Table
 from cadsl.model.rule import Block, Chance, Clause, Rule
@@ -129,8 +129,6 @@ def _format_test(subject: Expr, values: Sequence[int], wording: Wording) -> str:
     if isinstance(subject, Cell) and wording.states.names:
         items = [wording.states.name(value) for value in values]
     else:
-        runs = groupby(enumerate(values), lambda pair: pair[1] - pair[0])
-        spans = [[value for _, value in run] for _, run in runs]
-        items = [f"{span[0]}..{span[-1]}" if span[1:] else str(span[0]) for span in spans]
+        items = [f"{a}..{b}" if a < b else str(a) for a, b in find_ranges(values)]
     listed = ", ".join(items if len(items) <= 12 else [*items[:11], "…"])
     return f"{wording.expr(subject)} {'in' if values[1:] else '=='} {listed}"

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cadsl.model.core.listed import PLANES
-from cadsl.model.expr import SELF, Cell, Expr, Let, Match, walk
+from cadsl.model.expr import SELF, Cell, Expr, Let, Match, strip_names, walk
 from cadsl.model.neighborhood import Offset
 from cadsl.model.rule import Rule
 from cadsl.render.document import highlight_code
@@ -82,15 +82,15 @@ class Firing:
                 self.wording.is_hexagonal,
             )
             yield make_printable([*draw_card(self.patch, 0, outcomes, console, is_hexagonal), []])
-        yield self._conditions()
+        yield self._tabulate_conditions()
         yield Text()
-        yield self._clauses()
+        yield self._tabulate_clauses()
         if remark := explain_update(self.visit, self.wording):
             yield Text(f"\n{remark}")
         label = format_outcome(self.visit.result, self.patch.states, console)
         yield Text.assemble("\nResult: ", label)
 
-    def _conditions(self) -> Table:
+    def _tabulate_conditions(self) -> Table:
         nodes = walk(self.rule.expressions())
         cells = [node for node in nodes if isinstance(node, Cell)]
         found = dict.fromkeys([SELF, *find_conditions(self.rule.clauses), *cells])
@@ -100,21 +100,20 @@ class Firing:
             meaning = self.wording.expr(expr.body) if isinstance(expr, Let) else ""
             name = highlight_code(self.wording.expr(expr))
             table.add_row(
-                "", name, "=", Text(self._value(expr, values), "bold"), Text(meaning, "dim")
+                "", name, "=", Text(self._format_value(expr, values), "bold"), Text(meaning, "dim")
             )
         return table
 
-    def _value(self, expr: Expr, values: np.ndarray) -> str:
+    def _format_value(self, expr: Expr, values: np.ndarray) -> str:
         value = values[0].item()
-        while isinstance(expr, Let):
-            expr = expr.body
+        expr = strip_names(expr)
         if isinstance(expr, Match):
             return "true" if value else "false"
         if isinstance(expr, Cell):
             return self.patch.states.name(value)
         return f"{value:.6g}" if isinstance(value, float) else str(value)
 
-    def _clauses(self) -> Table:
+    def _tabulate_clauses(self) -> Table:
         """The clause that fired, after the last few of those that were tried and did not."""
         table, first = Table.grid(padding=(0, 2)), max(0, self.clause - _MOST_CLAUSES)
         table.add_column(no_wrap=True)

@@ -16,6 +16,7 @@ from cadsl.model.neighborhood import Offset
 from cadsl.model.rule import Chance, Clause, Rule
 from cadsl.render.document import highlight_code
 from cadsl.render.palette import GREEN
+from cadsl.render.rules.cards import format_percent
 from cadsl.render.rules.firing import RuleVisit, explain_update
 from cadsl.render.rules.tree import Branch, format_outcome
 from cadsl.render.rules.wording import Wording, find_reachable_clauses
@@ -131,8 +132,7 @@ class LayeredFiring:
         if clause.partner:
             parts.append(f"towards ({', '.join(map(str, place[: self.wording.dims]))})")
         if isinstance(clause.outcome, Chance) and not draws_numbers([*clause.expressions()]):
-            shares = (f"{100 * min(max(0, chance), 1):.3g}%" for chance in chances)
-            parts.append(f"with a chance of {', '.join(shares)}")
+            parts.append(f"with a chance of {', '.join(map(format_percent, chances))}")
         return " ".join(parts)
 
     def _list_remarks(self) -> list[str]:

@@ -32,18 +32,18 @@ class NeighborhoodPicture:
     dims: int
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        picture = self._picture(console, options)
+        picture = self._draw(console, options)
         yield picture if isinstance(picture, FramePicture) else make_printable(picture)
 
     def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
-        picture = self._picture(console, options)
+        picture = self._draw(console, options)
         if isinstance(picture, FramePicture):
             return Measurement.get(console, options, picture)
         width = measure_width(picture)
         return Measurement(width, width)
 
-    def _picture(self, console: Console, options: ConsoleOptions) -> list[Line] | FramePicture:
-        weights = self._weights()
+    def _draw(self, console: Console, options: ConsoleOptions) -> list[Line] | FramePicture:
+        weights = self._lay_out_weights()
         if max(weights.shape[1:]) <= _MOST_ROWS:
             lines = _mark(weights, is_plain(console), self.neighborhood.shape == "hex")
             if measure_width(lines) <= options.max_width:
@@ -53,7 +53,7 @@ class NeighborhoodPicture:
             return FramePicture(shading.shade(weights), shading)
         return FramePicture((weights != 0).astype(np.uint8), _MEMBERSHIP)
 
-    def _weights(self) -> np.ndarray:
+    def _lay_out_weights(self) -> np.ndarray:
         """The weight of each cell of a box `[z, y, x]` around the centre."""
         reach = self.neighborhood.reach
         rx, ry, rz = (max(reach[axis], int(axis < min(self.dims, 2))) for axis in range(3))

@@ -29,7 +29,7 @@ def draw_overview(wording: Wording) -> Iterator[RenderableType]:
     if automaton.layers:
         yield Heading("Layers")
         yield draw_layers(automaton.layers, wording)
-    for name, cells in list(_draw_neighborhoods(automaton).items())[:_MOST_NEIGHBORHOODS]:
+    for name, cells in list(_name_neighborhoods(automaton).items())[:_MOST_NEIGHBORHOODS]:
         yield Heading(f"{name}: {cells.size:,} {'cell' if cells.size == 1 else 'cells'}")
         yield draw_neighborhood(cells, wording.dims)
     for rule in automaton.rules[:_MOST_RULES]:
@@ -46,7 +46,7 @@ def draw_overview(wording: Wording) -> Iterator[RenderableType]:
         yield Text(f"… and {len(automaton.rules) - _MOST_RULES} more rules", "dim")
 
 
-def _draw_neighborhoods(automaton: Automaton) -> dict[str, Neighborhood]:
+def _name_neighborhoods(automaton: Automaton) -> dict[str, Neighborhood]:
     """Under a title, each neighborhood that the rules count or sum, and the cells read singly."""
     counted: dict[Neighborhood, None] = {}
     singles: set[Offset] = set()

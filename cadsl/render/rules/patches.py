@@ -8,10 +8,10 @@ import numpy as np
 
 from cadsl.model.core.listed import PLANES, decode_cells, encode_cells, evaluate_listed
 from cadsl.model.core.reduction import expand_counts, to_core
-from cadsl.model.expr import SELF, TRUE, Cell, Count, Expr, Plane, Total, walk
+from cadsl.model.expr import SELF, TRUE, Cell, Count, Expr, Joint, Plane, Total, walk
 from cadsl.model.neighborhood import CENTRE, Neighborhood
 from cadsl.model.program import lower_core_clauses
-from cadsl.model.rule import Block, Chance, Rule, list_block_cells
+from cadsl.model.rule import Rule, list_block_cells
 from cadsl.model.states import States
 
 UNREAD = -1
@@ -121,10 +121,5 @@ def _list_outcomes(rule: Rule, number: int, dims: int) -> list[tuple[tuple[Expr,
     """The outcomes of a clause, or of none matching, as new values with a probability."""
     if number == len(rule.clauses):
         return [(tuple(map(Cell, list_block_cells(dims))) if rule.is_block else (SELF,), TRUE)]
-    match outcome := rule.clauses[number].outcome:
-        case Chance(options):
-            return [((new,), chance) for new, chance in options]
-        case Block(cells):
-            return [(cells, TRUE)]
-        case _:
-            return [((outcome,), TRUE)]
+    options = rule.clauses[number].options
+    return [(new.cells if isinstance(new, Joint) else (new,), chance) for new, chance in options]

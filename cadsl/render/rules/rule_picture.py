@@ -39,7 +39,7 @@ class RulePicture:
         if (2 * reach + 1) ** max(dims - 1, 1) > WIDEST:
             yield Text(f"A neighborhood of radius {reach} is too wide to draw cell by cell.", "dim")
             return
-        patches, captions, remark = self._chosen()
+        patches, captions, remark = self._choose_patches()
         outcomes, is_hexagonal = patches.list_outcomes(self.rule), self.wording.is_hexagonal
         cards = [
             with_caption(
@@ -51,7 +51,7 @@ class RulePicture:
             yield make_printable([*row, []])
         yield Text(remark, "dim")
 
-    def _chosen(self) -> tuple[PatchBatch, list[list[str]], str]:
+    def _choose_patches(self) -> tuple[PatchBatch, list[list[str]], str]:
         """The patches to draw, the captions of each, and what they are."""
         states, dims = self.wording.states, self.wording.dims
         sites = ReadCells.of(self.rule, states, dims)
@@ -65,8 +65,8 @@ class RulePicture:
         patches = PatchBatch(
             sites, _draw_random_cells(trials, len(sites), len(states)), states, dims
         )
-        counts = self._counts(patches)
-        rows, remark = self._representatives(patches, counts)
+        counts = self._list_counts(patches)
+        rows, remark = self._pick_examples(patches, counts)
         captions = [[f"{name} = {n}" for name, n in counts[row]] for row in rows]
         return patches.select(rows), captions, remark
 
@@ -80,7 +80,7 @@ class RulePicture:
             and len(name := self.wording.expr(condition)) <= _LONGEST_CAPTION
         }
 
-    def _counts(self, patches: PatchBatch) -> list[tuple[tuple[str, int], ...]]:
+    def _list_counts(self, patches: PatchBatch) -> list[tuple[tuple[str, int], ...]]:
         """For each patch, the counts and sums that matter in its state, by name and value."""
         names = self._count_names
         relevant = {
@@ -96,7 +96,7 @@ class RulePicture:
             for row, state in enumerate(own)
         ]
 
-    def _representatives(self, patches: PatchBatch, counts: list[tuple]) -> tuple[np.ndarray, str]:
+    def _pick_examples(self, patches: PatchBatch, counts: list[tuple]) -> tuple[np.ndarray, str]:
         own = patches.evaluate([SELF])[0].tolist()
         fired, options = patches.find_clauses(self.rule).tolist(), patches.list_outcomes(self.rule)
         most = min(_MOST_CARDS, max(4, _MOST_DRAWN_CELLS // len(patches.sites)))

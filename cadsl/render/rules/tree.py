@@ -36,26 +36,26 @@ class TreePicture:
     states: States
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        yield self._tree(console)
+        yield self._build_tree(console)
 
     def __rich_measure__(self, console: Console, options: ConsoleOptions) -> Measurement:
-        return Measurement.get(console, options, self._tree(console))
+        return Measurement.get(console, options, self._build_tree(console))
 
-    def _tree(self, console: Console) -> Tree:
-        tree = Tree(self._label(self.root, console), guide_style="dim")
+    def _build_tree(self, console: Console) -> Tree:
+        tree = Tree(self._make_label(self.root, console), guide_style="dim")
         queue, room = [(self.root, tree)], MOST_BRANCHES
         for branch, node in queue:
             shown = branch.children[:room]
             room -= len(shown)
-            queue += [(child, node.add(self._label(child, console))) for child in shown]
+            queue += [(child, node.add(self._make_label(child, console))) for child in shown]
             if hidden := len(branch.children) - len(shown):
                 if shown:
                     node.add(Text(f"… {hidden:,} more", "dim"))
                 else:
-                    node.label = Text.assemble(self._label(branch, console), (" …", "dim"))
+                    node.label = Text.assemble(self._make_label(branch, console), (" …", "dim"))
         return tree
 
-    def _label(self, branch: Branch, console: Console) -> Text:
+    def _make_label(self, branch: Branch, console: Console) -> Text:
         label = Text(branch.test)
         if branch.outcome is not None:
             label.append(" → " if branch.test else "", "dim")

@@ -121,15 +121,15 @@ class _Player:
             legend.append(list(text[:columns].render(self.view.console)))
         # The last row is left for the prompt that follows the run; until then the keys have it.
         picture, notes = self.camera.shoot(scene, max(1, rows - 2 - len(legend)), columns)
-        lines = [*picture, *legend, self._status(population, notes, columns)]
-        keys = [self._keys(len(scene.cells) > 1, columns)] if screen.has_keys else []
+        lines = [*picture, *legend, self._format_status(population, notes, columns)]
+        keys = [self._list_keys(len(scene.cells) > 1, columns)] if screen.has_keys else []
         screen.paint([*lines, *keys][:rows])
         self.last_lines = lines
 
-    def _status(self, population: str, notes: list[str], columns: int) -> Line:
+    def _format_status(self, population: str, notes: list[str], columns: int) -> Line:
         """The fullest wording that fits."""
         step, title = self.run.step, self.view.title
-        asides = [*notes, *self._pace()]
+        asides = [*notes, *self._describe_pace()]
         full = "   ".join([f"step {step:,} of {self.view.end:,}", population, *asides])
         if title and cell_len(f"{title}   {full}") <= columns:
             return [Segment(title, BOLD), Segment(f"   {full}")]
@@ -138,7 +138,7 @@ class _Player:
         fitting = (text for text in (full, brief) if len(text) <= columns)
         return [Segment(next(fitting, terse[:columns]))]
 
-    def _pace(self) -> list[str]:
+    def _describe_pace(self) -> list[str]:
         """A word on the speed, unless it is the usual."""
         if self.paused:
             return ["paused"]
@@ -146,7 +146,7 @@ class _Player:
             return [f"speed 1/{self.slowness}"]
         return [f"speed ×{self.stride:,}"] if self.stride > 1 else []
 
-    def _keys(self, has_slices: bool, columns: int) -> Line:
+    def _list_keys(self, has_slices: bool, columns: int) -> Line:
         """As many of the keys as fit, the most needed first."""
         keys = [("q", "quit"), ("space", "pause"), ("n", "step")]
         keys += [("l", "layer")] * (len(self.shadings) > 1)

@@ -22,7 +22,7 @@ DEFAULT = ""
 def read_region(tree: Syntax | None, reader: OperandReader) -> Neighborhood:
     """A shape, a name, a list of offsets or a picture of weights; for None, the default."""
     if tree is None:
-        return reader.scope.neighborhoods.get(DEFAULT) or reader.scope.usual_neighborhood()
+        return reader.scope.neighborhoods.get(DEFAULT) or reader.scope.make_default_neighborhood()
     with reader.source.blaming(tree):
         if tree.data == "shape":
             return _read_shape(tree, reader)

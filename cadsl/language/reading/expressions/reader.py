@@ -76,21 +76,21 @@ class Expressions:
     def guard(self, tree: Syntax) -> Expr:
         """The condition after `when`."""
         guard = self.whole(tree)
-        return guard if guard in (FALSE, TRUE) else self._tested(tree, guard)
+        return guard if guard in (FALSE, TRUE) else self._check_condition(tree, guard)
 
     def number(self, tree: Syntax) -> int | float:
         """A constant. It is an `int` if it comes out whole and no real number takes part."""
         meanings = self.read_in_rule(tree)
-        real = self._constant(meanings.chance, tree)
+        real = self._compute_constant(meanings.chance, tree)
         if isinstance(real, float) and not math.isfinite(real):
             raise self.source.error(tree, f"this comes to {real}, which is no number")
         if meanings.has_reals or real != int(real):
             return real
-        return int(self._constant(meanings.whole, tree))
+        return int(self._compute_constant(meanings.whole, tree))
 
     def integer(self, tree: Syntax) -> int:
         """A constant whole number."""
-        value = self._constant(self.whole(tree), tree)
+        value = self._compute_constant(self.whole(tree), tree)
         if isinstance(value, float) and not value.is_integer():
             if self.meanings(tree).has_quotient:
                 raise self.source.error(tree, describe_quotient("this"))
@@ -126,7 +126,7 @@ class Expressions:
         """Refuse an unknown name in words that suit a place where a state belongs."""
         if tree.data == "name":
             self.settle(tree.children[0])
-            self._named(tree, kind="state")
+            self._look_up(tree, kind="state")
 
     def state(self, tree: Syntax) -> int:
         """The value of a state, or the outside value."""
@@ -190,7 +190,7 @@ class Expressions:
             if definition.data == "function":
                 self.scope.settle(token, self._make_function(definition))
             elif definition.data == "param":
-                self.scope.settle(token, Param(token.value, self._param_value(token, body)))
+                self.scope.settle(token, Param(token.value, self._read_param(token, body)))
             else:
                 self.scope.settle(token, Let(token.value, self.written(body)))
 
@@ -225,23 +225,25 @@ class Expressions:
         self._depth += 1
         try:
             limits.NESTING.check(self._depth)
-            return self._node(tree)
+            return self._read_node(tree)
         except CadslError as error:
             raise error.at(self.source.locate(tree)) from None
         finally:
             self._depth -= 1
 
-    def _node(self, tree: Syntax) -> Expr:
+    def _read_node(self, tree: Syntax) -> Expr:
         kind, parts = tree.data, tree.children
         if kind in _MISPLACED:
             raise CadslError(_MISPLACED[kind])
         if kind in _CHAINS:
-            return chain(_CHAINS[kind], [self._tested(part, self.written(part)) for part in parts])
+            return chain(
+                _CHAINS[kind], [self._check_condition(part, self.written(part)) for part in parts]
+            )
         match kind:
             case "number":
                 return Const(read_literal(parts[0]))
             case "name":
-                return self._named(tree)
+                return self._look_up(tree)
             case "call":
                 return read_call(tree, self)
             case "count":
@@ -253,16 +255,16 @@ class Expressions:
             case "picture":
                 return read_test(tree, self)
             case "inside":
-                return self._member(parts[0], parts[1:])
+                return self._read_member(parts[0], parts[1:])
             case "not_inside":
-                return apply("not", self._member(parts[0], parts[1:]))
+                return apply("not", self._read_member(parts[0], parts[1:]))
         operands = [self.written(part) for part in parts if isinstance(part, Syntax)]
         _refuse_slips(tree, operands)
         return read_operation(
             kind, operands, [part.value for part in parts if isinstance(part, Token)]
         )
 
-    def _tested(self, tree: Syntax, condition: Expr) -> Expr:
+    def _check_condition(self, tree: Syntax, condition: Expr) -> Expr:
         """A condition, refused if it is a mere value that would always count as true."""
         meanings = self.scope.arithmetic.interpret(condition)
         if meanings.has_quotient:
@@ -276,7 +278,7 @@ class Expressions:
             raise self.source.error(tree, message + forms)
         return condition
 
-    def _member(self, value: Syntax, items: list[Syntax]) -> Expr:
+    def _read_member(self, value: Syntax, items: list[Syntax]) -> Expr:
         ranges = []
         for item in list_items(items):
             if [getattr(part, "data", part) for part in item.children] == ["number", "-", "number"]:
@@ -289,7 +291,7 @@ class Expressions:
             ranges.append((ends[0], ends[-1]))
         return Member(self.written(value), tuple(ranges))
 
-    def _named(self, tree: Syntax, kind: str = "name") -> Expr:
+    def _look_up(self, tree: Syntax, kind: str = "name") -> Expr:
         (name,) = tree.children
         meaning = self.scope.names.get(name, BUILT_IN.get(name))
         if isinstance(meaning, Expr):
@@ -300,7 +302,7 @@ class Expressions:
             raise self.source.error(tree, f"`{name}` is a function; write `{name}(…)`")
         raise self.scope.unknown(name, kind)
 
-    def _constant(self, expr: Expr, tree: Syntax) -> int | float:
+    def _compute_constant(self, expr: Expr, tree: Syntax) -> int | float:
         known = self.scope.constants
         if expr not in known:
             with self.source.blaming(tree):
@@ -310,7 +312,7 @@ class Expressions:
             raise self.source.error(tree, "a constant belongs here, but this varies")
         return value.value
 
-    def _param_value(self, name: Token, body: Syntax) -> int | float:
+    def _read_param(self, name: Token, body: Syntax) -> int | float:
         """The value that `--set` gives, or else the spec's. A real param stays real.
 
         A whole one takes 2.0 as 2, which computes the same and can also serve as a state.

@@ -43,7 +43,7 @@ _GUESSES = {
 }
 
 
-def usual_neighborhood(dims: int, has_blocks: bool) -> Neighborhood:
+def make_default_neighborhood(dims: int, has_blocks: bool) -> Neighborhood:
     """What `count` and `sum` read where a spec does not say: the block, or Moore's cells."""
     return Neighborhood.of(list_block_cells(dims)) if has_blocks else Neighborhood("box", dims, 1)
 
@@ -79,9 +79,9 @@ class Scope:
     per_cell: dict[Expr, bool] = field(default_factory=dict)
     spent: Counter[str] = field(default_factory=Counter)
 
-    def usual_neighborhood(self) -> Neighborhood:
+    def make_default_neighborhood(self) -> Neighborhood:
         """The default where a spec declares none."""
-        return usual_neighborhood(self.dims, self.has_blocks)
+        return make_default_neighborhood(self.dims, self.has_blocks)
 
     def spend_on_neighbors(self, cells: int) -> None:
         """Count listed offsets against one limit for the whole spec: ranges make them cheap."""
@@ -127,25 +127,25 @@ class Scope:
 
     def unsettled(self, name: str) -> Iterator[Syntax]:
         """The definitions that `name` still waits for, each after those it uses, its own last."""
-        path = {name: self._uses(name)}
+        path = {name: self._list_own_uses(name)}
         while path:
             current = next(reversed(path))
             used = next((n for n in path[current] if isinstance(self.names.get(n), Syntax)), None)
             if used is None:
                 path.popitem()
-                yield self._definition(current)
+                yield self._get_definition(current)
             elif used in path:
                 raise self.source.error(used, f"{quote(used)} is defined in terms of itself")
             else:
-                path[used.value] = self._uses(used)
+                path[used.value] = self._list_own_uses(used)
 
-    def _definition(self, name: str) -> Syntax:
+    def _get_definition(self, name: str) -> Syntax:
         definition = self.names[name]
         assert isinstance(definition, Syntax)
         return definition
 
-    def _uses(self, name: str) -> Iterator[Token]:
-        definition = self._definition(name)
+    def _list_own_uses(self, name: str) -> Iterator[Token]:
+        definition = self._get_definition(name)
         arguments = definition.children[1:-1]
         return (use for use in self.list_uses(definition) if use not in arguments)
 

@@ -9,7 +9,7 @@ from cadsl.language.reading.expressions.reader import Expressions
 from cadsl.language.syntax.common_mistakes import CLAUSE
 from cadsl.language.syntax.source import Syntax
 from cadsl.model.errors import CadslError, suggest_spelling
-from cadsl.model.expr import OTHER, SELF, Cell, Const, Expr, Joint, Let, Param, State
+from cadsl.model.expr import OTHER, SELF, Cell, Const, Expr, Joint, Param, State, strip_names
 from cadsl.model.rule import Assignment, Block, Chance, Outcome, Partner, list_block_cells
 
 SWAP = Joint((OTHER, SELF))
@@ -26,8 +26,7 @@ def has_block_outcome(results: Syntax) -> bool:
 
 def _is_sole_state(outcome: Expr, states: tuple[int, ...] | None) -> bool:
     """Whether an outcome is the one state in a list, by name or by number."""
-    while isinstance(outcome, Let):
-        outcome = outcome.body
+    outcome = strip_names(outcome)
     return isinstance(outcome, State | Const | Param) and states == (outcome.value,)
 
 
