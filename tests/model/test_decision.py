@@ -3,7 +3,7 @@ import pytest
 
 from cadsl.engine.neighbors import compute_total_over, evaluate_over
 from cadsl.engine.planes import make_phase_plane
-from cadsl.model.core.reduction import decision
+from cadsl.model.core import decision
 from cadsl.model.program import lower
 from tests.random_rules import FAMILIES, random_automaton, random_world
 
