@@ -35,12 +35,7 @@ def analyze(
     backend: options.BackendOption = "auto",
     output: Annotated[
         list[Path] | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="A .csv with a row for each step, or a .png, .svg or .pdf of curves; may repeat.",
-        ),
+        options.declare_outputs("A .csv of each step, or a .png, .svg or .pdf of curves"),
     ] = None,
     json: options.JsonOption = False,
     **shared: Any,

@@ -26,6 +26,11 @@ SkipOption = Annotated[int, Option(metavar="N", help="Leave out the first N fram
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 
 
+def declare_outputs(kinds: str) -> Any:
+    """The option `-o` of a command that writes several files, of these kinds."""
+    return Option("--output", "-o", metavar="FILE", help=f"{kinds}; may repeat.")
+
+
 def _declare(kind: Any, metavar: str, text: str, *flags: str, **checks: Any) -> Any:
     return Annotated[kind | None, Option(*flags, metavar=metavar, help=text, **checks)]
 

@@ -51,12 +51,8 @@ def run(
     resume: Annotated[Path | None, Option(metavar="FILE", help="Go on from a saved state.")] = None,
     output: Annotated[
         list[Path] | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Write .npy, .npz, .csv, .txt, .tif, .rle, .mc, .png, .gif, .mp4 or .webm, "
-            "and draw nothing; may repeat.",
+        options.declare_outputs(
+            "Write .npy, .npz, .csv, .txt, .tif, .rle, .mc, .png, .gif, .mp4 or .webm"
         ),
     ] = None,
     scale: Annotated[

@@ -32,12 +32,7 @@ def sweep(
     ] = None,
     output: Annotated[
         list[Path] | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="A .zarr store, a .csv of measures, or a .png, .svg or .pdf plot; may repeat.",
-        ),
+        options.declare_outputs("A .zarr store, a .csv of measures, or a .png, .svg or .pdf plot"),
     ] = None,
     measure: Annotated[
         list[str] | None,

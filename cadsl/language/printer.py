@@ -19,7 +19,6 @@ from cadsl.language.printing.statements import (
     format_states,
     format_task,
 )
-from cadsl.language.reading.expressions.neighborhoods import DEFAULT
 from cadsl.model.automaton import Automaton
 from cadsl.model.expr import Expr
 from cadsl.model.rule import Clause
@@ -87,7 +86,7 @@ def _list_paragraphs(*groups: Iterable[str]) -> str:
 
 
 def _print_default_neighborhood(automaton: Automaton, phrases: Phrases) -> Iterator[str]:
-    if default := dict(automaton.neighborhoods).get(DEFAULT):
+    if default := automaton.default_neighborhood:
         yield f"neighborhood {format_neighborhood(default, phrases.dims)}"
 
 

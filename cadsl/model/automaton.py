@@ -104,6 +104,16 @@ class Automaton:
         return next((rule.layered_feature for rule in self.rules if rule.layered_feature), None)
 
     @property
+    def first_rule(self) -> Rule:
+        """The rule that a step begins with, where it has no allocation."""
+        return self.rules[self.phases[0] if self.phases else 0]
+
+    @property
+    def default_neighborhood(self) -> Neighborhood | None:
+        """The one that is declared for `count` and `sum`, if any is."""
+        return dict(self.neighborhoods).get("")
+
+    @property
     def variable_layers(self) -> list[Layer]:
         """The layers that rules may change."""
         return [layer for layer in self.layers if not layer.is_given]

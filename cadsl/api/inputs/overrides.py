@@ -138,7 +138,7 @@ def _read_for(setup: Setup, text: str, dims: int | None) -> ImportedRule:
         return imported
     if setup.bare_rule is not None or not old.rules:
         return read_rule(text, dims=dims, folders=setup.folders)
-    around = dict(old.neighborhoods).get("")
+    around = old.default_neighborhood
     return read_rule(
         text, states=len(old.states), dims=old.grid.dims, neighborhood=around, folders=setup.folders
     )

@@ -148,7 +148,7 @@ def _with_only_rule(setup: Setup, text: str) -> Setup:
 
 def _with_rule(number: int, setup: Setup, text: str) -> Setup:
     old = setup.spec.automaton
-    states, dims, around = old.states, old.grid.dims, dict(old.neighborhoods).get("")
+    states, dims, around = old.states, old.grid.dims, old.default_neighborhood
     new = read_rule(text, states=len(states), dims=dims, neighborhood=around, folders=setup.folders)
     rules = list(old.rules)
     rules[number] = replace(new.fitted(states, dims), name=rules[number].name)

@@ -17,7 +17,6 @@ from cadsl.model.core.decision import decide_by_cell
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import CadslError
 from cadsl.model.program import Transition, lower
-from cadsl.model.rule import Rule
 from cadsl.model.verify import is_same_rule
 
 _TAKEN = re.compile(
@@ -82,7 +81,7 @@ def describe_pattern_rule(automaton: Automaton, stem: str) -> PatternRule:
             "RLE cannot name these edges: Golly has the torus, dead edges and the infinite plane. "
             "Choose one of those with --boundary, or write .npy"
         )
-    rule = _get_first_rule(automaton)
+    rule = automaton.first_rule
     for prefix in ("", LITERAL):
         if rule.golly_name and _is_read_from(prefix + rule.golly_name + suffix, automaton):
             return PatternRule(prefix + rule.golly_name + suffix)
@@ -110,7 +109,7 @@ def _is_read_from(header: str, automaton: Automaton) -> bool:
 def _find_string(automaton: Automaton) -> str | None:
     if _find_what_golly_lacks(automaton):
         return None
-    rule = _get_first_rule(automaton)
+    rule = automaton.first_rule
     notation = (rule.notation or "").strip('"')
     if re.search("(?i),N[G@W]", notation):  # The plainest name may have thousands of digits.
         return notation
@@ -119,7 +118,7 @@ def _find_string(automaton: Automaton) -> str | None:
 
 
 def _describe_string(automaton: Automaton, string: str, suffix: str) -> PatternRule:
-    grid, rule = automaton.grid, _get_first_rule(automaton)
+    grid, rule = automaton.grid, automaton.first_rule
     background = find_background(rule, automaton.states, grid.dims)
     is_torus = all(edge.kind == "periodic" for edge in grid.edges)
     reach = max(lower(automaton).reach)
@@ -145,7 +144,7 @@ def _is_another_rule(name: str, automaton: Automaton) -> bool:
         return False
     if (len(other.states), other.dims) != (len(states), dims):
         return True
-    return not is_same_rule(other.fitted(states, dims), _get_first_rule(automaton), states, dims)
+    return not is_same_rule(other.fitted(states, dims), automaton.first_rule, states, dims)
 
 
 def _is_taken(name: str) -> bool:
@@ -154,10 +153,6 @@ def _is_taken(name: str) -> bool:
         return bool(_TAKEN.fullmatch(name) or read_rule_string(name))
     except CadslError:
         return True
-
-
-def _get_first_rule(automaton: Automaton) -> Rule:
-    return automaton.rules[automaton.phases[0] if automaton.phases else 0]
 
 
 def _find_what_golly_lacks(automaton: Automaton) -> str | None:

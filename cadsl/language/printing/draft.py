@@ -72,7 +72,7 @@ def with_default_neighborhood(automaton: Automaton, expand: bool) -> Automaton:
     uses = Counter(
         n.neighborhood for n in nodes if isinstance(n, Count | Sum | Reduce) and n.neighborhood.size
     )
-    if not uses or DEFAULT in dict(automaton.neighborhoods):
+    if not uses or automaton.default_neighborhood:
         return automaton
     default = (DEFAULT, uses.most_common(1)[0][0])
     return replace(automaton, neighborhoods=(default, *automaton.neighborhoods))
@@ -98,7 +98,7 @@ def _restate_rules(spec: Spec, expand: bool, restater: Restater) -> list[tuple[R
 
 def _notation_holds(rule: Rule, automaton: Automaton) -> bool:
     """Whether a rule has a notation that means the same beside the default neighborhood."""
-    default = dict(automaton.neighborhoods).get(DEFAULT)
+    default = automaton.default_neighborhood
     if rule.notation is None or default is None:
         return rule.notation is not None
     states, dims = len(automaton.states), automaton.grid.dims

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from cadsl.formats.rules.imported import ImportedRule
 from cadsl.formats.text import quote
-from cadsl.language.reading.expressions.neighborhoods import DEFAULT
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Const, Expr, Param, Read, rewrite, walk
 from cadsl.model.layer import Layer
@@ -40,14 +39,12 @@ def export_rule(spec: Spec, path: Path) -> ImportedRule:
         or automaton.manners
     ):
         raise CadslError(f"{path.name} must have one rule, taken once in a step, to lend it")
-    rule = automaton.rules[automaton.phases[0] if automaton.phases else 0]
+    rule = automaton.first_rule
     clauses = tuple(clause.mapped(_fix_params) for clause in rule.clauses)
     update = replace(
         automaton.update, rate=automaton.update.rate and _fix_params(automaton.update.rate)
     )
-    around = dict(automaton.neighborhoods).get(DEFAULT) or Neighborhood(
-        "box", automaton.grid.dims, 1
-    )
+    around = automaton.default_neighborhood or Neighborhood("box", automaton.grid.dims, 1)
     return ImportedRule(
         replace(rule, clauses=clauses, notation=None),
         automaton.states,
