@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -9,10 +10,10 @@ from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.residuals import read_residuals
 from cadsl.discovery.checks.surprise import DAMNING, Tally, measure_dispersion, measure_surprise
 from cadsl.discovery.data.observations import Observations
-from cadsl.discovery.data.windows import tabulate
+from cadsl.discovery.data.windows import make_window, tabulate
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.remarks import Check, Remark, remark
-from cadsl.discovery.tables.cases import join_cases
+from cadsl.discovery.tables.cases import find_window, join_cases
 from cadsl.discovery.tables.contingency import encode_rows
 from cadsl.model.expr import SELF
 
@@ -27,6 +28,9 @@ _LAWLESS_SHARE = 0.3
 
 _COPIES = 4
 """How often the inferred frames are misread afresh."""
+
+_ECHO_DEVIATIONS, _ECHO_SPANS = 3.0, 2
+"""A faint echo in the first spans will do, since a false one costs only a search for noise."""
 
 
 def check_misreading(found: Explanation, budget: Budget) -> Iterator[Check]:
@@ -52,6 +56,27 @@ def misread(cells: np.ndarray, found: Explanation, rng: np.random.Generator) -> 
         here = cells == index
         read[here] = rng.choice(states, np.count_nonzero(here), p=chances / chances.sum())
     return read
+
+
+def has_echo(found: Explanation) -> bool:
+    """Whether a cell that goes against a stochastic rule makes its readers do so a step later.
+
+    A misread cell does, since it is both a wrong outcome and a wrong input. Chance does not.
+    """
+    window = find_window(
+        [*make_window(found.observations, 1), *found.window], found.observations.dims
+    )
+    sums = np.zeros((2, len(window)))
+    for residuals in islice(read_residuals(found), _ECHO_SPANS):
+        right = residuals.chances.max(axis=1)[residuals.rows]
+        excess, variance = np.zeros((2, *residuals.complete.shape))
+        excess[residuals.complete] = right - (residuals.outcomes == residuals.likeliest)
+        variance[residuals.complete] = right * (1 - right)
+        for column, cell in zip(sums.T, window, strict=True):
+            before = np.roll(excess[:, :-1], [-step for step in cell.offset], (-1, -2, -3))
+            column += np.vdot(before, excess[:, 1:]), np.vdot(before**2, variance[:, 1:])
+    excess, variance = np.column_stack([sums, sums.sum(axis=1)])
+    return bool((excess**2 >= _ECHO_DEVIATIONS**2 * variance).any())
 
 
 def _check_rates(found: Explanation) -> Iterator[Check]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 from cadsl.discovery.budget import Budget, OutOfTime
 from cadsl.discovery.checks.allocation import check_allocation
@@ -20,7 +21,9 @@ from cadsl.discovery.remarks import Check, Remark, remark
 
 Verdict = Literal["exact", "noisy", "stochastic", "approximate", "undecided", "no-rule"]
 
-CHECKS: tuple[Callable[[Explanation, Budget], Iterator[Check]], ...] = (
+Checker = Callable[[Explanation, Budget], Iterator[Check]]
+
+CHECKS: tuple[Checker, ...] = (
     check_changes,
     check_support,
     check_allocation,
@@ -39,6 +42,12 @@ _UNSETTLING = (
 
 _REFUTING = ("misread-case", "no-true-frames", "unlike-misreading")
 """The doubts that show inferred frames to be false, and with them the bits that they saved."""
+
+_PLAINLY_RANDOM, _LEAST_CONFLICTS = 0.1, 300
+"""With a smaller share of conflicts, or fewer, the checks could miss a rule for the exceptions."""
+
+_RESULTS = WeakKeyDictionary[Explanation, dict[Checker, list[Check]]]()
+"""Each explanation is checked once, though revisers ask before the judge does."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +92,28 @@ def judge(explanations: Sequence[Explanation], is_complete: bool, budget: Budget
     return first
 
 
+def is_plainly_random(found: Explanation | None) -> bool:
+    """Whether one stochastic rule on the frames as they stand leaves much to chance."""
+    if found is None or not found.is_random or found.clean or found.allocation:
+        return False
+    table = found.rules[0].table
+    return table.conflicts >= max(_LEAST_CONFLICTS, _PLAINLY_RANDOM * table.cases)
+
+
+def passes_for_chance(found: Explanation | None, budget: Budget) -> bool:
+    """Whether a plainly random rule passes every check, which leaves a search nothing to go on."""
+    if found is None or not is_plainly_random(found):
+        return False
+    return all(it.passed for check in CHECKS for it in _run_check(check, found, budget))
+
+
+def _run_check(check: Checker, found: Explanation, budget: Budget) -> list[Check]:
+    results = _RESULTS.setdefault(found, {})
+    if check not in results:
+        results[check] = list(check(found, budget))
+    return results[check]
+
+
 def _judge_one(found: Explanation, is_complete: bool, budget: Budget) -> Judgement:
     verdict, doubt = _classify(found, is_complete)
     if verdict == "no-rule":
@@ -92,7 +123,7 @@ def _judge_one(found: Explanation, is_complete: bool, budget: Budget) -> Judgeme
         if verdict != "undecided":
             judgement = judgement.add(doubt_variety(found, budget), doubt_chance(found))
             for check in CHECKS:
-                judgement = judgement.add(*check(found, budget))
+                judgement = judgement.add(*_run_check(check, found, budget))
     except OutOfTime:
         if judgement.verdict != "approximate":
             judgement = judgement.add(remark("unchecked"))

@@ -60,7 +60,8 @@ def fit_exactly(
         fitted, *others = write_finalists(scorer)
         found = fit_all_data(start.observations, fitted.table, fitted)
         if found is not None and found.fits:
-            return add_fit(start, replace(found, rivals=find_rivals(found, others, scorer)))
+            rivals = find_rivals(found, others, scorer) if found.is_convincing else ()
+            return add_fit(start, replace(found, rivals=rivals))
         if found is not None:  # a rule that does not look back was tried on the first step too
             view = replace(found.observations, from_start=PREVIOUS not in found.window)
         missed = find_cases_where(view, cases.window, fitted.find_errors, SAMPLE // 4, budget.rng)

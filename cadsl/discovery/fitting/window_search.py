@@ -32,6 +32,9 @@ _ROOMY_RADIUS = {1: 8, 2: 2, 3: 1}
 _FEW_CELLS = 4096
 """With fewer whole windows inside the frames, those that wrap round are needed as well."""
 
+_LEAST_CELLS = 32
+"""So few whole windows fit some wide rule or other, and none convincingly."""
+
 _GLANCE = 8_000
 """The cells that are read to see whether a scheme is ruled out."""
 
@@ -73,9 +76,11 @@ def _search_window(start: Start, radius: int, budget: Budget) -> Start:
     """Search the cases that assume least and then, if those fall short, the ones left out."""
     budget.announce(f"Searching within radius {radius}")
     given = start.observations
-    start = _search_view(start, given, radius, budget)
+    inner = _count_inner_cells(given, radius)
+    if radius == 1 or inner >= _LEAST_CELLS or None not in given.edges:
+        start = _search_view(start, given, radius, budget)
     is_crop = start.fit is not None and None in start.fit.observations.edges
-    if None in given.edges and (is_crop or _count_inner_cells(given, radius) < _FEW_CELLS):
+    if None in given.edges and (is_crop or inner < _FEW_CELLS):
         start = _search_view(start, given.wrap(), radius, budget)
     if start.fit and start.fit.skips_first_step:
         return _search_view(start, replace(start.fit.observations, from_start=True), radius, budget)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import inf
 
 from cadsl.discovery.budget import Budget
+from cadsl.discovery.checks.verdict import is_plainly_random
 from cadsl.discovery.data.faults import Fault
 from cadsl.discovery.data.observations import Observations, Recording
 from cadsl.discovery.explanation import Explanation, Start
@@ -49,7 +50,8 @@ def propose_last_resorts(
     """Observations with single errors blamed on the recording, since no reviser explains them."""
     if best and (hidden := hide_steady_pixels(best)):
         yield hidden
-    yield from _propose_timeline(starts, is_last_resort=True)
+    if not is_plainly_random(best):
+        yield from _propose_timeline(starts, is_last_resort=True)
 
 
 def _measure_share(start: Start) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cadsl.discovery.budget import Budget
+from cadsl.discovery.checks.verdict import passes_for_chance
 from cadsl.discovery.conditions.proposals import EVOLVING
 from cadsl.discovery.conditions.scoring import Scorer
 from cadsl.discovery.data.sampling import find_cases_where, sample_cases
@@ -13,6 +14,9 @@ from cadsl.discovery.fitting.single_rule import SAMPLE, fit_conditions, fit_exac
 from cadsl.discovery.fitting.window_search import choose_roomy_radius, make_room
 from cadsl.discovery.tables.cases import find_window, join_cases
 
+_LEAST_BITS = 200.0
+"""In less data, evolved conditions take too many bits for their rule to be convincing."""
+
 
 def applies(start: Start, best: Explanation | None) -> bool:
     """Where no rule fits and there is a slope to climb, under the schemes that are likely."""
@@ -20,6 +24,7 @@ def applies(start: Start, best: Explanation | None) -> bool:
     if observations.gap > 1 or observations.scheme.list_fixed_conditions(observations.dims):
         return False
     is_likely = start.is_favored and (start.rank == 0 or not observations.scheme.bits)
+    is_likely &= observations.census.baseline_bits > _LEAST_BITS
     return is_likely and start.has_signal and not (best and best.is_convincing)
 
 
@@ -28,7 +33,7 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
 
     Cases that the best rule so far leaves to chance get more than their share of the sample.
     """
-    if not budget.evaluations or budget.population != "seeded":
+    if not budget.evaluations or budget.population != "seeded" or passes_for_chance(best, budget):
         return
     start = replace(start, hints=start.list_hints(best), fit=None)
     radius = choose_roomy_radius(start, budget)

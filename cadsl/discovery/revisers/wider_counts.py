@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cache
 
 from cadsl.discovery.budget import Budget
+from cadsl.discovery.checks.verdict import passes_for_chance
 from cadsl.discovery.conditions.catalog import make_count
 from cadsl.discovery.conditions.scoring import Conditions
 from cadsl.discovery.data.crops import take_first_steps
@@ -39,6 +40,8 @@ def applies(start: Start, best: Explanation | None) -> bool:
 def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[Explanation]:
     """A shorter explanation by hill climbing from the rule's conditions, if there is one."""
     assert best is not None
+    if passes_for_chance(best, budget):
+        return
     part = take_first_steps(best.observations, _CELLS_WEIGHED, 2)
 
     @cache

@@ -1,5 +1,6 @@
 """Deterministic rules: clauses for a contingency table or, where much shorter, a look-up table."""
 
+from functools import lru_cache
 from math import inf, log2
 
 import numpy as np
@@ -39,10 +40,26 @@ _MOST_GUARD_TOKENS = 160
 """A longer guard is given up if a look-up table would do, since nobody would read it."""
 
 
+class _Decision:
+    """A table and a target for each row. Two are equal if the same clauses would be written."""
+
+    def __init__(self, table: ContingencyTable, targets: np.ndarray) -> None:
+        self.table, self.targets, cases = table, targets, table.examples
+        columns = (targets, *map(cases.evaluate, table.conditions))
+        values = np.array(np.broadcast_arrays(*columns), float).tobytes()
+        self._key = table.conditions, cases.states, cases.dims, values
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Decision) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+
 def write_deterministic_rule(table: ContingencyTable, targets: np.ndarray) -> FittedRule:
     """The shortest deterministic rule that gives each row of a table its target."""
     cases = table.examples
-    clauses, tokens = _write_shortest(table, targets)
+    clauses, tokens = _write_shortest(_Decision(table, targets))
     decision = min(
         TOKEN_BITS * tokens, count_entropy_bits(np.bincount(targets)) + log2(len(table) + 1)
     )
@@ -52,10 +69,13 @@ def write_deterministic_rule(table: ContingencyTable, targets: np.ndarray) -> Fi
     return FittedRule(build_tree(clauses), table, model, data, tokens=tokens)
 
 
-def _write_shortest(
-    table: ContingencyTable, targets: np.ndarray
-) -> tuple[tuple[Clause, ...], float]:
-    """Clauses, or a table where that is much shorter, and the length in tokens."""
+@lru_cache(maxsize=32)
+def _write_shortest(decision: _Decision) -> tuple[tuple[Clause, ...], float]:
+    """Clauses, or a table where that is much shorter, and the length in tokens.
+
+    Each wider window proposes the same few tables again, hence the cache.
+    """
+    table, targets = decision.table, decision.targets
     cases = table.examples
     inputs = find_table_inputs(table)
     as_table: float = _TABLE_TOKENS + find_table_size(inputs)

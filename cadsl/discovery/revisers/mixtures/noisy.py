@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from cadsl.discovery.budget import Budget
+from cadsl.discovery.checks.verdict import passes_for_chance
 from cadsl.discovery.conditions.catalog import list_usual_conditions
 from cadsl.discovery.data.crops import take_excerpt
 from cadsl.discovery.explanation import Explanation, Start
@@ -44,6 +45,8 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
     observations = start.observations.forget_edges()
     sites = next(iter(list_site_choices(observations)), None)
     if sites is None or sites.shape[:2] != (1, 1) or sites.depth < LEAST_DEPTH:
+        return
+    if passes_for_chance(best, budget):
         return
     budget.announce("Looking for mixed rules with chance or noise")
     hinted = build_case_spaces(start.list_hints(best), observations, budget)

@@ -11,6 +11,8 @@ from math import inf
 import numpy as np
 
 from cadsl.discovery.budget import Budget
+from cadsl.discovery.checks.misreading import has_echo
+from cadsl.discovery.checks.verdict import is_plainly_random
 from cadsl.discovery.conditions.catalog import list_usual_conditions
 from cadsl.discovery.conditions.proposals import run_proposers
 from cadsl.discovery.conditions.scoring import Conditions, Scorer
@@ -63,6 +65,8 @@ def applies(start: Start, best: Explanation | None) -> bool:
     if best and best.is_convincing:
         return start.leads_to(best)
     if not _can_tell_noise(observations):
+        return False
+    if best and is_plainly_random(best) and not observations.has_holes and not has_echo(best):
         return False
     is_simplest = not observations.scheme.bits
     return (start.has_signal and start.is_favored) or (observations.has_holes and is_simplest)
