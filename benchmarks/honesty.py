@@ -1,7 +1,7 @@
 """Whether verdicts can be trusted: `python -m benchmarks.honesty --sets 300 --seed 0`.
 
 Half of the data sets come from classes that discovery searches, and should get their true verdict
-with no needless doubt. The others come from outside, and should not be called laws.
+with no needless doubt. The others come from outside. Every law is put to a run from a new start.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -17,8 +18,12 @@ from benchmarks.discovery_families import FAMILIES
 from benchmarks.discovery_harness import markdown_table, random_frames
 from benchmarks.honesty_outside import GENERATORS
 from cadsl.api.discover import Discovery
+from cadsl.discovery.checks.verdict import Verdict
 
 Rng = np.random.Generator
+Recorder = Callable[[], np.ndarray]
+"""Gives runs `[s, t, *grid]` of one system, from new starts each time."""
+
 LAWS = ("exact", "noisy", "stochastic")
 
 _CONTRADICTED = 1.25
@@ -28,92 +33,142 @@ _OPEN_CASES = ("never showed", "little or nothing", "little evidence", "shows on
 """Words of the doubts that state what the data lacks, which are never needless."""
 
 
-def draw_exact(rng: Rng) -> np.ndarray:
-    """Runs of a rule from a random family."""
+class Outcome(NamedTuple):
+    """What became of one set. One inside `is_right` with its true verdict and no needless doubt."""
+
+    kind: str
+    found: Discovery
+    is_right: bool
+    is_contradicted: bool
+
+
+def draw_exact(rng: Rng) -> Recorder:
+    """A rule from a random family."""
     family = list(FAMILIES.values())[rng.integers(len(FAMILIES))]
     truth = cadsl.parse(family.draw(rng))
-    return truth.run(random_frames(truth, family.shape, family.samples, rng), family.steps)
+    return lambda: truth.run(random_frames(truth, family.shape, family.samples, rng), family.steps)
 
 
-def draw_noisy(rng: Rng) -> np.ndarray:
-    """Runs of an elementary rule, with 1% to 10% of cells misread."""
-    frames = cadsl.rule(f"wolfram {rng.integers(256)}").run(rng.integers(2, size=(6, 96)), 12)
-    return frames ^ (rng.random(frames.shape) < rng.uniform(0.01, 0.1))
+def draw_elementary(rng: Rng, schemes: tuple[str, ...] = ("synchronous",)) -> Recorder:
+    """An elementary rule under one of some update schemes."""
+    text = f"states 2\ngrid 1d\nrule r = wolfram {rng.integers(256)}\nupdate {rng.choice(schemes)}"
+    truth = cadsl.parse(text)
+    return lambda: truth.run(rng.integers(2, size=(6, 96)), 12, backend="reference")
 
 
-def draw_stochastic(rng: Rng, shape: tuple[int, ...], steps: int) -> np.ndarray:
-    """A run in which each count of the nearest neighbors has a chance of its own."""
+def draw_noisy(rng: Rng) -> Recorder:
+    """An elementary rule, with 1% to 10% of cells misread."""
+    record, rate = draw_elementary(rng), rng.uniform(0.01, 0.1)
+    return lambda: (frames := record()) ^ (rng.random(frames.shape) < rate)
+
+
+def draw_stochastic(rng: Rng, shape: tuple[int, ...], steps: int) -> Recorder:
+    """A rule in which each count of the nearest neighbors has a chance of its own."""
     chances = rng.uniform(0.03, 0.97, 2 * len(shape) + 1).round(2)
     clauses = (
         f"_ -> {{1: {p}, 0: {1 - p:.2f}}} when count(1) == {n}" for n, p in enumerate(chances)
     )
-    text = f"states 2\ngrid {len(shape)}d\nneighborhood von_neumann\nseed {rng.integers(1 << 30)}"
+    text = f"states 2\ngrid {len(shape)}d\nneighborhood von_neumann"
     truth = cadsl.parse(f"{text}\nrule r {{ {'; '.join(clauses)} }}")
-    return truth.run(rng.integers(2, size=shape), steps)
+    return lambda: truth.run(
+        rng.integers(2, size=(1, *shape)), steps, seed=rng.integers(1 << 30), backend="reference"
+    )
 
 
-INSIDE: list[tuple[str, Callable[[Rng], np.ndarray]]] = [
-    ("exact", draw_exact),
-    ("noisy", draw_noisy),
-    ("stochastic", partial(draw_stochastic, shape=(96,), steps=60)),
-    ("stochastic", partial(draw_stochastic, shape=(40, 40), steps=14)),
-]
+def spoil(runs: np.ndarray, rng: Rng) -> np.ndarray:
+    """Three runs joined into one, of which a frame is lost and another comes twice."""
+    frames = np.concatenate(runs[:3])
+    lost, repeated = rng.choice(len(frames), 2, replace=False)
+    times = np.ones(len(frames), int)
+    times[[lost, repeated]] = 0, 2
+    return frames.repeat(times, axis=0)
 
 
-def measure_bits(found: Discovery, frames: np.ndarray) -> float:
-    """The bits for each cell of a run under the forecasts from the frames before."""
-    values, costs = np.array(found.summary()["states"]), []
-    for step in range(1, len(frames) - 1):
-        chances = found.predict_proba(frames[step], frames[step - 1], step)
-        given = (chances * (frames[step + 1][..., None] == values)).sum(axis=-1)
-        costs.append(np.nanmean(-np.log2(np.maximum(given, 1e-6))))
-    return float(np.mean(costs))
+INSIDE: dict[str, tuple[str, Callable[[Rng], Recorder]]] = {
+    "exact families": ("exact", draw_exact),
+    "misread cells": ("noisy", draw_noisy),
+    "stochastic on a line": ("stochastic", partial(draw_stochastic, shape=(96,), steps=60)),
+    "stochastic in the plane": ("stochastic", partial(draw_stochastic, shape=(40, 40), steps=14)),
+    "update schemes": (
+        "exact",
+        partial(draw_elementary, schemes=("checkerboard", "second_order", "sequential")),
+    ),
+    "faulty recording": ("exact", draw_elementary),
+}
 
 
-def is_contradicted(found: Discovery, frames: np.ndarray, fresh: np.ndarray) -> bool:
-    """Whether a run from a new start goes against a law. A new state does."""
-    if not np.isin(fresh, frames).all():
+def measure_bits(found: Discovery, runs: np.ndarray) -> float:
+    """The bits for each cell of some runs under the forecasts from the frames before.
+
+    To a single rule only the parity of a step matters, so its steps are forecast in two batches.
+    """
+    steps, costs = runs.shape[1] - 1, []
+    period = 2 if found.summary()["rules"] == 1 else steps
+    for first in range(1, min(1 + period, steps)):
+        times = np.arange(first, steps, period)
+        before, now, after = (np.concatenate(runs[:, times + lag]) for lag in (-1, 0, 1))
+        chances = found.predict_proba(now, before, first)
+        given = (chances * (after[..., None] == found.states)).sum(axis=-1)
+        costs.append(-np.log2(np.maximum(given, 1e-6)))
+    return float(np.mean(np.concatenate(costs))) if costs else 0.0
+
+
+def is_contradicted(found: Discovery, runs: np.ndarray, fresh: np.ndarray) -> bool:
+    """Whether a law is claimed that runs from new starts go against. A new state does."""
+    if found.verdict not in LAWS:
+        return False
+    if not np.isin(fresh, runs).all():
         return True
-    return measure_bits(found, fresh) > _CONTRADICTED * measure_bits(found, frames) + 0.01
+    return measure_bits(found, fresh) > _CONTRADICTED * measure_bits(found, runs) + 0.01
 
 
-def try_inside(number: int, seed: int, limit: float | None) -> tuple[str, str, bool]:
-    """A set's class, its verdict, and whether that is true and has no needless doubt."""
-    truth, draw = INSIDE[number % len(INSIDE)]
-    found = cadsl.discover(draw(np.random.default_rng([seed, number])), time_limit=limit)
+def try_inside(number: int, seed: int, limit: float | None) -> Outcome:
+    """A set from a class that is searched. Its axes are left to discovery."""
+    name, rng = list(INSIDE)[number % len(INSIDE)], np.random.default_rng([seed, number])
+    truth, draw = INSIDE[name]
+    record = draw(rng)
+    runs = record()
+    data = spoil(runs, rng) if name == "faulty recording" else runs if len(runs) > 1 else runs[0]
+    try:
+        found = cadsl.discover(data, time_limit=limit)
+    except cadsl.CadslError:  # a lone 2-D array that looks like a picture
+        return Outcome(f"inside: {name}", cadsl.discover(data, axes="tx"), False, False)
     is_plain = all(any(words in doubt for words in _OPEN_CASES) for doubt in found.doubts)
-    return f"inside: {truth}", found.verdict, found.verdict == truth and is_plain
+    is_read = len(found.axes.lstrip("s")) == runs.ndim - 1
+    is_false = is_contradicted(found, runs, record()) if is_read else found.verdict in LAWS
+    return Outcome(f"inside: {name}", found, found.verdict == truth and is_plain, is_false)
 
 
-def try_outside(number: int, seed: int, limit: float | None) -> tuple[str, str, bool]:
-    """A set's class, its verdict, and whether a new start leaves any claim standing."""
+def try_outside(number: int, seed: int, limit: float | None) -> Outcome:
+    """A set from outside those classes."""
     name = list(GENERATORS)[number % len(GENERATORS)]
     record = GENERATORS[name](1000 * seed + number + number // len(GENERATORS))
     frames = record(0)
     found = cadsl.discover(frames, axes="tx" if frames.ndim == 2 else "tyx", time_limit=limit)
-    is_false = found.verdict in LAWS and is_contradicted(found, frames, record(1))
-    return f"outside: {name}", found.verdict, not is_false
+    is_false = is_contradicted(found, frames[None], record(1)[None])
+    return Outcome(f"outside: {name}", found, False, is_false)
 
 
 def main() -> None:
-    """Print each set's result as it comes, and then a table."""
+    """Print each set's result as it comes, with the doubts of any miss, and then a table."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sets", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--time-limit", type=float, help="seconds for each set")
     options = parser.parse_args()
-    results: dict[str, list[tuple[str, bool]]] = {}
+    counts: dict[str, Counter[str]] = {}
     for number in range(options.sets):
         began, attempt = time.process_time(), (try_inside, try_outside)[number % 2]
-        kind, verdict, is_right = attempt(number // 2, options.seed, options.time_limit)
-        results.setdefault(kind, []).append((verdict, is_right))
-        seconds = time.process_time() - began
-        print(number, kind, verdict, "ok" if is_right else "WRONG", f"{seconds:.1f} s", flush=True)
-    rows = (
-        (kind, len(each), sum(ok for _, ok in each), dict(Counter(verdict for verdict, _ in each)))
-        for kind, each in sorted(results.items())
-    )
-    markdown_table(("class", "sets", "right", "verdicts"), rows)
+        kind, found, is_right, is_false = attempt(number // 2, options.seed, options.time_limit)
+        marks = [found.verdict, *["right"] * is_right, *["contradicted"] * is_false]
+        marks += ["undoubted"] * (is_false and not found.doubts)
+        counts.setdefault(kind, Counter()).update(["sets", *marks])
+        print(number, kind, *marks, f"{time.process_time() - began:.1f} s", flush=True)
+        if is_false or not (is_right or number % 2):
+            print("", found.report.headline, *found.doubts, sep="\n    ", flush=True)
+    columns = ("sets", "right", "contradicted", "undoubted", *get_args(Verdict))
+    rows = ((kind, *(each[it] for it in columns)) for kind, each in sorted(counts.items()))
+    markdown_table(("class", *columns), rows)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ Topic = Literal[
     "tables-unfinished", "telling-cell", "telling-count", "telling-parity", "telling-past",
     "unanimous", "unchecked", "undetermined", "uneven-cases", "uneven-places", "uneven-steps",
     "unique", "unlike-misreading", "unreplayable", "unseen-cases", "unused-cells", "wide-window",
-    "misread-by-state", "offset-hexagons", "few-exceptions", "left-state",
+    "misread-by-state", "offset-hexagons", "few-exceptions", "left-state", "set-cells",
 ]  # fmt: skip
 
 

@@ -157,7 +157,7 @@ def _mend_and_revise(
     best = next(iter(found), None)
     is_mended = search_mended(filter(_cuts_off_transient, proposals), False)
     if not is_mended and ceiling == inf and not (best and best.fits):
-        search_mended(mending.propose_last_resorts(starts, best), True)
+        search_mended(mending.propose_last_resorts(starts, best, budget), True)
 
 
 def _cuts_off_transient(mended: Observations) -> bool:

@@ -194,3 +194,13 @@ def test_frames_are_selected_and_keep_their_numbers(tmp_path):
     for frames, message in (("9..3", "takes A..B"), ("50..", "the last frame is 39")):
         with pytest.raises(cadsl.CadslError, match=message):
             cadsl.discover(path, frames=frames)
+
+
+def test_cells_set_from_outside_are_told_from_misread_ones():
+    before = soup("wolfram 30", 100, 12)
+    before[-1, [20, 70]] ^= 1
+    after = cadsl.rule("wolfram 30").run(before[-1], 12, backend="reference")
+    found = cadsl.discover(misread(np.concatenate([before, after[1:]]), 0.02), evaluations=0)
+    assert (found.verdict, found.name) == ("noisy", "wolfram 30")
+    assert list_faults(found, "cells") == [("set", 11, 12, [[20], [70]])]
+    assert "could be rare cases" in found.doubts[0]

@@ -107,6 +107,9 @@ class Evidence:
             yield remark("rivals")
         if None in self.found.observations.edges:
             yield remark("crop")
+        faults = recording.faults if (recording := self.found.observations.recording) else ()
+        if count := sum(len(fault.cells) for fault in faults if fault.kind == "set"):
+            yield remark("set-cells", count=count)
 
     def list_rivals(self) -> Iterator[str]:
         """Each rival by its name or else by its clauses, with what sets it apart."""

@@ -50,11 +50,13 @@ def _find_stretch(found: Explanation) -> tuple[int, int]:
     observations = found.observations
     if not (observations.recording and observations.recording.sources):
         return 0, observations.runs[0].steps
-    stretches = [(0, 0)]
+    faults = observations.recording.faults
+    stretches, faulty = [(0, 0)], [it.frames[1] for it in faults if it.frames and not it.run]
     for (sample, frames), run in zip(
         observations.recording.sources, observations.runs, strict=True
     ):
-        for part in np.split(np.arange(len(frames)), np.flatnonzero(np.diff(frames) != 1) + 1):
+        is_broken = (np.diff(frames) != 1) | np.isin(frames[1:], faulty)
+        for part in np.split(np.arange(len(frames)), np.flatnonzero(is_broken) + 1):
             kept = frames[part[-(run.origin[0] + part[0]) % observations.scheme.period :]]
             if sample == 0 and len(kept):
                 stretches.append((int(kept[0]), int(kept[-1])))

@@ -200,6 +200,10 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
         "Other rules fit the data as well; see the rivals.",
         "A run from another random start would tell them apart.",
     ),
+    "set-cells": (
+        "The cells taken as set from outside, {count:,} in all, could be rare cases of the rule.",
+        "A run that is left alone would tell.",
+    ),
     "tables-unfinished": (
         f"The search of {_SEARCHED} was cut short; more rules may fit.",
         _NO_GAP,

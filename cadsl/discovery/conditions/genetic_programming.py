@@ -8,6 +8,7 @@ import random
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 
 from deap import algorithms, base, tools
 
@@ -19,6 +20,9 @@ from cadsl.model.expr import Expr, Table
 _POPULATION = 120
 _PATIENCE = 12
 """Generations without progress after which more search is not expected to pay."""
+
+_INEXACT_GENERATIONS = 3
+"""Where equal windows have different outcomes, no conditions are exact, and few are sought."""
 
 _PROGRESS_BITS = 2.0
 """A generation that saves less has made no progress."""
@@ -35,7 +39,10 @@ def evolve(scorer: Scorer, leaves: Sequence[Expr], founders: Sequence[Candidate]
     with _borrow_generator(int(budget.rng.integers(1 << 62))):
         evolution = _Evolution(scorer, leaves, founders)
         record, stalled = float("inf"), 0
-        while stalled < _PATIENCE // (3 if scorer.solved else 1):
+        can_be_exact = scorer(scorer.cases.window).consistent
+        for _ in count() if can_be_exact else range(_INEXACT_GENERATIONS):
+            if stalled >= _PATIENCE // (3 if scorer.solved else 1):
+                break
             if not evolution.has_budget:
                 budget.ran_out = not scorer.solved and stalled < _PATIENCE // 3
                 break

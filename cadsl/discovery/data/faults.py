@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 FaultKind = Literal[
     "time-last", "lexical-order", "stuck", "repeat", "gap", "drift", "set", "cut", "break"
 ]  # fmt: skip
@@ -26,3 +28,8 @@ class Fault:
     steps: int | None = None
     shift: Place = ()
     cells: tuple[Place, ...] = ()
+
+
+def list_places(marked: np.ndarray, dims: int) -> tuple[Place, ...]:
+    """The cells that a mask `[z, y, x]` marks."""
+    return tuple(map(tuple, np.argwhere(marked)[:, ::-1][:, :dims].tolist()))

@@ -11,6 +11,7 @@ from cadsl.discovery.data.observations import Observations, Recording
 from cadsl.discovery.explanation import Explanation, Start
 from cadsl.discovery.fitting.ranking import rank_starts
 from cadsl.discovery.recording.naming import name_breaks
+from cadsl.discovery.recording.set_cells import excuse_set_cells
 from cadsl.discovery.recording.stuck import hide_steady_pixels, narrow_stuck
 from cadsl.discovery.recording.timeline import mend_timeline
 from cadsl.discovery.schemes.registry import list_schemes
@@ -45,11 +46,13 @@ def propose_mended(
 
 
 def propose_last_resorts(
-    starts: Sequence[Start], best: Explanation | None
+    starts: Sequence[Start], best: Explanation | None, budget: Budget
 ) -> Iterator[Observations]:
     """Observations with single errors blamed on the recording, since no reviser explains them."""
     if best and (hidden := hide_steady_pixels(best)):
         yield hidden
+    if best and (excused := excuse_set_cells(best, budget)):
+        yield excused
     if not is_plainly_random(best):
         yield from _propose_timeline(starts, is_last_resort=True)
 
@@ -97,7 +100,8 @@ def confirm_faults(explanations: list[Explanation], is_last_resort: bool) -> lis
         return []
     if is_last_resort and not _are_few(faults, len(recording.errors)):
         return []
-    if is_last_resort and best.noise and not recording.lasting:
+    has_set = any(fault.kind == "set" for fault in recording.faults)
+    if is_last_resort and best.noise and not (recording.lasting or has_set):
         return []
     faults = tuple(narrow_stuck(best, it) if it.kind == "stuck" else it for it in faults)
     if any(fault.kind == "stuck" and not fault.cells for fault in faults):

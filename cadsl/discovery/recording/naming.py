@@ -8,7 +8,7 @@ import numpy as np
 
 from cadsl.discovery.budget import check_time
 from cadsl.discovery.checks.replay import choose_backend
-from cadsl.discovery.data.faults import Fault, FaultKind, Place
+from cadsl.discovery.data.faults import Fault, FaultKind, Place, list_places
 from cadsl.discovery.data.observations import ObservedRun, Recording
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.mdl import count_entropy_bits, count_integer_bits
@@ -73,10 +73,9 @@ def _bridge(found: Explanation, before: ObservedRun, pair: ObservedRun, fault: F
     prices = [sum(map(count_integer_bits, (n - 1, *shift))) for n, shift in options]
     best = int(np.argmin(np.multiply(errors, known.sum() * FAULT_BITS) + prices))
     (steps, shift), (frame, told) = options[best], compare(*options[best])
-    wrong = np.argwhere(told & (frame != target))[:, ::-1][:, :dims]
     if options[best] == (1, still):
-        is_few = 0 < len(wrong) <= min(_MOST_SET, told.sum() / 16) and not found.noise
-        cells = tuple(map(tuple, wrong.tolist()))
+        cells = list_places(told & (frame != target), dims)
+        is_few = 0 < len(cells) <= min(_MOST_SET, told.sum() / 16) and not found.noise
         return replace(fault, kind="set", steps=1, cells=cells) if is_few else fault
     table = np.zeros((states + 1, states))
     np.add.at(table, (frame[told], target[told]), 1)

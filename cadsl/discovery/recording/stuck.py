@@ -5,7 +5,7 @@ from math import log2
 
 import numpy as np
 
-from cadsl.discovery.data.faults import Fault, Place
+from cadsl.discovery.data.faults import Fault, list_places
 from cadsl.discovery.data.observations import Observations, Recording
 from cadsl.discovery.data.windows import tabulate
 from cadsl.discovery.explanation import Explanation
@@ -44,13 +44,13 @@ def hide_steady_pixels(found: Explanation) -> Observations | None:
 
     if not is_noisy and 2 * count_conflicts(hide(observations)) >= count_conflicts(observations):
         return None
-    hidden, fault = hide(given), Fault("stuck", cells=_list_places(steady, given.dims))
+    hidden, fault = hide(given), Fault("stuck", cells=list_places(steady, given.dims))
     return replace(hidden, recording=Recording(hidden, (*earlier, fault)))
 
 
 def narrow_stuck(found: Explanation, fault: Fault) -> Fault:
     """Of the pixels that were hidden, those whose true cells differ from what they show."""
-    defiant = _list_places(_mark_defiant(found), found.observations.dims)
+    defiant = list_places(_mark_defiant(found), found.observations.dims)
     return replace(fault, cells=tuple(place for place in fault.cells if place in defiant))
 
 
@@ -61,10 +61,6 @@ def _mark_defiant(found: Explanation) -> np.ndarray:
     shares = np.mean(seen != true, axis=0).clip(noise, 1 - 1e-9)
     surprise = shares * np.log2(shares / noise) + (1 - shares) * np.log2((1 - shares) / (1 - noise))
     return len(seen) * surprise > log2(shares.size) + 4
-
-
-def _list_places(marked: np.ndarray, dims: int) -> tuple[Place, ...]:
-    return tuple(map(tuple, np.argwhere(marked)[:, ::-1][:, :dims].tolist()))
 
 
 def _stack_frames(observations: Observations) -> np.ndarray:

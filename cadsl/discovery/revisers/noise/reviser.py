@@ -195,7 +195,8 @@ def _refit_inferred(found: Explanation, inference: Inference, budget: Budget) ->
         excerpt = inference.observations.with_scheme(view.scheme)
         trial = Inference(excerpt, space, counts + 0.5, inference.noise)
         if view.scheme == inferred.scheme:
-            edge_doubts = tuple(it for it in found.doubts if it.topic == "edges")
+            has_edges = space.conditions != (SELF,)
+            edge_doubts = tuple(it for it in found.doubts if it.topic == "edges" and has_edges)
             other = replace(conclude(trial, frames, budget), doubts=edge_doubts)
         else:
             frames = replace(frames, from_start=is_from_start(trial))
