@@ -28,7 +28,9 @@ def excuse_set_cells(found: Explanation, budget: Budget) -> Observations | None:
     A misread cell leaves no trace, but the next frame follows from one that was set.
     """
     observations = found.observations
-    is_suspect = found.noise and found.failed and not (found.is_random or found.allocation)
+    table = found.rules[0].table
+    has_exceptions = table.conflicts <= _MOST_SET * table.cases if found.is_random else found.failed
+    is_suspect = found.noise and has_exceptions and not found.allocation
     if not is_suspect or observations.census.targets > _MOST_CELLS:
         return None
     recording = observations.recording or Recording(observations, ())
@@ -68,7 +70,8 @@ def _mark_exceptions(found: Explanation, budget: Budget) -> list[np.ndarray]:
     observations, (fitted,) = found.observations, found.rules
     marks = [np.zeros(run.cells.shape[1:], bool) for run in observations.runs]
     for space in build_case_spaces([fitted.conditions], observations, budget):
-        clean = denoise(observations, space, space.tabulate_rule(fitted) + _SOFTNESS, found.noise)
+        table = space.tabulate_rule(fitted).round() + _SOFTNESS
+        clean = denoise(observations, space, table, found.noise)
         for residuals in read_residuals(replace(found, observations=clean)):
             span = residuals.span
             later = marks[clean.runs.index(span.run)][1:][span.times]

@@ -12,7 +12,7 @@ import numpy as np
 
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.misreading import has_echo
-from cadsl.discovery.checks.verdict import is_plainly_random
+from cadsl.discovery.checks.verdict import passes_for_chance
 from cadsl.discovery.conditions.catalog import list_usual_conditions
 from cadsl.discovery.conditions.proposals import run_proposers
 from cadsl.discovery.conditions.scoring import Conditions, Scorer
@@ -66,16 +66,16 @@ def applies(start: Start, best: Explanation | None) -> bool:
         return start.leads_to(best)
     if not _can_tell_noise(observations):
         return False
-    if best and is_plainly_random(best) and not observations.has_holes and not has_echo(best):
-        return False
     is_simplest = not observations.scheme.bits
     return (start.has_signal and start.is_favored) or (observations.has_holes and is_simplest)
 
 
 def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[Explanation]:
     """One rule with hidden true frames."""
-    budget.announce("Looking for misread cells")
     given = start.observations
+    if best and not given.has_holes and passes_for_chance(best, budget) and not has_echo(best):
+        return
+    budget.announce("Looking for misread cells")
     if start.table is None:
         found = _fit_single_rule(
             given, start.list_hints(best)[0], best.bits if best else inf, budget
