@@ -12,6 +12,7 @@ from cadsl.api.inputs.loading import open_setup
 from cadsl.api.inputs.options import (
     ArraySource,
     RunOptions,
+    check_choice,
     check_every,
     check_keywords,
 )
@@ -23,7 +24,7 @@ from cadsl.engine.start import size_grid
 from cadsl.formats.rules.families import find_code_table
 from cadsl.formats.rules.wolfram_codes import FAMILIES, compute_code
 from cadsl.model import limits
-from cadsl.model.errors import CadslError, suggest_spelling
+from cadsl.model.errors import CadslError
 from cadsl.model.family import RuleFamily
 
 
@@ -40,9 +41,7 @@ class RuleBatch:
         """The batch of tables `[rule, entry]`, which are checked and copied."""
         array = _check_array(tables)
         name, *options = (kind or "wolfram").lower().split() or [""]
-        if name not in FAMILIES:
-            hint = suggest_spelling(name, FAMILIES) or f"; choose from {', '.join(FAMILIES)}"
-            raise CadslError(f"no family of tables `{name}`{hint}")
+        check_choice("family of tables", name, FAMILIES)
         setup = open_setup(None, rule=" ".join([name, "0", *options]))
         states, entries = setup.spec.automaton.states, array.shape[1]
         if name == "wolfram" and "radius" not in options and setup.spec.automaton.grid.dims == 1:

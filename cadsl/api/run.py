@@ -35,8 +35,7 @@ _BACKENDS = {
 
 def load_backend(name: str) -> Backend | None:
     """A back end for `Simulation`, whose default is the native one: the fastest for every rule."""
-    if name not in _BACKENDS:
-        raise CadslError(f"no back end `{name}`; choose from {', '.join(_BACKENDS)}")
+    check_choice("back end", name, tuple(_BACKENDS))
     if name in ("native", "tf"):
         check_generated_code(name)
     module = _BACKENDS[name]

@@ -30,7 +30,7 @@ from cadsl.model.layered.planes import Builder
 from cadsl.model.layered.proving import list_possible_rows
 from cadsl.model.layered.unfolding import unfold
 from cadsl.render.pictures import Legend
-from cadsl.render.rules.neighborhoods import draw_neighborhood
+from cadsl.render.rules.neighborhoods import NeighborhoodPicture
 from cadsl.render.rules.rule_picture import RulePicture
 from cadsl.render.rules.wording import Wording
 
@@ -95,7 +95,7 @@ def _describe_neighborhood(name: str, scope: Scope) -> Description:
     if cells is None:
         return Description()
     size = f"{cells.size:,} {'cell' if cells.size == 1 else 'cells'}"
-    return Description(size, _draw(draw_neighborhood(cells, scope.dims)))
+    return Description(size, _draw(NeighborhoodPicture(cells, scope.dims)))
 
 
 def _describe_values(meaning: Expr, scope: Scope, automaton: Automaton) -> str:

@@ -6,8 +6,8 @@ from cadsl.model.neighborhood import Neighborhood
 from cadsl.model.states import States
 from cadsl.render.palette import choose_state_colors, make_state_palette
 from cadsl.render.pictures import Legend, draw_allocation, draw_frame
-from cadsl.render.rules.neighborhoods import draw_neighborhood
-from cadsl.render.rules.tree import MOST_BRANCHES, Branch, draw_tree
+from cadsl.render.rules.neighborhoods import NeighborhoodPicture
+from cadsl.render.rules.tree import MOST_BRANCHES, Branch, TreePicture
 from cadsl.render.terminal.scaling import resample
 from tests.render.terminals import pixels, text_of
 
@@ -136,20 +136,20 @@ def test_names_stay_text():
     ],
 )
 def test_neighborhoods(cells, dims, expected):
-    assert text_of(draw_neighborhood(cells, dims), plain=True) == expected
+    assert text_of(NeighborhoodPicture(cells, dims), plain=True) == expected
 
 
 def test_a_huge_neighborhood_is_a_silhouette():
-    assert "scaled" in text_of(draw_neighborhood(Neighborhood("disc", 2, 500), 2))
+    assert "scaled" in text_of(NeighborhoodPicture(Neighborhood("disc", 2, 500), 2))
 
 
 def test_a_tree_names_its_outcomes_and_is_cut_short():
     states = States((-1, 1), ("down", "up"))
     root = Branch("", -1, children=(Branch("n == 3", 1, "12 cells"), Branch("[red]", "stays")))
-    assert text_of(draw_tree(root, states), plain=True).splitlines() == [
+    assert text_of(TreePicture(root, states), plain=True).splitlines() == [
         "down",
         "├── n == 3 → up   12 cells",
         "└── [red] → stays",
     ]
     wide = Branch("root", children=tuple(Branch(f"test {i}") for i in range(MOST_BRANCHES + 7)))
-    assert text_of(draw_tree(wide, states)).endswith("… 7 more")
+    assert text_of(TreePicture(wide, states)).endswith("… 7 more")

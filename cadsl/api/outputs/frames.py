@@ -57,13 +57,14 @@ class _Output:
             return shape, layer.dtype, chunks
         return shape, automaton.states.dtype, map(automaton.states.decode, self.chunks())
 
-    def stream_picture(self) -> tuple[Iterator[np.ndarray], Coloring]:
-        """The indices to draw, `[s, t, z, y, x]`, and what they stand for."""
+    def stream_picture(self) -> tuple[Iterator[np.ndarray], Coloring, int]:
+        """The indices to draw, `[s, t, z, y, x]`, what they stand for, and the grid's axes."""
+        automaton = self.run.simulation.automaton
         if self.run.shown is None:
-            return self.chunks(), self.run.simulation.automaton.states
+            return self.chunks(), automaton.states, automaton.grid.dims
         shading = Shading(self.run.shown)
         chunks = stream_levels(self.run.simulation, shading, self.count_steps_left(), self.every)
-        return chunks, shading
+        return chunks, shading, automaton.grid.dims
 
 
 def _write_npy(path: Path, output: _Output) -> None:
@@ -154,23 +155,20 @@ def _check_flat(output: _Output, what: str) -> None:
 def _write_png(path: Path, output: _Output) -> None:
     from cadsl.render.images import write_png
 
-    automaton = output.run.simulation.automaton
-    output.final = output.final or automaton.grid.dims > 1
-    write_png(path, *output.stream_picture(), automaton.grid.dims, output.scale)
+    output.final = output.final or output.run.simulation.automaton.grid.dims > 1
+    write_png(path, *output.stream_picture(), output.scale)
 
 
 def _write_gif(path: Path, output: _Output) -> None:
     from cadsl.api.outputs.animations import write_gif
 
-    automaton = output.run.simulation.automaton
-    write_gif(path, *output.stream_picture(), automaton.grid.dims, output.scale)
+    write_gif(path, *output.stream_picture(), output.scale)
 
 
 def _write_film(suffix: str, path: Path, output: _Output) -> None:
     from cadsl.api.outputs.animations import write_film
 
-    automaton = output.run.simulation.automaton
-    write_film(path, suffix, *output.stream_picture(), automaton.grid.dims, output.scale)
+    write_film(path, suffix, *output.stream_picture(), output.scale)
 
 
 def _write_map(path: Path, output: _Output) -> None:

@@ -9,8 +9,8 @@ from rich.text import Text
 from cadsl.render.document import highlight_code
 from cadsl.render.pictures import draw_allocation, draw_frame
 from cadsl.render.reports.literate_spec import Report, RuleReport
-from cadsl.render.rules.neighborhoods import draw_neighborhood
-from cadsl.render.rules.tree import draw_tree
+from cadsl.render.rules.neighborhoods import NeighborhoodPicture
+from cadsl.render.rules.tree import TreePicture
 
 _VERDICT_STYLES = {"approximate": "bold yellow", "undecided": "bold yellow", "no-rule": "bold red"}
 
@@ -32,7 +32,7 @@ def _draw_parts(report: Report) -> Iterator[RenderableType]:
         yield from _draw_section("Spec", highlight_code(report.code))
     if report.neighborhood is not None:
         yield from _draw_section(
-            "Neighborhood", draw_neighborhood(report.neighborhood, report.dims)
+            "Neighborhood", NeighborhoodPicture(report.neighborhood, report.dims)
         )
     if report.allocation is not None:
         names = [rule.title for rule in report.rules]
@@ -51,7 +51,7 @@ def _draw_rule_parts(report: Report, rule: RuleReport) -> Iterator[RenderableTyp
         lines = [Text.assemble(text, (f"   from {name}", "dim")) for text, name in rule.conditions]
         yield from _draw_section("Conditions", Text("\n").join(lines))
     if rule.tree.children or not suffix:
-        yield from _draw_section(f"Decision tree{suffix}", draw_tree(rule.tree, report.states))
+        yield from _draw_section(f"Decision tree{suffix}", TreePicture(rule.tree, report.states))
     if rule.unseen:
         assumed = highlight_code("\n".join(rule.unseen))
         yield from _draw_section(f"Unseen cases{suffix}, and what is assumed", assumed)

@@ -61,6 +61,15 @@ def explain_update(visit: RuleVisit, wording: Wording) -> str:
     return ""
 
 
+def tabulate_values(values: dict[Expr, str], wording: Wording) -> Table:
+    """Expressions with their values, and beside a `let` what it stands for."""
+    table = Table.grid(padding=(0, 1))
+    for expr, value in values.items():
+        meaning = Text(wording.expr(expr.body) if isinstance(expr, Let) else "", "dim")
+        table.add_row("", highlight_code(wording.expr(expr)), "=", Text(value, "bold"), meaning)
+    return table
+
+
 class Firing:
     """One rule applied to one cell: what it saw, its conditions, and the clause that decided."""
 
@@ -95,14 +104,8 @@ class Firing:
         cells = [node for node in nodes if isinstance(node, Cell)]
         found = dict.fromkeys([SELF, *find_conditions(self.rule.clauses), *cells])
         shown = list(found)[:_MOST_CONDITIONS]
-        table = Table.grid(padding=(0, 1))
-        for expr, values in zip(shown, self.patch.evaluate(shown), strict=True):
-            meaning = self.wording.expr(expr.body) if isinstance(expr, Let) else ""
-            name = highlight_code(self.wording.expr(expr))
-            table.add_row(
-                "", name, "=", Text(self._format_value(expr, values), "bold"), Text(meaning, "dim")
-            )
-        return table
+        values = map(self._format_value, shown, self.patch.evaluate(shown))
+        return tabulate_values(dict(zip(shown, values, strict=True)), self.wording)
 
     def _format_value(self, expr: Expr, values: np.ndarray) -> str:
         value = values[0].item()

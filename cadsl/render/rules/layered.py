@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from cadsl.model.automaton import SWEEPS
-from cadsl.model.expr import Cell, Expr, Let
+from cadsl.model.expr import Cell, Expr
 from cadsl.model.layer import Layer
 from cadsl.model.layered.probing import draws_numbers
 from cadsl.model.neighborhood import Offset
@@ -17,7 +17,7 @@ from cadsl.model.rule import Chance, Clause, Rule
 from cadsl.render.document import highlight_code
 from cadsl.render.palette import GREEN
 from cadsl.render.rules.cards import format_percent
-from cadsl.render.rules.firing import RuleVisit, explain_update
+from cadsl.render.rules.firing import RuleVisit, explain_update, tabulate_values
 from cadsl.render.rules.tree import Branch, format_outcome
 from cadsl.render.rules.wording import Wording, find_reachable_clauses
 from cadsl.render.shading import format_value
@@ -97,15 +97,13 @@ class LayeredFiring:
         yield Text.assemble("\nResult: ", Text(", ").join(results))
 
     def _tabulate_values(self) -> Table:
-        table, states = Table.grid(padding=(0, 1)), self.wording.states
-        for term, value in list(self.trace.values.items())[:_MOST_VALUES]:
-            if isinstance(term, Cell) and len(states) == 1:
-                continue
-            shown = states.name(int(value)) if isinstance(term, Cell) else format_value(value)
-            meaning = self.wording.expr(term.body) if isinstance(term, Let) else ""
-            name = highlight_code(self.wording.expr(term))
-            table.add_row("", name, "=", Text(shown, "bold"), Text(meaning, "dim"))
-        return table
+        states = self.wording.states
+        values = {
+            term: states.name(int(value)) if isinstance(term, Cell) else format_value(value)
+            for term, value in list(self.trace.values.items())[:_MOST_VALUES]
+            if len(states) > 1 or not isinstance(term, Cell)
+        }
+        return tabulate_values(values, self.wording)
 
     def _tabulate_clauses(self) -> Table:
         table = Table.grid(padding=(0, 2))

@@ -64,11 +64,6 @@ class NeighborhoodPicture:
         return weights
 
 
-def draw_neighborhood(neighborhood: Neighborhood, dims: int) -> NeighborhoodPicture:
-    """A picture of a neighborhood on a grid of `dims` axes."""
-    return NeighborhoodPicture(neighborhood, dims)
-
-
 def _mark(weights: np.ndarray, plain: bool, is_hexagonal: bool) -> list[Line]:
     distinct, numbers = np.unique(np.append(0, weights), return_inverse=True)
     present, absent = [weight for weight in distinct.tolist() if weight], int(numbers[0])

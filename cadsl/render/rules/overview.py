@@ -12,9 +12,9 @@ from cadsl.render.page import Heading
 from cadsl.render.pictures import Legend
 from cadsl.render.rules.decisions import build_decision_tree
 from cadsl.render.rules.layered import build_clause_tree, draw_layers
-from cadsl.render.rules.neighborhoods import draw_neighborhood
+from cadsl.render.rules.neighborhoods import NeighborhoodPicture
 from cadsl.render.rules.rule_picture import RulePicture
-from cadsl.render.rules.tree import draw_tree
+from cadsl.render.rules.tree import TreePicture
 from cadsl.render.rules.wording import Wording
 
 _MOST_RULES, _MOST_NEIGHBORHOODS = 8, 6
@@ -31,15 +31,15 @@ def draw_overview(wording: Wording) -> Iterator[RenderableType]:
         yield draw_layers(automaton.layers, wording)
     for name, cells in list(_name_neighborhoods(automaton).items())[:_MOST_NEIGHBORHOODS]:
         yield Heading(f"{name}: {cells.size:,} {'cell' if cells.size == 1 else 'cells'}")
-        yield draw_neighborhood(cells, wording.dims)
+        yield NeighborhoodPicture(cells, wording.dims)
     for rule in automaton.rules[:_MOST_RULES]:
         whose = f" of {rule.name}" if len(automaton.rules) > 1 else ""
         if rule.layered_feature:
             yield Heading("Clauses, in the order of trying")
-            yield draw_tree(build_clause_tree(rule, wording), automaton.states)
+            yield TreePicture(build_clause_tree(rule, wording), automaton.states)
             continue
         yield Heading("Decision tree")
-        yield draw_tree(build_decision_tree(rule, wording), automaton.states)
+        yield TreePicture(build_decision_tree(rule, wording), automaton.states)
         yield Heading(f"Neighborhood → outcome{whose}")
         yield RulePicture(rule, wording)
     if len(automaton.rules) > _MOST_RULES:

@@ -65,11 +65,6 @@ class TreePicture:
         return label
 
 
-def draw_tree(root: Branch, states: States) -> TreePicture:
-    """A picture of a tree whose outcomes are among these states."""
-    return TreePicture(root, states)
-
-
 def format_outcome(outcome: int | str, states: States, console: Console) -> Text:
     """Words as they are, or for a value its state's name, after a swatch if that adds a colour."""
     if isinstance(outcome, str):
