@@ -22,7 +22,6 @@ LEAST_CELLS, MOST_CELLS = 1 << 18, 1 << 28
 LEAST_SHARE = 0.4
 """About what a cell costs on a finite grid, against one in a block that is awake."""
 
-
 LONGEST_REACH = 16
 """A wider rule would take too long to probe."""
 
@@ -33,7 +32,7 @@ _SQUARE = 32
 _PROBES = 4
 """So many squares along each axis are stepped on trial, to tell how much of a box is busy."""
 
-_MARGIN_SHARE = 1 / 14
+_MARGIN_SHARE = 1 / 24
 """A leg's margin, against the side of the box. It weighs idle cells against repacking."""
 
 _LEG_SECONDS = 0.3
@@ -111,12 +110,11 @@ class DenseCells:
             return self, most
         low, high = (end[:2] for end in extent)
         size, reach = high - low + 1, np.array(program.reach[:2])
-        longest = max(8, int(size.min() * _MARGIN_SHARE / max(1, *reach)))
         if seconds := backend.estimate_step_seconds(program, World(self.array[None, None]), most):
-            longest = max(1, min(longest, int(_LEG_SECONDS / seconds)))
-        steps = most // -(-most // longest)
-        corner = low - steps * reach
-        cells = self._cut(corner, size + 2 * steps * reach)
-        world, _ = backend.advance(program, World(cells[None, None]), steps)
+            most = max(1, min(most, int(_LEG_SECONDS / seconds)))
+        safe = min(most, max(8, int(size.min() * _MARGIN_SHARE / max(1, *reach))))
+        corner = low - safe * reach
+        cells = self._cut(corner, size + 2 * safe * reach)
+        world = backend.advance_surrounded(program, World(cells[None, None]), safe, most)
         x, y = corner.tolist()
-        return DenseCells(world.cells[0, 0], (x, y), self.sample), steps
+        return DenseCells(world.cells[0, 0], (x, y), self.sample), world.step

@@ -13,6 +13,7 @@ from cadsl.engine.native.lowering.circuits import build_circuit
 from cadsl.engine.native.strategy import choose_quickest, make_choice
 from cadsl.engine.native.target import detect_host
 from cadsl.engine.native.tiles import skipping
+from cadsl.engine.native.tiles.margins import advance_within_margins
 from cadsl.engine.native.tiles.patches import divide_into_patches
 from cadsl.engine.native.tiles.stepping import advance_tiled, describe_inputs, tap_tiled
 from cadsl.engine.taps import Tap
@@ -126,3 +127,29 @@ def test_a_large_busy_grid_jumps_over_its_cycle():
 def test_a_long_run_of_a_tiny_ring_is_watched_for_cycles():
     design = list_choices(cadsl.rule("wolfram 222").program)[0].design
     assert skipping.is_worth_watching(design, World(np.zeros((1, 1, 1, 6), np.uint8)), 10**6)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        'rule r = "B3/S23"',
+        'rule r = "B2/S"',
+        'rule r = "23/3/5"',
+        'rule r = "B8/S"',
+        "states 3\nrule r { _ -> (cell(3, 0) + cell(0, -1)) % 3 }",
+        "states 2\nrule r { _ -> cell(-2, 0) }",
+    ],
+)
+def test_a_pattern_is_stepped_only_while_its_margins_shield_it(rule, monkeypatch):
+    rng, program = np.random.default_rng(3), cadsl.parse("grid 2d\n" + rule).program
+    soup = rng.integers(2, size=(1, 1, 21, 70), dtype=np.uint8)
+
+    def surround(cells, steps):
+        return np.pad(cells, [(0, 0), *((steps * reach,) * 2 for reach in program.reach[::-1])])
+
+    for choice in 2 * list_choices(program):
+        later = advance_within_margins(program, choice, World(surround(soup, 6)), 6, 20)
+        wanted, _ = reference.advance(program, World(surround(soup, 20)), later.step)
+        assert 6 <= later.step <= 20
+        np.testing.assert_array_equal(surround(later.cells, 14), wanted.cells)
+        use_random_tiling(monkeypatch, rng)

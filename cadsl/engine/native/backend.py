@@ -7,6 +7,7 @@ from cadsl.engine.native.short_jobs import ShortJobs
 from cadsl.engine.native.strategy import Choice, Job, strategy_for
 from cadsl.engine.native.sweeps import advance_sweeps
 from cadsl.engine.native.target import detect_host
+from cadsl.engine.native.tiles.margins import advance_within_margins
 from cadsl.engine.native.tiles.skipping import advance_skipping, is_worth_watching
 from cadsl.engine.native.tiles.stepping import advance_tiled, tap_tiled
 from cadsl.engine.native.tiles.tiling import TILE_STEP_SECONDS
@@ -61,6 +62,13 @@ def advance_with(
     if not record and is_worth_watching(choice.design, world, steps):
         return advance_skipping(*job), None
     return advance_tiled(*job, record)
+
+
+def advance_surrounded(program: Program, world: World, safe: int, most: int) -> World:
+    """A pattern whose empty margins are `safe` for some steps, after those or up to `most`."""
+    if choice := _choose(program, world, most, record=False):
+        return advance_within_margins(program, choice, world, safe, most)
+    return reference.advance(program, world, safe)[0]
 
 
 def advance_tapped(

@@ -176,6 +176,15 @@ class TiledRun:
             return np.concatenate(parts, axis=1)
         return (parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)) & mask
 
+    def find_occupied(self) -> tuple[np.ndarray, np.ndarray]:
+        """Which columns and rows of a lone 2-D grid hold any index but 0, after `advance`."""
+        cells, mask = self.look(), self._plan.mask
+        columns = np.bitwise_or.reduce(cells, axis=(0, 1))
+        if mask is not None:
+            bits, is_own = np.unpackbits([columns, mask], axis=1, bitorder="little")
+            columns = bits[is_own != 0]
+        return columns != 0, cells.max(axis=(1, 2)) != 0
+
     def pick_rows(self, bands: int, height: int) -> np.ndarray:
         """The rows of at most so many evenly spaced bands."""
         count = len(self._world.cells) * self._rows
