@@ -116,15 +116,19 @@ def draw_figure(seed, number, folder):
 def judge_reading(path, cells, content):
     """`exact`, `refused` or `wrong`, and what was read."""
     try:
-        found = read_frames([path])[0].array
+        (frames,) = read_frames([path])
     except CadslError as error:
         return "refused", str(error)
-    if found.shape != cells.shape:
-        return "wrong", f"{found.shape} cells"
+    if frames.array.shape != cells.shape:
+        return "wrong", f"{frames.array.shape} cells"
+    is_seen = np.ones(cells.shape, bool) if frames.hidden is None else ~frames.hidden
+    found, cells = frames.array[is_seen], cells[is_seen]
     pairs = len(np.unique(cells * 256 + found))
     is_same = pairs == len(np.unique(cells)) == len(np.unique(found))
     has_ground = content not in ("sparse", "patch") or not found[cells == 0].any()
-    return "exact" if is_same and has_ground else "wrong", f"{len(np.unique(found))} states"
+    if not (is_same and has_ground):
+        return "wrong", f"{len(np.unique(found))} states"
+    return "exact" if is_seen.all() else "refused", f"{(~is_seen).sum()} cells left as holes"
 
 
 def main():

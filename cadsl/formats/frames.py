@@ -47,13 +47,15 @@ def read_frames(
     headers: Headers | None = None,
     as_levels: bool = False,
     states: int | None = None,
+    keeps_ties: bool = False,
 ) -> list[Frames]:
     """One `Frames` for each run in some files and folders, pictures last.
 
     Maps or still pictures are the frames of one run, and so are the files of a folder.
     `cell_size`, `crop` and `states` override what is found in pictures. `colors` has the `#rrggbb`
     of each state, if a picture is to be matched with them. `headers` settles what a table leaves
-    open. `as_levels` takes a gray picture as the numbers of a layer.
+    open. `as_levels` takes a gray picture as the numbers of a layer. Unless the caller
+    `keeps_ties`, a picture that has several readings as good is refused.
     """
     runs, groups = [], []
     for _, alike in groupby(_order_sources(sources), _is_array_source):
@@ -72,7 +74,11 @@ def read_frames(
         from cadsl.formats.pictures.reader import read_pictures
 
         box = None if crop is None else _parse_box(crop)
-        return runs + read_pictures(groups, cell_size, box, colors, as_levels, states)
+        runs += read_pictures(groups, cell_size, box, colors, as_levels, states)
+        for run in runs:
+            if run.tie and not (keeps_ties and len(runs) == 1):
+                raise CadslError(run.tie, Location(run.name))
+        return runs
     if cell_size is not None or crop is not None or states is not None:
         raise CadslError("--cell-size, --crop and --states are for pictures, and there are none")
     return runs

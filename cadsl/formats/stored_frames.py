@@ -25,6 +25,8 @@ class Frames:
 
     A reader gives a blank cell as NaN, or marks it in `hidden`. For pictures, `colors[v]` is the
     colour of the v-th lowest value, and `reduced` says that several pixels made each cell.
+    `rivals` are other ways to read a picture. If they are as good, `tie` is the message with which
+    to refuse it, unless a rule tells them apart.
 
     `axes` are those that the file states. A raster has a `profile`; its nodata cells hold 0, and
     those that are nodata in every frame are marked in `outside` rather than in `hidden`.
@@ -39,6 +41,8 @@ class Frames:
     outside: np.ndarray | None = None
     axes: str | None = None
     profile: RasterProfile | None = None
+    rivals: tuple["Frames", ...] = ()
+    tie: str | None = None
 
     def map_arrays(self, change: Callable[[np.ndarray], np.ndarray]) -> "Frames":
         """These frames with the values and their masks indexed or transposed alike."""

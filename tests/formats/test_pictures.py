@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
+import cadsl
 from benchmarks.figures import draw_figure, judge_reading
 from cadsl.api.outputs.animations import write_film, write_gif
 from cadsl.formats.frames import read_frames
@@ -251,6 +252,64 @@ def test_a_photograph_is_turned_upright_and_its_ground_is_in_doubt():
 def test_drawn_figures(tmp_path, number):
     path, cells, (_, content, _) = draw_figure(0, number, tmp_path)
     assert judge_reading(path, cells, content)[0] == "exact"
+
+
+def plotted(folder, cells, dress, style="default", panels=1):
+    from matplotlib.figure import Figure
+    from matplotlib.style import context
+
+    with context(style):
+        figure = Figure(dpi=72)
+        for axes in np.ravel(figure.subplots(1, panels)):
+            axes.imshow(cells, cmap="viridis")
+            dress(axes)
+        figure.savefig(folder / "plot.png")
+    return read_frames([folder / "plot.png"])[0]
+
+
+@pytest.mark.parametrize("style", ["default", "ggplot"])
+def test_lines_from_the_ticks_are_seen_through(tmp_path, style):
+    frames = plotted(tmp_path, GLIDER, lambda axes: axes.grid(True), style)
+    np.testing.assert_array_equal(frames.array, GLIDER)
+
+
+def test_cells_under_a_legend_are_holes(tmp_path):
+    cells = DIAGRAMS["chaos"]
+    frames = plotted(tmp_path, cells, lambda axes: axes.legend(axes.plot([]), ["alive"], loc=1))
+    assert 0 < frames.hidden.sum() == frames.hidden[:15, -25:].sum()
+    seen = ~frames.hidden
+    np.testing.assert_array_equal(frames.array[seen], cells[seen])
+
+
+def test_several_panels_are_refused_with_crops_that_read_them(tmp_path):
+    cells = DIAGRAMS["chaos"][:20, :20]
+    with pytest.raises(CadslError, match="several panels") as refusal:
+        plotted(tmp_path, cells, lambda axes: None, panels=2)
+    crop = str(refusal.value).split()[-1]
+    found = read_frames([tmp_path / "plot.png"], crop=crop)[0].array
+    assert found.tolist() in (cells.tolist(), (1 - cells).tolist())
+
+
+def test_a_screenshot_with_doubled_pixels(tmp_path):
+    cells = DIAGRAMS["chaos"]
+    image = drawn(cells, 2.48, frame=True)
+    doubled = image.resize((2 * image.width, 2 * image.height), Image.Resampling.HAMMING)
+    np.testing.assert_array_equal(read(tmp_path, doubled).array, cells)
+
+
+def test_a_narrow_blank_rim_is_cells_and_its_rival_has_none(tmp_path):
+    cells = DIAGRAMS["chaos"]
+    frames = read(tmp_path, drawn(np.pad(cells, 1), 5))
+    np.testing.assert_array_equal(frames.array, np.pad(cells, 1))
+    np.testing.assert_array_equal(frames.rivals[0].array, cells)
+
+
+def test_the_rule_tells_the_background(tmp_path):
+    run = life(np.random.default_rng(11).integers(2, size=(40, 40)), 1)
+    for step, frame in enumerate(run):
+        drawn(1 - frame, 3).save(tmp_path / f"{step}.png")
+    np.testing.assert_array_equal(read_frames([tmp_path])[0].array, 1 - run)
+    assert cadsl.discover(tmp_path).name == "B3/S23"
 
 
 def test_close_colours_of_a_lossless_picture_stay_apart(tmp_path):

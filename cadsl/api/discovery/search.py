@@ -1,11 +1,14 @@
 """From data and options to what discovery finds in them."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, tee
+from math import inf
 from numbers import Integral
 from typing import Any, cast, get_args
+
+import numpy as np
 
 from cadsl.api.discovery.data import DiscoveryInput, list_inputs, turn_time_last
 from cadsl.api.discovery.evidence import Evidence
@@ -13,7 +16,7 @@ from cadsl.api.discovery.result import Findings, ReplayedRule
 from cadsl.api.discovery.sentences import ONE_FRAME
 from cadsl.api.discovery.spec_writer import SpecWriter
 from cadsl.api.discovery.task import read_task
-from cadsl.api.inputs.frames.reader import list_input_files, propose_readings
+from cadsl.api.inputs.frames.reader import list_input_files, propose_readings, propose_rivals
 from cadsl.api.inputs.options import (
     FrameOptions,
     FrameSource,
@@ -30,11 +33,15 @@ from cadsl.discovery.remarks import remark
 from cadsl.discovery.search import search_explanations
 from cadsl.language.reader import parse_spec
 from cadsl.model import limits
+from cadsl.model.cells.axes import count_dims
 from cadsl.model.errors import CadslError, Location
 
 _SEARCH_OPTIONS = ("radius", "gap", "seed", "evaluations", "time_limit", "population")
 _CHECKING_SECONDS = 0.5
 """The time past the limit in which the best rule may still be checked and replayed."""
+
+_RIVAL_BITS = 4
+"""By how much a rule must be shorter to overturn the likeliest reading of a picture."""
 
 _LEAST = {"radius": 1, "gap": 1, "seed": 0, "evaluations": 0}
 
@@ -52,10 +59,11 @@ class DiscoveryOptions(FrameOptions, total=False):
 
 @dataclass(frozen=True)
 class PreparedSearch:
-    """Each way to read the data, and the budget of the search."""
+    """Each way to read the data, and the budget of the search. `rivals` have other cells."""
 
     inputs: list[DiscoveryInput]
     budget: Budget
+    rivals: Sequence[list[DiscoveryInput]] = ()
 
 
 def prepare_search(
@@ -71,27 +79,51 @@ def prepare_search(
         data, options = task.sources, task.options | options
     settings, reading = _check_settings(options), select_options(options, FrameOptions)
     frames = cast(FrameSource, data)
-    readings = propose_readings(frames, reading, declared=task.states if task else None)
+    declared = task.states if task else None
+    readings = propose_readings(frames, reading, declared=declared, keeps_ties=True)
     files = task.inputs if task else list_input_files(frames)
     gap = settings.pop("gap", 1)
     limits.GAP.check(gap)
-    inputs = [
-        replace(it, observations=replace(it.observations, gap=gap))
-        for it in list_inputs(readings, files, reading)
-    ]
+    inputs, *rivals = (
+        [
+            replace(it, observations=replace(it.observations, gap=gap))
+            for it in list_inputs(each, files, reading)
+        ]
+        for each in (readings, *propose_rivals(readings[0], reading, declared))
+    )
     if "time_limit" not in settings:
         millions = sum(run.cells.size for run in inputs[0].observations.runs) / 1e6
         seconds, started = SECONDS_PER_MILLION_CELLS * max(1, millions), time.process_time()
         settings |= {"time_limit": seconds, "clock": time.process_time}
-    return PreparedSearch(inputs, Budget(**settings, progress=progress, started=started))
+    return PreparedSearch(inputs, Budget(**settings, progress=progress, started=started), rivals)
 
 
 def run_search(prepared: PreparedSearch) -> Findings:
     """The shortest explanation under any reading, judged and replayed from its text."""
     found, first = _build_findings(prepared.inputs, prepared.budget), prepared.inputs[0]
+    picture = first.reading.sources[0]
+    for rival in prepared.rivals:
+        is_complement = rival[0].reading.sources[0].array.shape == picture.array.shape
+        if not is_complement or (found.verdict == "exact" and not _is_quiescent(found)):
+            other = _build_findings(rival, prepared.budget)
+            found = other if _measure_rule(other) + _RIVAL_BITS < _measure_rule(found) else found
+    if picture.tie and found.verdict != "exact":
+        raise CadslError(picture.tie, Location(picture.name))
     if "axes" not in first.options:
         _refuse_lone_frame(first, found)
     return found
+
+
+def _measure_rule(found: Findings) -> float:
+    """The bits of an exact rule, and more if its background does not stay blank."""
+    if found.verdict != "exact":
+        return inf
+    return float(found.summary()["bits"]) + 2 * _RIVAL_BITS * (not _is_quiescent(found))
+
+
+def _is_quiescent(found: Findings) -> bool:
+    blank = np.full((8,) * count_dims(found.axes), found.states[0])
+    return bool(found.predict_proba(blank)[..., 0].mean() > 0.5)
 
 
 def _build_findings(possible: list[DiscoveryInput], budget: Budget) -> Findings:

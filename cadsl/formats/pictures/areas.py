@@ -1,20 +1,22 @@
 """The parts of a picture in which its cells may lie."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil, floor
 
 import numpy as np
 from scipy import ndimage
 
-from cadsl.formats.pictures.colors import pack_colors
-
 _INK = 24
 """The difference from the paper, in levels of 255, that compression does not leave by itself."""
 
 _LEAST_SIDE = 16
 _THICKEST_FRAME = 6
-_TALLEST_TITLE = 0.15
+_MOST_BOXES = 6
+_UNFRAMED = 1
+"""The pixels at the edge of a box that are blends, even where it has no frame."""
+
+_WIDEST_GAP = 3
+"""Grid lines in the colour of the paper, up to this wide, do not split a box."""
 
 
 @dataclass(frozen=True)
@@ -33,93 +35,116 @@ class Span:
 
 @dataclass(frozen=True)
 class Area:
-    """A rectangle. If it `is_box`, a frame or a change of colour marks all four sides."""
+    """A rectangle of a picture."""
 
     rows: Span
     columns: Span
-    is_box: bool = False
 
     @classmethod
     def around(cls, frames: np.ndarray) -> "Area":
         """The whole of frames `[t, y, x, rgb]`."""
         return cls(Span(0, frames.shape[1]), Span(0, frames.shape[2]))
 
+    @property
+    def spans(self) -> tuple[Span, Span]:
+        return self.rows, self.columns
 
-def propose_areas(frames: np.ndarray) -> Iterator[Area]:
-    """A plot's box; or else the whole, all that is drawn, and that less a title.
+    def is_like(self, other: "Area") -> bool:
+        """Whether the two have about the same height and width."""
+        pairs = zip(self.spans, other.spans, strict=True)
+        return all(abs((a.end - a.start) / (b.end - b.start) - 1) < 0.05 for a, b in pairs)
 
-    On tinted paper a box may be a pattern on its ground, so the others follow it. Blank margins are
-    taken for cells, unless those of a still are narrow and all as wide.
+    def format_crop(self, zoom: int) -> str:
+        ends = self.columns.start, self.rows.start, self.columns.end, self.rows.end
+        return ",".join(str(round(zoom * end)) for end in ends)
+
+
+def find_boxes(frames: np.ndarray) -> list[Area]:
+    """The large rectangles that a frame or a change of colour marks on all four sides."""
+    if (contrast := _measure_contrast(frames)) is None:
+        return []
+    for least in (4 * _INK, _INK, _INK // 4):
+        is_drawn = contrast > least
+        for drawn in (is_drawn, ndimage.grey_closing(is_drawn, _WIDEST_GAP + 1)):
+            parts = ndimage.find_objects(ndimage.label(drawn)[0])
+            parts = [it for it in parts if drawn[it].size > 0.02 * drawn.size]
+            parts = [it for it in parts if not any(_holds(other, it) for other in parts)]
+            boxes = [box for it in parts if (box := _trim_box(frames[0], contrast, drawn, it))]
+            inside = [drawn[it.rows.clear, it.columns.clear] for it in boxes]
+            if sum(it.size for it in inside) > 0.1 * drawn.size:
+                return [it for it in boxes if not _is_color_bar(frames[0], it)][:_MOST_BOXES]
+    return []
+
+
+def propose_unframed(frames: np.ndarray, boxes: list[Area]) -> list[Area]:
+    """The whole picture, all that is drawn on it, and all that is too thick for lettering.
+
+    Round a box there are none, unless the paper is tinted and so may be a pattern's ground.
     """
+    areas = [Area.around(frames)]
+    if (contrast := _measure_contrast(frames)) is None:
+        return areas
+    if any(it.rows.hidden > _UNFRAMED for it in boxes) and frames[0, 0, 0].min() > 255 - _INK:
+        return []
+    ink = contrast > _INK
+    for stroke in (1, 3, 5, 7):
+        if (solid := ndimage.grey_opening(ink, stroke)).any():
+            areas.append(Area(_find_extent(ink, solid), _find_extent(ink.T, solid.T)))
+    return list(dict.fromkeys(areas))
+
+
+def _find_extent(ink: np.ndarray, solid: np.ndarray) -> Span:
+    """The rows that have solid ink, and well-inked ones next to them, as a grid line cuts off."""
+    is_inked = ink[:, solid.any(axis=0)].mean(axis=1) > 0.15
+    is_near = ndimage.grey_closing(is_inked | solid.any(axis=1), _WIDEST_GAP + 1)
+    rows = np.flatnonzero(ndimage.binary_propagation(solid.any(axis=1), mask=is_near))
+    return Span(rows[0], rows[-1] + 1)
+
+
+def _measure_contrast(frames: np.ndarray) -> np.ndarray | None:
+    """How far each pixel ever is from the colour of the paper, if there are margins of that."""
     rim = np.concatenate([frames[0, 0], frames[0, -1], frames[0, :, 0], frames[0, :, -1]])
     paper = np.median(rim, axis=0).astype(np.int16)
-    contrast = np.maximum(frames.max(axis=0) - paper, paper - frames.min(axis=0))
-    contrast = np.maximum.reduce([contrast[..., channel] for channel in range(3)])
     strays = np.abs(rim - paper).max(axis=1)
     noise = 4 * np.percentile(strays, 75) if np.percentile(strays, 90) <= _INK else 0
-    contrast[contrast <= 2 * noise] = 0
-    ink = contrast > _INK
-    has_margins = ink.any() and np.mean(strays > max(_INK, noise)) < 0.02
-    box = _find_box(frames[0], contrast) if has_margins else None
-    if box:
-        yield box
-    if not has_margins:
-        yield Area.around(frames)
-    elif not box or paper.min() < 255 - _INK:
-        rows = np.flatnonzero(ink.any(axis=1))
-        gaps = rows[1:][np.diff(rows) > 3]
-        drawn = []
-        for top in (rows[0], *gaps[gaps - rows[0] < _TALLEST_TITLE * len(ink)][:1]):
-            columns = np.flatnonzero(ink[top:].any(axis=0))
-            drawn.append(Area(Span(top, rows[-1] + 1), Span(columns[0], columns[-1] + 1)))
-        if drawn[1:] and _is_lettering(frames[0], drawn[0].rows.clear.start, drawn[1]):
-            yield drawn[1]
-            return
-        spans = zip((drawn[0].rows, drawn[0].columns), ink.shape, strict=True)
-        margins = [margin for it, side in spans for margin in (it.start, side - it.end)]
-        is_padded = len(frames) == 1 and np.ptp(margins) <= 1 and margins[0] < min(ink.shape) / 6
-        drawn.insert(int(is_padded), Area.around(frames))
-        yield from drawn
+    if np.mean(strays > max(_INK, noise)) >= 0.02:
+        return None
+    contrast = np.maximum(frames.max(axis=0) - paper, paper - frames.min(axis=0))
+    contrast = np.maximum.reduce([contrast[..., channel] for channel in range(3)])
+    return np.asarray(contrast * (contrast > 2 * noise))
 
 
-def _is_lettering(frame: np.ndarray, top: int, rest: Area) -> bool:
-    """Whether what lies above an area has far more shades than it, as smoothed letters have."""
-    parts = frame[top : rest.rows.clear.start], frame[rest.rows.clear, rest.columns.clear]
-    above, within = (len(np.unique(pack_colors(part))) for part in parts)
-    return above > 2 * within
+def _is_color_bar(frame: np.ndarray, box: Area) -> bool:
+    seen = frame[box.rows.clear, box.columns.clear]
+    seen = seen if seen.shape[0] > seen.shape[1] else seen.swapaxes(0, 1)
+    return len(seen) > 5 * seen.shape[1] and bool(np.median(seen.std(axis=1)) < _INK / 4)
 
 
-def _find_box(frame: np.ndarray, contrast: np.ndarray) -> Area | None:
-    """The largest connected drawing, less its ticks, if it is a rectangle of some size."""
-    for least in (4 * _INK, _INK, _INK // 4):
-        labels, count = ndimage.label(contrast > least)
-        if not count:
-            continue
-        boxes = ndimage.find_objects(labels)
-        box = max(boxes, key=lambda it: contrast[it].size)
-        drawn = contrast[box] > least
-        sides = [np.flatnonzero(drawn.mean(axis) > 0.85) for axis in (1, 0)]
-        if any(len(it) < 2 or np.ptp(it) < max(_LEAST_SIDE, 0.85 * n) for it, n in
-               zip(sides, drawn.shape, strict=True)):  # fmt: skip
-            continue
-        rows, columns = (
-            slice(part.start + it[0], part.start + it[-1] + 1)
-            for part, it in zip(box, sides, strict=True)
-        )
-        inside = contrast[rows, columns]
-        if inside.size < 0.1 * contrast.size or (inside > least).sum() < 0.2 * (labels > 0).sum():
-            continue
-        seen = frame[rows, columns]
-        views = seen, seen[::-1], seen.swapaxes(0, 1), seen.swapaxes(0, 1)[::-1]
-        line = min(map(_measure_frame, views))
-        if not line and np.mean(inside <= _INK) > 0.02:
-            continue
-        half = line / 2 if line <= _THICKEST_FRAME else 0
-        spans = (
-            Span(it.start + half, it.stop - half, half + 1 + (not half)) for it in (rows, columns)
-        )
-        return Area(next(spans), next(spans), is_box=True)
-    return None
+def _holds(outer: tuple[slice, ...], inner: tuple[slice, ...]) -> bool:
+    return all(a.start < b.start and b.stop < a.stop for a, b in zip(outer, inner, strict=True))
+
+
+def _trim_box(
+    frame: np.ndarray, contrast: np.ndarray, drawn: np.ndarray, part: tuple[slice, ...]
+) -> Area | None:
+    """A connected drawing less its ticks, if it is a framed or filled rectangle."""
+    sides = [np.flatnonzero(drawn[part].mean(axis) > 0.8) for axis in (1, 0)]
+    lengths = zip(sides, drawn[part].shape, strict=True)
+    if any(len(it) < 2 or np.ptp(it) < max(_LEAST_SIDE, 0.8 * n) for it, n in lengths):
+        return None
+    box = tuple(
+        slice(a.start + b[0], a.start + b[-1] + 1) for a, b in zip(part, sides, strict=True)
+    )
+    seen = frame[box]
+    views = seen, seen[::-1], seen.swapaxes(0, 1), seen.swapaxes(0, 1)[::-1]
+    line, other, *_ = sorted(map(_measure_frame, views))
+    if not line and np.mean(drawn[box] | (contrast[box] > _INK)) < 0.98:
+        return None
+    # A rim of even cells may have a frame of their own colour.
+    half, hidden = (
+        (line / 2, line / 2 + _UNFRAMED) if line < 3 or other <= _THICKEST_FRAME else (0.5, 2.5)
+    )
+    return Area(*(Span(it.start + half, it.stop - half, hidden) for it in box))
 
 
 def _measure_frame(pixels: np.ndarray) -> int:
@@ -129,5 +154,5 @@ def _measure_frame(pixels: np.ndarray) -> int:
     is_even = np.mean(np.abs(rows - colors[:, None]).max(axis=2) < 3 * _INK, axis=1) > 0.9
     ink = min(colors[:2], key=sum)
     is_line = is_even & (np.abs(colors - ink).max(axis=1) < 2 * _INK)
-    is_line[0] |= is_line[1]
+    is_line[0] |= is_line[1] | is_even[0]
     return int(np.append(is_line, False).argmin())

@@ -1,211 +1,241 @@
 """The choice of a picture's layout.
 
-Areas and lattices are proposed and ranked by how well they redraw the picture. The best is taken
-if its cells have a few clear colours and no rival is as good. Otherwise the picture is refused.
+Areas and lattices are proposed and ranked. One is accepted if its cells, in a few clear colours,
+redraw the whole area. If none does, the picture is refused.
 """
 
-from dataclasses import replace
-from itertools import chain, product
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
-from cadsl.formats.pictures.areas import Area, Span, propose_areas
-from cadsl.formats.pictures.colors import group_shades, pack_colors
-from cadsl.formats.pictures.lattice import Lattice, propose_lattices
-from cadsl.formats.pictures.layout import KERNELS, Layout
+from cadsl.formats.pictures.areas import Area, find_boxes, propose_unframed
+from cadsl.formats.pictures.colors import TO_LUMA_CHROMA, group_shades, pack_colors
+from cadsl.formats.pictures.fitting import AxisSearch, Fit, measure_overhang
+from cadsl.formats.pictures.lattice import Lattice
+from cadsl.formats.pictures.layout import Axis, Layout
 from cadsl.formats.pictures.ramps import propose_ramps, undo_ramp
 from cadsl.formats.pictures.single_pixels import FEW_COLORS, shows_pixels
 from cadsl.model.errors import CadslError
 
 ADVICE = "say how to read it with --cell-size, --crop and --states"
 
-_TIE = 0.93
-"""The share of the best lattice's merit at which another is as good."""
+_TIE, _FAR_BEHIND, _SQUARE_CREDIT = 0.15, 0.7, 0.7
+"""Differences in cost: within which layouts tie, past which none is tried, and for shape."""
+
+_PURE = 2.5
+"""A spread of shades, in levels of 255, that no other reading need improve on."""
+
+_LAYOUTS_TRIED = 6
+_FEWEST_BORDERS = 4
+"""With changes at fewer borders than this, an axis does not show its pitch."""
 
 _CHANCE = 15
 """The bits of coincidence that the edges of a pattern of single pixels may show."""
 
-_SQUARE_CREDIT = 1.5
-_LAYOUTS_TRIED = 6
-_FEWEST_BORDERS = 3
-"""With changes at fewer borders than this, a noisy picture does not show its pitch."""
-
-_NOISIEST = 13
-"""The spread of shades that a JPEG may leave. Less is allowed where the lattice is less sure."""
-
-_PURE = 2
-"""A spread of shades, in levels of 255, that no other reading need improve on."""
+_MOST_LABELS, _MOST_COVERED = 4, 0.25
 
 
-def choose_layout(
-    frames: np.ndarray,
-    is_lossy: bool,
-    cell_size: float | None,
-    is_cropped: bool,
-    states: int | None,
-) -> Layout:
-    """The layout of some frames `[t, y, x, rgb]`. One that `is_cropped` has no margins."""
-    whole = Area.around(frames)
-    pixels = Layout(whole, (Lattice(0, 1, frames.shape[1]), Lattice(0, 1, frames.shape[2])))
-    if cell_size == 1:
-        return pixels
-    areas = [whole] if is_cropped else list(propose_areas(frames))
-    fault = "no grid of cells with a few clear colours redraws this picture"
-    for area in areas:
-        found = _read_area(frames, area, cell_size, area is areas[-1], is_lossy, states)
-        if len({it.shape for it in found}) > 1:
-            fault = "grids of several sizes redraw this picture equally well"
-            break
-        if found:
-            return found[0]
-    if cell_size:
-        spans = areas[0].rows, areas[0].columns
-        down, across = (_divide_span(span, cell_size) for span in spans)
-        if found := _choose_samplings(frames, [Layout(areas[0], (down, across))], is_lossy, states):
-            return found[0]
-    elif shows_pixels(frames, areas[0], is_lossy):
-        return pixels
-    raise CadslError(f"{fault}; {ADVICE}")
+@dataclass(frozen=True)
+class Hints:
+    """What the file and the user say of a picture. One that `is_cropped` has no margins.
+
+    `zoom` is how many of the file's pixels, along a side, each that is looked at stands for.
+    """
+
+    is_lossy: bool
+    is_cropped: bool
+    cell_size: float | None
+    states: int | None
+    zoom: int
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the pixels have the very colours that were drawn."""
+        return not self.is_lossy and self.zoom == 1
 
 
-def _read_area(
-    frames: np.ndarray,
-    area: Area,
-    cell_size: float | None,
-    may_overhang: bool,
-    is_lossy: bool,
-    states: int | None,
-) -> list[Layout]:
-    """The best layout of an area and any as good, with each colour map undone that may help."""
-    if not (inside := frames[:, area.rows.clear, area.columns.clear]).size:
+def choose_layouts(frames: np.ndarray, hints: Hints) -> list[Layout]:
+    """The layouts that redraw frames `[t, y, x, rgb]` equally well. With none, pixels are cells."""
+    if hints.cell_size == 1:
         return []
+    boxes = [] if hints.is_cropped else find_boxes(frames)
+    panels = [found for box in boxes if (found := _read_area(frames, box, hints))]
+    if panels:
+        twins = [it for it in boxes if it.is_like(panels[0][0].area)]
+        if panels[1:] or twins[1:]:
+            shown = twins if twins[1:] else [it[0].area for it in panels]
+            crops = " or ".join(f"--crop {it.format_crop(hints.zoom)}" for it in shown)
+            raise CadslError(f"this figure has several panels; pick one with {crops}")
+        if not panels[0][0].down.lattice.line or frames[0, 0, 0].min() > 240:
+            return panels[0]
+        # What looks like paper may be the outermost grid line.
+        whole = _read_area(frames, Area.around(frames), hints)
+        return whole if whole and whole[0].down.lattice.line and _fills(whole[0]) else panels[0]
+    areas = [Area.around(frames)] if hints.is_cropped else propose_unframed(frames, boxes)
+    flawed: list[Layout] = []  # With parts of cells at the edges, or with labels.
+    for area in areas:
+        if found := _read_area(frames, area, hints):
+            if _fills(found[0]):
+                return found
+            if found[0].covered is None or area is areas[0]:
+                flawed = found
+    if flawed:
+        return flawed
+    if hints.cell_size:
+        return [_divide_area(frames, (boxes or areas)[0], hints)]
+    if shows_pixels(frames, boxes, hints.is_lossy):
+        return []
+    raise CadslError(f"no grid of cells with a few clear colours redraws this picture; {ADVICE}")
+
+
+def _fills(layout: Layout) -> bool:
+    spans = zip((layout.down, layout.across), layout.area.spans, strict=True)
+    return layout.covered is None and all(measure_overhang(a.lattice, b) < 0.9 for a, b in spans)
+
+
+def _divide_area(frames: np.ndarray, area: Area, hints: Hints) -> Layout:
+    """Cells of the stated size, whether or not they redraw the area."""
+    axes = []
+    for span in area.spans:
+        count = round((span.end - span.start) / (hints.cell_size or 1))
+        if count < 1:
+            raise CadslError(f"the picture is smaller than one cell of {hints.cell_size:g} pixels")
+        unruled = np.zeros((1, span.clear.stop - span.clear.start, 1))
+        axes.append(Axis.lay(Lattice(span.start, span.end, count), span, unruled, hints.is_lossy))
+    layout = Layout(area, axes[0], axes[1])
+    return replace(layout, is_flat=hints.is_exact and _is_flat(frames, layout, hints))
+
+
+def _read_area(frames: np.ndarray, area: Area, hints: Hints) -> list[Layout]:
+    """The best layout of an area and any as good, with each colour map undone that may help."""
+    inside = frames[:, area.rows.clear, area.columns.clear]
+    if min(inside.shape[1:3]) < 4 or (inside == inside[0, 0, 0]).all():
+        return []
+    is_crisp = hints.is_exact and len(np.unique(pack_colors(frames[-1]))) <= FEW_COLORS
     best: list[Layout] = []
-    is_crisp = not is_lossy and len(np.unique(pack_colors(inside[-1]))) <= FEW_COLORS
-    for ramp in chain([None], propose_ramps(inside, is_lossy)):
-        seen = frames if ramp is None else undo_ramp(frames, ramp)
-        ranked = _rank_layouts(seen, area, cell_size, may_overhang)
-        if is_crisp:
-            ranked = [it for it in ranked if _is_proven(seen, it, bool(cell_size))]
-        found = _choose_samplings(seen, ranked, is_lossy, states)
-        if found and (not best or found[0].spread < 0.7 * best[0].spread):
-            best = [replace(layout, ramp=ramp) for layout in found]
-        if best and (best[0].spread < _PURE or best[0].is_sharp):
+    for ramp in propose_ramps(inside, hints.is_lossy):
+        seen = inside if ramp is None else undo_ramp(inside, ramp)
+        found: list[Layout] = []
+        bound = np.inf
+        for cost, (down, across) in _rank_axes(seen, area, hints, is_crisp):
+            layout = Layout(area, down, across, ramp)
+            if cost > bound or any(it.shape == layout.shape for it in found):
+                continue
+            if checked := _check(frames, layout, hints):
+                found.append(checked)
+                bound = min(bound, cost + _TIE)
+        if found and (not best or _measure_impurity(found[0]) < _measure_impurity(best[0])):
+            least = min(map(_measure_impurity, found))
+            best = [it for it in found if _measure_impurity(it) <= 1.2 * least]
+        if best and (
+            best[0].down.lattice.is_sharp or best[0].spread < _PURE or not area.rows.hidden
+        ):
             break
     return best
 
 
-def _rank_layouts(
-    frames: np.ndarray, area: Area, cell_size: float | None, may_overhang: bool
-) -> list[Layout]:
-    """Pairs of lattices that redraw the area, best first. Each axis suggests square cells."""
-    inside = frames[:, area.rows.clear, area.columns.clear]
+def _measure_impurity(layout: Layout) -> float:
+    """Blends that are taken for states add to the colours, and merged states to the spread."""
+    return (layout.spread + _PURE) * layout.colors**0.5
+
+
+def _rank_axes(
+    inside: np.ndarray, area: Area, hints: Hints, is_crisp: bool
+) -> Iterator[tuple[float, list[Axis]]]:
+    """The best few pairs of lattices with their cost. Each axis suggests square cells."""
     if (inside[..., 1:] == inside[..., :1]).all():
         inside = inside[..., :1]
+    elif hints.is_lossy:
+        inside = inside @ TO_LUMA_CHROMA.astype(np.float32)
     views = [it.reshape(-1, *it.shape[2:]) for it in (inside.swapaxes(1, 2), inside)]
-    spans = area.rows, area.columns
-    found = [propose_lattices(views[axis], spans[axis], cell_size) for axis in (0, 1)]
-    for axis, others in enumerate([found[1][:2], found[0][:2]]):
+    views = [it.astype(np.float32) for it in views]
+    searches = [
+        AxisSearch(*it, hints.cell_size, hints.is_lossy)
+        for it in zip(views, area.spans, strict=True)
+    ]
+    for search, others in zip(searches, [it.rank()[:2] for it in searches[::-1]], strict=True):
         for other in others:
-            if not any(_is_square(it, other) for it in found[axis]):
-                found[axis] += propose_lattices(views[axis], spans[axis], other.pitch)
-    layouts = [
-        Layout(area, (down, across))
-        for down, across in product(*found)
-        if down.has_detail + across.has_detail + _is_square(down, across) >= 2
+            search.imitate(other.lattice)
+    ranks = [it.rank()[:30] for it in searches]
+    plain = {
+        fit for fits in ranks for fit in fits if fit.has_detail and fit.cost < fits[0].cost + 0.6
+    }
+    pairs = [
+        (down.cost + across.cost - _credit_shape(down, across), down, across)
+        for down, across in product(*ranks)
+        if down.lattice.kernel == across.lattice.kernel
+        or (down.lattice.is_sharp and across.lattice.is_sharp)
+        if (down in plain) + (across in plain) + _is_square(down, across) >= 2 or hints.cell_size
     ]
-    layouts = [
-        layout
-        for layout in layouts
-        if (may_overhang and layout.is_sharp and not area.is_box)
-        or all(it.measure_overhang(span) < 1.5 + it.pitch / 8 for it, span in layout.axes)
-    ]
-    return sorted(layouts, key=_measure_merit, reverse=True)
+    pairs.sort(key=lambda it: it[0])
+    shapes = [(it[1].lattice.count, it[2].lattice.count) for it in pairs[:50]]
+    pairs = [it for i, it in enumerate(pairs[:50]) if shapes[:i].count(shapes[i]) < 2]
+    for cost, down, across in pairs[:_LAYOUTS_TRIED]:
+        if cost < pairs[0][0] + _FAR_BEHIND and (
+            hints.cell_size or _is_shown(down, across, is_crisp)
+        ):
+            parts = zip((down.lattice, across.lattice), area.spans, views, strict=True)
+            yield cost, [Axis.lay(*it, hints.is_lossy) for it in parts]
 
 
-def _is_proven(frames: np.ndarray, layout: Layout, is_stated: bool) -> bool:
-    """Whether a picture without blends has its edges on the borders, and too many for chance."""
-    cells = np.stack([pack_colors(layout.sample(frame)) for frame in frames])
-    borders = _count_borders(cells)
-    bits = sum(
-        count * np.log2(it.pitch) for count, it in zip(borders, layout.lattices, strict=True)
+def _credit_shape(down: Fit, across: Fit) -> float:
+    """Square cells are likelier, which counts for more where few borders are seen."""
+    return _is_square(down, across) * min(
+        _SQUARE_CREDIT, 5 / max(1, min(down.borders, across.borders))
     )
-    return all(it.is_sharp or it.line for it in layout.lattices) and (is_stated or bits > _CHANCE)
 
 
-def _is_square(down: Lattice, across: Lattice) -> bool:
-    return bool(abs(down.pitch / across.pitch - 1) < 0.3 / max(15, min(down.count, across.count)))
+def _is_square(down: Fit, across: Fit) -> bool:
+    lattices = down.lattice, across.lattice
+    return abs(lattices[0].pitch - lattices[1].pitch) < 1.3 / min(it.count for it in lattices)
 
 
-def _measure_merit(layout: Layout) -> float:
-    down, across = layout.lattices
-    return down.merit * across.merit * (_SQUARE_CREDIT if _is_square(down, across) else 1)
+def _is_shown(down: Fit, across: Fit, is_crisp: bool) -> bool:
+    """Whether the picture has edges enough on two lattices to rule out chance."""
+    fits = down, across
+    borders = (max if _is_square(down, across) else min)(it.borders for it in fits)
+    bits = sum(it.borders * np.log2(it.lattice.pitch) for it in fits)
+    for fit in fits if is_crisp else ():
+        room = fit.lattice.pitch - fit.lattice.line
+        most = 0.08 if fit.lattice.is_sharp else 0.005
+        if room < 3 and (fit.loss > most or fit.borders <= 0.8 * fit.lattice.count * (room < 1.9)):
+            return False
+    return borders >= _FEWEST_BORDERS - 1 and bits > _CHANCE
 
 
-def _divide_span(span: Span, cell_size: float) -> Lattice:
-    count = round((span.end - span.start) / cell_size)
-    if count < 1:
-        raise CadslError(f"the picture is smaller than one cell of {cell_size:g} pixels")
-    return Lattice(span.start, (span.end - span.start) / count, count)
-
-
-def _choose_samplings(
-    frames: np.ndarray, ranked: list[Layout], is_lossy: bool, states: int | None
-) -> list[Layout]:
-    """The first of the best few layouts whose colours are clear, and any that tie with it.
-
-    One with far purer colours displaces it, since smoothing hides the edges that rank them.
-    """
-    found: list[Layout] = []
-    for layout in ranked[:_LAYOUTS_TRIED]:
-        is_tied = not found or _measure_merit(layout) >= _TIE * _measure_merit(found[0])
-        if _measure_merit(layout) < _measure_merit(ranked[0]) / 2:
-            break
-        if not is_tied and (found[0].spread < _PURE or found[0].is_sharp):
-            break
-        if option := _choose_sampling(frames, layout, is_lossy, states):
-            if found and option.spread < found[0].spread / 2 and not found[0].is_sharp:
-                found = [option]
-            elif is_tied and (not found or option.spread < 2 * found[0].spread + _PURE):
-                found.append(option)
-    return found
-
-
-def _choose_sampling(
-    frames: np.ndarray, layout: Layout, is_lossy: bool, states: int | None
-) -> Layout | None:
-    """The layout with the way to take colours that leaves them purest, if any leaves them clear."""
-    if layout.overlap > 1:
+def _check(frames: np.ndarray, layout: Layout, hints: Hints) -> Layout | None:
+    """The layout, if its cells redraw all but a few labels and have a few clear colours."""
+    cells = np.stack([layout.sample(frame) for frame in frames])
+    errors = np.maximum.reduce([*map(layout.measure_errors, frames[-2:])])
+    contrast = np.ptp(cells, axis=(0, 1, 2)).max()
+    is_exact = layout.down.lattice.is_sharp and not hints.is_lossy
+    is_wrong = errors > max(contrast * (0.3 if is_exact else 0.45), 40 * hints.is_lossy, 12)
+    if is_wrong.sum() > 3:
+        layout, labels = layout.cover(is_wrong, cells[-1])
+        is_drawn = np.abs(cells - np.median(cells, axis=(0, 1, 2))).max(axis=(0, 3)) > contrast / 4
+        room = min(_MOST_COVERED * is_drawn.size, 2 * is_drawn[~layout.holes].sum())
+        if labels > _MOST_LABELS or layout.holes.sum() > room or not layout.down.lattice.is_sharp:
+            return None
+    if not layout.clean.any():
         return None
-    if not is_lossy and _has_flat_cells(frames, layout, 0.99 if states else 0.7):
-        return layout
-    kernels = KERNELS[1:] if layout.overlap else (None, *KERNELS)
-    allowed = _NOISIEST * (1 if is_lossy else 0.5) * (1 if layout.is_sharp else 0.6)
-    best, least = None, np.inf if states else allowed
-    for kernel in (None,) if layout.lattices[1].line > 1.5 else kernels:
-        option = replace(layout, is_flat=False, kernel=kernel)
-        shades = group_shades(np.stack([option.sample(frame) for frame in frames]), states)
-        if not shades or shades.spread >= least:
-            continue
-        is_certain = states or (_is_square(*layout.lattices) and shades.spread < _PURE)
-        if is_certain or min(_count_borders(shades.indices)) >= _FEWEST_BORDERS:
-            best, least = replace(option, spread=shades.spread), shades.spread
-            if least < _PURE or layout.is_sharp:
-                break
-    return best
+    if is_exact and hints.is_exact and layout.ramp is None and _is_flat(frames, layout, hints):
+        return replace(layout, is_flat=True)
+    shades = group_shades(cells[:, None, layout.clean], hints.states)
+    return replace(layout, colors=len(shades.palette), spread=shades.spread) if shades else None
 
 
-def _count_borders(cells: np.ndarray) -> list[int]:
-    """How many borders along y and along x have unlike cells on their two sides."""
-    return [np.diff(cells, axis=axis).any(axis=(0, 3 - axis)).sum() for axis in (1, 2)]
-
-
-def _has_flat_cells(frames: np.ndarray, layout: Layout, share: float) -> bool:
-    """Whether each colour fills the middles of a share of its cells, as no blend or dither does."""
-    across = layout.lattices[1]
+def _is_flat(frames: np.ndarray, layout: Layout, hints: Hints) -> bool:
+    """Whether each colour fills the middles of most of its cells, as no blend or dither does."""
+    flat, clean = replace(layout, is_flat=True), layout.clean
     first, second = (
-        np.stack([pack_colors(layout.sample(frame, nudge))[1:-1, 1:-1] for frame in frames]).ravel()
-        for nudge in (0, 1 if across.pitch - across.line > 3.5 else -0.49)
+        np.concatenate([pack_colors(flat.sample(frame, pick))[clean] for frame in frames])
+        for pick in (0, 1)
     )
     colors = np.unique(first, return_inverse=True)[1]
-    is_even = np.bincount(colors, first == second) > share * np.bincount(colors)
-    return 1 < len(is_even) <= (np.inf if layout.is_sharp else FEW_COLORS) and bool(is_even.all())
+    is_even = np.bincount(colors, first == second) > (0.99 if hints.states else 0.7) * np.bincount(
+        colors
+    )
+    is_small = min(layout.down.lattice.pitch, layout.across.lattice.pitch) < 2
+    return 1 < len(is_even) <= (FEW_COLORS if is_small else np.inf) and bool(is_even.all())

@@ -1,18 +1,22 @@
 """Which colours a picture's cells have, and which state each stands for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 from PIL import Image
 
 _MOST_GROUPS = 12
 _SHADES_LINKED = 500
-_SEPARATION = 5.5
+_SEPARATION = 4.3
 """Standard deviations between groups of shades. The two halves of a gradient have 3.5."""
 
-_ROUNDING = 1.1
-"""Levels of 255 by which shades differ even where none are seen to."""
+_CLOSEST, _WIDEST_SPREAD = 10, 12
+"""Levels of 255: the least between groups, and the most that noise spreads one."""
+
+_CHROMA_WEIGHTS = (1, 2, 0.35)
+"""Pale colours differ in hue alone, while small cells of a JPEG keep little but their lightness."""
 
 _FARTHEST = 0.45
 """How far a cell's shade may lie towards another colour before its state is in doubt."""
@@ -21,7 +25,7 @@ _PALETTE_DRIFT = 8
 _NEARLY_WHITE = 180
 _NEAR = 48
 _LIGHTNESS = np.array([0.299, 0.587, 0.114])
-_TO_LUMA_CHROMA = np.array([_LIGHTNESS, [-0.084, -0.166, 0.25], [0.25, -0.209, -0.041]]).T
+TO_LUMA_CHROMA = np.array([_LIGHTNESS, [-0.084, -0.166, 0.25], [0.25, -0.209, -0.041]]).T
 """JPEG's axes of colour, with half the weight on the two that it keeps worst."""
 
 
@@ -55,18 +59,15 @@ def _list_colors(frame: np.ndarray) -> np.ndarray:
     return pack_colors(np.array([color for _, color in counted]) if counted else frame).ravel()
 
 
-def merge_strays(shades: Shades, is_framed: bool) -> Shades:
-    """Undo a frame's tint on the outermost cells, and the drift of a palette between frames."""
+def merge_drift(shades: Shades) -> Shades:
+    """Join close colours that no frame has both of, as when each frame has its own palette."""
     count = len(shades.palette)
-    inner = shades.indices[:, 1:-1, 1:-1] if is_framed else shades.indices
-    shown = np.array([np.bincount(frame.ravel(), minlength=count) for frame in inner])
+    shown = np.array([np.bincount(frame.ravel(), minlength=count) for frame in shades.indices])
     apart = np.abs(shades.palette[:, None].astype(int) - shades.palette).max(axis=2)
     targets, kept = np.arange(count), list[int]()
     for color in np.argsort(-shown.sum(axis=0)):
         near = min(kept, key=apart[color].__getitem__, default=color)
-        tint = min(_NEAR, 0.4 * min((apart[near, it] for it in kept if it != near), default=255))
-        reach = _PALETTE_DRIFT if shown[:, color].any() else tint
-        if kept and apart[color, near] <= reach and not (shown[:, color] * shown[:, near]).any():
+        if apart[color, near] <= _PALETTE_DRIFT and not (shown[:, color] * shown[:, near]).any():
             targets[color] = near
         else:
             kept.append(color)
@@ -74,43 +75,74 @@ def merge_strays(shades: Shades, is_framed: bool) -> Shades:
     return Shades(targets.astype(shades.indices.dtype)[shades.indices], shades.palette[used])
 
 
+def match_tinted(cells: np.ndarray, palette: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest colour of the palette to each cell, and whether the next is nearly as near."""
+    distances = np.linalg.norm(
+        (cells[..., None, :] - palette.astype(float)) @ TO_LUMA_CHROMA, axis=-1
+    )
+    ranked = np.sort(distances, axis=-1)
+    return distances.argmin(axis=-1), ranked[..., 0] > np.minimum(
+        0.6 * ranked[..., :2][..., -1], 2 * _NEAR
+    )
+
+
 def group_shades(cells: np.ndarray, count: int | None) -> Shades | None:
-    """The most groups that noisy colours clearly fall into, by Ward's method, or `count` groups.
+    """The most groups that noisy colours clearly fall into, or `count` groups.
 
     Without a count, this is None if there are no such groups, or if a cell lies between two.
     """
-    from scipy.cluster.hierarchy import fcluster, linkage
-
     shades = list_shades(cells)
     if len(shades.palette) <= (count or 1):
         return shades if count else None
-    points = shades.palette @ _TO_LUMA_CHROMA
-    weights = np.sqrt(np.bincount(shades.indices.ravel()))
-    coarse = np.unique((points / 2).round(), axis=0, return_index=True)[1]
+    weights = np.bincount(shades.indices.ravel()) ** 0.75
+    found = []
+    for chroma in _CHROMA_WEIGHTS if np.ptp(shades.palette, axis=1).any() else (1,):
+        points = shades.palette @ (TO_LUMA_CHROMA * [1, chroma, chroma])
+        found += list(islice(_propose_groups(points, weights, count), 1))
+    if not found:
+        return None
+    groups, doubt = max(found, key=lambda it: (it[0].max(), -it[1]))
+    shares = _share_out(groups, weights)
+    palette = shares @ shades.palette
+    errors = (shades.palette - palette[groups]) @ TO_LUMA_CHROMA
+    spread = float(np.sqrt(shares @ np.square(errors).sum(axis=1)).max())
+    if not count and (doubt > _FARTHEST or spread > _WIDEST_SPREAD):
+        return None
+    return Shades(groups.astype(np.uint8)[shades.indices], palette.round().astype(np.uint8), spread)
+
+
+def _propose_groups(
+    points: np.ndarray, weights: np.ndarray, count: int | None
+) -> Iterator[tuple[np.ndarray, float]]:
+    """Clear groupings by Ward's method, finest first, each with how far its points stray."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    coarse = np.unique(pack_colors((points / 2).round().astype(int) % 256), return_index=True)[1]
     linked = points[np.random.default_rng(0).permutation(coarse)[:_SHADES_LINKED]]
     if len(linked) < 2:
-        return None
+        return
     tree = linkage(linked, "ward")
     for wanted in [count] if count else range(min(_MOST_GROUPS, len(linked)), 1, -1):
         cut = fcluster(tree, wanted, "maxclust")
         centres = np.array([linked[cut == group].mean(axis=0) for group in np.unique(cut)])
-        for _ in range(2):
+        for _ in range(4):
             groups = np.unique(find_nearest(points, centres), return_inverse=True)[1]
-            shares = (groups == np.arange(groups.max() + 1)[:, None]) * weights
-            shares /= shares.sum(axis=1, keepdims=True)
+            shares = _share_out(groups, weights)
             centres = shares @ points
         towards = centres - centres[:, None]
         apart = np.linalg.norm(towards, axis=2) + np.diag(np.full(len(centres), np.inf))
         errors = points - centres[groups]
         shifts = np.einsum("nc,nkc->nk", errors, (towards / apart[..., None])[groups])
-        spread = float(np.sqrt(shares @ np.square(errors).sum(axis=1)).max())
-        noise = np.maximum(np.sqrt(shares @ shifts**2), spread / 2) + _ROUNDING
-        if count or (len(centres) > 1 and (apart > _SEPARATION * noise).all()):
-            if not count and (shifts / apart[groups]).max() > _FARTHEST:
-                return None
-            palette = (shares @ shades.palette).round().astype(np.uint8)
-            return Shades(groups.astype(np.uint8)[shades.indices], palette, spread)
-    return None
+        noise, spread = np.sqrt(shares @ shifts**2), np.sqrt(shares @ errors**2).max()
+        least = _SEPARATION * (np.maximum((noise + noise.T) / 2, 0.4 * spread) + 0.5)
+        if count or (len(centres) > 1 and (apart > np.maximum(least, _CLOSEST)).all()):
+            yield groups, (shifts / apart[groups]).max()
+
+
+def _share_out(groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The share `[group, point]` of each point in the mean of each group."""
+    shares = (groups == np.arange(groups.max() + 1)[:, None]) * weights
+    return np.asarray(shares / shares.sum(axis=1, keepdims=True))
 
 
 def find_nearest(colors: np.ndarray, centres: np.ndarray) -> np.ndarray:
@@ -155,7 +187,7 @@ def assign_states_by_color(palette: np.ndarray, colors: Sequence[str | None]) ->
     uncolored = [state for state, color in enumerate(colors) if not color]
     if not states:
         return None
-    known = np.array([list(bytes.fromhex(color[1:])) for color in colors if color])
+    known = parse_colors([color for color in colors if color])
     nearest = find_nearest(palette, known)
     others = np.flatnonzero(np.abs(palette - known[nearest]).max(axis=1) > _NEAR)
     if len(others) > min(len(uncolored), len(palette) - 1):
@@ -163,6 +195,11 @@ def assign_states_by_color(palette: np.ndarray, colors: Sequence[str | None]) ->
     found = np.array(states)[nearest]
     found[others[np.argsort(-palette[others].astype(int) @ _LIGHTNESS)]] = uncolored[: len(others)]
     return found
+
+
+def parse_colors(texts: Sequence[str]) -> np.ndarray:
+    """The palette of some `#rrggbb`."""
+    return np.array([list(bytes.fromhex(text[1:])) for text in texts])
 
 
 def format_color(color: np.ndarray) -> str:

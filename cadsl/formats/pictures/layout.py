@@ -1,102 +1,167 @@
-"""Where the cells of a picture lie, and how their colours are taken from its pixels."""
+"""Where the cells of a picture lie, their colours, and the pixels that those fail to redraw."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from cadsl.formats.pictures.areas import Area, Span
-from cadsl.formats.pictures.lattice import Lattice
+from cadsl.formats.pictures.colors import list_shades
+from cadsl.formats.pictures.lattice import TRUE_TO_MIDDLES, Enlargement, Lattice
 from cadsl.formats.pictures.ramps import undo_ramp
 
-_Kernel = Callable[[np.ndarray], np.ndarray]
-KERNELS: tuple[_Kernel, ...] = (
-    lambda d: (0.13 - d).clip(0) + 1e-3 * (d == d.min(axis=1, keepdims=True)),
-    lambda d: (1 - d).clip(0),
-    lambda d: (d < 1) * (1 + np.cos(np.pi * d)),
-    lambda d: np.where(d < 1, (1.5 * d - 2.5) * d * d + 1, (d < 2) * (1 - d) * (d - 2) ** 2 / 2),
-    lambda d: (2 - d).clip(0) ** 3 - 4 * (1 - d).clip(0) ** 3,
-    lambda d: (d < 3) * np.sinc(d) * np.sinc(d / 3),
-)
-"""Smooth enlargements, by distance in cells: any that is true to the middles, linear,
- Hann, cubic, B-spline and Lanczos."""
+_FAINT = 1e-3
+"""The trust in a pixel that a frame, a line or the next cell may have tinted."""
+
+_ROWS_COMPARED = 300
+_THINNEST_SEEN = 3
+_WIDEST_RULE = 4
+_LABEL_MARGIN = 6
+"""Pixels round the strokes of a label that its box may cover."""
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """A lattice, the `pixels` that show it, and the `trust` in each, 1 or more if it is clean."""
+
+    lattice: Lattice
+    pixels: np.ndarray
+    trust: np.ndarray
+
+    @classmethod
+    def lay(cls, lattice: Lattice, span: Span, rows: np.ndarray, is_lossy: bool) -> "Axis":
+        """The lattice on a span, whose clear pixels are `rows[n, x, channel]`."""
+        rim = int(span.hidden > 0)
+        gaps = lattice.start - span.start + 0.5, span.end - 0.5 - lattice.end
+        if rim and (pitch := lattice.pitch) < _THINNEST_SEEN:  # A frame may hide a whole row.
+            before, after = (int(gap > max(1, pitch / 2)) for gap in gaps)
+            ends = lattice.start - before * pitch, lattice.end + after * pitch
+            lattice = Lattice(*ends, lattice.count + before + after, lattice.kernel, lattice.line)
+        pixels = np.arange(span.clear.start - rim, span.clear.stop + rim)
+        trust = np.pad(np.ones(rows.shape[1]), rim, constant_values=_FAINT)
+        if lattice.is_sharp:
+            depth, room = lattice.locate(pixels)[1], (lattice.pitch - lattice.line) / 2
+            is_whole = abs(lattice.pitch - round(lattice.pitch)) * lattice.count < 0.5
+            spare = 1.6 if is_lossy and is_whole else 0.75  # Noise calls for more pixels.
+            is_inner = depth >= min(1 + room / 8, max(room - spare, min(0.3, room - 0.75)))
+            trust *= np.where(is_inner, 1, _FAINT * np.exp(4 * (depth - room) / room))
+            signs = np.pad(_find_rules(rows, 2 * room), rim) * (is_inner | (not lattice.line))
+            trust *= 0.02 ** (2.0 * signs + ndimage.binary_dilation(signs))
+            lattice = replace(lattice, kernel="nearest")
+        elif lattice.kernel in TRUE_TO_MIDDLES:  # Clipping and colour maps spoil the rest.
+            aside = lattice.pitch / 2 - lattice.locate(pixels)[1]
+            reach = max(0.5, lattice.pitch * (0.2 if is_lossy else 0.07))
+            trust[trust == 1] += 300 * np.exp(-np.square(aside[trust == 1] / reach))
+        return cls(lattice, pixels, trust)
+
+    @cached_property
+    def enlargement(self) -> Enlargement:
+        return Enlargement(self.lattice, self.pixels, self.trust)
+
+    @cached_property
+    def picks(self) -> np.ndarray:
+        """The best pixel of each cell, and the next best if that is clean: `[2, cell]`."""
+        cells, depth = self.lattice.locate(self.pixels)
+        order = np.lexsort((-depth, -self.trust, cells))
+        first = np.searchsorted(cells[order], np.arange(self.lattice.count)).clip(0, len(cells) - 1)
+        best, second = order[first], order[np.minimum(first + 1, len(cells) - 1)]
+        is_usable = (cells[second] == cells[best]) & (self.trust[second] == 1)
+        return self.pixels[[best, np.where(is_usable, second, best)]]
+
+    def find_cells(self, trust: float) -> np.ndarray:
+        """Which cells have a pixel of this much trust."""
+        cells = self.lattice.locate(self.pixels)[0]
+        return np.bincount(cells[self.trust >= trust], minlength=self.lattice.count) > 0
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """The lattices along y and x. A cell's colour is that of its middle pixel if it `is_flat`.
+    """The cells of an area. A cell's colour is that of one pixel if the layout `is_flat`.
 
-    Otherwise it is the mean of its inner pixels or, with a `kernel`, what that enlarged. With
-    a `ramp`, colours are first made levels on it. `spread` is how impure they then are.
+    With a `ramp`, colours are first made levels on it. `covered` marks the cells under labels.
+    The shades of cells that are not flat fall into so many `colors`, about which they `spread`.
     """
 
     area: Area
-    lattices: tuple[Lattice, Lattice]
-    is_flat: bool = True
-    kernel: _Kernel | None = None
+    down: Axis
+    across: Axis
     ramp: np.ndarray | None = None
+    is_flat: bool = False
+    covered: np.ndarray | None = None
+    colors: int = 0
     spread: float = 0
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.lattices[0].count, self.lattices[1].count
+        return self.down.lattice.count, self.across.lattice.count
 
     @property
-    def is_reduced(self) -> bool:
-        """Whether several pixels make a cell."""
-        return self.lattices[0].pitch > 1 or self.lattices[1].pitch > 1
+    def holes(self) -> np.ndarray:
+        """The cells that a label or a frame hides."""
+        unseen = ~np.outer(self.down.find_cells(0), self.across.find_cells(0))
+        return unseen if self.covered is None else unseen | self.covered
 
     @property
-    def is_sharp(self) -> bool:
-        """Whether the edges or lines alone show that the lattices are right."""
-        return all((it.is_sharp or it.line > 0) and it.has_detail for it in self.lattices)
+    def clean(self) -> np.ndarray:
+        """The cells whose colours nothing has tinted."""
+        return np.outer(self.down.find_cells(1), self.across.find_cells(1)) & ~self.holes
 
-    @property
-    def may_be_tinted(self) -> bool:
-        """Whether the middles of the outermost cells lie next to a frame."""
-        return any(span.hidden and it.pitch / 2 < span.hidden + 2 for it, span in self.axes)
-
-    @property
-    def overlap(self) -> int:
-        """How many pixels from the clear ones the outermost cells must be looked for."""
-        ends = [(it.find_inner_pixels(span), span.clear) for it, span in self.axes]
-        return max(max(clear.start - first, last + 1 - clear.stop) for (first, last), clear in ends)
-
-    @property
-    def axes(self) -> Iterator[tuple[Lattice, Span]]:
-        return zip(self.lattices, (self.area.rows, self.area.columns), strict=True)
-
-    def sample(self, frame: np.ndarray, nudge: float = 0) -> np.ndarray:
-        """The colours of the cells in a frame `[y, x, rgb]`, `nudge` pixels off their middles."""
-        frame = frame if self.ramp is None else undo_ramp(frame, self.ramp)
-        if not self.is_reduced:
-            return frame
+    def sample(self, frame: np.ndarray, pick: int = 0) -> np.ndarray:
+        """The colours of the cells in a frame `[y, x, rgb]`."""
         if self.is_flat:
-            ys, xs = (
-                (it.middles + nudge).astype(int).clip(*it.find_inner_pixels(span))
-                for it, span in self.axes
-            )
-            return frame[ys][:, xs]
-        down, across = self._weights
-        inside = frame[self.area.rows.clear, self.area.columns.clear].astype(np.float32)
-        return (across @ np.tensordot(down, inside, 1)).round().clip(0, 255).astype(np.uint8)
+            return frame[self.down.picks[pick]][:, self.across.picks[pick]]
+        cells = self._solve(self._cut(frame)).round().clip(0, 255).astype(np.uint8)
+        return cells.repeat(3 // cells.shape[2], axis=2)
 
-    @cached_property
-    def _weights(self) -> list[np.ndarray]:
-        return [_weigh_pixels(it, span, self.kernel).astype(np.float32) for it, span in self.axes]
+    def measure_errors(self, frame: np.ndarray) -> np.ndarray:
+        """By how much the cells miss each clean pixel of a frame when they are drawn again."""
+        seen = self._cut(frame)
+        errors = np.abs(self._draw(self._solve(seen)).clip(0, 255) - seen)
+        worst = np.maximum.reduce([errors[..., it] for it in range(errors.shape[2])])
+        return np.asarray(worst * np.outer(self.down.trust >= 1, self.across.trust >= 1))
+
+    def cover(self, is_wrong: np.ndarray, cells: np.ndarray) -> tuple["Layout", int]:
+        """The layout without the cells in boxes round some pixels, and the number of boxes.
+
+        Colours of `cells` that are found only there are those of a legend's translucent ground.
+        """
+        boxes = ndimage.find_objects(
+            ndimage.label(ndimage.maximum_filter(is_wrong, 2 * _LABEL_MARGIN + 1))[0]
+        )
+        covered = np.zeros(self.shape, bool)
+        ys, xs = (it.lattice.locate(it.pixels)[0] for it in (self.down, self.across))
+        for rows, columns in boxes:
+            covered[np.ix_(np.unique(ys[rows]), np.unique(xs[columns]))] = True
+        labels = covered.copy()
+        for box in ndimage.find_objects(list_shades(cells[None] // 8).indices[0].astype(int) + 1):
+            if labels[box].any() and labels[box].size < labels.size / 4:
+                covered[tuple(slice(max(0, it.start - 1), it.stop + 1) for it in box)] = True
+        return replace(self, covered=covered), len(boxes)
+
+    def _cut(self, frame: np.ndarray) -> np.ndarray:
+        rows, columns = (slice(it.pixels[0], it.pixels[-1] + 1) for it in (self.down, self.across))
+        seen = frame[rows, columns]
+        return (seen if self.ramp is None else undo_ramp(seen, self.ramp)).astype(np.float32)
+
+    def _solve(self, seen: np.ndarray) -> np.ndarray:
+        rows = self.down.enlargement.solve(seen)
+        return self.across.enlargement.solve(rows.swapaxes(0, 1)).swapaxes(0, 1)
+
+    def _draw(self, cells: np.ndarray) -> np.ndarray:
+        rows = self.across.enlargement.draw(cells.swapaxes(0, 1))
+        return self.down.enlargement.draw(rows.swapaxes(0, 1))
 
 
-def _weigh_pixels(lattice: Lattice, span: Span, kernel: _Kernel | None) -> np.ndarray:
-    """The share `[cell, pixel]` that each clear pixel of the span has in a cell's colour."""
-    places = np.arange(span.clear.start, span.clear.stop) + 0.5
-    distances = np.abs(places - lattice.middles[:, None])
-    if kernel is None:
-        reach = 0.35 * (lattice.pitch - lattice.line) - 0.7
-        inner = distances <= np.maximum(reach, distances.min(axis=1, keepdims=True))
-        return inner / inner.sum(axis=1, keepdims=True)
-    enlarge = kernel(distances / lattice.pitch)
-    if kernel is KERNELS[0]:
-        return enlarge / enlarge.sum(axis=1, keepdims=True)
-    enlarge /= enlarge.sum(axis=0) + 1e-9
-    return np.linalg.solve(enlarge @ enlarge.T + 1e-6 * np.eye(lattice.count), enlarge)
+def _find_rules(rows: np.ndarray, pitch: float) -> np.ndarray:
+    """The signs that each column of `rows[n, x, channel]` is under a line, as from a tick.
+
+    A line is thinner than a cell, and varies less than its two sides or stands out in colour.
+    """
+    rows = rows[:: len(rows) // _ROWS_COMPARED + 1]
+    spreads, means = rows.std(axis=0).sum(axis=1), rows.mean(axis=0)
+    size = (min(_WIDEST_RULE + 1, max(1, int(pitch))), 1)
+    around = ndimage.grey_closing(spreads, size[0])
+    ridges = np.maximum(ndimage.white_tophat(means, size), ndimage.black_tophat(means, size))
+    is_tinted = ridges.max(axis=1) > 8 + spreads / 3
+    return np.add(spreads < 0.85 * around - 2, spreads < 0.6 * around - 2, dtype=int) + is_tinted

@@ -13,19 +13,33 @@ from cadsl.formats.pictures.colors import find_nearest, list_shades
 
 _COLORS_COMPARED = 200
 _RAMPS_TRIED = 2
-_FARTHEST_IF_LOSSY = 9
+_FARTHEST_IF_LOSSY = 14
 """Levels of 255 by which the colours of a JPEG lie off its colour map, on average."""
 
 
-def propose_ramps(frames: np.ndarray, is_lossy: bool) -> Iterator[np.ndarray]:
-    """The maps `[256, rgb]` on which the colours of frames `[t, y, x, rgb]` lie, closest first."""
+def propose_ramps(frames: np.ndarray, is_lossy: bool) -> Iterator[np.ndarray | None]:
+    """The maps `[256, rgb]` on which the colours of frames `[t, y, x, rgb]` lie, closest first.
+
+    None stands for no map. It comes first unless the colours are exactly those of one.
+    """
+    is_exact = not is_lossy and bool(np.ptp(frames[-1, ::3, ::3], axis=2).any())
+    if not is_exact:
+        yield None
+    yield from _match_ramps(frames, is_lossy)
+    if is_exact:
+        yield None
+
+
+def _match_ramps(frames: np.ndarray, is_lossy: bool) -> Iterator[np.ndarray]:
     colors = list_shades(frames[-1:, ::3, ::3])
     if len(colors.palette) < 32:
         return
     rng = np.random.default_rng(0)
     weights = np.sqrt(np.bincount(colors.indices.ravel()))
     some = rng.choice(colors.palette, _COLORS_COMPARED, p=weights / weights.sum()).astype(float)
-    ramps = _load_ramps()
+    ramps = [
+        it for it in _load_ramps() if np.ptp(some, axis=1).any() or not np.ptp(it, axis=1).any()
+    ]
     errors = [np.abs(some - ramp[find_nearest(some, ramp)]).max(axis=1).mean() for ramp in ramps]
     for number in np.argsort(errors, kind="stable")[:_RAMPS_TRIED]:
         if errors[number] <= (_FARTHEST_IF_LOSSY if is_lossy else 0.5):
@@ -33,10 +47,10 @@ def propose_ramps(frames: np.ndarray, is_lossy: bool) -> Iterator[np.ndarray]:
 
 
 def undo_ramp(rgb: np.ndarray, ramp: np.ndarray) -> np.ndarray:
-    """Colours as grays, each as light as it is far along the ramp."""
+    """How far along the ramp each colour is, on a last axis of length 1."""
     shades = list_shades(rgb.reshape(1, -1, rgb.shape[-2], 3))
     levels = find_nearest(shades.palette, ramp).astype(np.uint8)
-    return levels[shades.indices].repeat(3).reshape(rgb.shape)
+    return levels[shades.indices].reshape(*rgb.shape[:-1], 1)
 
 
 @cache

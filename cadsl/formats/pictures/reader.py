@@ -1,12 +1,14 @@
 """Pictures as frames: files joined into runs, pixels reduced to cells, colours made states."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 
-from cadsl.formats.pictures.choice import ADVICE, choose_layout
+from cadsl.formats.pictures.areas import Area
+from cadsl.formats.pictures.choice import ADVICE, Hints, choose_layouts
 from cadsl.formats.pictures.colors import (
     Shades,
     assign_states_by_color,
@@ -15,7 +17,9 @@ from cadsl.formats.pictures.colors import (
     format_color,
     group_shades,
     list_shades,
-    merge_strays,
+    match_tinted,
+    merge_drift,
+    parse_colors,
 )
 from cadsl.formats.pictures.decoding import (
     PictureFile,
@@ -25,6 +29,7 @@ from cadsl.formats.pictures.decoding import (
 )
 from cadsl.formats.pictures.layout import Layout
 from cadsl.formats.pictures.own import read_own_cells
+from cadsl.formats.pictures.screenshots import find_doubling, undo_doubling
 from cadsl.formats.stored_frames import Crop, Frames
 from cadsl.formats.text import blame_file
 from cadsl.model import limits
@@ -36,15 +41,9 @@ _FRAMES_STUDIED = 6
 _PIXELS_STUDIED = 1 << 22
 """The layout is chosen on a few frames, spread through the run, of this many pixels in all."""
 
-
-@dataclass(frozen=True, eq=False)
-class _PictureRun:
-    """The cells of one run: values, or colours that are yet to be made states."""
-
-    name: str
-    cells: Shades | np.ndarray
-    notes: list[str]
-    reduced: bool = False
+_WIDEST_RIM, _LEAST_BLOCK = 2, 16
+_TIE = f"grids of several sizes redraw this picture equally well; {ADVICE}"
+_EITHER_GROUND = "either colour may be the background; --labels 0=1,1=0 gives the complement"
 
 
 def read_pictures(
@@ -85,7 +84,7 @@ def _group_runs(name: str, paths: Sequence[Path]) -> list[tuple[str, list[Pictur
     return [(name, stills)] * bool(stills) + [(str(it.path), [it]) for it in files if it.count > 1]
 
 
-def _read_own(name: str, files: list[PictureFile]) -> _PictureRun | None:
+def _read_own(name: str, files: list[PictureFile]) -> Frames | None:
     parts: list[np.ndarray] = []
     for file in files:
         cells = read_own_cells(file)
@@ -93,7 +92,7 @@ def _read_own(name: str, files: list[PictureFile]) -> _PictureRun | None:
             return None
         parts.append(cells)
         limits.DECODED_BYTES.check(len(files) * cells.nbytes)
-    return _PictureRun(name, np.concatenate(parts), [])
+    return Frames(np.concatenate(parts), name)
 
 
 def _decode(
@@ -143,7 +142,7 @@ def _read_cells(
     crop: Crop | None,
     as_levels: bool,
     states: int | None,
-) -> _PictureRun:
+) -> Frames:
     count, is_lossy = sum(file.count for file in files), any(file.is_lossy for file in files)
     every = -(-count // _FRAMES_STUDIED) | 1
     studied = _stack((frame for frame, _ in _decode(files, crop, every)), count // every)
@@ -151,27 +150,92 @@ def _read_cells(
         if cell_size not in (None, 1):
             raise CadslError("this holds numbers rather than colours, so each pixel is one cell")
         numbers = _stack((frame for frame, _ in _decode(files, crop)), count)
-        return _PictureRun(name, numbers if numbers.ndim == 3 else numbers[..., 0], [])
+        return Frames(numbers if numbers.ndim == 3 else numbers[..., 0], name)
     studied = studied[-max(1, 3 * _PIXELS_STUDIED // studied[0].size) :]
-    layout = choose_layout(studied, is_lossy, cell_size, crop is not None, states)
+    pairs = None if is_lossy or (cell_size or 3) < 3 else find_doubling(studied[-1])
+    zoom = 2 if pairs else 1
+    hints = Hints(is_lossy, crop is not None, cell_size and cell_size / zoom, states, zoom)
+    studied = np.stack([undo_doubling(it, pairs) for it in studied]) if pairs else studied
+    layouts: Sequence[Layout | None] = choose_layouts(studied, hints) or [None]
     sampled, durations = [], []
     for frame, duration in _decode(files, crop):
-        sampled.append(layout.sample(frame))
+        frame = undo_doubling(frame, pairs) if pairs else frame
+        sampled.append([layout.sample(frame) if layout else frame for layout in layouts])
         durations.append(duration)
-        limits.DECODED_BYTES.check(sampled[0].nbytes * count)
-    shades = _find_colors(_stack(iter(sampled), count), layout, is_lossy, states)
-    notes = [_describe_layout(layout, crop)] if layout.is_reduced else []
-    if (repeats := count_repeats(durations if len(files) == 1 else [0])) is None:
-        notes.append("frames differ in duration; each counts once")
+        limits.DECODED_BYTES.check(sum(it.nbytes for it in sampled[0]) * count)
+    runs = []
+    for layout, frames in zip(layouts, zip(*sampled, strict=True), strict=True):
+        shades, holes = _find_states(_stack(iter(frames), count), layout, hints)
+        notes = [_describe_layout(layout, crop, zoom)] if layout else []
+        if holes is not None:
+            notes.append(f"{holes.any(axis=0).sum():,} cells are covered, and count as missing")
+        colors = tuple(map(format_color, shades.palette))
+        run = Frames(shades.indices, name, notes, colors, bool(layout or pairs), holes)
+        runs.append(_repeat_frames(run, durations if len(files) == 1 else [0]))
+    if runs[1:]:
+        return replace(runs[0], rivals=tuple(runs[1:]), tie=_TIE)
+    if layout and layout.area == Area.around(studied) and not (crop or layout.down.lattice.line):
+        is_still = count == 1 and len(runs[0].colors) > 1
+        return _weigh_margins(runs[0], layout.down.lattice.pitch) if is_still else runs[0]
+    return runs[0]
+
+
+def _repeat_frames(run: Frames, durations: list[float]) -> Frames:
+    if (repeats := count_repeats(durations)) is None:
+        run.notes.append("frames differ in duration; each counts once")
     elif repeats.max() > 1:
-        limits.DECODED_BYTES.check(int(repeats.sum()) * shades.indices[0].nbytes)
-        shades = replace(shades, indices=shades.indices.repeat(repeats, axis=0))
-        notes.append("a frame that lasts several times as long as others counts that many times")
-    return _PictureRun(name, shades, notes, layout.is_reduced)
+        limits.DECODED_BYTES.check(int(repeats.sum()) * run.array[0].nbytes)
+        run.notes.append(
+            "a frame that lasts several times as long as others counts that many times"
+        )
+        return run.map_arrays(lambda array: array.repeat(repeats, axis=0))
+    return run
 
 
-def _find_colors(cells: np.ndarray, layout: Layout, is_lossy: bool, states: int | None) -> Shades:
-    if layout.is_flat and not is_lossy and not states:
+def _weigh_margins(run: Frames, pitch: float) -> Frames:
+    """A still with and without blank margins that are a whole number of cells wide.
+
+    They are likelier paper if even and wide, or round a full block of cells of no whole size.
+    """
+    is_drawn = run.array[0] != run.array[0, 0, 0]
+    places = np.argwhere(is_drawn)
+    low, high = places.min(axis=0), places.max(axis=0) + 1
+    margins, block = (
+        np.array([low, is_drawn.shape - high]),
+        np.s_[..., low[0] : high[0], low[1] : high[1]],
+    )
+    is_even = not np.ptp(margins) and low[0] < min(is_drawn.shape) / 6
+    sides = is_drawn[block][[0, -1]].mean(axis=1), is_drawn[block][:, [0, -1]].mean(axis=0)
+    if not margins.all() or not (
+        is_even or (np.min(sides) > 0.1 and min(high - low) > _LEAST_BLOCK)
+    ):
+        return run
+    note = f"blank margins are left out, which leaves {high[1] - low[1]}x{high[0] - low[0]} cells"
+    cut = replace(run.map_arrays(itemgetter(block)), notes=[*run.notes, note])
+    is_paper = abs(pitch - round(pitch)) > 0.01 or (is_even and low[0] > _WIDEST_RIM)
+    return replace(cut, rivals=(run,)) if is_paper else replace(run, rivals=(cut,))
+
+
+def _find_states(
+    cells: np.ndarray, layout: Layout | None, hints: Hints
+) -> tuple[Shades, np.ndarray | None]:
+    """The colours of the clean cells, the nearest of those for the others, and the holes."""
+    if layout is None or layout.clean.all():
+        shades, holes = _find_colors(cells, layout is None or layout.is_flat, hints), None
+    else:
+        clean = layout.clean
+        shades = _find_colors(cells[:, None, clean], layout.is_flat, hints)
+        indices, holes = np.zeros(cells.shape[:3], np.uint8), np.zeros(cells.shape[:3], bool)
+        indices[:, clean] = shades.indices[:, 0]
+        indices[:, ~clean], holes[:, ~clean] = match_tinted(cells[:, ~clean], shades.palette)
+        shades, holes = replace(shades, indices=indices), holes | layout.holes
+    if layout and layout.ramp is not None:
+        shades = replace(shades, palette=layout.ramp[shades.palette[:, 0]])
+    return shades, holes if holes is not None and holes.any() else None
+
+
+def _find_colors(cells: np.ndarray, is_flat: bool, hints: Hints) -> Shades:
+    if is_flat and hints.is_exact and not hints.states:
         shades = list_shades(cells)
         if len(shades.palette) > _MANY_SHADES and (groups := group_shades(cells, None)):
             raise CadslError(
@@ -179,55 +243,65 @@ def _find_colors(cells: np.ndarray, layout: Layout, is_lossy: bool, states: int 
                 "which may be noise; say how many are states with --states"
             )
         if len(shades.palette) <= limits.STATES.most:
-            return merge_strays(shades, layout.may_be_tinted)
+            return merge_drift(shades)
     if not np.ptp(cells, axis=(0, 1, 2)).any():
         return list_shades(cells)
-    if grouped := group_shades(cells, states):
-        ramp = layout.ramp
-        return grouped if ramp is None else replace(grouped, palette=ramp[grouped.palette[:, 0]])
+    if grouped := group_shades(cells, hints.states):
+        return grouped
     count = len(list_shades(cells).palette)
     raise CadslError(f"the cells have {count:,} colours, in no few clear groups; {ADVICE}")
 
 
-def _describe_layout(layout: Layout, crop: Crop | None) -> str:
-    down, across = layout.lattices
+def _describe_layout(layout: Layout, crop: Crop | None, zoom: int) -> str:
+    down, across = layout.down.lattice, layout.across.lattice
     left, top = crop[:2] if crop else (0, 0)
-    ends = across.start + left, down.start + top, across.end + left, down.end + top
-    size = " by ".join(dict.fromkeys(f"{it.pitch:.3g}" for it in (across, down)))
+    ends = zoom * np.array([across.start, down.start, across.end, down.end]) + [left, top] * 2
+    size = " by ".join(dict.fromkeys(f"{zoom * it.pitch:.3g}" for it in (across, down)))
     return (
         f"{across.count}x{down.count} cells of {size} pixels lie in "
         f"{','.join(f'{max(0, end):.0f}' for end in ends)}; if not, give --cell-size and --crop"
     )
 
 
-def _assign_states(runs: list[_PictureRun], declared: Sequence[str | None]) -> list[Frames]:
-    """States by the spec's colours if they account for all, or else from the background on."""
-    colored = [run.cells for run in runs if isinstance(run.cells, Shades)]
-    if not colored:
-        return [_make_frames(run, {}, []) for run in runs]
-    palette = np.unique(np.concatenate([shades.palette for shades in colored]), axis=0)
-    limits.STATES.check(len(palette), Location(runs[0].name))
-    texts, doubts = [format_color(color) for color in palette], []
-    states = assign_states_by_color(palette, declared)
+def _assign_states(runs: list[Frames], declared: Sequence[str | None]) -> list[Frames]:
+    """States by the spec's colours if they account for all, or else from the background on.
+
+    Until now each run's cells are places among its own colours, if it has any.
+    """
+    texts = sorted({color for run in runs for color in run.colors})
+    if not texts:
+        return [_drop_time(run) for run in runs]
+    limits.STATES.check(len(texts), Location(runs[0].name))
+    palette, first = parse_colors(texts), next(run for run in runs if run.colors)
+    states, is_in_doubt = assign_states_by_color(palette, declared), False
     if states is None:
-        if (ground := find_background(colored[0].indices)) is not None:
-            ground = texts.index(format_color(colored[0].palette[ground]))
-        elif len(palette) == 2:
-            doubts = ["either colour may be the background; --labels 0=1,1=0 gives the complement"]
-        states = assign_states_by_lightness(palette, ground)
+        ground = find_background(first.array)
+        is_in_doubt = ground is None and len(texts) == 2
+        place = None if ground is None else texts.index(first.colors[ground])
+        states = assign_states_by_lightness(palette, place)
     by_color = dict(zip(texts, states.tolist(), strict=True))
-    return [_make_frames(run, by_color, doubts) for run in runs]
+    assigned = []
+    for run in runs:
+        rivals = [_assign_states([it], declared)[0] for it in run.rivals if len(runs) == 1]
+        if is_in_doubt and run.colors:
+            run.notes.append(_EITHER_GROUND)
+            rivals.append(_apply_states(run, {color: 1 - it for color, it in by_color.items()}))
+        assigned.append(replace(_apply_states(run, by_color), rivals=tuple(rivals)))
+    return assigned
 
 
-def _make_frames(run: _PictureRun, states: dict[str, int], doubts: list[str]) -> Frames:
-    if isinstance(run.cells, np.ndarray):
-        return Frames(run.cells[0] if len(run.cells) == 1 else run.cells, run.name, run.notes)
-    own = np.array([states[format_color(color)] for color in run.cells.palette], np.uint8)
-    array = own[run.cells.indices]
+def _apply_states(run: Frames, states: dict[str, int]) -> Frames:
+    if not run.colors:
+        return _drop_time(run)
+    array = np.array([states[color] for color in run.colors], np.uint8)[run.array]
     ordered = sorted(states, key=states.__getitem__)
     shown = [f"{color} = {states[color]}" for color in ordered[:_COLORS_SHOWN]]
     if len(ordered) > _COLORS_SHOWN:
         shown.append(f"… ({len(ordered)} in all)")
-    notes = [*run.notes, *doubts, f"colours are states: {', '.join(shown)}"]
+    notes = [*run.notes, f"colours are states: {', '.join(shown)}"]
     colors = tuple({states[color]: color for color in ordered}.values())
-    return Frames(array[0] if len(array) == 1 else array, run.name, notes, colors, run.reduced)
+    return _drop_time(replace(run, array=array, notes=notes, colors=colors, rivals=()))
+
+
+def _drop_time(run: Frames) -> Frames:
+    return run.map_arrays(itemgetter(0)) if len(run.array) == 1 else run

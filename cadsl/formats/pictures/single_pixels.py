@@ -13,7 +13,7 @@ _FEWEST_BEATS = 8
 """Edges that recur fewer times across a picture are its shape, and no rhythm."""
 
 
-def shows_pixels(frames: np.ndarray, area: Area, is_lossy: bool) -> bool:
+def shows_pixels(frames: np.ndarray, boxes: list[Area], is_lossy: bool) -> bool:
     """Whether each pixel is plainly a cell: the picture is small, or changes at every pixel."""
     packed = pack_colors(frames)
     colors = len(np.unique(packed))
@@ -31,8 +31,8 @@ def shows_pixels(frames: np.ndarray, area: Area, is_lossy: bool) -> bool:
     if all(is_rhythmic):
         return False
     if colors <= FEW_COLORS:
-        return any(is_fine) and not (area.is_box and area.rows.hidden)
-    return all(is_fine) and not area.is_box and _is_busy(packed)
+        return any(is_fine) and not boxes
+    return all(is_fine) and not boxes and _is_busy(packed)
 
 
 def _has_rhythm(profile: np.ndarray) -> bool:

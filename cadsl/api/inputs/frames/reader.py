@@ -71,7 +71,11 @@ def list_input_files(given: FrameSource) -> list[Path]:
 
 
 def load_frames(
-    given: FrameSource, options: FrameOptions, states: States | None = None, as_levels: bool = False
+    given: FrameSource,
+    options: FrameOptions,
+    states: States | None = None,
+    as_levels: bool = False,
+    keeps_ties: bool = False,
 ) -> list[Frames]:
     """The arrays in an array, a file, a folder or a list of those, with their holes marked.
 
@@ -88,7 +92,7 @@ def load_frames(
         headers = check_choice("headers", stated, get_args(Headers)) if stated else None
         arrays = read_frames(
             names, options.get("cell_size"), options.get("crop"), colors, headers, as_levels,
-            options.get("states"),
+            options.get("states"), keeps_ties,
         )  # fmt: skip
     elif all(isinstance(source, np.ndarray) or _is_labelled(source) for source in sources):
         arrays = [_wrap_array(source) for source in sources]
@@ -113,13 +117,30 @@ def propose_readings(
     options: FrameOptions,
     like: Automaton | None = None,
     declared: States | None = None,
+    keeps_ties: bool = False,
 ) -> list[Reading]:
     """Each way to read the data as runs, or the one that `axes` or the automaton `like` leaves.
 
     Without `like`, the states are those that the data shows, named as `declared` if they are those.
     """
-    arrays, axes = load_frames(given, options, like.states if like else None), options.get("axes")
-    if axes is None:
+    arrays = load_frames(given, options, like.states if like else None, keeps_ties=keeps_ties)
+    return _list_readings(arrays, options, like, declared)
+
+
+def propose_rivals(
+    reading: Reading, options: FrameOptions, declared: States | None
+) -> list[list[Reading]]:
+    """The readings of each other way to take the same pictures. Options on values rule them out."""
+    if {"labels", "missing", "outside"} & options.keys():
+        return []
+    rivals = zip(*(frames.rivals for frames in reading.sources), strict=False)
+    return [_list_readings(list(arrays), options, None, declared) for arrays in rivals]
+
+
+def _list_readings(
+    arrays: list[Frames], options: FrameOptions, like: Automaton | None, declared: States | None
+) -> list[Reading]:
+    if (axes := options.get("axes")) is None:
         arrays = [frames.drop_channel() for frames in arrays]
         axes = arrays[0].axes if len({frames.axes for frames in arrays}) == 1 else None
     if like is None:

@@ -1,0 +1,35 @@
+"""Screenshots from dense screens, which have two smoothed pixels for each of a figure's."""
+
+import numpy as np
+
+_FEWEST_ROWS = 16
+
+
+def find_doubling(frame: np.ndarray) -> list[int] | None:
+    """The first row and column of the pairs of pixels, if the picture is made of such.
+
+    Cells of an even size are not: they are not smoothed, or lettering is out of step with them.
+    """
+    gray, starts = frame[..., 1].astype(np.float32), []
+    for rows in (gray.T, gray):
+        edges = np.square(np.diff(rows))
+        even, odd = edges[:, ::2].sum(axis=1), edges[:, 1::2].sum(axis=1)
+        is_shifted, is_drawn = even.sum() > odd.sum(), even + odd > 255**2
+        stray = (odd if is_shifted else even)[is_drawn] / (even + odd)[is_drawn]
+        if len(stray) < _FEWEST_ROWS or np.mean(stray > 0.2) > 0.05 or np.mean(stray > 0) < 0.5:
+            return None
+        starts.append(int(is_shifted))
+    return starts
+
+
+def undo_doubling(frame: np.ndarray, starts: list[int]) -> np.ndarray:
+    """One pixel for each pair, less the share of the next pair that smoothing mixed into it."""
+    pixels = frame.astype(np.float32)
+    for start in starts:
+        second = pixels[start + 1 :: 2]
+        first = pixels[start::2][: len(second)]
+        jumps = first[1:] - second[:-1]
+        around = jumps[1:] + jumps[:-1]
+        first[1:] += jumps * np.vdot((second - first)[1:-1], around) / (np.vdot(around, around) + 1)
+        pixels = first.swapaxes(0, 1)
+    return pixels.round().clip(0, 255).astype(np.uint8)
