@@ -6,7 +6,7 @@ from cadsl.engine.simulation import Simulation
 from cadsl.model.program import lower
 
 _KEPT_BYTES = 1 << 28
-"""The frames that a search keeps, so that the run need not work them out again."""
+"""The frames of a finite grid that a search keeps, so that the run need not step to them again."""
 
 _LEAP_SHARE = 1 / 4
 """A leap's length against the steps so far. It bounds the steps that are taken in vain."""
@@ -15,14 +15,14 @@ _LEAP_SHARE = 1 / 4
 def find_stable_step(run: Simulation, most: int, every: int = 1) -> int | None:
     """The step, at most `most` ahead, by which a run has come to rest.
 
-    The run stays where it is, but keeps what was seen of its each `every`-th frame, and the first
-    of those that is not before the step found.
+    The run stays where it is. Of its frames that are `every` steps apart, it keeps those that the
+    search has seen, and the one with which it is to end.
     """
     program, end = lower(run.automaton), run.step + most
     # Steps that take turns over the cells, or that remember, may pause before they go on.
     takes_turns = run.automaton.update.scheme in ("checkerboard", "margolus")
     needed = 1 + takes_turns + ("previous" in program.planes)
-    scout, quiet, room = run.fork(), 0, _KEPT_BYTES
+    scout, quiet, room = run.fork(), 0, 0 if run.automaton.grid.is_infinite else _KEPT_BYTES
     if not (program.is_random or program.is_layered) and run.allocation_period == 1:
         scout = _leap_over_changes(scout, end - needed, needed)
     while quiet < needed and scout.step < end:
