@@ -6,17 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from cadsl.engine.allocation import make_allocation_planes
-from cadsl.engine.layers import collect_given_layers, execute_procedure, make_start_layers
+from cadsl.engine.layers import collect_given_layers, make_start_layers
 from cadsl.engine.world import Backend, World
-from cadsl.model.automaton import Automaton
 from cadsl.model.cells.history import History
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.expr import Convolve, Read, walk
-from cadsl.model.layered.probing import draws_numbers, lower_probes
+from cadsl.model.layered.probing import draws_numbers
 from cadsl.model.passes import Assign, list_expressions
 from cadsl.model.program import lower
 from cadsl.model.spec import Spec
-from cadsl.scoring.probabilities import estimate_probabilities
+from cadsl.scoring.probabilities import (
+    estimate_probabilities,
+    has_closed_form,
+    predict_probabilities,
+)
 from cadsl.scoring.score import MISMATCHES_KEPT, Mismatch, Score, check_scored
 
 _TOLERANCE = 1e-4
@@ -45,7 +48,7 @@ class _LayeredScorer:
         is_random = self.program.is_random
         if is_random and len(self.automaton.states) == 1:
             raise CadslError("chances are scored for states, and this random spec has only layers")
-        self.score = Score(is_random, is_random and not _has_closed_form(self.automaton))
+        self.score = Score(is_random, not has_closed_form(self.automaton))
 
     def visit_worlds(self, history: History) -> Iterator[World]:
         """Each frame that has a next, with the layers that were not recorded carried along."""
@@ -144,7 +147,8 @@ class _LayeredScorer:
         """Add a random step's figures. Where cells change together, trials tell the variance."""
         score = self.score
         if not score.is_estimated:
-            return score.add_chances(self._compute_chances(world), world.cells, after, scored)
+            chances = predict_probabilities(self.automaton, world, self.backend)
+            return score.add_chances(chances, world.cells, after, scored)
         changes: list[int] = []
 
         def count_changes(cells: np.ndarray) -> None:
@@ -155,25 +159,6 @@ class _LayeredScorer:
         found = score.add_chances(chances, world.cells, after, scored)
         score.variance_of_changes = max(score.variance_of_changes, least)
         return found
-
-    def _compute_chances(self, world: World) -> np.ndarray:
-        """Each state index's probability after one step, as `[cell, index]`."""
-        automaton, cells = self.automaton, np.arange(world.cells.size)
-        rule = automaton.rules[automaton.phases[0] if automaton.phases else 0]
-        procedure, probes = lower_probes(automaton, rule)
-        planes = execute_procedure(automaton, procedure, world)
-        chances = np.zeros((len(cells), len(automaton.states.labels)))
-        undecided, spent = np.ones(len(cells), bool), np.zeros(len(cells))
-        for probe in probes:
-            here = np.flatnonzero(undecided & (planes[probe.guard].ravel() != 0))
-            undecided[here], total = False, np.zeros(len(here))
-            for chance, outcome in zip(probe.chances, probe.outcomes, strict=True):
-                total = total + planes[chance].ravel()[here]
-                reached = np.maximum(np.nan_to_num(total).clip(0, 1), spent[here])
-                chances[here, planes[outcome].ravel()[here]] += reached - spent[here]
-                spent[here] = reached
-        chances[cells, world.cells.ravel()] += 1 - spent
-        return chances
 
     def _spread_holes(self, hidden: np.ndarray) -> np.ndarray:
         """The cells within a step's reach of a hole."""
@@ -192,13 +177,3 @@ class _LayeredScorer:
         return maximum_filter(
             hidden, [1, *2 * reach[::-1] + 1], mode=[*["wrap"] * (4 - len(modes)), *modes[::-1]]
         )
-
-
-def _has_closed_form(automaton: Automaton) -> bool:
-    """Whether a step is one rule of single cells, whose only draw is that of its outcome."""
-    if automaton.allocation or automaton.manners or len(automaton.phases) > 1:
-        return False
-    rule = automaton.rules[automaton.phases[0] if automaton.phases else 0]
-    has_moves = any(clause.partner for clause in rule.clauses)
-    is_plain = automaton.update.scheme == "synchronous" and not has_moves
-    return is_plain and not draws_numbers(rule.expressions())

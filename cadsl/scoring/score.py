@@ -15,7 +15,7 @@ from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.program import lower
 from cadsl.model.spec import Spec
 from cadsl.scoring.holes import Holes
-from cadsl.scoring.probabilities import TRIALS, needs_trials, predict_probabilities
+from cadsl.scoring.probabilities import TRIALS, has_closed_form, predict_probabilities
 
 MISMATCHES_KEPT = 10
 _PIECE_CELLS = 1 << 20
@@ -161,7 +161,7 @@ class _ScoreAccumulator:
         self._carried: dict[int, tuple[World, World | None]] | None = (
             {} if looks_back and gap > 1 else None
         )
-        self.score = Score(self.program.is_random, needs_trials(self.program))
+        self.score = Score(self.program.is_random, not has_closed_form(self.automaton))
         self._sources: dict[str, int] = {}
 
     def split_pieces(self, cells: np.ndarray) -> Iterator[tuple[range, range]]:
@@ -258,7 +258,7 @@ class _ScoreAccumulator:
         self, world: World, after: np.ndarray, scored: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Add a stochastic rule's figures. Return its likeliest outcomes and the mismatches."""
-        chances = predict_probabilities(self.program, world, self.backend)
+        chances = predict_probabilities(self.automaton, world, self.backend)
         return self.score.add_chances(chances, world.cells, after, scored)
 
     def _keep(self, mismatch: Mismatch) -> None:
