@@ -85,8 +85,7 @@ def test_tables_from_a_few_examples_are_calibrated():
         right += [*(chances.argmax(axis=-1) == pairs[4:, 1]).flat]
     claimed, right = np.array(claimed), np.array(right)
     assert right.mean() > 0.8
-    # Uniform tables are less lopsided than the prior expects, so guesses claim about 0.1 too much.
-    for low, high, slack in ((0, 0.6, 0.13), (0.6, 0.9, 0.13), (0.9, 1.01, 0.01)):
+    for low, high, slack in ((0, 0.6, 0.08), (0.6, 0.9, 0.08), (0.9, 1.01, 0.01)):
         chosen = (low <= claimed) & (claimed < high)
         assert right[chosen].mean() == pytest.approx(claimed[chosen].mean(), abs=slack)
 

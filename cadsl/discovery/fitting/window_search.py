@@ -35,6 +35,9 @@ _FEW_CELLS = 4096
 _LEAST_CELLS = 32
 """So few whole windows fit some wide rule or other, and none convincingly."""
 
+_CASES_PER_CELL = 8
+"""A wide window needs so many cases for each of its cells, to tell which of those matter."""
+
 _GLANCE = 8_000
 """The cells that are read to see whether a scheme is ruled out."""
 
@@ -58,10 +61,13 @@ def search_windows(starts: Sequence[Start], budget: Budget) -> Iterator[tuple[in
 
 
 def _is_open(observations: Observations, radius: int, budget: Budget) -> bool:
-    """Whether a window is worth searching. The simplest scheme's all are, for their hints."""
+    """Whether a window is worth searching. The simplest scheme's are, for their hints."""
+    window = make_window(observations, radius)
+    is_wide = radius > _SCHEME_RADIUS[observations.dims] and budget.radius is None
+    if is_wide and observations.census.targets < _CASES_PER_CELL * len(window):
+        return False
     if not observations.scheme.bits:
         return True
-    window = make_window(observations, radius)
     is_new = radius == 1 or window != make_window(observations, radius - 1)
     if radius > _SCHEME_RADIUS[observations.dims] or not is_new:
         return False

@@ -16,8 +16,8 @@ from cadsl.model.states import States
 _MOST_FILLINGS, _LEAST_FILLINGS, _FILLED_VALUES = 256, 8, 1 << 25
 """The fillings of one case. They are fewer where all together would hold more cells than that."""
 
-_FRAME_WEIGHT = 6.0
-"""In guessing an unseen cell, the frame's frequencies count as so many cells of its window."""
+_IMAGINED_PAIRS = 20
+"""So many pairs of independent neighbors are added to those seen, which in a short row are few."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,8 @@ def complete_cases(
     if len(open_places := np.flatnonzero(wanted & ~is_whole)):
         unseen = ~np.array([seen[cell].ravel()[open_places] for cell in window])
         shares = estimate_shares(run, states)
-        for numbers, filled in _fill_cases(slab.gather(open_places), unseen, shares):
+        likeness = _measure_likeness(span, states)
+        for numbers, filled in _fill_cases(slab.gather(open_places), unseen, shares, likeness):
             places.append(open_places[numbers])
             parts.append(filled)
     return Completions(join_cases(parts), np.concatenate(places), len(places[0]), wanted.size)
@@ -73,6 +74,17 @@ def estimate_shares(run: ObservedRun, states: int) -> np.ndarray:
     found = run.frequencies.sum(axis=(0, 1))[:states]
     counts[: len(found)] += found
     return np.asarray(counts / counts.sum())
+
+
+def _measure_likeness(span: StepSpan, states: int) -> float:
+    """How much more often than by chance a cell is like the next, from 0 to nearly 1."""
+    run, box = span.run, (span.samples, span.times)
+    cells, known = run.cells[box], run.mark_known(*box, states)
+    pairs = known[..., 1:] & known[..., :-1]
+    unlike = np.count_nonzero((cells[..., 1:] != cells[..., :-1]) & pairs)
+    by_chance = 1 - np.square(estimate_shares(run, states)).sum()
+    share = (unlike / by_chance + _IMAGINED_PAIRS) / (np.count_nonzero(pairs) + _IMAGINED_PAIRS)
+    return max(0.0, float(1 - share))
 
 
 def _read_seen(
@@ -90,16 +102,16 @@ def _read_seen(
 
 
 def _fill_cases(
-    cases: Cases, unseen: np.ndarray, shares: np.ndarray
+    cases: Cases, unseen: np.ndarray, shares: np.ndarray, likeness: float
 ) -> Iterator[tuple[np.ndarray, Cases]]:
     """Fillings for `unseen[cell, case]`, and the case behind each: all if few, or else a draw.
 
-    Each unseen cell follows the states of its window's other cells, and the `shares`.
+    With the chance `likeness` an unseen cell copies one of its window; else it follows `shares`.
     """
     states, rng = cases.states, np.random.default_rng(0)
     cells = np.array(list(cases.columns.values()))
     near = np.array([((cells == state) & ~unseen).sum(axis=0) for state in range(states)]).T
-    chances = near + _FRAME_WEIGHT * shares
+    chances = likeness * near / near.sum(axis=1, keepdims=True).clip(1) + (1 - likeness) * shares
     chances /= chances.sum(axis=1, keepdims=True)
     most = int(np.clip(_FILLED_VALUES // cells.size, _LEAST_FILLINGS, _MOST_FILLINGS))
     holes = unseen.sum(axis=0)

@@ -19,8 +19,8 @@ _CONCENTRATIONS = np.array([1e-7, 0.25, 2.0, 32.0])
 _CONCENTRATION_PRIOR = np.array([0.85, 0.05, 0.05, 0.05])
 """From a deterministic rule, which most automata have, to rows that are all alike."""
 
-_BASE_WEIGHT = 0.5
-"""Jeffreys' prior for the base: so many rows are imagined for each outcome."""
+_LOPSIDED, _EVEN = 0.5, 50.0
+"""The rows imagined for each outcome of a base: Jeffreys' prior, or enough to keep it even."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,33 +44,42 @@ class TablePosterior:
 
 
 def infer_table(table: ContingencyTable) -> TablePosterior:
-    """The average over the concentrations, and over one base or one for each own state."""
+    """The average over the concentrations, and over an even base, a learnt one or one a state."""
     states = table.counts.shape[1]
-    groupings = [np.zeros(len(table) + states, np.intp)]
-    if SELF in table.conditions:
-        groupings.append(np.concatenate([table.examples.columns[SELF], np.arange(states)]))
     counts = np.concatenate([table.counts, np.zeros((states, states))])
-    fits = [_infer_with_bases(counts, groups) for groups in groupings]
-    shares, bits = weigh_by_bits(np.array([bits for _, bits in fits]) + log2(len(fits)))
-    return TablePosterior(table, np.einsum("f,fro->ro", shares, [it for it, _ in fits]), bits)
-
-
-def _infer_with_bases(counts: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, float]:
-    """The chances and the bits, if the rows of each group share a base."""
-    states, totals = counts.shape[1], counts.sum(axis=1)
-    rows, outcomes = np.nonzero(counts)
-    votes = np.bincount(groups[rows] * states + outcomes, minlength=states**2).reshape(states, -1)
-    voters = votes.sum(axis=1, keepdims=True)
-    bases = ((votes + _BASE_WEIGHT) / (voters + _BASE_WEIGHT * states))[groups]
+    together = np.zeros(len(counts), np.intp)
+    priors = [(together, _EVEN), (together, _LOPSIDED)]
+    if SELF in table.conditions:
+        priors.append((np.append(table.examples.columns[SELF], np.arange(states)), _LOPSIDED))
+    totals, (rows, outcomes) = counts.sum(axis=1), np.nonzero(counts)
+    bases, nats = _infer_bases(priors, rows, outcomes, states)
     weights = _CONCENTRATIONS[:, None]
-    nats = log_rising(weights + 1, totals[totals > 0] - 1).sum(axis=1)
-    nats -= log_rising(weights * bases[rows, outcomes] + 1, counts[rows, outcomes] - 1).sum(axis=1)
+    seen = log_rising(weights * bases[:, None, rows, outcomes] + 1, counts[rows, outcomes] - 1)
+    nats = nats[:, None] - seen.sum(axis=2)
+    nats += log_rising(weights + 1, totals[totals > 0] - 1).sum(axis=1)
     nats -= np.log(_CONCENTRATIONS) * (len(rows) - np.count_nonzero(totals))
-    nats += log_rising(np.array(_BASE_WEIGHT * states), voters).sum()
-    nats -= log_rising(np.array(_BASE_WEIGHT), votes).sum()
-    shares, bits = weigh_by_bits(nats / log(2) - np.log2(_CONCENTRATION_PRIOR))
-    trust = (shares @ (totals / (totals + weights)))[:, None]
-    return trust * counts / np.maximum(totals, 1)[:, None] + (1 - trust) * bases, bits
+    shares, bits = weigh_by_bits(nats / log(2) - np.log2(_CONCENTRATION_PRIOR / len(priors)))
+    trust = totals / (totals + weights)
+    chances = (shares.sum(axis=0) @ trust / np.maximum(totals, 1))[:, None] * counts
+    chances += np.einsum("pr,pro->ro", shares @ (1 - trust), bases)
+    return TablePosterior(table, chances, bits)
+
+
+def _infer_bases(
+    priors: list[tuple[np.ndarray, float]], rows: np.ndarray, outcomes: np.ndarray, states: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """`[prior, row, outcome]`, and under each prior the nats of the outcomes that rows have had.
+
+    A prior has the group of each row, in which a base is shared, and the rows that it imagines.
+    """
+    groups, imagined = (np.array(part) for part in zip(*priors, strict=True))
+    numbers, imagined = np.arange(len(priors))[:, None], imagined[:, None, None]
+    votes = np.zeros((len(priors), states, states))
+    np.add.at(votes, (numbers, groups[:, rows], outcomes), 1)
+    voters = votes.sum(axis=2, keepdims=True)
+    nats = log_rising(imagined * states, voters).sum(axis=(1, 2))
+    nats -= log_rising(imagined, votes).sum(axis=(1, 2))
+    return ((votes + imagined) / (voters + imagined * states))[numbers, groups], nats
 
 
 def weigh_by_bits(bits: np.ndarray) -> tuple[np.ndarray, float]:

@@ -10,7 +10,7 @@ from cadsl.discovery.data.windows import StepSpan
 from cadsl.discovery.forecasting.completions import Completions, complete_cases
 from cadsl.discovery.tables.cases import Window
 
-_WHOLE_WORLD = 0.25
+_WHOLE_WORLD = 0.15
 """The chance that a new frame is a whole world, with the commonest edge, if the data was a crop."""
 
 
