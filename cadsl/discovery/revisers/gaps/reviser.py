@@ -93,9 +93,11 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
 def _list_spaces(
     options: Iterable[Conditions], observations: Observations, budget: Budget
 ) -> list[CaseSpace]:
-    """The spaces whose tables are shorter than the data, smallest first."""
+    """The spaces whose tables are shorter than the data and that fit its frames, smallest first."""
     most = observations.census.baseline_bits / log2(len(observations.states))
     spaces = [it for it in build_case_spaces(options, observations, budget) if it.size <= most]
+    size = np.max([run.cells.shape[:1:-1] for run in observations.runs], axis=0)
+    spaces = [it for it in spaces if (2 * np.array(find_reach(it.window)) <= size).all()]
     return sorted(spaces, key=lambda space: (space.size, find_reach(space.window)))
 
 
