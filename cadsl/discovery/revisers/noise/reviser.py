@@ -53,6 +53,9 @@ _MARGINAL = 0.95
 _STILL = 0.2
 """For each misread cell, the changes that inference may make up in frames that have none."""
 
+_MOST_VAGUE_CASES = 150
+"""In a larger table that a trial leaves stochastic, misreading cannot be told from chance."""
+
 _SOFT = 0.1
 """A trial whose table had to be softened more than this may have chosen the wrong edges."""
 
@@ -222,6 +225,8 @@ def _is_promising(trial: Inference) -> bool:
     """Whether a trial found a rule, and anything that the frames as they stand would not show."""
     frames = trial.observations
     if trial.least_bits + trial.count_table_bits() >= frames.census.baseline_bits:
+        return False
+    if trial.space.size > _MOST_VAGUE_CASES and trial.randomness > 2 * SHARP:
         return False
     return frames.has_holes or trial.misreadings >= 1 or trial.randomness < SHARP
 
