@@ -1,12 +1,10 @@
 """Reading a cell's surroundings with plain NumPy, edges included."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-from cadsl.model.core.evaluate import evaluate
-from cadsl.model.core.reduction import expand_counts
-from cadsl.model.expr import Expr, Total
+from cadsl.model.expr import Total
 from cadsl.model.grid import Edge
 from cadsl.model.neighborhood import Offset
 from cadsl.model.states import States
@@ -62,13 +60,3 @@ def compute_total_over(
         end, start = rx + last + 1, rx + first
         result += weight * (row[..., end : end + width] - row[..., start : start + width])
     return result
-
-
-def evaluate_over(
-    roots: Sequence[Expr], planes: Mapping[str, np.ndarray], edges: Sequence[Edge], states: States
-) -> list[np.ndarray]:
-    """Core expressions at every cell of planes of indices, which are named as totals name them."""
-    return evaluate(
-        expand_counts(roots, states),
-        lambda total: compute_total_over(total, planes[total.plane], edges, states),
-    )

@@ -18,6 +18,9 @@ from cadsl.model.neighborhood import Offset
 STATE, PREVIOUS_STATE, ALLOCATION = "@state", "@previous", "@allocation"
 """The planes of state indices, of those a step before, and of rule indices."""
 
+CHANCE = "@chance{}"
+"""The layer in which `lower_chances` leaves the chance of a state index."""
+
 FAR = (1 << 31) - 1
 """The squared distance to a cell that is nowhere."""
 

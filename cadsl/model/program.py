@@ -1,6 +1,6 @@
 """An automaton lowered to what back ends execute: stages of transitions on input planes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
@@ -22,7 +22,7 @@ from cadsl.model.core.reduction import (
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import FALSE, SELF, TRUE, Count, Expr, Plane, Total, apply, rewrite, walk
 from cadsl.model.grid import Edge, Grid
-from cadsl.model.layered.lowering import lower_step
+from cadsl.model.layered.lowering import lower_chances, lower_step
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset, negate_offset
 from cadsl.model.passes import ALLOCATION, PREVIOUS_STATE, Procedure
 from cadsl.model.rule import Block, Clause, Rule, list_block_cells
@@ -176,23 +176,38 @@ def lower(automaton: Automaton) -> Program:
             "the spec has several rules and does not say which applies; add a line such as "
             f"`allocate random {first}, {second}`, `step {first} then {second}` or `step {first}`"
         )
-    default = (0,) if automaton.allocation is None else (ALLOCATED,)
-    phases, edges = automaton.phases or default, automaton.grid.edges
     if automaton.layered_feature:
-        layers = tuple(replace(layer, values=None) for layer in automaton.layers)
-        # A side matters only if it is so short that a move can go right round it.
-        partners = (clause.partner for rule in automaton.rules for clause in rule.clauses)
-        reach = max((max(one.neighborhood.reach) for one in partners if one), default=0)
-        grid = Grid(tuple(side if side <= reach else 0 for side in automaton.grid.size), edges)
-        bare = replace(automaton, grid=grid, layers=layers, phases=phases, allocation=None)
-        return _build_layered_program(bare)
+        return _build_layered_program(_strip_data(automaton), lower_step)
+    phases, edges = _list_phases(automaton), automaton.grid.edges
     return _build_program(automaton.states, edges, automaton.rules, phases, automaton.update)
 
 
+def lower_to_chances(automaton: Automaton) -> Program:
+    """The program whose step is `lower_chances`, for a plain or a layered automaton."""
+    return _build_layered_program(_strip_data(automaton), lower_chances)
+
+
+def _list_phases(automaton: Automaton) -> tuple[int, ...]:
+    return automaton.phases or ((0,) if automaton.allocation is None else (ALLOCATED,))
+
+
+def _strip_data(automaton: Automaton) -> Automaton:
+    """The automaton without the arrays and sizes that do not shape its passes."""
+    layers = tuple(replace(layer, values=None, raster=None) for layer in automaton.layers)
+    # A side matters only if it is so short that a move can go right round it.
+    partners = (clause.partner for rule in automaton.rules for clause in rule.clauses)
+    reach = max((max(one.neighborhood.reach) for one in partners if one), default=0)
+    sides = tuple(side if side <= reach else 0 for side in automaton.grid.size)
+    grid, phases = Grid(sides, automaton.grid.edges), _list_phases(automaton)
+    return replace(automaton, grid=grid, layers=layers, phases=phases, allocation=None)
+
+
 @lru_cache(maxsize=256)
-def _build_layered_program(automaton: Automaton) -> Program:
+def _build_layered_program(
+    automaton: Automaton, lower_passes: Callable[[Automaton], Procedure]
+) -> Program:
     edges, scheme = automaton.grid.edges, automaton.update.scheme
-    procedure = lower_step(automaton)
+    procedure = lower_passes(automaton)
     return Program(automaton.states, edges, (), scheme, procedure, automaton.layered_feature)
 
 

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
-from cadsl.engine.neighbors import compute_total_over, evaluate_over
+from cadsl.engine.neighbors import compute_total_over
 from cadsl.engine.planes import make_phase_plane
 from cadsl.model.core import decision
+from cadsl.model.core.evaluate import evaluate
+from cadsl.model.core.reduction import expand_counts
 from cadsl.model.program import lower
 from tests.random_rules import FAMILIES, random_automaton, random_world
 
@@ -26,5 +28,9 @@ def test_a_decision_gives_the_values_of_its_expressions(family, small_table, mon
             for c in decided.conditions
         ]
         rows = decided.leaves[decided.diagram(*levels)]
-        for column, expected in enumerate(evaluate_over(expressions, planes, *around)):
+        values = evaluate(
+            expand_counts(expressions, program.states),
+            lambda t, planes=planes, around=around: compute_total_over(t, planes[t.plane], *around),
+        )
+        for column, expected in enumerate(values):
             assert (rows[..., column] == expected).all()

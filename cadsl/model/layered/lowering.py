@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from itertools import pairwise
 
 from cadsl.model.automaton import ALLOCATED, SWEEPS, Automaton
-from cadsl.model.core.evaluate import ROUNDINGS
+from cadsl.model.core.evaluate import DRAWS, ROUNDINGS
 from cadsl.model.core.reduction import find_index, fold, test_all, test_any
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import AXES, FALSE, TIME, TRUE, Const, Draw, Expr, apply, chain, walk
 from cadsl.model.grid import Grid
+from cadsl.model.layer import Layer
 from cadsl.model.layered.cases import Case, Changes, list_cases
 from cadsl.model.layered.moves import resolve_moves
 from cadsl.model.layered.planes import Builder
@@ -17,9 +19,11 @@ from cadsl.model.layered.unfolding import check_unbound, draw_among, test_inside
 from cadsl.model.neighborhood import CENTRE, Offset, negate_offset
 from cadsl.model.passes import (
     ALLOCATION,
+    CHANCE,
     PREVIOUS_STATE,
     STATE,
     Assign,
+    Buffer,
     Procedure,
     Repeat,
     SweepPass,
@@ -27,6 +31,7 @@ from cadsl.model.passes import (
 from cadsl.model.rule import list_block_cells
 
 _START_STREAMS, _MEASURE_STREAMS = -(1 << 20), -(2 << 20)
+_ALL_DRAWS = Const(DRAWS)
 
 
 def lower_step(automaton: Automaton) -> Procedure:
@@ -39,6 +44,19 @@ def lower_step(automaton: Automaton) -> Procedure:
         if manner == "until stable":
             name = "allocated" if phase == ALLOCATED else automaton.rules[phase].name
             builder.passes[first:] = [Repeat(tuple(builder.passes[first:]), changed, name)]
+    return builder.finish()
+
+
+def lower_chances(automaton: Automaton) -> Procedure:
+    """Passes that change no cell, but leave each state index's chance in a real layer.
+
+    The layers are named by `CHANCE`. The step must be one phase of rules for single cells.
+    """
+    builder = Builder(automaton)
+    chances = _Phase(automaton, 0, builder, is_event=False).list_chances()
+    values = {CHANCE.format(index): chance for index, chance in enumerate(chances)}
+    builder.buffers |= {n: Buffer(n, None, (0,) * builder.dims, Layer(n)) for n in values}
+    builder.commit(Assign(builder.prepare(values)))
     return builder.finish()
 
 
@@ -89,7 +107,7 @@ class _Phase:
         if is_event:
             self.cases = _restrict(self.cases, self._pick_one_cell())
         self.guards = [builder.to_core(case.guard) for case in self.cases]
-        self.draws = [self._test_options(case) for case in self.cases]
+        self.thresholds = [self._list_thresholds(case) for case in self.cases]
 
     def lower(self) -> tuple[str, ...]:
         """Add the passes, and name the planes that they may change."""
@@ -122,6 +140,33 @@ class _Phase:
             builder.commit(Assign(builder.prepare(new)))
         return tuple(own)
 
+    def list_chances(self) -> list[Expr]:
+        """For each state index, the share of a cell's random numbers that lead to it."""
+        keep = self.builder.read(STATE)
+        draws = self._count_draws([keep], [])
+        for case, guard, thresholds in reversed(
+            list(zip(self.cases, self.guards, self.thresholds, strict=True))
+        ):
+            outcomes = [self._get_value(STATE, CENTRE, changes) for _, changes in case.options]
+            own = self._count_draws([*outcomes, keep], thresholds)
+            draws = [fold("if", guard, *pair) for pair in zip(own, draws, strict=True)]
+        return [fold("*", count, 1 / DRAWS) for count in draws]
+
+    def _count_draws(self, outcomes: list[Expr], thresholds: list[Expr]) -> list[Expr]:
+        """For each state index, how many random numbers lie in the spans of its outcomes."""
+        if self.scheme == "second_order":
+            outcomes = [self._subtract_previous(outcome) for outcome in outcomes]
+        ends = pairwise([FALSE, *thresholds, _ALL_DRAWS])
+        spans = [
+            (new, fold("-", high, low)) for new, (low, high) in zip(outcomes, ends, strict=True)
+        ]
+        return [
+            reduce(
+                partial(fold, "+"), (fold("if", fold("==", new, index), n, 0) for new, n in spans)
+            )
+            for index in range(len(self.builder.states.labels))
+        ]
+
     def _draw(self, cases: list[Case]) -> list[Case]:
         """A move's cases, guarded so that one of the neighbors that match is drawn."""
         if len(cases) < 2:
@@ -137,27 +182,26 @@ class _Phase:
         ticket = fold("if", matches, fold("+", fold("//", builder.draw("event"), 4), 1), 0)
         return builder.gather("argmax", ticket, (0, 1))
 
-    def _test_options(self, case: Case) -> list[Expr]:
-        """For each option, whether the cell's random number falls to it or to an earlier one."""
+    def _list_thresholds(self, case: Case) -> list[Expr]:
+        """For each option, how many random numbers fall to it or to an earlier one."""
         total: Expr = FALSE
-        tests = []
+        thresholds = []
         for chance, _ in case.options:
             total = fold("+", self.builder.to_core(chance), total)
             share = fold("*", total, self.rate)
             is_sure = isinstance(share, Const) and share.value >= 1
-            tests.append(
-                TRUE if is_sure else fold("<", Draw(2 * self.stage), fold("threshold", share))
-            )
-        return tests
+            thresholds.append(_ALL_DRAWS if is_sure else fold("threshold", share))
+        return thresholds
 
     def _select(self, value: Callable[[Case, Changes], Expr], keep: Expr) -> Expr:
         """The value that goes with the option drawn for the first case that holds."""
         chosen = keep
-        for case, guard, tests in reversed(
-            list(zip(self.cases, self.guards, self.draws, strict=True))
+        for case, guard, thresholds in reversed(
+            list(zip(self.cases, self.guards, self.thresholds, strict=True))
         ):
             drawn = keep
-            for (_, changes), test in zip(case.options[::-1], tests[::-1], strict=True):
+            for (_, changes), end in zip(case.options[::-1], thresholds[::-1], strict=True):
+                test = TRUE if end is _ALL_DRAWS else fold("<", Draw(2 * self.stage), end)
                 drawn = fold("if", test, value(case, changes), drawn)
             chosen = fold("if", guard, drawn, chosen)
         return chosen

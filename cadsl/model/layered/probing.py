@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from cadsl.model.automaton import Automaton
-from cadsl.model.core.reduction import find_index
 from cadsl.model.expr import Expr, Random, needs_neighbor, walk
 from cadsl.model.layered.cases import list_cases
 from cadsl.model.layered.planes import Builder
 from cadsl.model.layered.unfolding import unfold
-from cadsl.model.neighborhood import CENTRE, Offset
-from cadsl.model.passes import STATE, Procedure
+from cadsl.model.neighborhood import Offset
+from cadsl.model.passes import Procedure
 from cadsl.model.rule import Rule
 
 
@@ -19,14 +18,13 @@ from cadsl.model.rule import Rule
 class ClauseProbe:
     """The planes that say whether a clause holds, for a move towards the neighbor at `place`.
 
-    For each of its options, they also hold the chance and the cell's new state index.
+    For each of its options, they also hold the chance.
     """
 
     clause: int
     place: Offset
     guard: str
     chances: tuple[str, ...]
-    outcomes: tuple[str, ...]
 
 
 @lru_cache(maxsize=16)
@@ -41,9 +39,7 @@ def lower_probes(automaton: Automaton, rule: Rule) -> tuple[Procedure, list[Clau
         for case in list_cases(clause, builder, rule.is_block):
             (guard,) = store([builder.to_core(case.guard)])
             chances = store([builder.to_core(chance) for chance, _ in case.options])
-            values = (builder.to_core(changes[CENTRE][STATE]) for _, changes in case.options)
-            outcomes = store([find_index(value, builder.states.labels) for value in values])
-            probes.append(ClauseProbe(number, case.place, guard, chances, outcomes))
+            probes.append(ClauseProbe(number, case.place, guard, chances))
     return builder.finish(), probes
 
 
