@@ -52,6 +52,7 @@ def discover(
     - `labels`: names for the values, or other values for them.
     - `cell_size`, `crop`: pixels to a cell, and the part of a picture to read.
     - `states`: how many states the colours of a picture show.
+    - `layers`: maps or arrays, by name, on which the rule may depend. `times`: each frame's date.
     - `radius`: the furthest to look. `evaluations`, `time_limit`: the budget of evolution, and
       seconds for the whole search. `population="random"` evolves without natural seeds.
     - `output`, `cleaned`, `probe`: files for the spec, the frames as they truly were, and a start

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from cadsl.api.inputs.setup import Setup
 
 
-@options.share(*options.FRAMES, "frames", "seed")
+@options.share(*options.FRAMES, "frames", "layers", "seed")
 def discover(
     data: Annotated[
         list[str],
@@ -27,6 +27,9 @@ def discover(
     ] = None,
     radius: Annotated[int | None, Option(metavar="R", help="The furthest to look.")] = None,
     gap: Annotated[int | None, Option(metavar="N", help="Frames are N steps apart.")] = None,
+    times: Annotated[
+        str | None, Option(metavar="1985,1991", help="The date of each frame, to fit rates.")
+    ] = None,
     evaluations: Annotated[
         int | None, Option(metavar="N", help="The budget of evolution; 0 turns it off.")
     ] = None,
@@ -54,7 +57,8 @@ def discover(
     """
     _discover_and_report(
         data, as_json, output=output, radius=radius, gap=gap, evaluations=evaluations,
-        time_limit=time_limit, population=population, cleaned=cleaned, probe=probe, **shared,
+        time_limit=time_limit, population=population, cleaned=cleaned, probe=probe, times=times,
+        **shared,
     )  # fmt: skip
 
 

@@ -15,6 +15,7 @@ Topic = Literal[
     "unanimous", "unchecked", "undetermined", "uneven-cases", "uneven-places", "uneven-steps",
     "unique", "unlike-misreading", "unreplayable", "unseen-cases", "unused-cells", "wide-window",
     "misread-by-state", "offset-hexagons", "few-exceptions", "left-state", "set-cells",
+    "idle-layers", "dates",
 ]  # fmt: skip
 
 

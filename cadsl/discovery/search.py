@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from threadpoolctl import threadpool_limits
 
 from cadsl.discovery.budget import Budget, OutOfTime
+from cadsl.discovery.checks.verdict import is_law, run_checks
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.sampling import sample_cases
 from cadsl.discovery.data.windows import make_window
@@ -58,19 +59,29 @@ def search_explanations(
     starts = [Start(it.with_scheme(scheme)) for it in readings for scheme in list_schemes(it)]
     starts.sort(key=lambda start: start.observations.scheme.bits)
     found: list[Explanation] = []
+    layered: list[Explanation] = []
     exact, is_complete = None, False
     try:
         with budget.enforce(), threadpool_limits(1, "blas"):
             exact = _fit(starts, budget)
             ceiling = exact.bits if exact and exact.is_final else inf
             chosen = _choose_starts(starts, exact, found, budget)
-            _mend_and_revise(chosen, spares, found, ceiling, budget)
+            if not _add_layers(chosen, None, layered, budget):
+                _mend_and_revise(chosen, spares, found, ceiling, budget, _reads_covariates(layered))
+                if found and ceiling == inf:
+                    _add_layers(chosen, found[0], layered, budget)
+            if layered and (found or exact):
+                found = [*layered, *(found or filter(None, [exact]))]
+                found.sort(key=lambda it: (not is_law(it, budget), it.bits))
+                exact, layered = None, []
         is_complete = not budget.ran_out
     except (OutOfTime, KeyboardInterrupt):
         with suppress(OutOfTime), budget.enforce(_WRAPPING_UP_SECONDS):
-            found = found if found or exact else _wrap_up(starts, budget)
+            found = found if found or exact or layered else _wrap_up(starts, budget)
     if exact and exact not in found and not (found and found[0].is_good_enough):
         found.insert(0, exact)
+    if layered:
+        found = sorted([*layered, *found], key=_order)
     return SearchResult(found, is_complete)
 
 
@@ -113,12 +124,45 @@ def _choose_starts(
     return [it for it in rank_starts(alike, budget) if is_evasive or it.bits < exact.bits / 2]
 
 
+def _add_layers(
+    starts: list[Start], best: Explanation | None, layered: list[Explanation], budget: Budget
+) -> bool:
+    """Offer the likeliest reading to the layered revisers, and say whether one found a law."""
+    start = next((it for it in starts if not it.observations.scheme.bits), None)
+    if start is None or start.observations.recording or start.observations.gap > 1:
+        return False
+    from cadsl.discovery.revisers.registry import LAYERED_REVISERS
+
+    if best is not None:
+        if is_law(best, budget):
+            return False
+        best = replace(best, checks=run_checks(best, budget).checks)
+    for reviser in LAYERED_REVISERS:
+        for candidate in (
+            reviser.revise(start, best, budget) if reviser.applies(start, best) else ()
+        ):
+            assert isinstance(candidate, Explanation)
+            layered.append(candidate)
+            if is_law(candidate, budget):
+                return True
+    return False
+
+
+def _reads_covariates(layered: list[Explanation]) -> bool:
+    """Whether layers or dates have proved to matter. No tree over a window can heed them."""
+    return any(
+        it.observations.times or any(layer.is_given for layer in it.automaton.layers)
+        for it in layered
+    )
+
+
 def _mend_and_revise(
     starts: list[Start],
     spares: Iterable[Observations],
     found: list[Explanation],
     ceiling: float,
     budget: Budget,
+    is_exact_only: bool,
 ) -> None:
     """Try exact revisions, gross faults of the recording, inexact revisions, and stray cells."""
     if not starts:
@@ -151,6 +195,8 @@ def _mend_and_revise(
     _revise(product(EXACT_REVISERS, simplest_first), found, ceiling, budget)
     proposals = list(mending.propose_mended(starts, spares, budget)) if is_open() else []
     if search_mended([it for it in proposals if not _cuts_off_transient(it)], False):
+        return
+    if is_exact_only:
         return
     hopeful = [start for start in starts if start.bits <= ceiling / 2]
     _revise(product(INEXACT_REVISERS, hopeful), found, ceiling, budget)

@@ -20,12 +20,16 @@ from cadsl.model.rule import Rule
 
 @dataclass(frozen=True, eq=False)
 class DiscoveryInput:
-    """A reading of the data, also as `observations`; the data's files; and how to read more."""
+    """A reading of the data, also as `observations`; the data's files; and how to read more.
+
+    `notes` say how its layers were read.
+    """
 
     reading: Reading
     observations: Observations
     files: tuple[Path, ...]
     options: FrameOptions
+    notes: tuple[str, ...] = ()
 
 
 def list_inputs(
@@ -51,6 +55,8 @@ def turn_time_last(given: Sequence[DiscoveryInput]) -> Iterator[DiscoveryInput]:
         if (
             {"axes", "frames"} & it.options.keys()
             or others
+            or it.observations.layers
+            or it.observations.times
             or axes[0] != "t"
             or len(it.reading.sources) > 1
         ):

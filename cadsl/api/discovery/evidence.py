@@ -1,7 +1,7 @@
 """The evidence for a discovery, gathered for its report."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,7 +22,7 @@ from cadsl.discovery.synthesis.tree import DecisionTree
 from cadsl.discovery.tables.cases import Cases
 from cadsl.model.expr import PREVIOUS, Cell, Const, Count, State, Sum, apply
 from cadsl.model.neighborhood import Neighborhood
-from cadsl.render.reports.literate_spec import MOST_LINES, RuleReport
+from cadsl.render.reports.literate_spec import MOST_LINES, Report, RuleReport
 from cadsl.render.rules.tree import Branch
 
 _LONGEST_LINE = 160
@@ -125,9 +125,12 @@ class Evidence:
         if PREVIOUS in found.window:
             yield word(remark("looks-back"))
         yield from map(word, (*found.notes, *found.written.notes))
-        for e in found.rules[0].estimates:
+        for e in (e for fitted in found.rules[:1] for e in fitted.estimates):
             if e.clause is None:
                 yield f"{e.meaning}: {e.value:g} (95%: {e.low:.4g} to {e.high:.4g}).".capitalize()
+        read = {layer.name for layer in self.writer.automaton.layers}
+        if idle := [f"`{it.name}`" for it in found.observations.layers if it.name not in read]:
+            yield word(remark("idle-layers", layers=", ".join(idle)))
         if passed := [check.name for check in self.checks if check.passed]:
             yield f"Checks passed: {', '.join(passed)}."
         lengths = {"rule": found.bits - found.data_bits, "data": found.data_bits}
@@ -138,7 +141,7 @@ class Evidence:
             percent = int(test.accuracy * 10_000) / 100  # rounded down, so that 100% means all
             yield word(remark("held-out", cells=test.cells, percent=percent, cost=cost))
 
-    def find_neighborhood(self) -> Neighborhood | None:
+    def _find_neighborhood(self) -> Neighborhood | None:
         """The cells that matter, with their weights if the rule has a single weighted sum."""
         conditions = {c for fitted in self.found.rules for c in fitted.conditions}
         masks = [c.neighborhood for c in conditions if isinstance(c, Count | Sum)]
@@ -149,7 +152,13 @@ class Evidence:
             else None
         )
 
-    def report_rules(self) -> Iterator[RuleReport]:
+    def complete_report(self, report: Report) -> Report:
+        """A report with all that is drawn of the rules."""
+        return replace(
+            report, neighborhood=self._find_neighborhood(), rules=[*self._report_rules()]
+        )
+
+    def _report_rules(self) -> Iterator[RuleReport]:
         """The conditions, the tree and the unseen cases of each rule."""
         writer = self.writer
         for number, (fitted, unseen) in enumerate(

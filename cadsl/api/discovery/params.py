@@ -40,7 +40,7 @@ class ParamNamer:
         meaning = estimate.meaning
         stem = _STEMS.get(meaning, meaning) if isinstance(meaning, str) else "p"
         name = f"{stem}{1 + sum(it.rstrip('0123456789') == stem for it in self._comments)}"
-        comment = f"95%: {estimate.low:.4g}..{estimate.high:.4g}"
+        comment = self.note_interval(name, estimate.low, estimate.high)
         if pooled := list_pooled_cases(fitted, estimate):
             comment += f", pooled over {len(pooled):,} cases"
         if 0 < len(pooled) <= _CASES_SHOWN:
@@ -48,11 +48,16 @@ class ParamNamer:
         self._comments[name] = comment
         return Param(name, estimate.value)
 
+    def note_interval(self, name: str, low: float, high: float) -> str:
+        """Give a `param` its interval as a comment."""
+        self._comments[name] = f"95%: {low:.4g}..{high:.4g}"
+        return self._comments[name]
+
     def add_comments(self, code: str) -> str:
         """A printed spec with each `param`'s interval beside it."""
         return re.sub(
             r"^param (\w+) = .*$",
-            lambda line: f"{line[0]}  # {self._comments[line[1]]}",
+            lambda line: "  # ".join(filter(None, (line[0], self._comments.get(line[1])))),
             code,
             flags=re.MULTILINE,
         )

@@ -1,7 +1,7 @@
 """The result of `cadsl.discover`."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from rich.console import RenderableType
 
+from cadsl.api.discovery.covariates import list_layer_values
 from cadsl.api.discovery.data import DiscoveryInput, build_history
 from cadsl.api.discovery.evidence import Evidence
 from cadsl.api.discovery.recording import (
@@ -26,15 +27,19 @@ from cadsl.api.discovery.sentences import (
     word_no_rule,
 )
 from cadsl.api.inputs.frames.selection import parse_frames
+from cadsl.api.inputs.options import Layers
+from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
 from cadsl.discovery.checks.coverage import build_probe_frame
 from cadsl.discovery.checks.verdict import Verdict
 from cadsl.discovery.data.observations import Recording
 from cadsl.discovery.explanation import Explanation
+from cadsl.discovery.forecasting.automata import forecast_by_automaton
 from cadsl.discovery.forecasting.averaging import Forecaster
 from cadsl.discovery.remarks import Remark
 from cadsl.engine.allocation import make_allocation_planes
 from cadsl.formats.output import check_outputs, replace_atomically
+from cadsl.language.reader import parse_spec
 from cadsl.model.cells.axes import restore_axes
 from cadsl.model.errors import CadslError
 from cadsl.model.grid import format_size
@@ -83,7 +88,9 @@ class Findings:
     @property
     def setup_of_rule(self) -> Setup:
         """The setup that `source` describes."""
-        return Setup(self._found.spec, text=self._found.evidence.writer.code)
+        code, spec = self._found.evidence.writer.code, self._found.spec
+        reread = partial(parse_spec, code)
+        return Setup(spec, text=code, reread=reread, layers=list_layer_values(spec.automaton))
 
     @cached_property
     def source(self) -> str:
@@ -180,21 +187,35 @@ class Findings:
         return evidence.writer.states.decode(frames[0]) if frames else None
 
     def predict_proba(
-        self, frame: ArrayLike, previous: ArrayLike | None = None, step: int = 0
+        self,
+        frame: ArrayLike,
+        previous: ArrayLike | None = None,
+        step: int = 0,
+        layers: Layers | None = None,
     ) -> np.ndarray:
         """The probability of each state one step after a frame or a batch, as `[*grid, state]`.
 
         It averages over all that the data leaves open, under any verdict, and over the values of
         unseen cells. The last axis follows `states`. Only cells outside the world get NaN.
         `previous` is the frame before, and `step` the frame's time, for rules that depend on them.
+        `layers` replaces the values of given layers, and says those of variable ones.
         """
-        chances = self._forecaster.forecast(build_history(frame, previous, self._given), step)
+        history, chances = build_history(frame, previous, self._given), None
+        if self.has_rule and not self._found.evidence.found.rules:
+            automaton = apply_overrides(self.setup_of_rule, layers=layers).spec.automaton
+            chances = forecast_by_automaton(automaton, history, step)
+        if chances is None:
+            chances = self._forecaster.forecast(history, step)
+        elif history.seen is not None:  # a cell whose own state was not seen needs the average
+            unseen = ~history.seen[:, 1].ravel()
+            chances[unseen] = self._forecaster.forecast(history, step)[unseen]
         return chances.reshape(*np.shape(frame), len(self.states))
 
     @cached_property
     def _forecaster(self) -> Forecaster:
-        is_law = self.verdict in ("exact", "stochastic")
-        return Forecaster(self._given.observations, self._explanations, is_law, self._radius)
+        trees = [it for it in self._explanations if it.rules]
+        is_law = self.verdict in ("exact", "stochastic") and bool(self._explanations[0].rules)
+        return Forecaster(self._given.observations, trees, is_law, self._radius)
 
     def summary(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -220,7 +241,8 @@ class Findings:
         evidence = self._found.evidence
         found, dims = evidence.found, max(evidence.writer.dims, 2)
         return {
-            "rules": len(found.written.rules),
+            "rules": len(self._found.spec.automaton.rules),
+            "layers": [layer.name for layer in self._found.spec.automaton.layers],
             "clauses": sum(len(rule.clauses) for rule in self._found.spec.automaton.rules),
             "neighborhood": [list(c.offset[:dims]) for c in found.window if c.plane == "state"],
             "unseen_cases": evidence.unseen_count,
@@ -237,7 +259,8 @@ class Findings:
 
     def write(self, output: str | Path) -> None:
         """Write `source` to a file."""
-        source = self.source
+        code = self._found.evidence.writer.write_code(Path(output).parent)
+        source = write_literate_spec(replace(self.report, code=code), self._given.reading.name)
         check_outputs([output], self._given.files)
         with replace_atomically(Path(output)) as scratch:
             scratch.write_text(source, encoding="utf-8")
@@ -260,14 +283,13 @@ class Findings:
         if self._finding is None:
             return report
         evidence = self._finding.evidence
-        rules = list(evidence.report_rules())
+        report = evidence.complete_report(report)
+        rules = report.rules
         allocation = np.where(self.undetermined, len(rules), self.allocation).astype(np.uint8)
         return replace(
             report,
             facts=[*report.facts, *evidence.list_facts(), word_replay(evidence.found, self._given)],
             code=evidence.writer.code,
-            neighborhood=evidence.find_neighborhood(),
-            rules=rules,
             rivals=self.rivals,
             allocation=allocation if rules[1:] else None,
         )
@@ -281,6 +303,7 @@ class Findings:
             what = f"{runs:,} runs, {'the first' if observations.runs[1:] else 'each'} {what}"
         return [
             *self._given.reading.notes,
+            *self._given.notes,
             f"Read with axes {self.axes}: {what}; states {observations.states.describe()}.",
         ]
 
@@ -291,7 +314,7 @@ class Findings:
         scheme = writer.automaton.update.scheme
         replayed, checks = self._finding.replayed, self._finding.evidence.checks
         names: list[str | None] = (
-            writer.names if len(writer.found.rules) == len(writer.names) else [None]
+            writer.names if 0 < len(writer.found.rules) == len(writer.names) else [None]
         )
         return word_headline(self.verdict, names, scheme, self.noise, replayed, checks)
 

@@ -10,8 +10,10 @@ from typing import Any, cast, get_args
 
 import numpy as np
 
+from cadsl.api.discovery.covariates import Times, add_covariates, list_layer_values
 from cadsl.api.discovery.data import DiscoveryInput, list_inputs, turn_time_last
 from cadsl.api.discovery.evidence import Evidence
+from cadsl.api.discovery.layered_evidence import LayeredEvidence
 from cadsl.api.discovery.result import Findings, ReplayedRule
 from cadsl.api.discovery.sentences import ONE_FRAME
 from cadsl.api.discovery.spec_writer import SpecWriter
@@ -20,6 +22,7 @@ from cadsl.api.inputs.frames.reader import list_input_files, propose_readings, p
 from cadsl.api.inputs.options import (
     FrameOptions,
     FrameSource,
+    Layers,
     check_number,
     drop_unset,
     select_options,
@@ -29,6 +32,7 @@ from cadsl.discovery.budget import SECONDS_PER_MILLION_CELLS, Budget, OutOfTime,
 from cadsl.discovery.checks.replay import check_replay
 from cadsl.discovery.checks.verdict import judge
 from cadsl.discovery.data.axes import is_picture
+from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.remarks import remark
 from cadsl.discovery.search import search_explanations
 from cadsl.language.reader import parse_spec
@@ -55,6 +59,8 @@ class DiscoveryOptions(FrameOptions, total=False):
     evaluations: int | None
     time_limit: float | None
     population: Population | None
+    layers: Layers | None
+    times: Times | None
 
 
 @dataclass(frozen=True)
@@ -91,6 +97,7 @@ def prepare_search(
         ]
         for each in (readings, *propose_rivals(readings[0], reading, declared))
     )
+    inputs = add_covariates(inputs, options.get("layers"), options.get("times"))
     if "time_limit" not in settings:
         millions = sum(run.cells.size for run in inputs[0].observations.runs) / 1e6
         seconds, started = SECONDS_PER_MILLION_CELLS * max(1, millions), time.process_time()
@@ -146,7 +153,8 @@ def _build_findings(possible: list[DiscoveryInput], budget: Budget) -> Findings:
     if best is None:
         return Findings(judgement.verdict, complete, reading, None, (), ranked, budget.radius)
     writer = SpecWriter(best)
-    spec, replayed = parse_spec(writer.code, name="the discovered spec"), 0
+    values = list_layer_values(writer.automaton)
+    spec, replayed = parse_spec(writer.code, name="the discovered spec", layers=values), 0
     if judgement.verdict == "exact":
         try:
             with budget.enforce(_CHECKING_SECONDS):
@@ -155,6 +163,8 @@ def _build_findings(possible: list[DiscoveryInput], budget: Budget) -> Findings:
         except OutOfTime:
             judgement, complete = judgement.add(remark("unchecked")), False
     evidence = Evidence(best, writer, judgement.holdout, judgement.checks)
+    if isinstance(best, LayeredExplanation):
+        evidence = LayeredEvidence(best, writer, None, judgement.checks)
     finding = ReplayedRule(evidence, spec, replayed)
     verdict, doubts = judgement.verdict, judgement.doubts
     return Findings(verdict, complete, reading, finding, doubts, ranked, budget.radius)

@@ -258,6 +258,9 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
 """For each doubt, what was found, and what would settle it."""
 
 NOTES: dict[Topic, Wording] = {
+    "dates": "The chances are rates: a step lasts `dt`, which is {duration:g} as between the last "
+    "two frames. `--set dt=…` forecasts over another interval.",
+    "idle-layers": "Left out, for saving fewer bits than it costs: {layers}.",
     "excerpt": "The rule was inferred from an excerpt of {cells:,} cells.",
     "held-out": "Held out: fitted without the last {cells:,} cells, the clauses get {percent:g}% "
     "of them right{cost}.",

@@ -4,10 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from os.path import relpath
+from pathlib import Path
 from string import ascii_lowercase
 
 from cadsl.api.discovery.params import ParamNamer
 from cadsl.discovery.explanation import Explanation
+from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.synthesis.tree import DecisionTree
 from cadsl.formats.rules.naming import find_usual_name
@@ -47,6 +50,10 @@ class SpecWriter:
     @cached_property
     def automaton(self) -> Automaton:
         """The automaton to print. A rule that is long or a table goes by its name if it can."""
+        if isinstance(self.found, LayeredExplanation):
+            for param, (low, high) in self.found.intervals.items():
+                self._params.note_interval(param.name, low, high)
+            return self.found.automaton
         fitted_rules = self.found.written.rules
         rules = []
         for number, fitted in enumerate(fitted_rules):
@@ -64,9 +71,19 @@ class SpecWriter:
 
     @cached_property
     def code(self) -> str:
-        """The spec without prose: the automaton, to be run for as many steps as the data."""
+        """The spec without prose, for the current folder."""
+        return self.write_code(Path())
+
+    def write_code(self, folder: Path) -> str:
+        """The automaton, to be run for as many steps as the data, for a spec in some folder."""
+        layers = tuple(
+            replace(it, file=it.file and Path(relpath(it.file, folder)).as_posix())
+            for it in self.automaton.layers
+        )
         steps = self.found.observations.as_given.runs[0].steps * self.found.observations.gap
-        return self._params.add_comments(print_spec(Spec(self.automaton, steps=steps)))
+        return self._params.add_comments(
+            print_spec(Spec(replace(self.automaton, layers=layers), steps=steps))
+        )
 
     def relabel_rule(self, rule: Rule) -> Rule:
         """A rule with its conditions named, over the data's labels."""

@@ -19,6 +19,7 @@ from cadsl.discovery.checks.residuals import Residuals, read_residuals
 from cadsl.discovery.checks.surprise import DAMNING, Tally, measure_surprise
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.remarks import Check, Remark, remark
+from cadsl.scoring.probabilities import has_closed_form
 
 _SEARCHED_CELLS = 400_000
 """The updates, from all along the data, in which structure is sought. Evenness is tested on all."""
@@ -31,6 +32,8 @@ def check_chances(found: Explanation, budget: Budget) -> Iterator[Check]:
     """A check for each kind of grouping, which names its most surprising group if it fails."""
     observations = found.observations
     if not found.is_random or found.noise or observations.gap > 1:
+        return
+    if not found.rules and not has_closed_form(found.automaton):
         return
     common, stride = (
         list_common_states(observations),

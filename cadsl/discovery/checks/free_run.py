@@ -11,8 +11,11 @@ from cadsl.discovery.checks.misreading import misread
 from cadsl.discovery.checks.replay import choose_backend
 from cadsl.discovery.checks.surprise import DAMNING, measure_surprise
 from cadsl.discovery.data.observations import ObservedRun
+from cadsl.discovery.data.planes import LayerValues
 from cadsl.discovery.explanation import Explanation
+from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.remarks import Check, Remark, remark
+from cadsl.engine.layers import collect_given_layers
 from cadsl.engine.stepper import Stepper
 from cadsl.engine.world import World
 from cadsl.model.grid import Grid
@@ -48,7 +51,10 @@ def check_free_run(found: Explanation, budget: Budget) -> Iterator[Check]:
     observations = found.observations
     run = max(observations.runs, key=lambda run: run.steps)
     steps = min(run.steps, _MOST_STEPS, max(1, _UPDATES // run.cells[0, 0].size))
+    hidden = found.get_hidden(run) if isinstance(found, LayeredExplanation) else {}
     run = run.crop(np.s_[:1, : steps + 1])
+    if not found.rules and (steps == 1 or len(set(np.diff(observations.times or (0, 1)))) > 1):
+        return  # a single step is tested more sharply cell by cell, and uneven ones make no run
     seen = np.ones(run.cells.shape[1:], bool) if run.seen is None else run.seen[0]
     if found.fits or observations.gap > 1 or seen[0].mean() < 1 - _MOST_HOLES:
         return
@@ -57,7 +63,7 @@ def check_free_run(found: Explanation, budget: Budget) -> Iterator[Check]:
     absorbing = np.flatnonzero(leaves < _ABSORBING * stays)
     if not (found.is_random or len(absorbing)):
         return
-    free = _run_freely(found, replace(run, cells=run.cells * seen), budget.rng)
+    free = _run_freely(found, replace(run, cells=run.cells * seen), hidden, budget.rng)
     if len(absorbing):
         yield Check("absorbing states", _find_left_state(found, data, free, known, absorbing))
     if found.is_random:
@@ -65,7 +71,9 @@ def check_free_run(found: Explanation, budget: Budget) -> Iterator[Check]:
         yield Check("free run", doubt or _compare_shares(found, data, free, known))
 
 
-def _run_freely(found: Explanation, run: ObservedRun, rng: np.random.Generator) -> np.ndarray:
+def _run_freely(
+    found: Explanation, run: ObservedRun, hidden: LayerValues, rng: np.random.Generator
+) -> np.ndarray:
     """Runs `[s, t, z, y, x]` from a run's first frame, as they would be read."""
     automaton = found.automaton
     grid = Grid(run.cells.shape[::-1][: automaton.grid.dims], automaton.grid.edges)
@@ -73,7 +81,9 @@ def _run_freely(found: Explanation, run: ObservedRun, rng: np.random.Generator) 
     stepper = Stepper(automaton, lower(automaton), choose_backend(_RUNS * run.cells[0, 1:].size))
     start = np.repeat(run.cells[:, 0], _RUNS, axis=0)
     previous = start if "previous" in stepper.program.planes else None
-    world = World(start, run.origin[0], int(rng.integers(1 << 31)), previous)
+    layers = collect_given_layers(automaton, start.shape[1:])
+    layers |= {name: np.repeat(values[:1, 0], _RUNS, axis=0) for name, values in hidden.items()}
+    world = World(start, run.origin[0], int(rng.integers(1 << 31)), previous, layers=layers)
     if found.allocation is not None:
         allocated = stepper.allocated(replace(world, cells=start[:1]))
         world = replace(world, allocation=allocated.allocation)

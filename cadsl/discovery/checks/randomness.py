@@ -49,7 +49,7 @@ def doubt_chance(found: Explanation) -> Remark | None:
         return None
     if (cases := found.observations.census.targets) < _FEW_CASES:
         return remark("few-cases", cases=cases)
-    is_wide = len(found.window) > _MISREAD_WINDOW
+    is_wide = bool(found.rules) and len(found.window) > _MISREAD_WINDOW
     return remark("wide-window") if is_wide else None
 
 

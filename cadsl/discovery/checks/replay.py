@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from cadsl.discovery.budget import check_time
+from cadsl.discovery.data.observations import Observations, ObservedRun
 from cadsl.discovery.explanation import Explanation
+from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.remarks import Check, remark
 from cadsl.discovery.tables.cases import find_reach
 from cadsl.engine import reference
@@ -15,6 +17,7 @@ from cadsl.model.cells.history import History
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.neighborhood import make_offset
 from cadsl.model.spec import Spec
+from cadsl.scoring.layered import score_layered
 from cadsl.scoring.score import Score, add_up_score
 
 _WORTH_COMPILING = 1 << 21
@@ -36,7 +39,8 @@ def check_replay(spec: Spec, found: Explanation) -> tuple[Check, int]:
     A sweep cannot be replayed into a crop, since each cell waits for the one before it. If holes
     hold up all its cells, it is tried on the last step of the frames with their holes filled.
     """
-    score, doubt = _replay(spec, found), None
+    is_layered = spec.automaton.layered_feature is not None
+    score, doubt = (_replay_layered if is_layered else _replay)(spec, found), None
     is_sweep = found.observations.scheme.is_in_place
     if is_sweep and not score.scored and found.clean and found.observations.gap == 1:
         filled = found.clean()
@@ -59,12 +63,27 @@ def _replay(spec: Spec, found: Explanation) -> Score:
     edges = tuple(written if edge else Edge("infinite") for edge, written in pairs)
     spec = replace(spec, automaton=replace(automaton, grid=Grid(automaton.grid.size, edges)))
     histories = [
-        History("", run.cells, None, automaton.states, observations.dims)
-        if run.seen is None
-        else History("", run.cells * run.seen, ~run.seen, automaton.states, observations.dims)
-        for run in (it.align(observations.scheme.period) for it in observations.runs)
+        _make_history(it.align(observations.scheme.period), observations)
+        for it in observations.runs
     ]
     # The reference sweeps one cell at a time, at the cost of some thousand updates for each.
     sweeping = 1000 * gap * observations.runs[0].cells[0, 0].size * observations.scheme.is_in_place
     backend = choose_backend(observations.census.targets * gap + sweeping)
     return add_up_score(spec, histories, backend, lambda cells: check_time(), gap, margins)
+
+
+def _replay_layered(spec: Spec, found: Explanation) -> Score:
+    """The score on the observed frames, with the inferred layers as if they had been recorded."""
+    assert isinstance(found, LayeredExplanation)
+    observations = found.observations
+    histories = [
+        replace(_make_history(run, observations), layers=found.get_hidden(run))
+        for run in observations.runs
+    ]
+    backend = choose_backend(observations.census.targets)
+    return score_layered(spec, histories, backend, lambda cells: check_time())
+
+
+def _make_history(run: ObservedRun, observations: Observations) -> History:
+    cells, hidden = (run.cells, None) if run.seen is None else (run.cells * run.seen, ~run.seen)
+    return History("", cells, hidden, observations.states, observations.dims)

@@ -5,13 +5,20 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cadsl.discovery.checks.replay import choose_backend
+from cadsl.discovery.data.planes import map_worlds
 from cadsl.discovery.data.windows import StepSpan, read_slab, split_spans
 from cadsl.discovery.explanation import Explanation
+from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.tables.cases import find_window
 from cadsl.discovery.tables.contingency import encode_rows
 from cadsl.engine.allocation import make_allocation_planes
-from cadsl.engine.world import make_sample_places
-from cadsl.model.expr import SELF
+from cadsl.engine.world import World, make_sample_places
+from cadsl.model.expr import SELF, TIME
+from cadsl.scoring.probabilities import predict_probabilities
+
+_BAND_CELLS = 1 << 20
+"""The most updates that the checks hold at once, which bounds their memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +54,43 @@ class Residuals:
 
 def read_residuals(found: Explanation) -> Iterator[Residuals]:
     """Every complete update of the frames as they stand, a span at a time."""
+    return _read_layered(found) if isinstance(found, LayeredExplanation) else _read_trees(found)
+
+
+def _read_layered(found: LayeredExplanation) -> Iterator[Residuals]:
+    """A cell's own state stands for its clause. Large frames are cut into bands of rows."""
+    observations = found.observations
+    for span in split_spans(observations):
+        chances, run = compute_chances(found, span), span.run
+        rows = max(1, _BAND_CELLS * run.cells.shape[3] // chances[..., 0].size)
+        for top in range(0, run.cells.shape[3], rows):
+            band = np.s_[:, :, :, top : top + rows]
+            part = replace(span, run=run.crop(band))
+            slab, complete = read_slab(
+                observations, part, found.window if run.seen is not None else (SELF,)
+            )
+            if complete.any():
+                own, listed = slab.columns[SELF][complete], chances[band][complete]
+                outcomes, numbers = slab.outcomes[complete], np.arange(len(own))
+                yield Residuals(part, complete, own, outcomes, own.astype(int), numbers, listed)
+
+
+def compute_chances(found: LayeredExplanation, span: StepSpan) -> np.ndarray:
+    """The chance of each outcome in a span, as `[s, t, z, y, x, state]`."""
+    times, states = found.observations.times, len(found.observations.states)
+
+    def compute(world: World) -> list[np.ndarray]:
+        automaton = found.automaton
+        if times:
+            automaton = found.set_duration(times[world.step + 1] - times[world.step])
+        chances = predict_probabilities(automaton, world, choose_backend(world.cells.size))
+        return [chances[:, :states].reshape(*world.cells.shape, states)]
+
+    exprs = [*found.expressions, *([TIME] if times else [])]
+    return map_worlds(compute, span, found.automaton, exprs, found.get_hidden(span.run))[0]
+
+
+def _read_trees(found: Explanation) -> Iterator[Residuals]:
     observations = found.observations
     conditions = [*dict.fromkeys([SELF, *(c for rule in found.rules for c in rule.conditions)])]
     window = find_window(conditions, observations.dims)

@@ -34,6 +34,9 @@ CHECKS: tuple[Checker, ...] = (
 )
 """Tests too dear for every candidate. Each yields nothing for an explanation it does not suit."""
 
+LAYERED_CHECKS: tuple[Checker, ...] = (check_chances, check_free_run)
+"""Those that need no trees."""
+
 _UNSETTLING = (
     "few-exceptions", "missed-rule", "mixture-or-noise", "not-replayed", "one-gap", "unchecked",
     "unreplayable",
@@ -114,21 +117,34 @@ def _run_check(check: Checker, found: Explanation, budget: Budget) -> list[Check
     return results[check]
 
 
+def is_law(found: Explanation, budget: Budget) -> bool:
+    """Whether an explanation would be called exact, noisy or stochastic."""
+    return run_checks(found, budget).verdict in ("exact", "noisy", "stochastic")
+
+
 def _judge_one(found: Explanation, is_complete: bool, budget: Budget) -> Judgement:
+    judgement = run_checks(found, budget, is_complete)
+    if judgement.found and found.rules:
+        with suppress(OutOfTime):
+            judgement = replace(judgement, holdout=score_held_out(found))
+    return judgement
+
+
+def run_checks(found: Explanation, budget: Budget, is_complete: bool = True) -> Judgement:
+    """The verdict on one explanation, by as many checks as there is time for."""
     verdict, doubt = _classify(found, is_complete)
     if verdict == "no-rule":
         return Judgement(None, verdict)
     judgement = Judgement(found, verdict).add(*found.checks, *found.doubts, doubt)
     try:
         if verdict != "undecided":
-            judgement = judgement.add(doubt_variety(found, budget), doubt_chance(found))
-            for check in CHECKS:
+            variety = doubt_variety(found, budget) if found.rules else None
+            judgement = judgement.add(variety, doubt_chance(found))
+            for check in CHECKS if found.rules else LAYERED_CHECKS:
                 judgement = judgement.add(*_run_check(check, found, budget))
     except OutOfTime:
         if judgement.verdict != "approximate":
             judgement = judgement.add(remark("unchecked"))
-    with suppress(OutOfTime):
-        judgement = replace(judgement, holdout=score_held_out(found))
     return judgement
 
 

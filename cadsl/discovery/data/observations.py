@@ -12,6 +12,7 @@ from cadsl.discovery.mdl import count_entropy_bits
 from cadsl.discovery.tables.cases import Window
 from cadsl.model.expr import PREVIOUS
 from cadsl.model.grid import Edge, Grid
+from cadsl.model.layer import Layer
 from cadsl.model.states import States
 
 Edges = tuple[Edge | None, ...]
@@ -116,7 +117,8 @@ class Observations:
 
     Frames are `gap` steps apart. With `from_start`, a rule that looks back takes the first frame
     for the one before it, as a run does; otherwise its first step says nothing. Runs that were
-    mended have the `recording` that they came from.
+    mended have the `recording` that they came from. Given `layers` and the frames' `times` belong
+    to the runs as the user gave them, and only layered explanations read them.
     """
 
     states: States
@@ -126,6 +128,8 @@ class Observations:
     gap: int = 1
     from_start: bool = False
     recording: "Recording | None" = None
+    layers: tuple[Layer, ...] = ()
+    times: tuple[float, ...] | None = None
 
     @property
     def dims(self) -> int:

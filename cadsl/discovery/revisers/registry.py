@@ -29,3 +29,8 @@ EXACT_REVISERS: tuple[Reviser, ...] = (gaps, exact_mixtures)
 
 INEXACT_REVISERS: tuple[Reviser, ...] = (chance, noise, noisy_mixtures, evolution, wider_counts)
 """These follow, cheapest first, and try the likeliest scheme first."""
+
+LAYERED_REVISERS: tuple[Reviser, ...] = ()
+"""These yield layered explanations of the likeliest reading. They are asked before any inexact
+search, with no best explanation, and again if the best of the trees is no law.
+"""

@@ -89,9 +89,11 @@ def _read_layer(
     )
     file = next((part for part in (origin, form) if part and part.data == "file"), None)
     if name in given:
-        layer = _fill(layer, given[name], kind is None, reader.scope.dims)
+        layer = fill_layer(layer, given[name], kind is None, reader.scope.dims)
     elif file is not None:
-        layer = _fill(layer, read_layer_file(file, source, name), kind is None, reader.scope.dims)
+        layer = fill_layer(
+            layer, read_layer_file(file, source, name), kind is None, reader.scope.dims
+        )
         layer = replace(layer, file=unquote(file.children[0]))
     if layer.bounds and find_integer_type(*layer.bounds).itemsize > _WIDEST_BYTES:
         raise CadslError(
@@ -100,10 +102,10 @@ def _read_layer(
     return layer
 
 
-def _fill(layer: Layer, given: np.ndarray | Raster, is_open: bool, dims: int) -> Layer:
+def fill_layer(layer: Layer, given: np.ndarray | Raster, is_open: bool, dims: int) -> Layer:
     """The layer with its values. If its kind `is_open`, an array of integers makes it whole."""
     if isinstance(given, Raster):
-        filled = _fill(layer, given.fill_holes(layer.rest), is_open, dims)
+        filled = fill_layer(layer, given.fill_holes(layer.rest), is_open, dims)
         return replace(filled, raster=given)
     array = np.asarray(given)
     if array.dtype.kind not in "biuf" or not array.size:

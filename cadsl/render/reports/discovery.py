@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from cadsl.model.layer import Layer
+from cadsl.model.ramp import Ramp
 from cadsl.render.document import highlight_code
-from cadsl.render.pictures import draw_allocation, draw_frame
-from cadsl.render.reports.literate_spec import Report, RuleReport
+from cadsl.render.pictures import FramePicture, draw_allocation, draw_frame
+from cadsl.render.reports.literate_spec import EFFECTS, EffectReport, Report, RuleReport
+from cadsl.render.reports.measures import Sparkline
 from cadsl.render.rules.neighborhoods import NeighborhoodPicture
 from cadsl.render.rules.tree import TreePicture
+from cadsl.render.shading import Shading
 
 _VERDICT_STYLES = {"approximate": "bold yellow", "undecided": "bold yellow", "no-rule": "bold red"}
 
@@ -38,6 +43,11 @@ def _draw_parts(report: Report) -> Iterator[RenderableType]:
         names = [rule.title for rule in report.rules]
         names += ["undetermined"] * int(report.allocation.max() == len(names))
         yield from _draw_section("Allocation", draw_allocation(report.allocation, names))
+    yield from _draw_conditions(report.conditions)
+    if report.effects:
+        yield from _draw_section(EFFECTS, _draw_effects(report.effects))
+    if report.excess is not None:
+        yield from _draw_section("Errors", _draw_excess(report.excess))
     for rule in report.rules:
         yield from _draw_rule_parts(report, rule)
     for heading, items in (("Doubts", report.doubts), ("Rivals", report.rivals)):
@@ -47,14 +57,39 @@ def _draw_parts(report: Report) -> Iterator[RenderableType]:
 
 def _draw_rule_parts(report: Report, rule: RuleReport) -> Iterator[RenderableType]:
     suffix = f" of {rule.title}" if report.rules[1:] else ""
-    if rule.conditions and not suffix:
-        lines = [Text.assemble(text, (f"   from {name}", "dim")) for text, name in rule.conditions]
-        yield from _draw_section("Conditions", Text("\n").join(lines))
+    if not suffix:
+        yield from _draw_conditions(rule.conditions)
     if rule.tree.children or not suffix:
         yield from _draw_section(f"Decision tree{suffix}", TreePicture(rule.tree, report.states))
     if rule.unseen:
         assumed = highlight_code("\n".join(rule.unseen))
         yield from _draw_section(f"Unseen cases{suffix}, and what is assumed", assumed)
+
+
+def _draw_conditions(conditions: Sequence[tuple[str, str]]) -> Iterator[RenderableType]:
+    if conditions:
+        lines = [Text.assemble(text, (f"   from {name}", "dim")) for text, name in conditions]
+        yield from _draw_section("Conditions", Text("\n").join(lines))
+
+
+def _draw_effects(effects: Sequence[EffectReport]) -> Table:
+    table = Table(
+        "change", "as", "goes from", "its chance", "", box=None, pad_edge=False, header_style="dim"
+    )
+    table.columns[1].overflow = "fold"
+    for it in effects:
+        words = (it.change, it.predictor, *it.list_ends())
+        table.add_row(*map(Text, words), Sparkline(it.chances))
+    return table
+
+
+def _draw_excess(excess: np.ndarray) -> FramePicture:
+    """Red where more cells changed than the rule expects, and blue where fewer did."""
+    end = float(f"{np.abs(excess).max():.1g}") or 1.0
+    shading = Shading(
+        Layer("share that changed, less that expected", ramp=Ramp("RdBu_r", (-end, end)))
+    )
+    return FramePicture(shading.shade(excess)[None], shading)
 
 
 def _draw_section(heading: str, body: RenderableType) -> Iterator[RenderableType]:

@@ -27,9 +27,26 @@ class RuleReport:
 
 
 @dataclass(frozen=True, eq=False)
+class EffectReport:
+    """The `chances` of a change of state as a predictor goes from `low` to `high`."""
+
+    change: str
+    predictor: str
+    low: float
+    high: float
+    chances: np.ndarray
+
+    def list_ends(self) -> tuple[str, str]:
+        """The predictor's range, and the chances at its ends."""
+        first, last = self.chances[[0, -1]]
+        return f"{self.low:.3g} to {self.high:.3g}", f"{first:.2g} to {last:.2g}"
+
+
+@dataclass(frozen=True, eq=False)
 class Report:
     """A discovery in words. `grid` is what a picture was reduced to, and `allocation` has rule
-    indices, with one index more for cells that the data leaves open.
+    indices, with one index more for cells that the data leaves open. A rule that is no tree has
+    its `conditions` beside their proposers, their `effects`, and a map of the `excess` of changes.
     """
 
     verdict: str
@@ -44,6 +61,12 @@ class Report:
     rivals: Sequence[str] = ()
     grid: np.ndarray | None = None
     allocation: np.ndarray | None = None
+    conditions: Sequence[tuple[str, str]] = ()
+    effects: Sequence[EffectReport] = ()
+    excess: np.ndarray | None = None
+
+
+EFFECTS = "Effects, with the other terms at their means"
 
 
 def _shorten(lines: Sequence[str]) -> list[str]:
@@ -62,15 +85,28 @@ def write_literate_spec(report: Report, title: str) -> str:
     ]
     for heading, items in (("Doubts", report.doubts), ("Rivals", report.rivals)):
         parts += [f"## {heading}", _write_bullets(items)] if items else []
+    if report.effects:
+        lines = [
+            "{}: as `{}` goes from {}, the chance goes from {}".format(
+                it.change, it.predictor, *it.list_ends()
+            )
+            for it in report.effects
+        ]
+        parts += [f"## {EFFECTS}", _write_bullets(lines)]
+    parts += _write_conditions(report.conditions, "")
     for rule in report.rules:
         parts += _write_rule_sections(rule, f" of {rule.title}" if report.rules[1:] else "")
     return "\n\n".join(parts) + "\n"
 
 
-def _write_rule_sections(rule: RuleReport, suffix: str) -> Iterator[str]:
-    if rule.conditions:
+def _write_conditions(conditions: Sequence[tuple[str, str]], suffix: str) -> Iterator[str]:
+    if conditions:
         yield f"## Conditions{suffix}"
-        yield _write_bullets([f"`{text}`, from {proposer}" for text, proposer in rule.conditions])
+        yield _write_bullets([f"`{text}`, from {proposer}" for text, proposer in conditions])
+
+
+def _write_rule_sections(rule: RuleReport, suffix: str) -> Iterator[str]:
+    yield from _write_conditions(rule.conditions, suffix)
     yield f"## Decision tree{suffix}"
     yield "Each node with an arrow is a clause, and those beneath it are its exceptions, in order."
     lines = list(_write_tree_lines(rule.tree, ""))
