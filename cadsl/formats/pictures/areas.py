@@ -1,6 +1,6 @@
 """The parts of a picture in which its cells may lie."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, floor
 
 import numpy as np
@@ -11,6 +11,7 @@ _INK = 24
 
 _LEAST_SIDE = 16
 _THICKEST_FRAME = 6
+_TICK_STEPS = (1, 2, 2.5, 5, 10, 20, 25, 50, 100)
 _MOST_BOXES = 6
 _UNFRAMED = 1
 """The pixels at the edge of a box that are blends, even where it has no frame."""
@@ -20,12 +21,17 @@ _WIDEST_GAP = 3
 
 
 @dataclass(frozen=True)
-class Span:
-    """Where the cells start and end along one axis, and how far a frame hides them at each end."""
+class Extent:
+    """Where the cells start and end along one axis, and how far a frame hides them at each end.
+
+    Ticks may number so many `middles` of cells, or so many cells between `borders`.
+    """
 
     start: float
     end: float
     hidden: float = 0
+    middles: tuple[int, ...] = ()
+    borders: tuple[int, ...] = ()
 
     @property
     def clear(self) -> slice:
@@ -37,16 +43,16 @@ class Span:
 class Area:
     """A rectangle of a picture."""
 
-    rows: Span
-    columns: Span
+    rows: Extent
+    columns: Extent
 
     @classmethod
     def around(cls, frames: np.ndarray) -> "Area":
         """The whole of frames `[t, y, x, rgb]`."""
-        return cls(Span(0, frames.shape[1]), Span(0, frames.shape[2]))
+        return cls(Extent(0, frames.shape[1]), Extent(0, frames.shape[2]))
 
     @property
-    def spans(self) -> tuple[Span, Span]:
+    def spans(self) -> tuple[Extent, Extent]:
         return self.rows, self.columns
 
     def is_like(self, other: "Area") -> bool:
@@ -71,7 +77,8 @@ def find_boxes(frames: np.ndarray) -> list[Area]:
             parts = [it for it in parts if not any(_holds(other, it) for other in parts)]
             boxes = [box for it in parts if (box := _trim_box(frames[0], contrast, drawn, it))]
             inside = [drawn[it.rows.clear, it.columns.clear] for it in boxes]
-            if sum(it.size for it in inside) > 0.1 * drawn.size:
+            is_plot = any(it.columns.middles for it in boxes)
+            if is_plot or sum(it.size for it in inside) > 0.1 * drawn.size:
                 return [it for it in boxes if not _is_color_bar(frames[0], it)][:_MOST_BOXES]
     return []
 
@@ -93,12 +100,12 @@ def propose_unframed(frames: np.ndarray, boxes: list[Area]) -> list[Area]:
     return list(dict.fromkeys(areas))
 
 
-def _find_extent(ink: np.ndarray, solid: np.ndarray) -> Span:
+def _find_extent(ink: np.ndarray, solid: np.ndarray) -> Extent:
     """The rows that have solid ink, and well-inked ones next to them, as a grid line cuts off."""
     is_inked = ink[:, solid.any(axis=0)].mean(axis=1) > 0.15
     is_near = ndimage.grey_closing(is_inked | solid.any(axis=1), _WIDEST_GAP + 1)
     rows = np.flatnonzero(ndimage.binary_propagation(solid.any(axis=1), mask=is_near))
-    return Span(rows[0], rows[-1] + 1)
+    return Extent(rows[0], rows[-1] + 1)
 
 
 def _measure_contrast(frames: np.ndarray) -> np.ndarray | None:
@@ -117,7 +124,7 @@ def _measure_contrast(frames: np.ndarray) -> np.ndarray | None:
 def _is_color_bar(frame: np.ndarray, box: Area) -> bool:
     seen = frame[box.rows.clear, box.columns.clear]
     seen = seen if seen.shape[0] > seen.shape[1] else seen.swapaxes(0, 1)
-    return len(seen) > 5 * seen.shape[1] and bool(np.median(seen.std(axis=1)) < _INK / 4)
+    return len(seen) > 5 * seen.shape[1] and bool(np.percentile(seen.std(axis=1), 97) < _INK / 3)
 
 
 def _holds(outer: tuple[slice, ...], inner: tuple[slice, ...]) -> bool:
@@ -144,7 +151,26 @@ def _trim_box(
     half, hidden = (
         (line / 2, line / 2 + _UNFRAMED) if line < 3 or other <= _THICKEST_FRAME else (0.5, 2.5)
     )
-    return Area(*(Span(it.start + half, it.stop - half, hidden) for it in box))
+    rows, columns = (Extent(it.start + half, it.stop - half, hidden) for it in box)
+    return Area(_read_ticks(contrast, rows, box[1]), _read_ticks(contrast.T, columns, box[0]))
+
+
+def _read_ticks(contrast: np.ndarray, rows: Extent, columns: slice) -> Extent:
+    """The rows with the counts of cells for which ticks beside them are at round numbers from 0."""
+    top, length = max(0, int(rows.start) - 3), rows.end - rows.start
+    for column in (columns.start - 2, columns.stop + 1):
+        ink = contrast[top : int(rows.end) + 4, column % contrast.shape[1]]
+        labels, count = ndimage.label(ink > max(_INK, ink.max() / 2))
+        ticks = top + 0.5 + np.ravel(ndimage.center_of_mass(ink, labels, range(1, count + 1)))
+        if count < 2 or np.ptp(np.diff(ticks)) > 2:
+            continue
+        pitches = np.ptp(ticks) / (count - 1) / np.array(_TICK_STEPS)
+        counts = (length / pitches).round().astype(int)
+        fits = np.abs(counts * pitches - length) < 1 + length / np.ptp(ticks)
+        gaps = np.array([[ticks[0] - rows.start], [rows.end - ticks[-1]]])
+        middles, borders = (fits & (np.abs(gaps - it) < 1.1).any(axis=0) for it in (pitches / 2, 0))
+        return replace(rows, middles=(*counts[middles],), borders=(*counts[borders],))
+    return rows
 
 
 def _measure_frame(pixels: np.ndarray) -> int:

@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 from cadsl.formats.pictures.areas import Area, find_boxes, propose_unframed
-from cadsl.formats.pictures.colors import TO_LUMA_CHROMA, group_shades, pack_colors
+from cadsl.formats.pictures.colors import TO_LUMA_CHROMA, group_shades, list_shades, pack_colors
 from cadsl.formats.pictures.fitting import AxisSearch, Fit, measure_overhang
 from cadsl.formats.pictures.lattice import Lattice
 from cadsl.formats.pictures.layout import Axis, Layout
@@ -113,19 +113,21 @@ def _read_area(frames: np.ndarray, area: Area, hints: Hints) -> list[Layout]:
     inside = frames[:, area.rows.clear, area.columns.clear]
     if min(inside.shape[1:3]) < 4 or (inside == inside[0, 0, 0]).all():
         return []
-    is_crisp = hints.is_exact and len(np.unique(pack_colors(frames[-1]))) <= FEW_COLORS
+    is_crisp = hints.is_exact and len(list_shades(frames[-1:]).palette) <= FEW_COLORS
+    if is_crisp and not hints.cell_size and np.diff(inside[-1], axis=1).any(axis=(0, 2)).all():
+        return []  # Without blends, cells wider than a pixel repeat some column.
     best: list[Layout] = []
     for ramp in propose_ramps(inside, hints.is_lossy):
         seen = inside if ramp is None else undo_ramp(inside, ramp)
         found: list[Layout] = []
         bound = np.inf
-        for cost, (down, across) in _rank_axes(seen, area, hints, is_crisp):
+        for cost, tie, (down, across) in _rank_axes(seen, area, hints, is_crisp):
             layout = Layout(area, down, across, ramp)
             if cost > bound or any(it.shape == layout.shape for it in found):
                 continue
             if checked := _check(frames, layout, hints):
                 found.append(checked)
-                bound = min(bound, cost + _TIE)
+                bound = min(bound, cost + tie)
         if found and (not best or _measure_impurity(found[0]) < _measure_impurity(best[0])):
             least = min(map(_measure_impurity, found))
             best = [it for it in found if _measure_impurity(it) <= 1.2 * least]
@@ -143,8 +145,8 @@ def _measure_impurity(layout: Layout) -> float:
 
 def _rank_axes(
     inside: np.ndarray, area: Area, hints: Hints, is_crisp: bool
-) -> Iterator[tuple[float, list[Axis]]]:
-    """The best few pairs of lattices with their cost. Each axis suggests square cells."""
+) -> Iterator[tuple[float, float, list[Axis]]]:
+    """The best pairs of lattices, each after its cost and the gap within which others tie."""
     if (inside[..., 1:] == inside[..., :1]).all():
         inside = inside[..., :1]
     elif hints.is_lossy:
@@ -158,7 +160,7 @@ def _rank_axes(
     for search, others in zip(searches, [it.rank()[:2] for it in searches[::-1]], strict=True):
         for other in others:
             search.imitate(other.lattice)
-    ranks = [it.rank()[:30] for it in searches]
+    ranks = [it.rank()[:120] for it in searches]
     plain = {
         fit for fits in ranks for fit in fits if fit.has_detail and fit.cost < fits[0].cost + 0.6
     }
@@ -171,13 +173,15 @@ def _rank_axes(
     ]
     pairs.sort(key=lambda it: it[0])
     shapes = [(it[1].lattice.count, it[2].lattice.count) for it in pairs[:50]]
-    pairs = [it for i, it in enumerate(pairs[:50]) if shapes[:i].count(shapes[i]) < 2]
-    for cost, down, across in pairs[:_LAYOUTS_TRIED]:
+    square = [it for it in pairs if _is_square(*it[1:])][:1]
+    pairs = [it for i, it in enumerate(pairs[:50]) if shapes[:i].count(shapes[i]) < 3]
+    for cost, down, across in dict.fromkeys(pairs[:_LAYOUTS_TRIED] + square):
         if cost < pairs[0][0] + _FAR_BEHIND and (
             hints.cell_size or _is_shown(down, across, is_crisp)
         ):
             parts = zip((down.lattice, across.lattice), area.spans, views, strict=True)
-            yield cost, [Axis.lay(*it, hints.is_lossy) for it in parts]
+            tie = max(_TIE, 5 * bool(area.rows.hidden) / max(10, min(down.borders, across.borders)))
+            yield cost, tie, [Axis.lay(*it, hints.is_lossy) for it in parts]
 
 
 def _credit_shape(down: Fit, across: Fit) -> float:

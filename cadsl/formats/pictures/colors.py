@@ -21,6 +21,7 @@ _CHROMA_WEIGHTS = (1, 2, 0.35)
 _FARTHEST = 0.45
 """How far a cell's shade may lie towards another colour before its state is in doubt."""
 
+_FRAMES_COUNTED = 16
 _PALETTE_DRIFT = 8
 _NEARLY_WHITE = 180
 _NEAR = 48
@@ -47,9 +48,10 @@ def pack_colors(rgb: np.ndarray) -> np.ndarray:
 def list_shades(cells: np.ndarray) -> Shades:
     """Every distinct colour of cells `[t, y, x, rgb]`."""
     packed = np.unique(np.concatenate([_list_colors(frame) for frame in cells]))
+    is_told_by_blue = len(np.unique(packed & 255)) == len(packed)  # As grays are.
     places = np.empty(1 << 24, np.min_scalar_type(len(packed) - 1))
-    places[packed] = np.arange(len(packed))
-    indices = np.stack([places[pack_colors(frame)] for frame in cells])
+    places[packed & 255 if is_told_by_blue else packed] = np.arange(len(packed))
+    indices = np.stack([places[it[..., 2] if is_told_by_blue else pack_colors(it)] for it in cells])
     return Shades(indices, (packed[:, None] >> np.array([16, 8, 0])).astype(np.uint8))
 
 
@@ -62,8 +64,10 @@ def _list_colors(frame: np.ndarray) -> np.ndarray:
 def merge_drift(shades: Shades) -> Shades:
     """Join close colours that no frame has both of, as when each frame has its own palette."""
     count = len(shades.palette)
-    shown = np.array([np.bincount(frame.ravel(), minlength=count) for frame in shades.indices])
     apart = np.abs(shades.palette[:, None].astype(int) - shades.palette).max(axis=2)
+    if (apart <= _PALETTE_DRIFT).sum() == count:
+        return shades
+    shown = np.array([np.bincount(frame.ravel(), minlength=count) for frame in shades.indices])
     targets, kept = np.arange(count), list[int]()
     for color in np.argsort(-shown.sum(axis=0)):
         near = min(kept, key=apart[color].__getitem__, default=color)
@@ -82,7 +86,7 @@ def match_tinted(cells: np.ndarray, palette: np.ndarray) -> tuple[np.ndarray, np
     )
     ranked = np.sort(distances, axis=-1)
     return distances.argmin(axis=-1), ranked[..., 0] > np.minimum(
-        0.6 * ranked[..., :2][..., -1], 2 * _NEAR
+        0.6 * ranked[..., :2][..., -1], _NEAR
     )
 
 
@@ -154,6 +158,7 @@ def find_nearest(colors: np.ndarray, centres: np.ndarray) -> np.ndarray:
 def find_background(indices: np.ndarray) -> int | None:
     """The colour that fills the start of a run, or else outnumbers any other two to one."""
     start = indices[0] if len(indices) > 1 else indices[0, 0]
+    indices = indices[:: len(indices) // _FRAMES_COUNTED | 1]
     for cells, lead in ((start, 9), (indices, 2)):
         counts = np.bincount(cells.ravel(), minlength=2)
         second, first = np.sort(counts)[-2:]

@@ -10,7 +10,7 @@ from itertools import product
 
 import numpy as np
 
-from cadsl.formats.pictures.areas import Span
+from cadsl.formats.pictures.areas import Extent
 from cadsl.formats.pictures.lattice import SHARP, SMOOTH, Enlargement, Lattice
 
 _MIXTURES = 24
@@ -26,6 +26,7 @@ _PEAKS, _REFINED = 3, 3
 _COST_OF_COUNT, _COST_OF_CELLS = 0.3, 3.5
 """What a lattice pays for the logarithm of its count, and for its cells to a pixel."""
 
+_TICK_CREDIT = 0.6
 _COST_OF_OVERHANG = 0.7
 """The most that a lattice pays, as a logarithm of error, for not ending where the area does."""
 
@@ -50,7 +51,7 @@ class Fit:
 class AxisSearch:
     """The fits to `rows[n, x, channel]`, which are the clear pixels of a span."""
 
-    def __init__(self, rows: np.ndarray, span: Span, near: float | None, is_lossy: bool):
+    def __init__(self, rows: np.ndarray, span: Extent, near: float | None, is_lossy: bool):
         self._span, self._near = span, near
         self._pixels = np.arange(span.clear.start, span.clear.stop)
         self._fits: dict[Lattice, Fit] = {}
@@ -63,15 +64,22 @@ class AxisSearch:
             [_add_squares(it).sum() + 1e-3 for it in (self._varied, self._means)]
         )
         bends = [_add_squares(np.diff(it, 2, axis=0)).sum() for it in (self._varied, self._means)]
-        noise = [[0.008 if is_lossy else 0.002, 1e-4], [0.01, 0.01]]
+        noise = [[0.008 if is_lossy else 0.003, 1e-4], [0.01, 0.01]]
         self._floors = 0.035 * np.array(bends) + noise @ self._energy
         self._target = np.hstack([self._varied, self._means, self._means[:, :1]])
+        edges = [_add_squares(np.diff(it, axis=0)) + 1e-6 for it in (self._varied, self._means)]
+        seen = np.array([it.sum() ** 2 / (it @ it) for it in edges]) * [1, 0.5]
+        self._weights = (seen / seen.sum()).clip(0.3, 0.7)
         proposed = list(self._propose())
         self._refine_best([it for it in proposed if not it.line])
         self._refine_best([it for it in proposed if it.line], 2)
+        for count in span.middles:
+            ends = span.start - 0.4, span.end - 0.4
+            self._refine_best([Lattice(*ends, count, it) for it in (SHARP[1], "B-spline")])
         best = next(iter(self.rank()), None)
         if near is None and not (best and best.lattice.is_sharp and best.lattice.pitch > 2.9):
-            self._refine_best(self._scan())
+            for lattices in self._scan():
+                self._refine_best(lattices, 2)
         for best in self.rank()[:1]:
             counts = (best.lattice.count + more for more in (-2, -1, 0, 1, 2))
             filling = replace(best.lattice, start=span.start, end=span.end)
@@ -110,19 +118,18 @@ class AxisSearch:
                 yield Lattice(span.start, span.end, other)
             yield replace(lattices[0], kernel="bilinear")
 
-    def _scan(self) -> Iterator[Lattice]:
+    def _scan(self) -> Iterator[list[Lattice]]:
         """The counts at which a smooth enlargement fits best, or far better than at the next."""
         span = self._span
+        ends = span.start - 0.8 * bool(span.hidden), span.end - 0.4 * bool(span.hidden)
         counts = range(5, min(_MOST_SCANNED, int((span.end - span.start) / 2.5)))
-        lattices = [Lattice(span.start, span.end, count, "B-spline") for count in counts]
+        lattices = [Lattice(*ends, count, "B-spline") for count in counts]
         costs = np.array([self._measure(it) for it in lattices])
         if len(costs) > 2:
             dips = np.pad(np.diff(costs, 2), 1)
-            for place in {*np.argsort(costs)[:2], *np.argsort(-dips)[:3]}:
-                yield from (
-                    replace(lattices[place], kernel=it)
-                    for it in ("bilinear", "B-spline", "Lanczos")
-                )
+            for places in (np.argsort(-dips)[:3], np.argsort(costs)[:2]):
+                kernels = "bilinear", "B-spline", "Lanczos"
+                yield [replace(lattices[it], kernel=kernel) for it in places for kernel in kernels]
 
     def _find_rhythms(self) -> Iterator[tuple[float, float]]:
         """Pitches, each with the place of a border or a middle.
@@ -209,26 +216,34 @@ class AxisSearch:
         overlap = ink @ self._means - cells[:, -1] @ sums[:, _MIXTURES:-1]
         inked = overlap @ overlap / (ink @ ink - drawn[-1] + 1e-3) if lattice.line else 0
         errors[1] -= inked
-        cost, misfit = np.log(np.hypot(errors / spare, np.outer([1, 0.1], self._floors))) @ [
-            0.75,
-            0.25,
-        ]
+        cost, misfit = (
+            np.log(np.hypot(errors / spare, np.outer([1, 0.1], self._floors))) @ self._weights
+        )
         price = _COST_OF_COUNT * np.log(lattice.count) + _COST_OF_CELLS / lattice.pitch
         price += min(
             _COST_OF_OVERHANG * (1 + bool(self._span.hidden)),
             0.8 * measure_overhang(lattice, self._span) ** 2,
         )
+        is_ticked = lattice.count in self._span.middles + self._span.borders * bool(lattice.line)
+        price -= _TICK_CREDIT * is_ticked
         changes = _add_squares(np.diff(cells[:, :-1], axis=0))
-        is_shown = (changes > 0.01 * changes.max()) | (inked > errors[1] + self._floors[1])
+        is_shown = (
+            (changes > 0.01 * changes.max()) | (inked > errors[1] + self._floors[1]) | is_ticked
+        )
         borders, has_detail = int(is_shown.sum()), (is_shown[1:] & is_shown[:-1]).any()
         loss = errors[0] / spare / (self._energy[0] + 0.01 * self._energy[1])
         self._fits[lattice] = Fit(
-            lattice, cost + price, misfit + price, loss, borders, bool(has_detail)
+            lattice,
+            0.8 * cost + 0.2 * misfit + price,
+            misfit + price,
+            loss,
+            borders,
+            bool(has_detail),
         )
         return float(misfit + price)
 
 
-def measure_overhang(lattice: Lattice, span: Span) -> float:
+def measure_overhang(lattice: Lattice, span: Extent) -> float:
     """The pixels by which the outer borders miss the ends of a span, but for lines and frames."""
     shift = 0.35 * bool(span.hidden)  # matplotlib snaps a frame to the next pixel's middle.
     misses = np.abs([lattice.start + shift - span.start, lattice.end + shift - span.end])

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from cadsl.formats.pictures.areas import Area, Span
+from cadsl.formats.pictures.areas import Area, Extent
 from cadsl.formats.pictures.colors import list_shades
 from cadsl.formats.pictures.lattice import TRUE_TO_MIDDLES, Enlargement, Lattice
 from cadsl.formats.pictures.ramps import undo_ramp
@@ -30,7 +30,7 @@ class Axis:
     trust: np.ndarray
 
     @classmethod
-    def lay(cls, lattice: Lattice, span: Span, rows: np.ndarray, is_lossy: bool) -> "Axis":
+    def lay(cls, lattice: Lattice, span: Extent, rows: np.ndarray, is_lossy: bool) -> "Axis":
         """The lattice on a span, whose clear pixels are `rows[n, x, channel]`."""
         rim = int(span.hidden > 0)
         gaps = lattice.start - span.start + 0.5, span.end - 0.5 - lattice.end
@@ -46,8 +46,9 @@ class Axis:
             spare = 1.6 if is_lossy and is_whole else 0.75  # Noise calls for more pixels.
             is_inner = depth >= min(1 + room / 8, max(room - spare, min(0.3, room - 0.75)))
             trust *= np.where(is_inner, 1, _FAINT * np.exp(4 * (depth - room) / room))
-            signs = np.pad(_find_rules(rows, 2 * room), rim) * (is_inner | (not lattice.line))
-            trust *= 0.02 ** (2.0 * signs + ndimage.binary_dilation(signs))
+            if not lattice.line:
+                signs = np.pad(_find_rules(rows, lattice.pitch), rim)
+                trust *= 0.02 ** (2.0 * signs + ndimage.binary_dilation(signs))
             lattice = replace(lattice, kernel="nearest")
         elif lattice.kernel in TRUE_TO_MIDDLES:  # Clipping and colour maps spoil the rest.
             aside = lattice.pitch / 2 - lattice.locate(pixels)[1]

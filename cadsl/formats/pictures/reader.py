@@ -293,7 +293,8 @@ def _assign_states(runs: list[Frames], declared: Sequence[str | None]) -> list[F
 def _apply_states(run: Frames, states: dict[str, int]) -> Frames:
     if not run.colors:
         return _drop_time(run)
-    array = np.array([states[color] for color in run.colors], np.uint8)[run.array]
+    own = np.array([states[color] for color in run.colors], np.uint8)
+    array = np.stack([own.take(frame) for frame in run.array])
     ordered = sorted(states, key=states.__getitem__)
     shown = [f"{color} = {states[color]}" for color in ordered[:_COLORS_SHOWN]]
     if len(ordered) > _COLORS_SHOWN:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cadsl.formats.pictures.areas import Area
-from cadsl.formats.pictures.colors import pack_colors
+from cadsl.formats.pictures.colors import list_shades
 
 FEW_COLORS = 16
 _ICON_SIDE = 64
@@ -15,9 +15,9 @@ _FEWEST_BEATS = 8
 
 def shows_pixels(frames: np.ndarray, boxes: list[Area], is_lossy: bool) -> bool:
     """Whether each pixel is plainly a cell: the picture is small, or changes at every pixel."""
-    packed = pack_colors(frames)
-    colors = len(np.unique(packed))
-    if colors == 1 or (max(packed.shape[1:]) <= _ICON_SIDE and colors <= FEW_COLORS):
+    shades = list_shades(frames)
+    indices, colors = shades.indices, len(shades.palette)
+    if colors == 1 or (max(indices.shape[1:]) <= _ICON_SIDE and colors <= FEW_COLORS):
         return True
     is_fine, is_rhythmic = [], []
     for axis in (1, 2):
@@ -32,7 +32,7 @@ def shows_pixels(frames: np.ndarray, boxes: list[Area], is_lossy: bool) -> bool:
         return False
     if colors <= FEW_COLORS:
         return any(is_fine) and not boxes
-    return all(is_fine) and not boxes and _is_busy(packed)
+    return all(is_fine) and not boxes and _is_busy(indices)
 
 
 def _has_rhythm(profile: np.ndarray) -> bool:
@@ -43,6 +43,6 @@ def _has_rhythm(profile: np.ndarray) -> bool:
     )
 
 
-def _is_busy(packed: np.ndarray) -> bool:
+def _is_busy(indices: np.ndarray) -> bool:
     """Whether much of the picture changes from pixel to pixel, unlike lettering on paper."""
-    return bool(np.mean(packed[..., 1:] != packed[..., :-1]) > 0.25)
+    return bool(np.mean(indices[..., 1:] != indices[..., :-1]) > 0.25)
