@@ -37,9 +37,11 @@ from cadsl.model.spec import Spec
 
 if TYPE_CHECKING:
     from cadsl.api.compile import Compiled
+    from cadsl.api.inputs.scenario import Demand
     from cadsl.api.networks import KerasModel
     from cadsl.api.reports.analysis import Analysis
     from cadsl.api.reports.check import Checked
+    from cadsl.api.reports.forecast import Forecast
     from cadsl.api.reports.sweep import Sweep
     from cadsl.api.rule_batch import RuleBatch
 
@@ -315,6 +317,31 @@ class CellularAutomaton:
         from cadsl.api.check import check
 
         return check(self.setup, against, backend=backend, **options)
+
+    @check_keywords
+    def forecast(
+        self,
+        start: ArraySource | None = None,
+        steps: int | None = None,
+        *,
+        demand: "Demand | None" = None,
+        protect: ArraySource | None = None,
+        output: Outputs = None,
+        chances: str | Path | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        backend: str = "auto",
+        **options: Unpack[RunOptions],
+    ) -> "Forecast":
+        """Each state's chance, and the likeliest map. See `cadsl.api.forecast.forecast`."""
+        from cadsl.api.forecast import forecast
+
+        if start is not None:
+            options["init"] = start
+        return forecast(
+            self.setup, steps, demand=demand, protect=protect, output=output, chances=chances,
+            workers=workers, scheduler=scheduler, backend=backend, **options,
+        )  # fmt: skip
 
     @check_keywords
     def analyze(

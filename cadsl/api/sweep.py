@@ -45,7 +45,7 @@ from cadsl.render.terminal.progress import show_progress
 from cadsl.scratch import open_scratch
 from cadsl.sweeps import tables
 from cadsl.sweeps.batches import Batches
-from cadsl.sweeps.chunks import MEASURES
+from cadsl.sweeps.chunks import MEASURES, collect_chunks, run_task
 from cadsl.sweeps.plan import Setting, SweepPlan, SweepTask
 from cadsl.sweeps.scheduling import run_locally, run_on_cluster
 from cadsl.sweeps.store import Store, holds_single_rules, open_store
@@ -230,7 +230,9 @@ def _fill(store: Store, plan: SweepPlan, workers: int | None, scheduler: str | N
     resumed = 0
     with show_progress("Sweeping", prod(plan.shape) * plan.samples) as bar:
 
-        def count(task: SweepTask) -> None:
+        def keep(task: SweepTask, chunks: dict[str, bytes] | None = None) -> None:
+            for key, chunk in (chunks or {}).items():
+                store.write(key, chunk)
             bar.advance(task.runs)
 
         def pending() -> Iterator[SweepTask]:
@@ -238,12 +240,15 @@ def _fill(store: Store, plan: SweepPlan, workers: int | None, scheduler: str | N
             for task in plan.tasks():
                 if store.has(task):
                     resumed += task.runs
-                    count(task)
+                    bar.advance(task.runs)
                 else:
                     yield task
 
         if scheduler is None:
-            run_locally(pending(), store, workers or (1 if plan.has_light_tasks else None), count)
+            workers = workers or (1 if plan.has_light_tasks else None)
+            run_locally(
+                lambda t, on_step: run_task(t, store.write, on_step), pending(), keep, workers
+            )
         else:
-            run_on_cluster(pending(), store, scheduler, count)
+            run_on_cluster(collect_chunks, pending(), keep, scheduler)
     return resumed

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Exit, Option, echo
 
 from cadsl.cli import options
 from cadsl.model.errors import CadslError, Location
@@ -25,12 +25,14 @@ def check(
         Option(metavar="DATA", help="Score the rule on these frames instead; may repeat."),
     ] = None,
     backend: options.BackendOption = "auto",
+    json: Annotated[bool, Option("--json", help="Print one JSON object for each spec.")] = False,
     **shared: Any,
 ) -> None:
     """Test specs' `expect` lines, or score a rule on observed frames.
 
     Warns of clauses that can never fire. The exit status is 1 if an expectation fails or the
-    frames do not fit.
+    frames do not fit. A stochastic rule is also compared with a Markov chain and persistence, and
+    is `approximate` if it does not fit but forecasts better than those.
 
     Example: cadsl check specs/life.ca --against data.npy
     """
@@ -46,7 +48,10 @@ def check(
             status = _UNREADABLE
             continue
         options.tell(checked.notes)
-        get_consoles().out.print(checked, soft_wrap=True)
+        if json:
+            echo(checked.to_json())
+        else:
+            get_consoles().out.print(checked, soft_wrap=True)
         status = max(status, _PASSED if checked else _FAILED)
     raise Exit(status)
 

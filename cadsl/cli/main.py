@@ -13,6 +13,7 @@ from cadsl.cli.analyze import analyze
 from cadsl.cli.check import check
 from cadsl.cli.compile import compile_
 from cadsl.cli.discover import discover
+from cadsl.cli.forecast import forecast
 from cadsl.cli.lsp import lsp
 from cadsl.cli.options import StrictCommand, tell_error
 from cadsl.cli.run import RunCommand, run
@@ -34,6 +35,7 @@ app = typer.Typer(
 )
 app.command(cls=RunCommand)(run)
 app.command(cls=StrictCommand)(discover)
+app.command(cls=StrictCommand)(forecast)
 app.command("compile", cls=StrictCommand)(compile_)
 app.command(cls=StrictCommand)(check)
 app.command(cls=StrictCommand)(show)

@@ -65,7 +65,12 @@ _FOR_STARTS = {
     ),
     "frame": _declare(int, "K", "Start from this frame of --init; -1 is its last."),
 }
-_SHARED = _FOR_FRAMES | _FOR_AUTOMATA | _FOR_STARTS | {
+_FOR_SCHEDULING = {
+    "workers": _declare(int, "N", "Threads on this machine."),
+    "scheduler": _declare(str, "ADDRESS", "Run on this Dask cluster instead."),
+}
+_SHARED = _FOR_FRAMES | _FOR_AUTOMATA | _FOR_STARTS | _FOR_SCHEDULING | {
+    "previous": _declare(str, "FILE", "The frame before the start, for a rule with memory."),
     "frames": _declare(str, "A..B", "Read only these frames, counting from 0."),
     "steps": _declare(int, "N", "How many steps to take."),
     "samples": _declare(int, "S", "How many samples to run."),
@@ -74,6 +79,7 @@ _SHARED = _FOR_FRAMES | _FOR_AUTOMATA | _FOR_STARTS | {
     "show": _declare(str, "LAYER", "Take this layer in place of the states."),
 }  # fmt: skip
 FRAMES, AUTOMATON, START = tuple(_FOR_FRAMES), tuple(_FOR_AUTOMATA), tuple(_FOR_STARTS)
+SCHEDULING = tuple(_FOR_SCHEDULING)
 
 _Command = Callable[..., None]
 

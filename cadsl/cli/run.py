@@ -29,15 +29,13 @@ class RunCommand(options.StrictCommand):
         )
 
 
-@options.share(*options.AUTOMATON, *options.START, *options.FRAMES, "steps", "every", "show")
+@options.share(
+    *options.AUTOMATON, *options.START, *options.FRAMES, "previous", "steps", "every", "show"
+)
 def run(
     spec: options.SpecArgument = None,
     samples: Annotated[
         str | None, Option(metavar="[S]", help="Run a batch; with no number, the one in --init.")
-    ] = None,
-    previous: Annotated[
-        str | None,
-        Option(metavar="FILE", help="The frame before the start, for a rule with memory."),
     ] = None,
     backend: options.BackendOption = "auto",
     final: Annotated[bool, Option("--final", help="Give only the last frame.")] = False,
@@ -70,7 +68,7 @@ def run(
     rule, params, rules_dir, layers = map(shared.pop, ("rule", "set", "rules_dir", "layers"))
     seed, every, show = map(shared.pop, ("seed", "every", "show"))
     outputs = output or []
-    given: dict[str, Any] = shared | {"samples": samples, "previous": previous}
+    given: dict[str, Any] = shared | {"samples": samples}
     watcher = Watcher([*outputs, save_state])
     delivery = _Delivery(save_state, final, every, scale, spec.name if spec else rule or "")
 

@@ -9,8 +9,9 @@ from cadsl.cli import options
 
 
 @options.share(
-    *options.AUTOMATON, *options.START, *options.FRAMES, "steps", "samples", "every", "block"
-)
+    *options.AUTOMATON, *options.START, *options.FRAMES, "steps", "samples", "every", "block",
+    *options.SCHEDULING,
+)  # fmt: skip
 def sweep(
     spec: Annotated[
         str | None,
@@ -40,10 +41,6 @@ def sweep(
     ] = None,
     skip: options.SkipOption = 0,
     final: Annotated[bool, Option("--final", help="Take only the last frame.")] = False,
-    workers: Annotated[int | None, Option(metavar="N", help="Threads on this machine.")] = None,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster instead.")
-    ] = None,
     **shared: Any,
 ) -> None:
     """Run parameters × rules × allocations × samples, and store or measure them.
@@ -62,7 +59,7 @@ def sweep(
     maps = allocations.split(",") if allocations and "," in allocations else allocations
     done = sweeping.sweep(
         spec, rules=rules or None, set=params, allocations=maps, output=output, measure=measure,
-        skip=skip, final=final, workers=workers, scheduler=scheduler, **shared,
+        skip=skip, final=final, **shared,
     )  # fmt: skip
     options.tell(done.notes)
     get_consoles().out.print(done)

@@ -15,7 +15,7 @@ from cadsl.engine.infinite import InfiniteGrid
 from cadsl.engine.layers import measure_world
 from cadsl.engine.snapshot import Snapshot
 from cadsl.engine.start import make_first_snapshot, size_grid
-from cadsl.engine.world import Backend, make_sample_places
+from cadsl.engine.world import Backend, World, make_sample_places
 from cadsl.model import limits
 from cadsl.model.automaton import SWEEPS
 from cadsl.model.cells.pattern import Pattern
@@ -113,6 +113,13 @@ class Simulation:
     def layers(self) -> Mapping[str, np.ndarray]:
         """The variable layers as they stand, each `[s, z, y, x]`. Do not write to them."""
         return self.snapshot().layers if self.automaton.layers else {}
+
+    @property
+    def world(self) -> World:
+        """A finite grid as a back end takes it for the coming step."""
+        assert isinstance(self._grid, FiniteGrid)
+        planes = self.allocation()
+        return replace(self._grid.world, allocation=None if planes is None else planes[None])
 
     def measure(self, measures: Sequence[Expr]) -> list[np.ndarray]:
         """Any of the spec's measures now, for each sample. Until a step, `previous` is `cells`."""

@@ -79,4 +79,5 @@ MEASURED_FRAMES = Limit("frames measured or stored for one run (thin them with -
 SWEEP_SETTINGS = Limit("settings in one sweep (rules times parameters times allocations)", 1 << 21)
 SWEEP_SPECS = Limit("settings of a sweep that are read one by one, and not as a family", 100_000)
 FAMILY_ENTRIES = Limit("entries in all tables of a family of rules", 1 << 28)
+FORECAST_SAMPLES = Limit("runs in one forecast", 1 << 21)
 SWEEP_RUNS = Limit("runs in one sweep", 1 << 32)

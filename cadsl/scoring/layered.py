@@ -17,7 +17,6 @@ from cadsl.model.program import lower
 from cadsl.model.spec import Spec
 from cadsl.scoring.probabilities import (
     estimate_probabilities,
-    has_closed_form,
     predict_probabilities,
 )
 from cadsl.scoring.score import MISMATCHES_KEPT, Mismatch, Score, check_scored
@@ -45,10 +44,9 @@ class _LayeredScorer:
     def __init__(self, spec: Spec, backend: Backend) -> None:
         self.automaton, self.seed, self.backend = spec.automaton, spec.seed, backend
         self.program = lower(self.automaton)
-        is_random = self.program.is_random
-        if is_random and len(self.automaton.states) == 1:
+        if self.program.is_random and len(self.automaton.states) == 1:
             raise CadslError("chances are scored for states, and this random spec has only layers")
-        self.score = Score(is_random, not has_closed_form(self.automaton))
+        self.score = Score.start(self.automaton)
 
     def visit_worlds(self, history: History) -> Iterator[World]:
         """Each frame that has a next, with the layers that were not recorded carried along."""
@@ -99,8 +97,8 @@ class _LayeredScorer:
 
     def add(self, history: History, world: World) -> None:
         """Score the step that leaves a world."""
-        score, step, labels = self.score, world.step + 1, np.array(self.program.states.labels)
-        after, inside = history.cells[:, step], world.cells < len(self.program.states)
+        score, step, states = self.score, world.step + 1, self.program.states
+        after, inside = history.cells[:, step], world.cells < len(states)
         scored = inside
         if history.hidden is not None:
             first = world.step - (world.previous is not None)
@@ -108,16 +106,15 @@ class _LayeredScorer:
             scored = inside & ~unseen & ~history.hidden[:, step]
         layers = {}
         if score.is_stochastic:
-            likeliest, wrong = self._weigh(world, after, scored)
-            predicted = likeliest.reshape(after.shape)
+            predicted, wrong = self._weigh(world, after, scored)
         else:
             ahead = self.backend(self.program, world, 1)[0]
             predicted, wrong = ahead.cells, scored & (ahead.cells != after)
             layers = {
                 n: (world.layers[n], a[:, step], ahead.layers[n]) for n, a in history.layers.items()
             }
-        states = labels[world.cells], labels[after], labels[predicted]
-        self._count_mismatches(history, step, wrong, states, None)
+        values = [states.decode(cells) for cells in (world.cells, after, predicted)]
+        self._count_mismatches(history, step, wrong, values, None)
         for name, (before, seen, expected) in layers.items():
             margin = _TOLERANCE * np.abs(expected).max() if seen.dtype.kind == "f" else 0
             differs = scored & ~wrong & (np.abs(seen - expected.astype(float)) > margin)
@@ -164,6 +161,8 @@ class _LayeredScorer:
         """The cells within a step's reach of a hole."""
         from scipy.ndimage import maximum_filter
 
+        if not hidden.any():
+            return hidden
         assert self.program.procedure is not None
         reach = np.zeros(3, int)
         for one in self.program.procedure.passes:

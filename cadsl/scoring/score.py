@@ -8,7 +8,9 @@ import numpy as np
 
 from cadsl.engine.allocation import make_allocation_planes
 from cadsl.engine.world import Backend, World, make_sample_places
+from cadsl.model.automaton import Automaton
 from cadsl.model.cells.history import History
+from cadsl.model.core.evaluate import DRAWS
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.neighborhood import CENTRE, Offset
@@ -16,9 +18,13 @@ from cadsl.model.program import lower
 from cadsl.model.spec import Spec
 from cadsl.scoring.holes import Holes
 from cadsl.scoring.probabilities import TRIALS, has_closed_form, predict_probabilities
+from cadsl.scoring.validation import ValidationTally
 
 MISMATCHES_KEPT = 10
 _PIECE_CELLS = 1 << 20
+_RANKED_CELLS = 1000
+"""Smaller frames are ranked together, since their own counts of changes would give much away."""
+
 _SIGMAS = 6
 """How far a count may stray by chance. The margin is wide because neighbors' draws are linked."""
 
@@ -61,6 +67,16 @@ class Score:
     expected_changes: float = 0.0
     variance_of_changes: float = 0.0
     missed_by_trials: float = 0.0
+    tally: ValidationTally | None = field(default=None, repr=False, compare=False)
+
+    @classmethod
+    def start(cls, automaton: Automaton) -> "Score":
+        """The score of no cell yet."""
+        if not lower(automaton).is_random:
+            return cls(False, False)
+        is_estimated = not has_closed_form(automaton)
+        least_chance = 0.5 / TRIALS if is_estimated else 1 / DRAWS
+        return cls(True, is_estimated, tally=ValidationTally(len(automaton.states), least_chance))
 
     @property
     def accuracy(self) -> float:
@@ -87,20 +103,43 @@ class Score:
     def add_chances(
         self, chances: np.ndarray, before: np.ndarray, after: np.ndarray, scored: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Count a step with chances `[cell, index]`. Give the likeliest outcomes and mismatches."""
-        cell, before = np.arange(after.size), before.ravel()
-        seen, staying = chances[cell, after.ravel()], chances[cell, before]
-        possible = scored.ravel() & (seen > 0)
-        changing = np.clip(1 - staying[possible], 0, 1)
+        """Count steps `[s, z, y, x]` with chances `[cell, index]`.
+
+        Give each mismatch's likeliest outcome, in an array of all cells, and the mismatches.
+        """
+        shape, frame = after.shape, after[0].size
+        before, after, scored = before.ravel(), after.ravel(), scored.ravel()
+        likeliest, wrong = after.copy(), np.zeros(after.size, bool)
+        for first in range(0, after.size, _PIECE_CELLS):
+            cells = first + np.flatnonzero(scored[first : first + _PIECE_CELLS])
+            missed = cells[self._add_cells(chances[cells], before[cells], after[cells])]
+            likeliest[missed], wrong[missed] = chances[missed].argmax(axis=1), True
+        if self.tally:
+            is_inside = scored & (after < self.tally.states)
+            length = frame if frame >= _RANKED_CELLS else after.size
+            for first in range(0, after.size, length):
+                part = slice(first, first + length)
+                self.tally.add_map(chances[part].T, before[part], after[part], is_inside[part])
+        return likeliest.reshape(shape), wrong.reshape(shape)
+
+    def _add_cells(self, chances: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Count some scored cells, and tell which of them are mismatches."""
+        cell, has_changed = np.arange(len(after)), before != after
+        seen = chances[cell, after].astype(np.float64)
+        changing = np.clip(1 - chances[cell, before].astype(np.float64), 0, 1)
+        if self.tally:
+            is_inside = after < self.tally.states
+            self.tally.add_cells(seen[is_inside], changing[is_inside], has_changed[is_inside])
+        possible = seen > 0
+        changing = changing[possible]
         self.bits -= float(np.log2(seen[possible]).sum())
-        self.changes += int(np.count_nonzero(possible & (before != after.ravel())))
+        self.changes += int(np.count_nonzero(possible & has_changed))
         self.expected_changes += float(changing.sum())
-        self.variance_of_changes += float((changing * (1 - changing)).sum())
+        self.variance_of_changes += float(changing @ (1 - changing))
         if self.is_estimated:
             # Good and Turing: outcomes never drawn weigh about as much as those drawn once.
-            drawn_once = np.count_nonzero(chances[scored.ravel()] == 1 / TRIALS)
-            self.missed_by_trials += int(drawn_once) / TRIALS
-        return chances.argmax(axis=1), scored & (seen == 0).reshape(scored.shape)
+            self.missed_by_trials += int(np.count_nonzero(chances == 1 / TRIALS)) / TRIALS
+        return ~possible
 
 
 def score(
@@ -161,7 +200,7 @@ class _ScoreAccumulator:
         self._carried: dict[int, tuple[World, World | None]] | None = (
             {} if looks_back and gap > 1 else None
         )
-        self.score = Score(self.program.is_random, not has_closed_form(self.automaton))
+        self.score = Score.start(self.automaton)
         self._sources: dict[str, int] = {}
 
     def split_pieces(self, cells: np.ndarray) -> Iterator[tuple[range, range]]:

@@ -1,4 +1,4 @@
-"""Running a sweep's tasks on Dask: in this process's threads, or on a cluster.
+"""Running the tasks of a sweep or an ensemble on Dask: in this process's threads, or on a cluster.
 
 Tasks are handed over a few at a time, so memory does not grow with their number.
 """
@@ -10,24 +10,30 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from cadsl.model.errors import CadslError
-from cadsl.sweeps.chunks import collect_chunks, run_task
-from cadsl.sweeps.plan import SweepTask
-from cadsl.sweeps.store import Store
 
 _TASKS_IN_A_GRAPH = 256
 _TASKS_FOR_A_THREAD = 4
 _CONNECT_SECONDS = 10
 
-OnTask = Callable[[SweepTask], object]
+_Task = TypeVar("_Task")
+_Result = TypeVar("_Result")
+
+OnStep = Callable[[int], object]
 
 
 def run_locally(
-    tasks: Iterator[SweepTask], store: Store, workers: int | None, on_task: OnTask
+    work: Callable[[_Task, OnStep], _Result],
+    tasks: Iterator[_Task],
+    on_result: Callable[[_Task, _Result], object],
+    workers: int | None,
 ) -> None:
-    """Run tasks on `workers` threads, by default one to a core. Kernels and codecs free the GIL."""
+    """Run tasks on `workers` threads, by default one to a core. Kernels and codecs free the GIL.
+
+    `work` reports its steps, so that it can be stopped. Its thread then calls `on_result`.
+    """
     from dask.system import CPU_COUNT
     from dask.threaded import get
 
@@ -37,41 +43,45 @@ def run_locally(
         if stopped.is_set():
             raise CancelledError
 
-    def run(task: SweepTask) -> None:
-        run_task(task, store.write, give_up_if_stopped)
-        on_task(task)
+    def run(task: _Task) -> None:
+        on_result(task, work(task, give_up_if_stopped))
 
     with ThreadPoolExecutor(workers or CPU_COUNT) as pool:
         try:
             while some := list(islice(tasks, _TASKS_IN_A_GRAPH)):
-                graph = {("sweep", i): (partial(run, task),) for i, task in enumerate(some)}
+                graph = {("task", i): (partial(run, task),) for i, task in enumerate(some)}
                 get(graph, list(graph), pool=pool)
         finally:
             stopped.set()
 
 
-def run_on_cluster(tasks: Iterator[SweepTask], store: Store, address: str, on_task: OnTask) -> None:
-    """Run tasks on a scheduler's workers, which send back chunks and so need no shared disk."""
+def run_on_cluster(
+    work: Callable[[_Task], _Result],
+    tasks: Iterator[_Task],
+    on_result: Callable[[_Task, _Result], object],
+    address: str,
+) -> None:
+    """Run tasks on a scheduler's workers, which send back results and so need no shared disk."""
     with _open_client(address) as client:
-        for task, chunks in _gather_results(client, tasks):
-            for key, chunk in chunks.items():
-                store.write(key, chunk)
-            on_task(task)
+        for task, result in _gather_results(client, work, tasks):
+            on_result(task, result)
 
 
 def _gather_results(
-    client: Any, tasks: Iterator[SweepTask]
-) -> Iterator[tuple[SweepTask, dict[str, bytes]]]:
-    """Each task's chunks as they arrive. Dask gives a lost worker's tasks to the others."""
+    client: Any, work: Callable[[_Task], _Result], tasks: Iterator[_Task]
+) -> Iterator[tuple[_Task, _Result]]:
+    """Each task's result as it arrives. Dask gives a lost worker's tasks to the others."""
     from distributed import KilledWorker, as_completed
 
     address, finished = client.scheduler.address, as_completed(loop=client.loop)
-    pending: dict[Any, SweepTask] = {}
+    pending: dict[Any, _Task] = {}
     try:
+        # The work may hold large maps. As a task, it is sent once and outlives any worker.
+        held = client.submit(partial(partial, work), pure=False)
         while True:
             room = _TASKS_FOR_A_THREAD * max(1, sum(client.nthreads().values())) - len(pending)
             for task in islice(tasks, max(0, room)):
-                future = client.submit(partial(collect_chunks, task), pure=False)
+                future = client.submit(partial(_apply, task=task), held, pure=False)
                 pending[future] = task
                 finished.add(future)
             if not pending:
@@ -82,8 +92,12 @@ def _gather_results(
         cause = str(error).strip().partition("\n")[0]
         raise CadslError(
             f"the cluster at {address} failed: {cause}\nCheck that its scheduler and workers are "
-            "up and have this version of cadsl; the same command then goes on from here."
+            "up and have this version of cadsl; a sweep then goes on from here."
         ) from None
+
+
+def _apply(work: Callable[[_Task], _Result], task: _Task) -> _Result:
+    return work(task)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""A run written as a GeoTIFF that lies where its start does."""
+"""A run or its chances, written as a GeoTIFF that lies where the start does."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -8,9 +8,11 @@ import numpy as np
 
 from cadsl.api.inputs.alignment import find_profile
 from cadsl.api.outputs.started_run import StartedRun
+from cadsl.formats.arrays.writing import wrap_whole, write_npy
 from cadsl.formats.rasters.geotiff import write_geotiff
 from cadsl.model.cells.raster import RasterProfile
 from cadsl.model.errors import CadslError
+from cadsl.model.spec import Spec
 from cadsl.model.states import States
 
 
@@ -43,6 +45,16 @@ def write_map(
         return stored
 
     write_geotiff(path, profile, count, (convert(it) for chunk in chunks for it in chunk[0, :, 0]))
+
+
+def write_chances(path: Path, spec: Spec, bands: np.ndarray) -> None:
+    """Write a forecast's chances `[state, *grid]`, as an array or with a band for each state."""
+    if path.suffix.lower() == ".npy":
+        return write_npy(path, *wrap_whole(bands))
+    size, states = (bands.shape[1], bands.shape[2]), spec.automaton.states
+    profile = find_profile(spec) or RasterProfile(size, "float32")
+    profile = replace(profile, shape=size, dtype="float32", nodata=np.nan, legend={})
+    return write_geotiff(path, profile, len(bands), bands, map(states.name, states.values))
 
 
 def _fit_states(profile: RasterProfile, states: States) -> RasterProfile:

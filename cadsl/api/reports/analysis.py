@@ -1,9 +1,7 @@
 """The result of `analyze`, as values, a table or JSON."""
 
-import json
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 from rich.console import Group
@@ -12,6 +10,7 @@ from rich.text import Text
 from cadsl.analysis.cycles import Cycle
 from cadsl.analysis.summary import Summary
 from cadsl.analysis.traits import Traits
+from cadsl.api.reports.json_text import format_json
 from cadsl.model.grid import format_size
 from cadsl.render.notebook import render_html
 from cadsl.render.reports.measures import draw_facts_table, draw_series_table, format_number
@@ -35,7 +34,7 @@ class Analysis(Summary):
 
     def to_json(self) -> str:
         """All fields as one object. What is undefined is null."""
-        return json.dumps(asdict(self, dict_factory=_drop_nan), default=_make_list)
+        return format_json(self)
 
     def __rich__(self) -> Group:
         title, series = Text(self.title, "bold"), draw_series_table(self._collect_series())
@@ -100,11 +99,3 @@ class Analysis(Summary):
         if cycle.period_in_place not in (None, cycle.period):
             text += f"; back in place after {cycle.period_in_place:,}"
         return text
-
-
-def _drop_nan(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {name: None if isinstance(v, float) and np.isnan(v) else v for name, v in fields}
-
-
-def _make_list(values: np.ndarray) -> list[float | None]:
-    return np.where(np.isfinite(values), values, np.array(None)).tolist()

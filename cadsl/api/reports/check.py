@@ -2,15 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from rich.text import Text
 
 from cadsl.analysis.expectations import ExpectationResult
+from cadsl.api.reports.json_text import format_json
+from cadsl.api.reports.validation import format_validation, state_skill
 from cadsl.model.errors import Location
 from cadsl.model.rule import Clause
 from cadsl.model.states import States
 from cadsl.render.notebook import render_html
 from cadsl.scoring.score import Mismatch, Score
+from cadsl.scoring.validation import Validation
+
+_HEADLINES = {
+    "ok": ("ok   ", "green"),
+    "approximate": ("approximate ", "yellow"),
+    "failed": ("FAIL ", "bold red"),
+}
+_DERIVED_FIGURES = ("accuracy", "bits_per_cell", "is_calibrated")
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,12 +45,42 @@ class Checked:
     def __bool__(self) -> bool:
         return self.passed
 
+    @property
+    def verdict(self) -> str:
+        """`ok` if it `passed`; else `approximate` if it beats a Markov chain; else `failed`."""
+        if self.passed:
+            return "ok"
+        return "approximate" if self.validation and self.validation.has_skill else "failed"
+
+    @cached_property
+    def validation(self) -> Validation | None:
+        """A stochastic rule's skill as a forecast of the data."""
+        return self.score.tally.summarize() if self.score and self.score.tally else None
+
+    def to_json(self) -> str:
+        """All that was found, as one object. What is undefined is null."""
+        found: dict[str, Any] = {"name": self.name, "verdict": self.verdict, "passed": self.passed}
+        if self.score is None:
+            found["expectations"] = [
+                {"place": str(f.expectation.location), "passed": f.passed, "failure": f.failure}
+                for f in self.findings
+            ]
+            found["dead_clauses"] = [str(clause.location) for clause in self.dead_clauses]
+            return format_json(found | {"conserved": self.conserved})
+        score = {name: value for name, value in vars(self.score).items() if name != "tally"}
+        score |= {name: getattr(self.score, name) for name in _DERIVED_FIGURES}
+        found["states"] = [self.states.name(value) for value in self.states.values]
+        return format_json(found | {"score": score, "validation": self.validation})
+
     def __rich__(self) -> Text:
-        verdict = ("ok   ", "green") if self.passed else ("FAIL ", "bold red")
-        lines = (
-            _format_score_lines(self.score, self.states) if self.score else self._list_spec_lines()
-        )
-        return Text.assemble(verdict, f"{self.name}: ", "\n  ".join(lines))
+        if self.score is None:
+            lines = [*self._list_spec_lines()]
+        else:
+            lines = [*_format_score_lines(self.score, self.states)]
+        if self.score and (found := self.validation):
+            lines[:0] = [state_skill(found, self.score), *format_validation(found, self.states)]
+        body = "\n".join([lines[0], *(line and f"  {line}" for line in lines[1:])])
+        return Text.assemble(_HEADLINES[self.verdict], f"{self.name}: ", body)
 
     def _repr_html_(self) -> str:
         return render_html(self.__rich__())
@@ -68,7 +110,8 @@ def _format_score_lines(score: Score, states: States) -> Iterator[str]:
     if score.skipped:
         yield f"{score.skipped:,} more are unseen, or depend on cells that are"
     if score.is_stochastic:
-        yield f"they cost {score.bits_per_cell:.4f} bits each"
+        if score.mismatches:
+            yield f"they cost {score.bits_per_cell:.4f} bits each"
         expected = f"{score.expected_changes:,.0f} ± {score.variance_of_changes**0.5:,.0f}"
         verdict = "" if score.is_calibrated else ", so its probabilities are not the data's"
         yield f"{score.changes:,} changed state; the rule expects {expected}{verdict}"

@@ -135,7 +135,11 @@ def _read_page(
 
 
 def write_geotiff(
-    path: Path, profile: RasterProfile, count: int, frames: Iterable[np.ndarray]
+    path: Path,
+    profile: RasterProfile,
+    count: int,
+    frames: Iterable[np.ndarray],
+    names: Iterable[str] = (),
 ) -> None:
     """Write a band for each of `count` frames. Only a lone band of codes can hold the legend."""
     limits.RASTER_BANDS.check(count)
@@ -165,5 +169,7 @@ def write_geotiff(
             codes = range(np.iinfo(profile.dtype).max + 1)
             legend = ((code, color) for code, color in profile.legend.items() if code in codes)
             dataset.write_colormap(1, {code: (*bytes.fromhex(c[1:]), 255) for code, c in legend})
+        for band, name in enumerate(names, 1):
+            dataset.set_band_description(band, name)
         for band, frame in enumerate(frames, 1):
             dataset.write(frame, band)

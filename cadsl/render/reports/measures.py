@@ -43,7 +43,7 @@ def format_number(value: float) -> str:
 
 def draw_series_table(series: Mapping[str, np.ndarray]) -> Table:
     """A row for each measure: its first, mean and last values, and its course."""
-    table = _make_table([""], ["first", "mean", "last"])
+    table = make_table([""], ["first", "mean", "last"])
     table.add_column("over time")
     for name, values in series.items():
         figures = map(format_number, (values[0], values.mean(), values[-1]))
@@ -87,7 +87,7 @@ class SweepTable:
                 groups.append({})
             groups[-1][name] = column
         for figures in groups:
-            table, columns = _make_table(labels, figures), [*labels.values(), *figures.values()]
+            table, columns = make_table(labels, figures), [*labels.values(), *figures.values()]
             if figures is groups[0]:
                 name = next(iter(figures))
                 table.add_column(
@@ -120,7 +120,7 @@ def _format_estimate(mean: float, error: float) -> str:
     return f"{mean:,.{decimals}f} ± {error:,.{decimals}f}"
 
 
-def _make_table(labels: Iterable[str], figures: Iterable[str]) -> Table:
+def make_table(labels: Iterable[str], figures: Iterable[str]) -> Table:
     table = Table(box=None, pad_edge=False, header_style="bold")
     for heading in labels:
         table.add_column(Text(heading), overflow="fold")

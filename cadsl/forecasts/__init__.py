@@ -1,0 +1,1 @@
+"""What a map will become: the chance of each state, and the likeliest map."""
