@@ -7,6 +7,7 @@ from typing import Unpack
 
 import numpy as np
 
+from cadsl.api.inputs.alignment import find_profile
 from cadsl.api.inputs.options import (
     ArraySource,
     Outputs,
@@ -73,7 +74,7 @@ def forecast(
     steps = check_whole_number("steps", 1 if steps is None else steps, 1, limits.STEPS)
     if workers is not None:
         workers = check_whole_number("workers", workers, 1, limits.SWEEP_SPECS)
-    setup = solve_task(open_subject(subject, **options))
+    setup = _drop_rasters(solve_task(open_subject(subject, **options)))
     asked = (setup.samples or _SAMPLES) if asked is None else asked
     samples = check_whole_number("samples", asked, 1, limits.FORECAST_SAMPLES)
     start = _find_start(setup.spec)
@@ -110,6 +111,15 @@ def forecast(
     with show_progress("Writing"):
         _write_files(setup, cells, result.chances, output, chances)
     return result
+
+
+def _drop_rasters(setup: Setup) -> Setup:
+    """The setup without the maps that its layers came from, which would double their memory."""
+    spec = setup.spec
+    layers = tuple(replace(layer, raster=None) for layer in spec.automaton.layers)
+    automaton = replace(spec.automaton, layers=layers)
+    spec = replace(spec, automaton=automaton, raster=find_profile(spec))
+    return replace(setup, spec=spec, layers={}, reread=None, layer_notes=())
 
 
 def _find_start(spec: Spec) -> np.ndarray:

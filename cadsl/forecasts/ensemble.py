@@ -6,7 +6,7 @@ would draw (Rao and Blackwell). A forecast of one such step thus takes a single 
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import prod
 
 import numpy as np
@@ -94,13 +94,5 @@ def average_chances(
     if scheduler is None:
         run_locally(ensemble.add_up, tasks, add, workers or (1 if cells >= _LARGE_GRID else None))
     else:
-        run_on_cluster(_drop_rasters(ensemble).add_up, tasks, add, scheduler)
+        run_on_cluster(ensemble.add_up, tasks, add, scheduler)
     return np.divide(total, samples, out=np.empty(total.shape, np.float32))
-
-
-def _drop_rasters(ensemble: Ensemble) -> Ensemble:
-    """Workers need each layer's values, but not the map that those came from."""
-    automaton = ensemble.spec.automaton
-    layers = tuple(replace(layer, raster=None) for layer in automaton.layers)
-    spec = replace(ensemble.spec, automaton=replace(automaton, layers=layers))
-    return replace(ensemble, spec=spec)

@@ -20,7 +20,7 @@ _RIM = 2
 """How far values spread into nodata: a slope's window loses one cell, and resampling another."""
 
 _SHIFTS = sorted(product((-1, 0, 1), repeat=2), key=np.count_nonzero)[1:]
-_PARTS = {-1: np.s_[:-1], 0: np.s_[:], 1: np.s_[1:]}
+"""The ways to a neighbor, in order of preference: those that share a side come first."""
 
 
 def find_profile(spec: Spec) -> RasterProfile | None:
@@ -115,12 +115,15 @@ def _spread_values(raster: Raster) -> Raster:
     assert raster.holes is not None
     values, holes = raster.values.copy(), raster.holes.copy()
     for _ in range(_RIM):
-        known = ~holes
-        for dy, dx in _SHIFTS:
-            here, there = (..., _PARTS[dy], _PARTS[dx]), (..., _PARTS[-dy], _PARTS[-dx])
-            takes = holes[here] & known[there]
-            values[here][takes] = values[there][takes]
-            holes[here] &= ~takes
+        known = np.pad(~holes, [(0, 0)] * (holes.ndim - 2) + [(1, 1)] * 2)
+        near = known[..., :-2] | known[..., 1:-1] | known[..., 2:]
+        rim = holes & (near[..., :-2, :] | near[..., 1:-1, :] | near[..., 2:, :])
+        *bands, y, x = np.unravel_index(np.flatnonzero(rim), rim.shape)
+        for dy, dx in reversed(_SHIFTS):
+            takes = known[*bands, y + 1 - dy, x + 1 - dx]
+            *band, row, column = (axis[takes] for axis in (*bands, y, x))
+            values[*band, row, column] = values[*band, row - dy, column - dx]
+        holes &= ~rim
     return replace(raster, values=values, holes=holes)
 
 

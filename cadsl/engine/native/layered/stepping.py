@@ -15,6 +15,7 @@ from cadsl.engine.layered import make_unstable_error
 from cadsl.engine.native.codegen import memory, threads
 from cadsl.engine.native.codegen.assembler import WORD
 from cadsl.engine.native.layered.assigning import LONGEST_JOB
+from cadsl.engine.native.layered.distances import measure_squared_distances
 from cadsl.engine.native.layered.padding import round_up
 from cadsl.engine.native.layered.plan import LayeredPlan, compile_plan
 from cadsl.engine.native.layered.sites import RunWord
@@ -214,8 +215,12 @@ class LayeredRun:
         return max(1, min(self.threads, jobs, int(cost / _WORTH_A_THREAD)))
 
     def _gather(self, how: Gather) -> None:
-        # A sum of reals takes the reference's order only if its cells lie together.
         source = self.get_plane(how.source)
+        if how.op == "distance":
+            found = measure_squared_distances(source, self.plan.edges, self.storage.target)
+            self._load(how.target, found)
+            return
+        # A sum of reals takes the reference's order only if its cells lie together.
         source = np.ascontiguousarray(source) if source.dtype.kind == "f" else source
         with np.errstate(all="ignore"):
             self._load(how.target, gather(how, source, self.plan.edges))
