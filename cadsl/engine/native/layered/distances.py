@@ -32,7 +32,7 @@ def measure_squared_distances(
     cells = np.empty(source.shape, np.uint32)
     np.multiply(source == 0, np.uint32(_BEYOND), out=cells)
     for axis in range(4 - len(edges), 4):
-        is_first, length = axis == 4 - len(edges), cells.shape[axis]
+        is_first, length = axis == 4 - len(edges), source.shape[axis]
         wraps = edges[3 - axis].kind == "periodic"
         stack = allocate(0 if is_first else (length + 3) * _PARABOLA)
         outer, inner = prod(cells.shape[:axis]), prod(cells.shape[axis + 1 :])
