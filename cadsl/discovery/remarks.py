@@ -16,6 +16,7 @@ Topic = Literal[
     "unique", "unlike-misreading", "unreplayable", "unseen-cases", "unused-cells", "wide-window",
     "misread-by-state", "offset-hexagons", "few-exceptions", "left-state", "set-cells",
     "idle-layers", "dates",
+    "one-schedule", "slight-saving",
 ]  # fmt: skip
 
 

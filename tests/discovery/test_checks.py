@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cadsl
-from benchmarks.honesty_outside import draw_hidden_automaton
+from benchmarks.honesty_outside import draw_far_cause, draw_hidden_automaton
 from cadsl.api.discovery.search import prepare_search
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.free_run import check_free_run
@@ -87,3 +87,17 @@ def test_a_map_is_not_wrapped_round():
     truth = cadsl.parse('states 2\noutside 9\ngrid 2d\nrule r = "B3/S23"')
     found = cadsl.discover(truth.run(start, 3, backend="reference"), outside=9, axes="tyx")
     assert (found.verdict, found.summary()["edges"]) == ("exact", ["fixed 9"] * 2)
+
+
+def test_a_schedule_that_breaks_off_is_no_law():
+    odd, even = cadsl.rule("wolfram 30"), cadsl.rule("wolfram 45")
+    frames = [np.random.default_rng(0).integers(2, size=200)]
+    for rule in [odd, even] * 7 + [even, odd]:
+        frames.append(rule.run(frames[-1], 1, backend="reference")[1])
+    assert cadsl.discover(np.array(frames), radius=1).verdict == "approximate"
+    found = cadsl.discover(np.array(frames[:13]), radius=1)
+    assert found.verdict == "exact" and "could pass for a clock" in found.doubts[0]
+
+
+def test_heavy_noise_that_saves_next_to_nothing_is_no_law():
+    assert cadsl.discover(draw_far_cause(7022)(0), axes="tx").verdict == "no-rule"

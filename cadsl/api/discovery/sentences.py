@@ -191,6 +191,10 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
         "Across a single gap, misread cells cannot be told from a wrong rule.",
         "A third frame would tell.",
     ),
+    "one-schedule": (
+        "The rules take turns in a single run, where a feedback could pass for a clock.",
+        "A run from another start would tell.",
+    ),
     "replayed-turns": (
         "The rules take turns, first at step {step}, in no order that repeats, so the schedule "
         "only replays these frames.",
@@ -203,6 +207,11 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
     "set-cells": (
         "The cells taken as set from outside, {count:,} in all, could be rare cases of the rule.",
         "A run that is left alone would tell.",
+    ),
+    "slight-saving": (
+        "With {percent:.2g}% of cells misread, the rule saves {bits:,.0f} bits, which is within "
+        "the error of inferring the true frames.",
+        _TWO_TAKES,
     ),
     "tables-unfinished": (
         f"The search of {_SEARCHED} was cut short; more rules may fit.",
@@ -296,6 +305,7 @@ PASSED = {
     "places": "Errors fall over the grid as claimed.",
     "randomness": "Equal neighborhoods have different outcomes as often as claimed.",
     "replay": "Read back from its text, the rule gives every cell that it can be tried on.",
+    "saving": "The rule saves more bits than inferring the true frames could make up.",
     "schedule": "The rules take turns in a cycle that is seen three times or more.",
     "steps": "Errors fall over the steps as claimed.",
     "support": "Each condition saves more bits than it takes to state.",

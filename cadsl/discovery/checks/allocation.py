@@ -8,14 +8,14 @@ from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.residuals import list_allocated
 from cadsl.discovery.data.windows import StepSpan
 from cadsl.discovery.explanation import Explanation
-from cadsl.discovery.remarks import Check, remark
+from cadsl.discovery.remarks import Check, Remark, remark
 
 _CYCLES = 3
 """How often the turns must be seen to come round."""
 
 
 def check_allocation(found: Explanation, budget: Budget) -> Iterator[Check]:
-    """A schedule says something of later steps only if it repeats."""
+    """A schedule says something of later steps only if it repeats, and is never broken off."""
     if found.allocation is None:
         return
     run = max(found.observations.runs, key=lambda run: run.steps)
@@ -24,5 +24,13 @@ def check_allocation(found: Explanation, budget: Budget) -> Iterator[Check]:
     if len(switches):
         periods = range(2, len(turns) // _CYCLES + 1)
         repeats = any(np.array_equal(turns[period:], turns[:-period]) for period in periods)
+        recording = found.observations.recording
+        is_broken = recording is not None and any(it.kind == "break" for it in recording.faults)
         doubt = remark("replayed-turns", step=run.origin[0] + int(switches[0]) + 2)
-        yield Check("schedule", None if repeats else doubt)
+        yield Check("schedule", None if repeats and not is_broken else doubt)
+
+
+def doubt_schedule(found: Explanation) -> Remark | None:
+    """In a single run, a feedback that has fallen into a cycle looks like a clock."""
+    is_alone = len(found.observations.as_given.list_samples()) == 1
+    return remark("one-schedule") if found.takes_turns and is_alone else None

@@ -26,6 +26,9 @@ _CLEANED_CELLS = 300_000
 _LAWLESS_SHARE = 0.3
 """Inferred frames may break their rule this often for each misread cell, as inference is rough."""
 
+_FLATTERY = 0.1
+"""The bits for each misread cell that Bethe's approximation may save where no rule would."""
+
 _COPIES = 4
 """How often the inferred frames are misread afresh."""
 
@@ -39,6 +42,10 @@ def check_misreading(found: Explanation, budget: Budget) -> Iterator[Check]:
     if not found.noise or observations.gap > 1:
         return
     yield from _check_rates(found)
+    saved = observations.census.baseline_bits - found.bits
+    is_slight = saved < _FLATTERY * found.noise * observations.census.targets
+    slight = remark("slight-saving", percent=100 * found.noise, bits=saved)
+    yield Check("saving", slight if is_slight else None)
     is_small = observations.census.targets <= _CLEANED_CELLS
     if found.clean and is_small and not found.is_random:
         clean = replace(observations, runs=found.clean().runs)

@@ -17,12 +17,17 @@ def doubt_variety(found: Explanation, budget: Budget) -> Remark | None:
     observations, fitted = found.observations, found.rules[0]
     if not (found.fits or found.noise):
         return None
-    if set(found.window) <= {SELF}:
-        return remark("no-neighbor")
+    is_alone = set(found.window) <= {SELF}
     window = find_window([*make_window(observations, 1), *fitted.conditions], observations.dims)
-    if found.allocation or found.clean or set(window) == set(fitted.conditions):
+    if found.allocation or (found.clean and not is_alone) or set(window) == set(fitted.conditions):
         return None
     possible = len(observations.states) ** len(window)
     enough = min(_ENOUGH_COVERED * possible, max(_LEAST_CASES, _CASES_PER_BIT * fitted.model_bits))
     shown = len(sample_cases(observations, window, 2 * round(enough), budget.rng))
-    return remark("arrangements", shown=shown, cells=len(window)) if shown < enough else None
+    if shown >= enough:
+        return None
+    return (
+        remark("no-neighbor")
+        if is_alone
+        else remark("arrangements", shown=shown, cells=len(window))
+    )

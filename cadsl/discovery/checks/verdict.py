@@ -7,7 +7,7 @@ from typing import Literal
 from weakref import WeakKeyDictionary
 
 from cadsl.discovery.budget import Budget, OutOfTime
-from cadsl.discovery.checks.allocation import check_allocation
+from cadsl.discovery.checks.allocation import check_allocation, doubt_schedule
 from cadsl.discovery.checks.chance import check_chances
 from cadsl.discovery.checks.changes import check_changes
 from cadsl.discovery.checks.free_run import check_free_run
@@ -43,7 +43,7 @@ _UNSETTLING = (
 )  # fmt: skip
 """The doubts that leave an explanation undecided, however short it is."""
 
-_REFUTING = ("misread-case", "no-true-frames", "unlike-misreading")
+_REFUTING = ("misread-case", "no-true-frames", "slight-saving", "unlike-misreading")
 """The doubts that show inferred frames to be false, and with them the bits that they saved."""
 
 _PLAINLY_RANDOM, _LEAST_CONFLICTS = 0.1, 300
@@ -142,6 +142,8 @@ def run_checks(found: Explanation, budget: Budget, is_complete: bool = True) -> 
             judgement = judgement.add(variety, doubt_chance(found))
             for check in CHECKS if found.rules else LAYERED_CHECKS:
                 judgement = judgement.add(*_run_check(check, found, budget))
+            if judgement.verdict != "approximate":
+                judgement = judgement.add(doubt_schedule(found))
     except OutOfTime:
         if judgement.verdict != "approximate":
             judgement = judgement.add(remark("unchecked"))
