@@ -202,7 +202,7 @@ def _mend_and_revise(
     _revise(product(INEXACT_REVISERS, hopeful), found, ceiling, budget)
     best = next(iter(found), None)
     is_mended = search_mended(filter(_cuts_off_transient, proposals), False)
-    if not is_mended and ceiling == inf and not (best and best.fits):
+    if not is_mended and not (best and best.fits):
         search_mended(mending.propose_last_resorts(starts, best, budget), True)
 
 

@@ -204,3 +204,10 @@ def test_cells_set_from_outside_are_told_from_misread_ones():
     assert (found.verdict, found.name) == ("noisy", "wolfram 30")
     assert list_faults(found, "cells") == [("set", 11, 12, [[20], [70]])]
     assert "could be rare cases" in found.doubts[0]
+
+
+def test_a_stray_step_is_not_explained_by_cropping_and_sweeping(shared_data):
+    found = cadsl.discover(shared_data / "figures" / "wireworld-diodes.gif")
+    assert (found.verdict, found.summary()["update"]) == ("exact", "synchronous")
+    assert "3 -> 1 when count(1) in 1..2" in found.source
+    assert [fault[1:] for fault in list_faults(found)] == [(12, 13)]

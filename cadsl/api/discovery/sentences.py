@@ -31,7 +31,7 @@ def _word_no_rule_across_gaps(gap: int, unfinished: int | None) -> str:
     size = f"of fewer than {unfinished} cases" if unfinished else "that the data could pin down"
     return (
         f"No rule was found that crosses gaps of {gap} steps, so the one given changes nothing. "
-        f"On the usual neighborhoods, no table {size} fits every cell."
+        f"On the small neighborhoods tried, no table {size} fits every cell."
     )
 
 
@@ -56,7 +56,7 @@ def _word_offset(sentence: str) -> Callable[..., str]:
 
 
 _COUNTS = "{seen:,.0f} cells of one kind {event}, where the rule expects {expected:,.1f}."
-_SEARCHED = "the usual neighborhoods with tables of up to {cases} cases"
+_SEARCHED = "the small neighborhoods with tables of up to {cases} cases"
 
 _RANDOM_START = "A run from a random start would tell."
 _WIDER = "More frames, or a larger --radius, might give its part in the rule."

@@ -10,7 +10,7 @@ import numpy as np
 
 from cadsl.discovery.budget import Budget, check_time
 from cadsl.discovery.checks.groupings import (
-    Grouping,
+    UpdateGroups,
     group_by_surroundings,
     group_by_time_and_place,
     list_common_states,
@@ -41,7 +41,7 @@ def check_chances(found: Explanation, budget: Budget) -> Iterator[Check]:
     )
     events = ["changed state", "took their likeliest state"]
     events += [f"became {observations.states.values[index]}" for index in common]
-    tallies: dict[int, tuple[Grouping, Tally]] = {}
+    tallies: dict[int, tuple[UpdateGroups, Tally]] = {}
     far = _FarCauses(common, observations.dims)
     for number, residuals in enumerate(read_residuals(found)):
         terms = _list_terms(residuals, common)
@@ -75,7 +75,7 @@ def _list_terms(residuals: Residuals, common: list[int]) -> np.ndarray:
     return np.array([seen, chances, chances * (1 - chances)])
 
 
-def _locate(grouping: Grouping, group: int, dims: int) -> dict[str, object]:
+def _locate(grouping: UpdateGroups, group: int, dims: int) -> dict[str, object]:
     if not grouping.lattice:
         return {}
     corner = [int(n) * grouping.facts["size"] for n in np.unravel_index(group, grouping.lattice)]

@@ -24,7 +24,7 @@ _TILES, _PERIODS = (1, 4, 16, 64), (1, 4, 16)
 
 
 @dataclass(frozen=True, eq=False)
-class Grouping:
+class UpdateGroups:
     """A group for each update, for the check of some name, and the doubt to raise if it matters.
 
     `facts` go into that doubt. So does a group's first step or place, if it has a `lattice`: the
@@ -38,7 +38,9 @@ class Grouping:
     lattice: tuple[int, ...] = ()
 
 
-def group_by_time_and_place(residuals: Residuals, observations: Observations) -> Iterator[Grouping]:
+def group_by_time_and_place(
+    residuals: Residuals, observations: Observations
+) -> Iterator[UpdateGroups]:
     """Stretches of time and tiles of the grid, of several sizes."""
     t, *places = residuals.span.run.find_coordinates(residuals.span.times)
     steps = max(run.origin[0] + run.steps for run in observations.runs)
@@ -46,25 +48,27 @@ def group_by_time_and_place(residuals: Residuals, observations: Observations) ->
     for length in _PERIODS:
         for kinds in (1, _CLAUSES):
             groups = residuals.pick(t // length) * kinds + residuals.clauses % kinds
-            yield Grouping("steps", "uneven-steps", groups, {"size": length}, (steps, kinds))
+            yield UpdateGroups("steps", "uneven-steps", groups, {"size": length}, (steps, kinds))
     for side in _TILES:
         tiles = tuple(-(-shape // side))
         kinds = _CLAUSES if side > 4 or prod(tiles) < _ARRANGEMENTS else 1
         numbers = np.ravel_multi_index([place // side for place in places], tiles, "clip")
         groups = residuals.pick(numbers) * kinds + residuals.clauses % kinds
-        yield Grouping("places", "uneven-places", groups, {"size": side}, (*tiles, kinds))
+        yield UpdateGroups("places", "uneven-places", groups, {"size": side}, (*tiles, kinds))
 
 
-def group_by_surroundings(residuals: Residuals, observations: Observations) -> Iterator[Grouping]:
+def group_by_surroundings(
+    residuals: Residuals, observations: Observations
+) -> Iterator[UpdateGroups]:
     """Within each clause: by the cells around, by earlier frames, and by what neighbors did."""
     dims, now, after = observations.dims, residuals.get_frames(), residuals.get_frames(1)
     states = min(len(observations.states) + 1, _STATES)
 
-    def group(check: str, topic: Topic, values: np.ndarray, **facts: Any) -> Grouping:
+    def group(check: str, topic: Topic, values: np.ndarray, **facts: Any) -> UpdateGroups:
         groups = residuals.pick(values).astype(np.intp) * _CLAUSES + residuals.clauses % _CLAUSES
-        return Grouping(check, topic, groups, facts)
+        return UpdateGroups(check, topic, groups, facts)
 
-    yield Grouping("cases", "uneven-cases", _number_cases(residuals))
+    yield UpdateGroups("cases", "uneven-cases", _number_cases(residuals))
     t, _, y, x = residuals.span.run.find_coordinates(residuals.span.times)
     parities = (t % 2 * 4 + y % 2 * 2 + x % 2).astype(np.uint8)
     yield group("wider look", "telling-parity", parities)
@@ -79,7 +83,7 @@ def group_by_surroundings(residuals: Residuals, observations: Observations) -> I
         codes = np.zeros(now.shape, np.int32)
         for cell in make_box_window(radius, dims):
             codes = (codes * len(observations.states) + _shift(now, cell.offset)) % _ARRANGEMENTS
-        yield Grouping("wider look", "unused-cells", residuals.pick(codes), {"radius": radius})
+        yield UpdateGroups("wider look", "unused-cells", residuals.pick(codes), {"radius": radius})
     for index in list_common_states(observations):
         state = observations.states.values[index]
         for radius in (2, 4, 8):
