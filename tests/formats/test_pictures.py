@@ -273,6 +273,16 @@ def test_lines_from_the_ticks_are_seen_through(tmp_path, style):
     np.testing.assert_array_equal(frames.array, GLIDER)
 
 
+def test_the_ticks_count_the_rows_of_a_diagram_that_dies_out(tmp_path):
+    cells = np.pad([RANDOM_ROW], ((0, 36), (0, 0)))
+    frames = plotted(tmp_path, cells, lambda axes: axes.set_aspect("auto"))
+    np.testing.assert_array_equal(frames.array, cells)
+
+
+def test_a_cell_set_from_outside_is_not_explained_away_by_a_crop(shared_data):
+    assert cadsl.discover(shared_data / "figures" / "wireworld-diodes.gif").verdict == "exact"
+
+
 def test_cells_under_a_legend_are_holes(tmp_path):
     cells = DIAGRAMS["chaos"]
     frames = plotted(tmp_path, cells, lambda axes: axes.legend(axes.plot([]), ["alive"], loc=1))

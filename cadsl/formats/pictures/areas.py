@@ -52,12 +52,12 @@ class Area:
         return cls(Extent(0, frames.shape[1]), Extent(0, frames.shape[2]))
 
     @property
-    def spans(self) -> tuple[Extent, Extent]:
+    def extents(self) -> tuple[Extent, Extent]:
         return self.rows, self.columns
 
     def is_like(self, other: "Area") -> bool:
         """Whether the two have about the same height and width."""
-        pairs = zip(self.spans, other.spans, strict=True)
+        pairs = zip(self.extents, other.extents, strict=True)
         return all(abs((a.end - a.start) / (b.end - b.start) - 1) < 0.05 for a, b in pairs)
 
     def format_crop(self, zoom: int) -> str:

@@ -28,13 +28,14 @@ _PURE = 2.5
 """A spread of shades, in levels of 255, that no other reading need improve on."""
 
 _LAYOUTS_TRIED = 6
-_FEWEST_BORDERS = 4
+_FEWEST_BORDERS = 3
 """With changes at fewer borders than this, an axis does not show its pitch."""
 
 _CHANCE = 15
 """The bits of coincidence that the edges of a pattern of single pixels may show."""
 
 _MOST_LABELS, _MOST_COVERED = 4, 0.25
+"""More patches that are not redrawn, or a greater share of the cells, mean a wrong grid."""
 
 
 @dataclass(frozen=True)
@@ -91,19 +92,22 @@ def choose_layouts(frames: np.ndarray, hints: Hints) -> list[Layout]:
 
 
 def _fills(layout: Layout) -> bool:
-    spans = zip((layout.down, layout.across), layout.area.spans, strict=True)
-    return layout.covered is None and all(measure_overhang(a.lattice, b) < 0.9 for a, b in spans)
+    """Whether whole cells, none of them covered, fill the area."""
+    extents = zip((layout.down, layout.across), layout.area.extents, strict=True)
+    return layout.covered is None and all(measure_overhang(a.lattice, b) < 0.9 for a, b in extents)
 
 
 def _divide_area(frames: np.ndarray, area: Area, hints: Hints) -> Layout:
     """Cells of the stated size, whether or not they redraw the area."""
     axes = []
-    for span in area.spans:
-        count = round((span.end - span.start) / (hints.cell_size or 1))
+    for extent in area.extents:
+        count = round((extent.end - extent.start) / (hints.cell_size or 1))
         if count < 1:
             raise CadslError(f"the picture is smaller than one cell of {hints.cell_size:g} pixels")
-        unruled = np.zeros((1, span.clear.stop - span.clear.start, 1))
-        axes.append(Axis.lay(Lattice(span.start, span.end, count), span, unruled, hints.is_lossy))
+        unruled = np.zeros((1, extent.clear.stop - extent.clear.start, 1))
+        axes.append(
+            Axis.lay(Lattice(extent.start, extent.end, count), extent, unruled, hints.is_lossy)
+        )
     layout = Layout(area, axes[0], axes[1])
     return replace(layout, is_flat=hints.is_exact and _is_flat(frames, layout, hints))
 
@@ -155,7 +159,7 @@ def _rank_axes(
     views = [it.astype(np.float32) for it in views]
     searches = [
         AxisSearch(*it, hints.cell_size, hints.is_lossy)
-        for it in zip(views, area.spans, strict=True)
+        for it in zip(views, area.extents, strict=True)
     ]
     for search, others in zip(searches, [it.rank()[:2] for it in searches[::-1]], strict=True):
         for other in others:
@@ -179,7 +183,7 @@ def _rank_axes(
         if cost < pairs[0][0] + _FAR_BEHIND and (
             hints.cell_size or _is_shown(down, across, is_crisp)
         ):
-            parts = zip((down.lattice, across.lattice), area.spans, views, strict=True)
+            parts = zip((down.lattice, across.lattice), area.extents, views, strict=True)
             tie = max(_TIE, 5 * bool(area.rows.hidden) / max(10, min(down.borders, across.borders)))
             yield cost, tie, [Axis.lay(*it, hints.is_lossy) for it in parts]
 
@@ -206,7 +210,7 @@ def _is_shown(down: Fit, across: Fit, is_crisp: bool) -> bool:
         most = 0.08 if fit.lattice.is_sharp else 0.005
         if room < 3 and (fit.loss > most or fit.borders <= 0.8 * fit.lattice.count * (room < 1.9)):
             return False
-    return borders >= _FEWEST_BORDERS - 1 and bits > _CHANCE
+    return borders >= _FEWEST_BORDERS and bits > _CHANCE
 
 
 def _check(frames: np.ndarray, layout: Layout, hints: Hints) -> Layout | None:

@@ -1,4 +1,4 @@
-"""Which colours a picture's cells have, and which state each stands for."""
+"""Which colours a picture's cells have."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -21,12 +21,12 @@ _CHROMA_WEIGHTS = (1, 2, 0.35)
 _FARTHEST = 0.45
 """How far a cell's shade may lie towards another colour before its state is in doubt."""
 
-_FRAMES_COUNTED = 16
 _PALETTE_DRIFT = 8
-_NEARLY_WHITE = 180
-_NEAR = 48
-_LIGHTNESS = np.array([0.299, 0.587, 0.114])
-TO_LUMA_CHROMA = np.array([_LIGHTNESS, [-0.084, -0.166, 0.25], [0.25, -0.209, -0.041]]).T
+NEAR = 48
+"""Levels of 255 within which a shade is taken for a known colour."""
+
+LIGHTNESS = np.array([0.299, 0.587, 0.114])
+TO_LUMA_CHROMA = np.array([LIGHTNESS, [-0.084, -0.166, 0.25], [0.25, -0.209, -0.041]]).T
 """JPEG's axes of colour, with half the weight on the two that it keeps worst."""
 
 
@@ -86,7 +86,7 @@ def match_tinted(cells: np.ndarray, palette: np.ndarray) -> tuple[np.ndarray, np
     )
     ranked = np.sort(distances, axis=-1)
     return distances.argmin(axis=-1), ranked[..., 0] > np.minimum(
-        0.6 * ranked[..., :2][..., -1], _NEAR
+        0.6 * ranked[..., :2][..., -1], NEAR
     )
 
 
@@ -153,53 +153,6 @@ def find_nearest(colors: np.ndarray, centres: np.ndarray) -> np.ndarray:
     """The index of the centre that is nearest to each colour."""
     centres = centres.astype(float)
     return (np.square(centres).sum(axis=1) - 2 * (colors @ centres.T)).argmin(axis=-1)
-
-
-def find_background(indices: np.ndarray) -> int | None:
-    """The colour that fills the start of a run, or else outnumbers any other two to one."""
-    start = indices[0] if len(indices) > 1 else indices[0, 0]
-    indices = indices[:: len(indices) // _FRAMES_COUNTED | 1]
-    for cells, lead in ((start, 9), (indices, 2)):
-        counts = np.bincount(cells.ravel(), minlength=2)
-        second, first = np.sort(counts)[-2:]
-        if first >= lead * second and (second or cells is indices):
-            return int(counts.argmax())
-    return None
-
-
-def assign_states_by_lightness(palette: np.ndarray, background: int | None) -> np.ndarray:
-    """A state for each colour: 0 for the background, and the others from its end of the scale.
-
-    With no background, 0 is white if there is a white, and otherwise the darkest.
-    """
-    lightness = palette @ _LIGHTNESS
-    if len(palette) == 1:
-        return np.zeros(1, int)
-    if background is None:
-        is_on_white = (palette.min(axis=1) >= _NEARLY_WHITE).any()
-        background = int(lightness.argmax() if is_on_white else lightness.argmin())
-    order = -lightness if lightness[background] > lightness.mean() else lightness
-    order[background] = -np.inf
-    return np.argsort(np.argsort(order, kind="stable"))
-
-
-def assign_states_by_color(palette: np.ndarray, colors: Sequence[str | None]) -> np.ndarray | None:
-    """The state whose `#rrggbb` each colour is near, or None if that does not account for them.
-
-    Colours that are near none take the states that have no colour, the lightest first.
-    """
-    states = [state for state, color in enumerate(colors) if color]
-    uncolored = [state for state, color in enumerate(colors) if not color]
-    if not states:
-        return None
-    known = parse_colors([color for color in colors if color])
-    nearest = find_nearest(palette, known)
-    others = np.flatnonzero(np.abs(palette - known[nearest]).max(axis=1) > _NEAR)
-    if len(others) > min(len(uncolored), len(palette) - 1):
-        return None
-    found = np.array(states)[nearest]
-    found[others[np.argsort(-palette[others].astype(int) @ _LIGHTNESS)]] = uncolored[: len(others)]
-    return found
 
 
 def parse_colors(texts: Sequence[str]) -> np.ndarray:

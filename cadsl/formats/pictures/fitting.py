@@ -22,11 +22,15 @@ _MOST_SCANNED = 110
 """Smoothing can hide the rhythm of fewer cells than this, so each such count is tried."""
 
 _MOST_LOSS = 0.3
+"""The share of the variance that rounding, noise and labels may leave undrawn."""
+
 _PEAKS, _REFINED = 3, 3
 _COST_OF_COUNT, _COST_OF_CELLS = 0.3, 3.5
 """What a lattice pays for the logarithm of its count, and for its cells to a pixel."""
 
 _TICK_CREDIT = 0.6
+"""What a lattice gains if the ticks number its cells: more than rounding can give another."""
+
 _COST_OF_OVERHANG = 0.7
 """The most that a lattice pays, as a logarithm of error, for not ending where the area does."""
 
@@ -49,11 +53,11 @@ class Fit:
 
 
 class AxisSearch:
-    """The fits to `rows[n, x, channel]`, which are the clear pixels of a span."""
+    """The fits to `rows[n, x, channel]`, which are the clear pixels of an extent."""
 
-    def __init__(self, rows: np.ndarray, span: Extent, near: float | None, is_lossy: bool):
-        self._span, self._near = span, near
-        self._pixels = np.arange(span.clear.start, span.clear.stop)
+    def __init__(self, rows: np.ndarray, extent: Extent, near: float | None, is_lossy: bool):
+        self._extent, self._near = extent, near
+        self._pixels = np.arange(extent.clear.start, extent.clear.stop)
         self._fits: dict[Lattice, Fit] = {}
         self._means = rows.mean(axis=0)
         varied = (rows - self._means).transpose(1, 0, 2).reshape(len(self._pixels), -1)
@@ -73,8 +77,8 @@ class AxisSearch:
         proposed = list(self._propose())
         self._refine_best([it for it in proposed if not it.line])
         self._refine_best([it for it in proposed if it.line], 2)
-        for count in span.middles:
-            ends = span.start - 0.4, span.end - 0.4
+        for count in extent.middles:
+            ends = extent.start - 0.4, extent.end - 0.4
             self._refine_best([Lattice(*ends, count, it) for it in (SHARP[1], "B-spline")])
         best = next(iter(self.rank()), None)
         if near is None and not (best and best.lattice.is_sharp and best.lattice.pitch > 2.9):
@@ -82,7 +86,7 @@ class AxisSearch:
                 self._refine_best(lattices, 2)
         for best in self.rank()[:1]:
             counts = (best.lattice.count + more for more in (-2, -1, 0, 1, 2))
-            filling = replace(best.lattice, start=span.start, end=span.end)
+            filling = replace(best.lattice, start=extent.start, end=extent.end)
             self._refine_best([replace(filling, count=count) for count in counts])
 
     def rank(self) -> list[Fit]:
@@ -94,35 +98,35 @@ class AxisSearch:
 
     def imitate(self, other: Lattice) -> None:
         """Try cells like those along the other axis."""
-        span = self._span
-        count = round((span.end - span.start) / other.pitch)
-        middle, half = (span.start + span.end) / 2, count * other.pitch / 2
-        ends = (span.start, span.end), (middle - half, middle + half)
+        extent = self._extent
+        count = round((extent.end - extent.start) / other.pitch)
+        middle, half = (extent.start + extent.end) / 2, count * other.pitch / 2
+        ends = (extent.start, extent.end), (middle - half, middle + half)
         self._refine_best([replace(other, start=a, end=b, count=count) for a, b in ends], 1)
 
     def _propose(self) -> Iterator[Lattice]:
-        """For each rhythm, lattices in step with it, and those near it that fill the span."""
-        span, length = self._span, self._span.end - self._span.start
+        """For each rhythm, lattices in step with it, and those near it that fill the extent."""
+        extent, length = self._extent, self._extent.end - self._extent.start
         for pitch, border in self._find_rhythms():
             count = round(length / pitch)
-            lattices = [Lattice(span.start, span.end, count)]
+            lattices = [Lattice(extent.start, extent.end, count)]
             for shift in (0, pitch / 2):
-                start = border + shift + pitch * round((span.start - border - shift) / pitch)
-                cells = round((span.end - start) / pitch)
+                start = border + shift + pitch * round((extent.start - border - shift) / pitch)
+                cells = round((extent.end - start) / pitch)
                 lattices.append(Lattice(start, start + cells * pitch, cells))
             for lattice in lattices:
                 yield lattice
                 if pitch > 2.9:
                     yield from (replace(lattice, line=it) for it in {1, round(0.4 * pitch)})
             for other in (count, count - 1, count + 1, round(count / 2), round(count / 3)):
-                yield Lattice(span.start, span.end, other)
+                yield Lattice(extent.start, extent.end, other)
             yield replace(lattices[0], kernel="bilinear")
 
     def _scan(self) -> Iterator[list[Lattice]]:
         """The counts at which a smooth enlargement fits best, or far better than at the next."""
-        span = self._span
-        ends = span.start - 0.8 * bool(span.hidden), span.end - 0.4 * bool(span.hidden)
-        counts = range(5, min(_MOST_SCANNED, int((span.end - span.start) / 2.5)))
+        extent = self._extent
+        ends = extent.start - 0.8 * bool(extent.hidden), extent.end - 0.4 * bool(extent.hidden)
+        counts = range(5, min(_MOST_SCANNED, int((extent.end - extent.start) / 2.5)))
         lattices = [Lattice(*ends, count, "B-spline") for count in counts]
         costs = np.array([self._measure(it) for it in lattices])
         if len(costs) > 2:
@@ -160,7 +164,7 @@ class AxisSearch:
                     seen.append(rates[peak])
                     yield 1 / rates[peak], -np.angle(spectrum[peak]) / (2 * np.pi * rates[peak])
         if self._near:
-            yield self._near, self._span.start
+            yield self._near, self._extent.start
 
     def _refine_best(self, lattices: Iterable[Lattice], most: int = _REFINED) -> None:
         """Refine the most promising. Coarse lattices gain more by it, and so count as better."""
@@ -221,10 +225,12 @@ class AxisSearch:
         )
         price = _COST_OF_COUNT * np.log(lattice.count) + _COST_OF_CELLS / lattice.pitch
         price += min(
-            _COST_OF_OVERHANG * (1 + bool(self._span.hidden)),
-            0.8 * measure_overhang(lattice, self._span) ** 2,
+            _COST_OF_OVERHANG * (1 + bool(self._extent.hidden)),
+            0.8 * measure_overhang(lattice, self._extent) ** 2,
         )
-        is_ticked = lattice.count in self._span.middles + self._span.borders * bool(lattice.line)
+        is_ticked = lattice.count in self._extent.middles + self._extent.borders * bool(
+            lattice.line
+        )
         price -= _TICK_CREDIT * is_ticked
         changes = _add_squares(np.diff(cells[:, :-1], axis=0))
         is_shown = (
@@ -243,11 +249,13 @@ class AxisSearch:
         return float(misfit + price)
 
 
-def measure_overhang(lattice: Lattice, span: Extent) -> float:
-    """The pixels by which the outer borders miss the ends of a span, but for lines and frames."""
-    shift = 0.35 * bool(span.hidden)  # matplotlib snaps a frame to the next pixel's middle.
-    misses = np.abs([lattice.start + shift - span.start, lattice.end + shift - span.end])
-    slack = lattice.line / 2 + bool(span.hidden) * (0.6 if lattice.is_sharp else span.hidden - 0.3)
+def measure_overhang(lattice: Lattice, extent: Extent) -> float:
+    """The pixels by which the outer borders miss the ends of an extent, lines apart."""
+    shift = 0.35 * bool(extent.hidden)  # matplotlib snaps a frame to the next pixel's middle.
+    misses = np.abs([lattice.start + shift - extent.start, lattice.end + shift - extent.end])
+    slack = lattice.line / 2 + bool(extent.hidden) * (
+        0.6 if lattice.is_sharp else extent.hidden - 0.3
+    )
     return float(np.hypot(*(misses - slack).clip(0)))
 
 

@@ -30,15 +30,15 @@ class Axis:
     trust: np.ndarray
 
     @classmethod
-    def lay(cls, lattice: Lattice, span: Extent, rows: np.ndarray, is_lossy: bool) -> "Axis":
-        """The lattice on a span, whose clear pixels are `rows[n, x, channel]`."""
-        rim = int(span.hidden > 0)
-        gaps = lattice.start - span.start + 0.5, span.end - 0.5 - lattice.end
+    def lay(cls, lattice: Lattice, extent: Extent, rows: np.ndarray, is_lossy: bool) -> "Axis":
+        """The lattice on an extent, whose clear pixels are `rows[n, x, channel]`."""
+        rim = int(extent.hidden > 0)
+        gaps = lattice.start - extent.start + 0.5, extent.end - 0.5 - lattice.end
         if rim and (pitch := lattice.pitch) < _THINNEST_SEEN:  # A frame may hide a whole row.
             before, after = (int(gap > max(1, pitch / 2)) for gap in gaps)
             ends = lattice.start - before * pitch, lattice.end + after * pitch
             lattice = Lattice(*ends, lattice.count + before + after, lattice.kernel, lattice.line)
-        pixels = np.arange(span.clear.start - rim, span.clear.stop + rim)
+        pixels = np.arange(extent.clear.start - rim, extent.clear.stop + rim)
         trust = np.pad(np.ones(rows.shape[1]), rim, constant_values=_FAINT)
         if lattice.is_sharp:
             depth, room = lattice.locate(pixels)[1], (lattice.pitch - lattice.line) / 2

@@ -11,15 +11,11 @@ from cadsl.formats.pictures.areas import Area
 from cadsl.formats.pictures.choice import ADVICE, Hints, choose_layouts
 from cadsl.formats.pictures.colors import (
     Shades,
-    assign_states_by_color,
-    assign_states_by_lightness,
-    find_background,
     format_color,
     group_shades,
     list_shades,
     match_tinted,
     merge_drift,
-    parse_colors,
 )
 from cadsl.formats.pictures.decoding import (
     PictureFile,
@@ -30,20 +26,21 @@ from cadsl.formats.pictures.decoding import (
 from cadsl.formats.pictures.layout import Layout
 from cadsl.formats.pictures.own import read_own_cells
 from cadsl.formats.pictures.screenshots import find_doubling, undo_doubling
+from cadsl.formats.pictures.states import assign_states
 from cadsl.formats.stored_frames import Crop, Frames
 from cadsl.formats.text import blame_file
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
 
-_COLORS_SHOWN = 12
 _MANY_SHADES = 32
 _FRAMES_STUDIED = 6
 _PIXELS_STUDIED = 1 << 22
 """The layout is chosen on a few frames, spread through the run, of this many pixels in all."""
 
 _WIDEST_RIM, _LEAST_BLOCK = 2, 16
+"""In cells: the blank rim that a pattern is often given, and a block too large for a pattern."""
+
 _TIE = f"grids of several sizes redraw this picture equally well; {ADVICE}"
-_EITHER_GROUND = "either colour may be the background; --labels 0=1,1=0 gives the complement"
 
 
 def read_pictures(
@@ -74,7 +71,7 @@ def read_pictures(
                 ends = f"from {files[0].path.name} to {files[-1].path.name}"
                 run.notes.insert(0, f"{len(files)} pictures, {ends}, are one run")
             runs.append(run)
-    return _assign_states(runs, colors)
+    return assign_states(runs, colors)
 
 
 def _group_runs(name: str, paths: Sequence[Path]) -> list[tuple[str, list[PictureFile]]]:
@@ -261,48 +258,3 @@ def _describe_layout(layout: Layout, crop: Crop | None, zoom: int) -> str:
         f"{across.count}x{down.count} cells of {size} pixels lie in "
         f"{','.join(f'{max(0, end):.0f}' for end in ends)}; if not, give --cell-size and --crop"
     )
-
-
-def _assign_states(runs: list[Frames], declared: Sequence[str | None]) -> list[Frames]:
-    """States by the spec's colours if they account for all, or else from the background on.
-
-    Until now each run's cells are places among its own colours, if it has any.
-    """
-    texts = sorted({color for run in runs for color in run.colors})
-    if not texts:
-        return [_drop_time(run) for run in runs]
-    limits.STATES.check(len(texts), Location(runs[0].name))
-    palette, first = parse_colors(texts), next(run for run in runs if run.colors)
-    states, is_in_doubt = assign_states_by_color(palette, declared), False
-    if states is None:
-        ground = find_background(first.array)
-        is_in_doubt = ground is None and len(texts) == 2
-        place = None if ground is None else texts.index(first.colors[ground])
-        states = assign_states_by_lightness(palette, place)
-    by_color = dict(zip(texts, states.tolist(), strict=True))
-    assigned = []
-    for run in runs:
-        rivals = [_assign_states([it], declared)[0] for it in run.rivals if len(runs) == 1]
-        if is_in_doubt and run.colors:
-            run.notes.append(_EITHER_GROUND)
-            rivals.append(_apply_states(run, {color: 1 - it for color, it in by_color.items()}))
-        assigned.append(replace(_apply_states(run, by_color), rivals=tuple(rivals)))
-    return assigned
-
-
-def _apply_states(run: Frames, states: dict[str, int]) -> Frames:
-    if not run.colors:
-        return _drop_time(run)
-    own = np.array([states[color] for color in run.colors], np.uint8)
-    array = np.stack([own.take(frame) for frame in run.array])
-    ordered = sorted(states, key=states.__getitem__)
-    shown = [f"{color} = {states[color]}" for color in ordered[:_COLORS_SHOWN]]
-    if len(ordered) > _COLORS_SHOWN:
-        shown.append(f"… ({len(ordered)} in all)")
-    notes = [*run.notes, f"colours are states: {', '.join(shown)}"]
-    colors = tuple({states[color]: color for color in ordered}.values())
-    return _drop_time(replace(run, array=array, notes=notes, colors=colors, rivals=()))
-
-
-def _drop_time(run: Frames) -> Frames:
-    return run.map_arrays(itemgetter(0)) if len(run.array) == 1 else run
