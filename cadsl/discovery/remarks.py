@@ -4,19 +4,18 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Topic = Literal[
-    "arrangements", "assumed-cases", "bunched", "changes-left-out", "crop", "cut-short", "edges",
-    "exceptions", "excerpt", "far-cell", "few-cases", "free-run", "gaps-with-noise", "held-out",
-    "inferred-chances", "joint-changes", "length", "little-evidence", "looks-back", "lost-count",
-    "misread-case", "misread-step", "missed-rule", "mixture-or-noise", "no-neighbor",
-    "no-rule-across-gaps", "no-step-seen", "no-true-frames", "noise-rate", "not-cleaned",
-    "not-replayed", "not-shorter", "one-gap", "replayed-turns", "rival-exact",
-    "rival-hidden-frames", "rival-one-case", "rival-shifted", "rivals", "shifted-blocks",
-    "tables-unfinished", "telling-cell", "telling-count", "telling-parity", "telling-past",
-    "unanimous", "unchecked", "undetermined", "uneven-cases", "uneven-places", "uneven-steps",
-    "unique", "unlike-misreading", "unreplayable", "unseen-cases", "unused-cells", "wide-window",
-    "misread-by-state", "offset-hexagons", "few-exceptions", "left-state", "set-cells",
-    "idle-layers", "dates",
-    "one-schedule", "slight-saving",
+    "arrangements", "assumed-cases", "bunched", "changes-left-out", "crop", "cut-short", "dates",
+    "edges", "exceptions", "excerpt", "far-cell", "few-cases", "few-exceptions", "free-run",
+    "gaps-with-noise", "held-out", "idle-layers", "inferred-chances", "joint-changes",
+    "joint-intervals", "left-state", "length", "little-evidence", "looks-back", "lost-count",
+    "misread-by-state", "misread-case", "misread-step", "missed-rule", "mixture-or-noise",
+    "no-neighbor", "no-rule-across-gaps", "no-step-seen", "no-true-frames", "noise-rate",
+    "not-cleaned", "not-replayed", "not-shorter", "offset-hexagons", "one-gap", "one-schedule",
+    "replayed-turns", "rival-exact", "rival-hidden-frames", "rival-one-case", "rival-shifted",
+    "rivals", "set-cells", "shifted-blocks", "slight-saving", "tables-unfinished", "telling-cell",
+    "telling-count", "telling-parity", "telling-past", "unanimous", "unchecked", "undetermined",
+    "uneven-cases", "uneven-places", "uneven-steps", "unique", "unlike-misreading", "unreplayable",
+    "unseen-cases", "unused-cells", "wide-window",
 ]  # fmt: skip
 
 

@@ -273,6 +273,8 @@ NOTES: dict[Topic, Wording] = {
     "excerpt": "The rule was inferred from an excerpt of {cells:,} cells.",
     "held-out": "Held out: fitted without the last {cells:,} cells, the clauses get {percent:g}% "
     "of them right{cost}.",
+    "joint-intervals": "The intervals hold all at once, and allow for cells that change together "
+    "within a block of the grid or a stretch of time.",
     "length": "Length: {rule:,.0f} bits for the rule and {data:,.0f} for what it leaves open, "
     "against {markov:,.0f} for a Markov chain on each cell's own state, and {baseline:,.0f} with "
     "no rule.",

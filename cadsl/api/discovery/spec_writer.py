@@ -77,7 +77,7 @@ class SpecWriter:
     def write_code(self, folder: Path) -> str:
         """The automaton, to be run for as many steps as the data, for a spec in some folder."""
         layers = tuple(
-            replace(it, file=it.file and Path(relpath(it.file, folder)).as_posix())
+            replace(it, file=it.file and _lead_from(folder, Path(it.file)))
             for it in self.automaton.layers
         )
         steps = self.found.observations.as_given.runs[0].steps * self.found.observations.gap
@@ -135,6 +135,10 @@ class SpecWriter:
         let = self.relabel_rule(Rule("", (Clause(None, State(0), condition),))).clauses[0].guard
         assert isinstance(let, Let)
         return f"{let.name} = {print_expr(let.body, self.automaton)}"
+
+
+def _lead_from(folder: Path, file: Path) -> str:
+    return (file if file.is_absolute() else Path(relpath(file, folder))).as_posix()
 
 
 def _is_opaque(fitted: FittedRule) -> bool:

@@ -62,7 +62,8 @@ def check_chances(found: Explanation, budget: Budget) -> Iterator[Check]:
         facts = grouping.facts | _locate(grouping, group, observations.dims)
         doubt = remark(grouping.topic, event=events[event], seen=seen, expected=expected, **facts)
         doubts[grouping.check].append((surprise, doubt))
-    for name in _ORDER:
+    # A formula has looked far already, so a far cell that tells is a sign of joint changes.
+    for name in sorted(_ORDER, key=lambda name: not found.rules and name == "wider look"):
         surprise, worst = max(doubts[name], key=lambda pair: pair[0], default=(0.0, None))
         yield Check(name, worst if surprise > DAMNING else None)
 

@@ -97,11 +97,8 @@ def group_by_surroundings(
 
 def list_common_states(observations: Observations) -> list[int]:
     """The indices of the three commonest states. The last of all follows from the others."""
-    states = len(observations.states)
-    totals = np.zeros(states + 1)
-    for run in observations.runs:
-        totals[: run.frequencies.shape[-1]] += run.frequencies.sum(axis=(0, 1))
-    return np.argsort(-totals[:states])[: min(3, states - 1)].tolist()
+    totals = observations.count_states()
+    return np.argsort(-totals)[: min(3, len(totals) - 1)].tolist()
 
 
 def _number_cases(residuals: Residuals) -> np.ndarray:

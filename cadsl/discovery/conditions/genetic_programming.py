@@ -36,7 +36,7 @@ _GLOBAL_RANDOM = threading.Lock()
 def evolve(scorer: Scorer, leaves: Sequence[Expr], founders: Sequence[Candidate]) -> None:
     """Score generations of conditions built on `leaves`, until they stall or the budget ends."""
     budget = scorer.budget
-    with _borrow_generator(int(budget.rng.integers(1 << 62))):
+    with borrow_generator(int(budget.rng.integers(1 << 62))):
         evolution = _Evolution(scorer, leaves, founders)
         record, stalled = float("inf"), 0
         can_be_exact = scorer(scorer.cases.window).consistent
@@ -52,7 +52,7 @@ def evolve(scorer: Scorer, leaves: Sequence[Expr], founders: Sequence[Candidate]
 
 
 @contextmanager
-def _borrow_generator(seed: int) -> Iterator[None]:
+def borrow_generator(seed: int) -> Iterator[None]:
     """DEAP draws from the global generator, so borrow that and put it back as it was."""
     with _GLOBAL_RANDOM:
         state = random.getstate()

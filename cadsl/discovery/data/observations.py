@@ -193,6 +193,13 @@ class Observations:
         """The same runs, with every edge unknown."""
         return self.with_edges([None] * self.dims)
 
+    def count_states(self) -> np.ndarray:
+        """How many known cells of all frames are in each state."""
+        totals = np.zeros(len(self.states) + 1)
+        for run in self.runs:
+            totals[: run.frequencies.shape[-1]] += run.frequencies.sum(axis=(0, 1))
+        return totals[:-1]
+
     @cached_property
     def census(self) -> "Census":
         """How many cells there are, and what they cost without any rule."""

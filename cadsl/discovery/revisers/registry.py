@@ -6,6 +6,7 @@ from typing import Protocol
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.explanation import Explanation, Start
 from cadsl.discovery.revisers import chance, evolution, wider_counts
+from cadsl.discovery.revisers.formulas import reviser as formulas
 from cadsl.discovery.revisers.gaps import reviser as gaps
 from cadsl.discovery.revisers.mixtures import exact as exact_mixtures
 from cadsl.discovery.revisers.mixtures import noisy as noisy_mixtures
@@ -30,7 +31,7 @@ EXACT_REVISERS: tuple[Reviser, ...] = (gaps, exact_mixtures)
 INEXACT_REVISERS: tuple[Reviser, ...] = (chance, noise, noisy_mixtures, evolution, wider_counts)
 """These follow, cheapest first, and try the likeliest scheme first."""
 
-LAYERED_REVISERS: tuple[Reviser, ...] = ()
+LAYERED_REVISERS: tuple[Reviser, ...] = (formulas,)
 """These yield layered explanations of the likeliest reading. They are asked before any inexact
 search, with no best explanation, and again if the best of the trees is no law.
 """

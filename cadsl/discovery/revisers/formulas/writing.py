@@ -1,0 +1,142 @@
+"""Fitted formulas as an automaton with a `param` for each coefficient, and their effects."""
+
+from collections.abc import Iterator, Sequence
+from math import ceil, floor, log10
+
+import numpy as np
+
+from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.planes import list_layers_read
+from cadsl.discovery.layered_explanation import DURATION, Effect
+from cadsl.discovery.revisers.formulas.logit import compute_chances
+from cadsl.discovery.revisers.formulas.predictors import round_to_figures
+from cadsl.discovery.revisers.formulas.selection import Formula
+from cadsl.model.automaton import Automaton
+from cadsl.model.core.evaluate import evaluate
+from cadsl.model.expr import Expr, Let, Param, State, apply, chain
+from cadsl.model.rule import Chance, Clause, Rule
+
+_LARGEST_ETA = 40
+"""Log odds are cut off here, where the outcome is certain, so that no sum of odds overflows."""
+
+_ROUNDING = 0.01
+"""The most that rounding one coefficient may move the log odds of a typical cell."""
+
+_POINTS, _TAIL = 16, 0.02
+"""An effect is drawn at so many values, between these quantiles of its predictor."""
+
+_MAP_SIDE, _MAP_CELLS = 48, 25
+"""The most tiles along a side of the map of errors, and the fewest sampled updates to a tile."""
+
+
+class FormulaWriter:
+    """Writes clauses, and collects their `intervals`, which hold all at once at 95%."""
+
+    def __init__(self, observations: Observations, formulas: Sequence[Formula]) -> None:
+        from scipy.special import stdtrit
+
+        self.observations, self.formulas = observations, formulas
+        self.intervals: dict[Param, tuple[float, float]] = {}
+        count = sum(len(it.model.beta) for it in formulas)
+        blocks = min(len(it.model.responses.partitions[0]) for it in formulas)
+        self._deviations = float(stdtrit(max(1, blocks - 1), 1 - 0.025 / count))  # Bonferroni
+        self._taken = {layer.name for layer in observations.layers}
+
+    def write_automaton(self, certain: Sequence[tuple[int, int]]) -> Automaton:
+        """One rule, for the formulas and for the pairs of states that always follow one another."""
+        values = self.observations.states.values
+        clauses = [Clause((values[old],), State(values[new])) for old, new in certain if old != new]
+        clauses += map(self._write_clause, self.formulas)
+        rule = Rule("found", tuple(sorted(clauses, key=lambda it: it.sources or ())))
+        layers = list_layers_read(self.observations, rule.expressions())
+        return Automaton(self.observations.states, self.observations.grid, (rule,), layers=layers)
+
+    def _write_clause(self, formula: Formula) -> Clause:
+        values, times = self.observations.states.values, self.observations.times
+        source = values[formula.source]
+        odds = [self._write_odds(formula, number) for number in range(len(formula.targets))]
+        total = chain("+", odds)
+        total = Let(self._name(f"odds_{source}"), total) if odds[1:] else total
+        chances = [apply("/", it, apply("+", 1, total)) for it in odds]
+        if times and formula.reference == formula.source:
+            duration = Param(DURATION, round_to_figures(times[-1] - times[-2], 10))
+            leaving = apply("-", 1, apply("^", apply("+", 1, total), apply("neg", duration)))
+            leaving = Let(self._name(f"leaves_{source}"), leaving) if odds[1:] else leaving
+            chances = (
+                [apply("/", apply("*", leaving, it), total) for it in odds]
+                if odds[1:]
+                else [leaving]
+            )
+        options = [(State(values[it]), p) for it, p in zip(formula.targets, chances, strict=True)]
+        if formula.reference != formula.source:
+            options.append((State(values[formula.reference]), apply("/", 1, apply("+", 1, total))))
+        return Clause((source,), Chance(tuple(options)))
+
+    def _write_odds(self, formula: Formula, target: int) -> Expr:
+        """The odds of one target, with the coefficients in the units of their terms."""
+        values, model, first = self.observations.states.values, formula.model, len(formula.targets)
+        change = f"{values[formula.source]}_{values[formula.targets[target]]}"
+        owned = [at for at in range(first, len(model.beta)) if model.owners[at] == target]
+        constant, products = np.eye(len(model.beta))[target], []
+        constant[owned] = [-np.divide(*formula.scales[at - first]) for at in owned]
+        error = model.measure_error(constant, target)
+        intercept = self._write_param(f"a_{change}", float(constant @ model.beta), error, _ROUNDING)
+        for count, at in enumerate(owned, start=1):
+            mean, deviation = formula.scales[at - first]
+            value, error = model.beta[at] / deviation, model.errors[at] / deviation
+            precision = _ROUNDING / (abs(mean) + deviation)
+            param = self._write_param(f"b{count}_{change}", value, error, precision)
+            products.append(apply("*", param, formula.terms[at - first].expr))
+        eta = chain("+", [intercept, *products])
+        eta = apply("min", eta, _LARGEST_ETA) if products else eta
+        return Let(self._name(f"odds_{change}"), apply("exp", eta))
+
+    def _write_param(self, name: str, value: float, error: float, precision: float) -> Param:
+        digits = -floor(log10(min(error / 4, precision)))
+        param = Param(self._name(name), round(float(value), digits))
+        margin = self._deviations * error
+        self.intervals[param] = float(value - margin), float(value + margin)
+        return param
+
+    def _name(self, wanted: str) -> str:
+        name = wanted.replace("-", "m")
+        while name in self._taken:
+            name += "_"
+        return name
+
+
+def list_effects(formula: Formula, observations: Observations) -> Iterator[Effect]:
+    """For each target, the effect of each predictor that its terms read."""
+    model, first, values = formula.model, len(formula.targets), observations.states.values
+    weights = formula.updates.weights
+    means = np.average(model.design, axis=1, weights=weights)
+    duration = model.responses.durations[-1]
+    for predictor, target in dict.fromkeys((it.predictor, n) for it, n in formula.list_owned()):
+        column = formula.updates.evaluate(predictor)
+        # The sample favors the cells that changed, and so the range in which the effect shows.
+        low, high = np.quantile(column, (_TAIL, 1 - _TAIL))
+        low, high = (low, high) if low < high else (column.min(), column.max())
+        points, design = np.linspace(low, high, _POINTS), np.repeat(means[:, None], _POINTS, 1)
+        for row, term, scale in zip(design[first:], formula.terms, formula.scales, strict=True):
+            if term.predictor is predictor:
+                bent = evaluate([term.expr], lambda _: points, {predictor})[0]  # noqa: B023
+                row[:] = (bent - scale[0]) / scale[1]
+        eta = ((model.owners == np.arange(first)[:, None]) * model.beta) @ design
+        chances = compute_chances(eta, duration)[target]
+        old, new = values[formula.source], values[formula.targets[target]]
+        yield Effect(old, new, predictor, float(low), float(high), chances)
+
+
+def map_excess(formulas: Sequence[Formula], dims: int) -> np.ndarray:
+    """By tile `[y, x]`, or `[t, x]` on a line: the share that changed, less that expected."""
+    places = np.concatenate([it.updates.places[[2 * (dims > 1), 3]] for it in formulas], axis=1)
+    weights = np.concatenate([it.updates.weights for it in formulas])
+    excess = np.concatenate(
+        [(it.model.responses.outcomes >= 0) - it.model.leaving for it in formulas]
+    )
+    sides = places.max(axis=1) + 1
+    tile = ceil(max(sides.max() / _MAP_SIDE, np.sqrt(sides.prod() * _MAP_CELLS / len(weights))))
+    shape = -(-sides // tile)
+    tiles = np.ravel_multi_index(tuple(places // tile), tuple(shape))
+    sums, totals = (np.bincount(tiles, it, shape.prod()) for it in (weights * excess, weights))
+    return (sums / np.maximum(totals, np.median(totals[totals > 0]))).reshape(shape)
