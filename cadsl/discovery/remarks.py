@@ -16,6 +16,7 @@ Topic = Literal[
     "telling-count", "telling-parity", "telling-past", "unanimous", "unchecked", "undetermined",
     "uneven-cases", "uneven-places", "uneven-steps", "unique", "unlike-misreading", "unreplayable",
     "unseen-cases", "unused-cells", "wide-window",
+    "family", "unlike-trials",
 ]  # fmt: skip
 
 

@@ -67,7 +67,8 @@ def search_explanations(
             ceiling = exact.bits if exact and exact.is_final else inf
             chosen = _choose_starts(starts, exact, found, budget)
             if not _add_layers(chosen, None, layered, budget):
-                _mend_and_revise(chosen, spares, found, ceiling, budget, _reads_covariates(layered))
+                is_past_trees = any(_is_past_trees(it, chosen) for it in layered)
+                _mend_and_revise(chosen, spares, found, ceiling, budget, is_past_trees)
                 if found and ceiling == inf:
                     _add_layers(chosen, found[0], layered, budget)
             if layered and (found or exact):
@@ -148,12 +149,12 @@ def _add_layers(
     return False
 
 
-def _reads_covariates(layered: list[Explanation]) -> bool:
-    """Whether layers or dates have proved to matter. No tree over a window can heed them."""
-    return any(
-        it.observations.times or any(layer.is_given for layer in it.automaton.layers)
-        for it in layered
-    )
+def _is_past_trees(found: Explanation, starts: list[Start]) -> bool:
+    """Whether layers, dates or moves have proved to matter. No random tree can heed them."""
+    automaton = found.automaton
+    if any(clause.partner for rule in automaton.rules for clause in rule.clauses):
+        return all(found.bits < start.bits for start in starts)
+    return bool(found.observations.times) or any(layer.is_given for layer in automaton.layers)
 
 
 def _mend_and_revise(

@@ -13,6 +13,7 @@ from cadsl.discovery.checks.free_run import check_free_run
 from cadsl.discovery.data.windows import tabulate
 from cadsl.discovery.fitting.single_rule import explain_by_rule
 from cadsl.discovery.synthesis.selection import write_rule
+from cadsl.discovery.tables.cases import make_box_window
 from cadsl.model.expr import SELF, Count, State
 from cadsl.model.neighborhood import Neighborhood
 
@@ -24,7 +25,6 @@ RECORDINGS = Path(__file__).parents[1] / "cases" / "recordings"
     [
         ("rare-flips", "wider look", "cell(12)"),
         ("global-feedback", "schedule", "first at step 6"),
-        ("tasep", "free run", "always has 240 cells"),
     ],
 )
 def test_a_model_is_not_called_a_law(case, check, words):
@@ -79,6 +79,14 @@ def test_a_rule_that_leaves_an_absorbing_state_fails_a_check():
         found = explain_by_rule(observations, write_rule(tabulate(observations, conditions)))
         check = next(check_free_run(found, Budget()))
         assert (check.name, check.passed) == ("absorbing states", is_kept)
+
+
+def test_a_rule_that_loses_cars_fails_its_free_run():
+    (given,) = prepare_search(RECORDINGS / "tasep.npz", {"axes": "tx"}).inputs
+    observations, cells = given.observations.wrap(), make_box_window(1, 1)
+    found = explain_by_rule(observations, write_rule(tabulate(observations, cells)))
+    *_, check = check_free_run(found, Budget())
+    assert (check.doubt.topic, check.doubt.facts["count"]) == ("lost-count", 240)
 
 
 def test_a_map_is_not_wrapped_round():

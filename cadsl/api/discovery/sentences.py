@@ -51,6 +51,11 @@ def _word_uneven_places(place: list[int], size: int, **counts: Any) -> str:
     return f"The chances vary over the grid: {where}, {_COUNTS.format(**counts)}"
 
 
+def _word_family(name: str, sweeps: int) -> str:
+    timing = f" Cells take turns at random times, for which {sweeps} slow sweeps stand in a step."
+    return f"The rule has the form of {name}.{timing * (sweeps > 1)}"
+
+
 def _word_offset(sentence: str) -> Callable[..., str]:
     return lambda cell, **facts: sentence.format(cell=", ".join(map(str, cell)), **facts)
 
@@ -248,6 +253,11 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
         "Misreading the inferred frames afresh does not give data like this.",
         _TWO_TAKES,
     ),
+    "unlike-trials": (
+        "In one group of the data, {seen:,.0f} cells {what}, where trials of the rule from the "
+        "same frames give {expected:,.1f}.",
+        "Runs from other densities would show what the rule lacks.",
+    ),
     "unreplayable": (
         "The rule fits every whole case, but its text cannot be replayed on these frames, since "
         "updates wait for cells that were not seen.",
@@ -271,6 +281,7 @@ NOTES: dict[Topic, Wording] = {
     "two frames. `--set dt=…` forecasts over another interval.",
     "idle-layers": "Left out, for saving fewer bits than it costs: {layers}.",
     "excerpt": "The rule was inferred from an excerpt of {cells:,} cells.",
+    "family": _word_family,
     "held-out": "Held out: fitted without the last {cells:,} cells, the clauses get {percent:g}% "
     "of them right{cost}.",
     "joint-intervals": "The intervals hold all at once, and allow for cells that change together "
@@ -304,6 +315,7 @@ PASSED = {
     "independence": "Neighbors change independently of one another.",
     "memory": "The three frames before tell nothing more.",
     "need for a mixture": "One rule with a few misread cells would not do.",
+    "pairs": "Nearby cells change together as often as in trials of the rule.",
     "places": "Errors fall over the grid as claimed.",
     "randomness": "Equal neighborhoods have different outcomes as often as claimed.",
     "replay": "Read back from its text, the rule gives every cell that it can be tried on.",

@@ -73,23 +73,25 @@ def group_by_surroundings(
     parities = (t % 2 * 4 + y % 2 * 2 + x % 2).astype(np.uint8)
     yield group("wider look", "telling-parity", parities)
     for cell in make_box_window(1 if dims > 1 else 4, dims):
-        place, near = cell.offset[:dims], _shift(now, cell.offset) % states
+        place, near = cell.offset[:dims], shift_frames(now, cell.offset) % states
         yield group("wider look", "telling-cell", near, cell=place)
         yield group("wider look", "telling-parity", near * 8 + parities)
         if cell.offset[::-1] < CENTRE:
-            moves = near * states + _shift(after, cell.offset) % states
+            moves = near * states + shift_frames(after, cell.offset) % states
             yield group("independence", "joint-changes", moves, cell=place)
     for radius in (1, 2, 3, 4) if dims == 1 else (1,):
         codes = np.zeros(now.shape, np.int32)
         for cell in make_box_window(radius, dims):
-            codes = (codes * len(observations.states) + _shift(now, cell.offset)) % _ARRANGEMENTS
+            codes = (
+                codes * len(observations.states) + shift_frames(now, cell.offset)
+            ) % _ARRANGEMENTS
         yield UpdateGroups("wider look", "unused-cells", residuals.pick(codes), {"radius": radius})
     for index in list_common_states(observations):
         state = observations.states.values[index]
         for radius in (2, 4, 8):
-            levels = _measure_share(now == index, radius, dims)
+            levels = measure_share(now == index, radius, dims)
             yield group("wider look", "telling-count", levels, radius=radius, state=state)
-        levels = _measure_share(residuals.get_frames(-1) == index, 1, dims)
+        levels = measure_share(residuals.get_frames(-1) == index, 1, dims)
         yield group("memory", "telling-past", levels, steps=1)
     for back in (1, 2, 3):
         yield group("memory", "telling-past", residuals.get_frames(-back) % states, steps=back)
@@ -107,12 +109,12 @@ def _number_cases(residuals: Residuals) -> np.ndarray:
     return (level * _STATES + residuals.own % _STATES) * _CLAUSES + residuals.clauses % _CLAUSES
 
 
-def _shift(frames: np.ndarray, offset: Offset) -> np.ndarray:
+def shift_frames(frames: np.ndarray, offset: Offset) -> np.ndarray:
     """Each cell's neighbor. Wrapping round does no harm, since any grouping is a fair one."""
     return np.roll(frames, [-step for step in offset], (-1, -2, -3))
 
 
-def _measure_share(marked: np.ndarray, radius: int, dims: int) -> np.ndarray:
+def measure_share(marked: np.ndarray, radius: int, dims: int) -> np.ndarray:
     """The level of the share of marked cells in a box around each cell."""
     total, steps = marked.astype(np.int32), range(-radius, radius + 1)
     for axis in range(-dims, 0):

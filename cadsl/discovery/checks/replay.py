@@ -12,10 +12,12 @@ from cadsl.discovery.remarks import Check, remark
 from cadsl.discovery.tables.cases import find_reach
 from cadsl.engine import reference
 from cadsl.engine.fallback import find_fallback
-from cadsl.engine.world import Backend
+from cadsl.engine.world import Backend, World
 from cadsl.model.cells.history import History
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.neighborhood import make_offset
+from cadsl.model.passes import SweepPass
+from cadsl.model.program import Program
 from cadsl.model.spec import Spec
 from cadsl.scoring.layered import score_layered
 from cadsl.scoring.score import Score, add_up_score
@@ -25,12 +27,20 @@ _WORTH_COMPILING = 1 << 21
 
 
 def choose_backend(updates: int) -> Backend:
-    """The back end that makes so many updates soonest."""
-    if updates < _WORTH_COMPILING:
-        return reference.advance
-    from cadsl.engine.native.backend import advance
+    """The back end that makes so many updates soonest. On the reference, any sweep is slow."""
 
-    return find_fallback() or advance
+    def advance(
+        program: Program, world: World, steps: int, record: bool = False
+    ) -> tuple[World, np.ndarray | None]:
+        passes = program.procedure.passes if program.procedure else ()
+        is_sweep = program.is_sweep or any(isinstance(it, SweepPass) for it in passes)
+        if updates < _WORTH_COMPILING and not is_sweep:
+            return reference.advance(program, world, steps, record)
+        from cadsl.engine.native import backend
+
+        return (find_fallback() or backend.advance)(program, world, steps, record)
+
+    return advance
 
 
 def check_replay(spec: Spec, found: Explanation) -> tuple[Check, int]:
@@ -66,9 +76,7 @@ def _replay(spec: Spec, found: Explanation) -> Score:
         _make_history(it.align(observations.scheme.period), observations)
         for it in observations.runs
     ]
-    # The reference sweeps one cell at a time, at the cost of some thousand updates for each.
-    sweeping = 1000 * gap * observations.runs[0].cells[0, 0].size * observations.scheme.is_in_place
-    backend = choose_backend(observations.census.targets * gap + sweeping)
+    backend = choose_backend(observations.census.targets * gap)
     return add_up_score(spec, histories, backend, lambda cells: check_time(), gap, margins)
 
 

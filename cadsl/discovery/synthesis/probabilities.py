@@ -74,7 +74,7 @@ class _Curve(NamedTuple):
     write: Callable[[list[float], list[float], Expr], tuple[Expr, list[Interval]]]
 
 
-def _make_interval(name: str, value: float, error: float, scale: Callable = float) -> Interval:
+def make_interval(name: str, value: float, error: float, scale: Callable = float) -> Interval:
     low, high = sorted(float(scale(value + side * _Z * error)) for side in (-1, 1))
     return name, _round(scale(value), max((high - low) / 2, 1e-9)), low, high
 
@@ -83,7 +83,7 @@ def _write_contagion(
     numbers: list[float], errors: list[float], n: Expr
 ) -> tuple[Expr, list[Interval]]:
     names = ("escape from each neighbor", "escape with no neighbor")
-    found = [_make_interval(*args, np.exp) for args in zip(names, numbers, errors, strict=False)]
+    found = [make_interval(*args, np.exp) for args in zip(names, numbers, errors, strict=False)]
     escape = apply("^", found[0][1], n)
     return apply("-", 1, apply("*", found[1][1], escape) if found[1:] else escape), found
 
@@ -91,9 +91,7 @@ def _write_contagion(
 def _write_linear(
     numbers: list[float], errors: list[float], n: Expr
 ) -> tuple[Expr, list[Interval]]:
-    found = [
-        _make_interval(*args) for args in zip(("slope", "base"), numbers, errors, strict=False)
-    ]
+    found = [make_interval(*args) for args in zip(("slope", "base"), numbers, errors, strict=False)]
     term = apply("*", found[0][1], n)
     return apply("+", found[1][1], term) if found[1:] else term, found
 

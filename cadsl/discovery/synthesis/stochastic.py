@@ -125,7 +125,7 @@ def _write_pooled(grower: TreeGrower, leaves: list[Leaf]) -> Iterator[FittedRule
     table = grower.table
     if any(_is_curve(leaf.odds) for leaf in leaves) or len(leaves) > 4 * MOST_LEAVES:
         return
-    pools = _merge_pools(table, [leaf.rows for leaf in leaves])
+    pools = merge_pools(table, [leaf.rows for leaf in leaves])
     own = table.examples.evaluate(SELF) if SELF in table.conditions else None
     results, kept = [], np.zeros(len(table), bool)
     for rows in pools:
@@ -152,7 +152,7 @@ def _is_curve(odds: FittedOutcome) -> bool:
     return isinstance(outcome, Chance) and not isinstance(outcome.options[0][1], Const)
 
 
-def _merge_pools(table: ContingencyTable, pools: list[np.ndarray]) -> list[np.ndarray]:
+def merge_pools(table: ContingencyTable, pools: list[np.ndarray]) -> list[np.ndarray]:
     """Join the two pools that differ least, for as long as the difference is not significant."""
     while len(pools) > 1:
         check_time()

@@ -1,0 +1,1 @@
+"""Rules under which cells do not change independently: hops, exchanges and random sweeps."""

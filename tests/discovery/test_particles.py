@@ -1,0 +1,99 @@
+"""Rules under which cells change together: hops, exchanges and random sweeps."""
+
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import cadsl
+from benchmarks.particles import drive, exchange
+from cadsl.api.discovery.search import prepare_search
+from cadsl.discovery.budget import Budget
+from cadsl.discovery.checks.trials import Trials, take_excerpts
+from cadsl.discovery.data.observations import Observations, ObservedRun
+from cadsl.discovery.explanation import Start
+from cadsl.discovery.revisers.particles import reviser
+from cadsl.model.layered.conservation import list_conserved
+
+RECORDINGS = Path(__file__).parents[1] / "cases" / "recordings"
+
+
+def explain(frames, axes):
+    (given,) = prepare_search(frames, {"axes": axes}).inputs
+    return next(reviser.revise(Start(given.observations), None, Budget()))
+
+
+def measure_flux(frames):
+    """Hops for each cell and step. A car lands on the first cell taken at or after its own."""
+    length, hops = frames.shape[1], 0
+    for now, after in pairwise(frames):
+        starts, ends = np.flatnonzero(now), np.flatnonzero(np.tile(after, 2))
+        hops += (ends[np.searchsorted(ends, starts)] - starts).sum()
+    return hops / length / (len(frames) - 1)
+
+
+def observe(automaton, frames):
+    cells = frames.astype(np.uint8).reshape(1, len(frames), 1, -1, frames.shape[-1])
+    return Observations(automaton.states, (ObservedRun(cells),), automaton.grid.edges)
+
+
+@pytest.mark.parametrize(
+    ("case", "param", "truth"),
+    [
+        ("tasep", "p_hop", 0.75),
+        ("traffic-speeds", "p_slow", 0.25),
+        ("traffic-occupancy", "p_slow", 0.25),
+    ],
+)
+def test_traffic_keeps_every_car_and_its_flux(case, param, truth):
+    frames = np.load(RECORDINGS / f"{case}.npz")["frames"][:120]
+    found, empty = cadsl.discover(frames, axes="tx", radius=1), frames.min()
+    (number,) = found.summary()["probabilities"]
+    assert (found.verdict, number["meaning"]) == ("stochastic", param)
+    assert number["low"] < truth < number["high"]
+    assert list_conserved(found.automaton.spec.automaton)
+    assert ("layer speed in 0..5" in found.source) == (case == "traffic-occupancy")
+    runs = found.automaton.run(np.repeat(frames[:1], 6, axis=0), len(frames) - 1) != empty
+    flux = np.mean([measure_flux(run) for run in runs])
+    assert flux == pytest.approx(measure_flux(frames != empty), rel=0.03)
+
+
+def test_a_habit_of_drivers_is_a_branch_and_one_that_is_not_sought_fails_a_check():
+    rng = np.random.default_rng(1)
+    found = explain(drive(rng, 3, "plan", "slow to start", steps=80)[0], "tx")
+    moving, standing = (param.value for param in found.intervals)
+    assert not found.failed and standing - moving == pytest.approx(0.35, abs=0.06)
+    found = explain(drive(rng, 3, habit="bottleneck", steps=80)[0], "tx")
+    assert "places" in [check.name for check in found.failed] and list_conserved(found.automaton)
+
+
+def test_the_voter_model_is_a_random_sweep_with_no_misreading():
+    found = cadsl.discover(np.load(RECORDINGS / "voter.npz")["frames"][:6], radius=1)
+    assert (found.verdict, found.noise) == ("stochastic", 0)
+    assert "update random_order" in found.source and "form of the voter model" in found.source
+
+
+def test_exchanges_conserve_and_give_their_coupling():
+    frames, truth = exchange(np.random.default_rng(0), coupling=0.5)
+    found = explain(frames[:5], "tyx")
+    low, high = {param.name: ends for param, ends in found.intervals.items()}["coupling"]
+    assert not found.failed and low < truth["coupling"] < high and list_conserved(found.automaton)
+
+
+def test_trials_tell_a_sweep_from_a_synchronous_step():
+    text = "states 2\ngrid 48 x 48\nrule copy { _ -> pick(other over von_neumann) }\n"
+    swept, at_once = (cadsl.parse(text + it) for it in ("update random_order", ""))
+    data = observe(swept.spec.automaton, swept.run(steps=8, init="random 0.5"))
+    right, wrong = (Trials(it.spec.automaton, data, (), 1) for it in (swept, at_once))
+    assert all(check.passed for check in right.check())
+    assert "pairs" in [check.name for check in wrong.check() if not check.passed]
+    assert right.count_bits() < wrong.count_bits()
+
+
+def test_excerpts_span_a_run_and_keep_clear_of_a_cut():
+    automaton = cadsl.rule("B3/S23").spec.automaton
+    (long,) = take_excerpts(observe(automaton, np.zeros((101, 10, 10))), 1000)
+    assert long.times.tolist() == list(range(0, 100, 10)) and long.inner.all()
+    (wide,) = take_excerpts(observe(automaton, np.zeros((3, 200, 200))), 2500)
+    assert wide.now.shape == (1, 1, 50, 50) and wide.inner.sum() == 38 * 38
