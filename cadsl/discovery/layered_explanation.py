@@ -15,6 +15,7 @@ from cadsl.discovery.tables.cases import Window, find_window
 from cadsl.model.automaton import Automaton
 from cadsl.model.expr import SELF, Expr, Param, rewrite
 from cadsl.model.program import lower
+from cadsl.model.rule import Rule
 
 DURATION = "dt"
 """The `param` for the time that a step takes, where frames have dates."""
@@ -44,6 +45,7 @@ class LayeredExplanation(Explanation):
     - `proposers`: its conditions or terms, and what found each.
     - `excess`: a coarse map `[y, x]`, or `[t, x]`, of the share of cells that changed less the
       share that was expected to.
+    - `forgetful`: rules that do without the frame before, for a forecast that is not given one.
     """
 
     rules: tuple[FittedRule, ...] = ()
@@ -53,6 +55,7 @@ class LayeredExplanation(Explanation):
     proposers: Mapping[Expr, str] = field(default_factory=dict)
     effects: tuple[Effect, ...] = ()
     excess: np.ndarray | None = None
+    forgetful: tuple[Rule, ...] = ()
 
     @property
     def automaton(self) -> Automaton:

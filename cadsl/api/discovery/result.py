@@ -36,6 +36,7 @@ from cadsl.discovery.data.observations import Recording
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.forecasting.automata import forecast_by_automaton
 from cadsl.discovery.forecasting.averaging import Forecaster
+from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.remarks import Remark
 from cadsl.engine.allocation import make_allocation_planes
 from cadsl.formats.output import check_outputs, replace_atomically
@@ -201,8 +202,10 @@ class Findings:
         `layers` replaces the values of given layers, and says those of variable ones.
         """
         history, chances = build_history(frame, previous, self._given), None
-        if self.has_rule and not self._found.evidence.found.rules:
+        if self.has_rule and isinstance(found := self._found.evidence.found, LayeredExplanation):
             automaton = apply_overrides(self.setup_of_rule, layers=layers).spec.automaton
+            if previous is None and found.forgetful:
+                automaton = replace(automaton, rules=found.forgetful)
             chances = forecast_by_automaton(automaton, history, step)
         if chances is None:
             chances = self._forecaster.forecast(history, step)

@@ -14,9 +14,10 @@ from cadsl.discovery.conditions.catalog import make_count
 from cadsl.discovery.conditions.scoring import Conditions
 from cadsl.discovery.data.crops import take_first_steps
 from cadsl.discovery.data.observations import Observations
-from cadsl.discovery.data.windows import list_radii, tabulate
+from cadsl.discovery.data.windows import charge_unexplained, list_radii, tabulate
 from cadsl.discovery.explanation import Explanation, Start
 from cadsl.discovery.fitting.single_rule import explain_by_table, is_sayable
+from cadsl.discovery.mdl import count_condition_bits, count_table_bits
 from cadsl.model.expr import SELF, Count, Sum
 from cadsl.model.neighborhood import Neighborhood, Shape
 
@@ -25,6 +26,9 @@ _CELLS_WEIGHED = 400_000
 
 _STATES_COUNTED, _MOST_CONDITIONS, _WORTH_BITS = 4, 4, 8
 """These bound the moves of the climb, each of which writes a whole rule."""
+
+_SHORT_CLAUSES = 16
+"""A longer rule takes seconds to write, so its moves are weighed by their tables alone."""
 
 _SHAPES: tuple[Shape, ...] = ("box", "disc")
 
@@ -47,6 +51,8 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
     @cache
     def measure(conditions: Conditions) -> float:
         budget.announce("Fitting probabilities")
+        if len(best.rules[0].rule.clauses) > _SHORT_CLAUSES:
+            return _count_bits(part, conditions)
         found = _explain(part, conditions)
         return float("inf") if found is None else found.bits
 
@@ -58,6 +64,13 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
         now = move
     if now != first and (found := _explain(best.observations, now)) and is_sayable(found):
         yield found
+
+
+def _count_bits(observations: Observations, conditions: Conditions) -> float:
+    if (table := tabulate(observations, conditions)) is None:
+        return float("inf")
+    naming = count_condition_bits(conditions, len(observations.states), observations.dims)
+    return naming + count_table_bits(table.counts) + charge_unexplained(observations, table.cases)
 
 
 def _explain(observations: Observations, conditions: Conditions) -> Explanation | None:

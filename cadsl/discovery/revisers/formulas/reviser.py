@@ -14,7 +14,7 @@ from cadsl.discovery.revisers.formulas.predictors import Term, list_predictors
 from cadsl.discovery.revisers.formulas.sampling import Sampler, Updates
 from cadsl.discovery.revisers.formulas.selection import Formula, Selector, begin_formula
 from cadsl.discovery.revisers.formulas.writing import FormulaWriter, list_effects, map_excess
-from cadsl.model.expr import Expr
+from cadsl.model.expr import PREVIOUS, Expr, walk
 from cadsl.model.grid import Edge
 
 _MOST_COEFFICIENTS, _LEAST_TERMS = 25, 19
@@ -97,6 +97,8 @@ def _add_terms(selectors: Sequence[Selector], budget: Budget) -> None:
         if best.propose()[0] <= 0:
             break
         best.accept()
+    for selector in selectors:
+        selector.rebend()
 
 
 def _refit(
@@ -143,6 +145,7 @@ def _explain(
     """`share` is the part of the data's targets that the sample stands for."""
     writer = FormulaWriter(observations, formulas)
     terms: list[Term] = [term for it in formulas for term in it.terms]
+    forgetful = [*map(_forget_past, formulas)]
     notes = [remark("joint-intervals")]
     if times := observations.times:
         notes.append(remark("dates", duration=times[-1] - times[-2]))
@@ -157,4 +160,12 @@ def _explain(
         effects=tuple(effect for it in formulas for effect in list_effects(it, observations)),
         excess=map_excess(formulas, observations.dims),
         notes=tuple(notes),
+        forgetful=FormulaWriter(observations, forgetful).write_automaton(certain).rules,
     )
+
+
+def _forget_past(formula: Formula) -> Formula:
+    for number in reversed(range(len(formula.terms))):
+        if PREVIOUS in walk([formula.terms[number].expr]):
+            formula = formula.drop(number)
+    return formula

@@ -30,6 +30,9 @@ _LEAST_CHANGES = 10
 _SHORTLIST = 4
 """How many terms, each of another predictor or target, are fitted in full at each step."""
 
+_SLIGHT_BITS = 0.1
+"""A smaller gain may be the fit's own rounding."""
+
 _COEFFICIENT_BITS = 3.0
 """A coefficient that just pays for itself lies some four standard errors from 0, on either side."""
 
@@ -81,8 +84,12 @@ class Formula:
 
     def measure_gain(self, number: int, without: "Formula") -> float:
         """The bits that a term saves, less those that it costs."""
-        effect = self.model.design_effects[len(self.targets) + number]
-        return without.model.bits - self.model.bits - self.price(self.terms[number], effect)
+        price = self.price(self.terms[number], self.get_design_effect(number))
+        return without.model.bits - self.model.bits - price
+
+    def get_design_effect(self, number: int) -> float:
+        """That of one term's coefficient."""
+        return float(self.model.design_effects[len(self.targets) + number])
 
     def list_owned(self) -> Iterator[tuple[Term, int]]:
         """Each term with the number of its target."""
@@ -201,3 +208,20 @@ class Selector:
                 break
             self._refused.add(list(formula.list_owned())[number])
             self.formula = shorter
+
+    def rebend(self) -> None:
+        """Give each term the bend that suits it now that the others are there, or none."""
+        for term, target in list(self.formula.list_owned()):
+            check_time()
+            formula, number = self.formula, list(self.formula.list_owned()).index((term, target))
+            rows = [at for at, it in enumerate(self._terms) if it.predictor is term.predictor]
+            shorter, effect = formula.drop(number), formula.get_design_effect(number)
+            prices = [formula.price(self._terms[at], effect) for at in rows]
+            gains = shorter.model.estimate_savings(self._columns[rows], target) - prices
+            record = formula.measure_gain(number, shorter)
+            for row in sorted({rows[0], rows[gains.argmax()]}):
+                longer = shorter.add(self._terms[row], target)
+                if (
+                    gain := longer.measure_gain(len(shorter.terms), shorter)
+                ) > record + _SLIGHT_BITS:
+                    record, self.formula, self._next = gain, longer, None
