@@ -105,8 +105,8 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
     ),
     "edges": (_word_edges, "A run that is busy at the edges would tell."),
     "exceptions": (
-        "About {cells:.0f} cells changed against the rule in a way that misreading does not "
-        "explain, so the rule may have exceptions.",
+        "Cells changed against the rule, about {cells:.0f} in all, in a way that misreading does "
+        "not explain, so the rule may have exceptions.",
         "A longer run would show what those cells share.",
     ),
     "far-cell": (_word_offset("The rule's errors depend on cell({cell})."), _WIDER),

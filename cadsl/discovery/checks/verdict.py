@@ -97,7 +97,7 @@ def judge(explanations: Sequence[Explanation], is_complete: bool, budget: Budget
 
 def is_plainly_random(found: Explanation | None) -> bool:
     """Whether one stochastic rule on the frames as they stand leaves much to chance."""
-    if found is None or not found.is_random or found.clean or found.allocation:
+    if found is None or not (found.rules and found.is_random) or found.clean or found.allocation:
         return False
     table = found.rules[0].table
     return table.conflicts >= max(_LEAST_CONFLICTS, _PLAINLY_RANDOM * table.cases)
