@@ -4,12 +4,26 @@ import os
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, echo
+from typer import Argument, Context, Exit, Option, echo
 
 from cadsl.cli import options
 from cadsl.model.errors import CadslError, Location
 
 _PASSED, _FAILED, _UNREADABLE = range(3)
+
+
+class CheckCommand(options.StrictCommand):
+    """Lets further files of frames follow `--against DATA`, as a shell's `*.tif` leaves them."""
+
+    def parse_args(self, ctx: Context, args: list[str]) -> list[str]:  # type: ignore[override]
+        spelled: list[str] = []
+        for arg in args:
+            if spelled[-2:-1] == ["--against"] and os.path.isfile(arg):  # noqa: PTH113
+                from cadsl.api.inputs.subject import is_data
+
+                spelled += ["--against"] if is_data(arg) else []
+            spelled.append(arg)
+        return super().parse_args(ctx, spelled)
 
 
 @options.share(*options.AUTOMATON, *options.FRAMES, "frames")
@@ -22,7 +36,7 @@ def check(
     ] = None,
     against: Annotated[
         list[str] | None,
-        Option(metavar="DATA", help="Score the rule on these frames instead; may repeat."),
+        Option(metavar="DATA...", help="Score the rule on these frames instead."),
     ] = None,
     backend: options.BackendOption = "auto",
     json: Annotated[bool, Option("--json", help="Print one JSON object for each spec.")] = False,
@@ -32,7 +46,7 @@ def check(
 
     Warns of clauses that can never fire. The exit status is 1 if an expectation fails or the
     frames do not fit. A stochastic rule is also compared with a Markov chain and persistence, and
-    is `approximate` if it does not fit but forecasts better than those.
+    is `approximate` if it does not fit but beats those.
 
     Example: cadsl check specs/life.ca --against data.npy
     """

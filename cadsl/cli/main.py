@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from cadsl.cli.analyze import analyze
-from cadsl.cli.check import check
+from cadsl.cli.check import CheckCommand, check
 from cadsl.cli.compile import compile_
 from cadsl.cli.discover import discover
 from cadsl.cli.forecast import forecast
@@ -37,7 +37,7 @@ app.command(cls=RunCommand)(run)
 app.command(cls=StrictCommand)(discover)
 app.command(cls=StrictCommand)(forecast)
 app.command("compile", cls=StrictCommand)(compile_)
-app.command(cls=StrictCommand)(check)
+app.command(cls=CheckCommand)(check)
 app.command(cls=StrictCommand)(show)
 app.command(cls=StrictCommand)(analyze)
 app.command(cls=StrictCommand)(sweep)

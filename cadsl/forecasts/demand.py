@@ -1,12 +1,11 @@
 """The likeliest map that has a demanded number of cells in some states.
 
 This is a transportation problem, from cells to states, with the logarithms of the chances as gains.
-Prices on the states, as in an auction, bring the counts close and so rule out most cells. A linear
-program places the few that are left.
+It is solved by cancelling cycles with capacity scaling: groups of cells are passed round among the
+states while that gains anything, and the groups then shrink. With single cells, the end is optimal.
 """
 
-from collections.abc import Mapping
-from itertools import permutations
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -14,16 +13,17 @@ from cadsl.model.errors import CadslError
 from cadsl.model.states import States
 from cadsl.scoring.ranking import pick_highest, round_counts
 
-_FEW_CELLS = 2000
-"""A linear program of this size takes a few hundredths of a second."""
+_SHRINKING = 4
+"""Each group size takes a pass over the cells, and leaves about this many groups to the next."""
 
-_MOST_ROUNDS = 200
-"""Prices usually settle within ten rounds. After this many, the linear program takes the rest."""
+_SHORTLIST = 16
+"""How many groups' worth of each move's best cells are considered between two passes."""
 
-_JITTER = 1e-9
-"""Added to gains, so that a price can part cells of equal chance. Far below float32's steps."""
+_QUOTA_GAIN = 1e6
+"""Coming closer to the quotas outweighs any chain of moves, each of which costs under 104."""
 
-_NO_MAP = "no map meets the whole demand with changes to which the rule gives a chance"
+_LEAST_GAIN = 1e-9
+"""A cycle that gains less than this is rounding error."""
 
 
 def meet_demand(
@@ -97,62 +97,74 @@ def _fill_quotas(chances: np.ndarray, quotas: np.ndarray, rng: np.random.Generat
     with np.errstate(divide="ignore"):
         gains = np.log(chances, out=chances)
     classes = find_likeliest(gains)
-    current, cells = classes, None
-    for turn in range(_MOST_ROUNDS):
-        excess = np.array([np.count_nonzero(current == c) for c in range(len(gains))]) - quotas
-        if not excess.any():
-            return classes
-        kept = _list_movable(gains, current, int(excess[excess > 0].sum()), rng)
-        gains, current = gains[:, kept], current[kept]
-        quotas = np.bincount(current, minlength=len(gains)) - excess
-        if cells is None:
-            gains = gains + _JITTER * rng.random(gains.shape)
-        cells = kept if cells is None else cells[kept]
-        if len(cells) <= _FEW_CELLS:
+    excess = np.array([np.count_nonzero(classes == c) for c in range(len(gains))]) - quotas
+    size = int(excess[excess > 0].sum())
+    # No more cells need leave a class than there are in excess, which rules out most of them.
+    cells = _list_movable(gains, classes, size, rng) if size else np.arange(0)
+    gains, current = gains[:, cells], classes[cells]
+    while size:
+        near = _list_movable(gains, current, _SHORTLIST * size, rng)
+        moved = _cancel_cycles(gains[:, near].astype(float), current[near], excess, size, rng)
+        changed, current[near] = np.count_nonzero(moved != current[near]), moved
+        if size == 1 and not changed:
             break
-        # In every other round the classes that are just full bid too, so that they pass cells on.
-        bidding = excess <= 0 if turn % 2 else excess < 0
-        gains[bidding] += _find_price(gains, bidding, int(quotas[bidding].sum()))
-        classes[cells] = current = find_likeliest(gains)
-    classes[cells] = _solve_transport(gains, quotas)
+        if changed < _SHORTLIST * size / 2:  # Or else the shortlist may have run out.
+            size = max(1, size // _SHRINKING)
+    if excess.any():
+        raise CadslError("no map meets the whole demand with changes that have a chance")
+    classes[cells] = current
     return classes
 
 
 def _list_movable(
-    gains: np.ndarray, classes: np.ndarray, misplaced: int, rng: np.random.Generator
+    gains: np.ndarray, classes: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """The cells that may yet move: no more than `misplaced` leave a class, the cheapest first."""
-    is_movable = np.zeros(len(classes), bool)
-    for source, target in permutations(range(len(gains)), 2):
-        here = (classes == source) & (gains[target] > -np.inf)
-        picked = pick_highest(gains[target][here] - gains[source][here], misplaced, rng)
-        is_movable[np.flatnonzero(here)[picked]] = True
-    return np.flatnonzero(is_movable)
+    """For each move from one class to another, the `count` cells that lose least by it."""
+    is_listed = np.zeros(len(classes), bool)
+    for source in range(len(gains)):
+        for cells, _ in _rank_moves(gains, classes, source, count, rng):
+            is_listed[cells] = True
+    return np.flatnonzero(is_listed)
 
 
-def _find_price(gains: np.ndarray, bidding: np.ndarray, wanted: int) -> float:
-    """What the bidding classes must add to their gains to hold `wanted` cells between them."""
-    gaps = gains[~bidding].max(axis=0) - gains[bidding].max(axis=0)
-    if wanted > np.count_nonzero(gaps < np.inf):
-        raise CadslError(_NO_MAP)
-    last, following = np.partition(np.append(gaps, np.inf), [wanted - 1, wanted])[wanted - 1 :][:2]
-    return float(last + min(following - last, 1) / 2)
+def _rank_moves(
+    gains: np.ndarray, classes: np.ndarray, source: int, count: int, rng: np.random.Generator
+) -> Iterator[tuple[np.ndarray, float]]:
+    """For each target, up to `count` of a class's cells that can best go there, and their gain."""
+    members = np.flatnonzero(classes == source)
+    own = gains[source, members]
+    for target, row in enumerate(gains):
+        changes = row[members] - own
+        picked = pick_highest(changes, 0 if target == source else count, rng)
+        picked = picked[changes[picked] > -np.inf]
+        yield members[picked], float(changes[picked].sum())
 
 
-def _solve_transport(gains: np.ndarray, quotas: np.ndarray) -> np.ndarray:
-    """The same by the simplex method, whose solutions of such a problem are whole."""
-    from scipy.optimize import linprog
-    from scipy.sparse import coo_array
+def _cancel_cycles(
+    gains: np.ndarray, classes: np.ndarray, excess: np.ndarray, size: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The classes once no cycle of moves of `size` cells gains anything. `excess` is kept up.
 
-    count = gains.shape[1]
-    classes, cells = np.nonzero(gains > -np.inf)
-    if count:
-        rows, columns = np.concatenate([cells, count + classes]), np.tile(np.arange(len(cells)), 2)
-        sums = coo_array((np.ones(len(rows)), (rows, columns)), (count + len(gains), len(cells)))
-        totals = np.concatenate([np.ones(count), quotas])
-        found = linprog(-gains[classes, cells], A_eq=sums, b_eq=totals, method="highs-ds")
-    if not (count and found.success):
-        raise CadslError(_NO_MAP)
-    chosen = np.zeros(count, np.uint8)
-    chosen[cells[found.x > 0.5]] = classes[found.x > 0.5]
-    return chosen
+    A last node closes each path from a class in excess to one that lacks cells into a cycle. The
+    best cycles that share no class are then an assignment of a target to each node.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    count, groups = len(gains), {}
+    arcs, stale = np.zeros((count + 1, count + 1)), list(range(count))
+    while True:
+        for source in stale:
+            for target, (cells, gain) in enumerate(_rank_moves(gains, classes, source, size, rng)):
+                groups[source, target] = cells
+                arcs[source, target] = gain / size if len(cells) == size else -np.inf
+        arcs[-1, :-1] = np.where(excess >= size, _QUOTA_GAIN, -np.inf)
+        arcs[:-1, -1] = np.where(excess <= -size, 0, -np.inf)
+        np.fill_diagonal(arcs, 0)
+        nodes, targets = linear_sum_assignment(arcs, maximize=True)
+        if arcs[nodes, targets].sum() < _LEAST_GAIN:
+            return classes
+        stale = [node for node in range(count) if targets[node] != node]
+        for source in stale:
+            if (target := targets[source]) < count:
+                classes[groups[source, target]] = target
+                excess[[source, target]] += -size, size

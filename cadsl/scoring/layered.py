@@ -12,7 +12,7 @@ from cadsl.model.cells.history import History
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.expr import Convolve, Read, walk
 from cadsl.model.layered.probing import draws_numbers
-from cadsl.model.passes import Assign, list_expressions
+from cadsl.model.passes import Assign, Gather, list_expressions
 from cadsl.model.program import lower
 from cadsl.model.spec import Spec
 from cadsl.scoring.probabilities import (
@@ -102,7 +102,11 @@ class _LayeredScorer:
         scored = inside
         if history.hidden is not None:
             first = world.step - (world.previous is not None)
-            unseen = self._spread_holes(history.hidden[:, first:step].max(axis=1))
+            unseen = history.hidden[:, first:step].max(axis=1)
+            if self._takes_holes_as_outside():
+                world = replace(world, cells=np.where(unseen, np.uint8(len(states)), world.cells))
+            else:
+                unseen = self._spread_holes(unseen)
             scored = inside & ~unseen & ~history.hidden[:, step]
         layers = {}
         if score.is_stochastic:
@@ -156,6 +160,15 @@ class _LayeredScorer:
         found = score.add_chances(chances, world.cells, after, scored)
         score.variance_of_changes = max(score.variance_of_changes, least)
         return found
+
+    def _takes_holes_as_outside(self) -> bool:
+        """Whether chances depend on the whole map, so that holes would leave nothing to score.
+
+        They are then those that a forecast from the same map would give.
+        """
+        assert self.program.procedure is not None
+        is_global = any(isinstance(one, Gather) for one in self.program.procedure.passes)
+        return is_global and self.score.is_stochastic and self.program.states.outside is not None
 
     def _spread_holes(self, hidden: np.ndarray) -> np.ndarray:
         """The cells within a step's reach of a hole."""

@@ -74,9 +74,19 @@ class Validation:
     calibration: tuple[CalibrationBin, ...]
 
     @property
-    def has_skill(self) -> bool:
-        """Whether the rule costs fewer bits than the best Markov chain, and so than persistence."""
+    def saves_bits(self) -> bool:
+        """Whether the rule costs less than the best Markov chain, and so than persistence."""
         return self.bits["rule"] < self.bits["markov"]
+
+    @property
+    def ranks_better(self) -> bool:
+        """Whether the rule tells better than a Markov chain where change is, if not how much."""
+        return all(one["rule"] > one["markov"] for one in (self.auc, self.figure_of_merit))
+
+    @property
+    def has_skill(self) -> bool:
+        """Whether the rule beats a Markov chain in either way."""
+        return self.saves_bits or self.ranks_better
 
 
 class ValidationTally:

@@ -17,14 +17,11 @@ def draw_chances(rng, states, cells):
     return (chances / chances.sum(axis=1, keepdims=True)).astype(np.float32).T, before
 
 
-@pytest.mark.parametrize("few_cells", [0, 2000], ids=["by prices", "by a linear program"])
-def test_the_map_is_as_likely_as_the_best_assignment(few_cells, monkeypatch):
-    monkeypatch.setattr(demand, "_FEW_CELLS", few_cells)
-    monkeypatch.setattr(demand, "_MOST_ROUNDS", 20)
+def test_the_map_is_as_likely_as_the_best_assignment():
     refused = 0
-    for seed in range(30):
+    for seed in range(60):
         rng = np.random.default_rng(seed)
-        states, cells = int(rng.integers(2, 6)), 120
+        states, cells = int(rng.integers(2, 8)), 150
         chances, before = draw_chances(rng, states, cells)
         after = np.where(rng.random(cells) < 0.4, rng.integers(states, size=cells), before)
         named = rng.permutation(states)[: rng.integers(1, states + 1)].tolist()
@@ -43,7 +40,7 @@ def test_the_map_is_as_likely_as_the_best_assignment(few_cells, monkeypatch):
         found = demand.meet_demand(chances, wanted, States.numbered(states), seed)
         assert {state: np.sum(found == state) for state in named} == wanted
         assert -np.log(chances[found, np.arange(cells)]).sum() == pytest.approx(least, 1e-5)
-    assert 0 < refused < 15
+    assert 0 < refused < 30
 
 
 def test_cells_of_equal_chance_are_drawn_from_the_whole_map():

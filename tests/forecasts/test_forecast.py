@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import rasterio
@@ -134,3 +136,18 @@ def test_a_forecast_needs_one_map_and_a_mask_of_its_size():
         life.forecast(np.zeros((2, 4, 4), int))
     with pytest.raises(CadslError, match="protected cells is 3"):
         life.forecast(np.zeros((4, 4), int), protect=np.zeros((4, 3)))
+
+
+def test_maps_with_clouds_are_validated_as_they_are_forecast(site, folder):
+    spec = (folder / "growth.ca").read_text().replace("count(built)", "1 / distance(built)")
+    (folder / "growth.ca").write_text(spec)
+    growth = cadsl.load("growth.ca")
+    later = growth.run("land.tif", 1, final=True)
+    site[:3, :3] = later[-3:, -3:] = 255
+    save_map("land.tif", site, nodata=255, **PLACE)
+    save_map("later.tif", later, nodata=255, **PLACE)
+    told = json.loads(cadsl_command("check --against land.tif later.tif growth.ca --json").out)
+    seen = (site != 255) & (later != 255)
+    chances = growth.forecast("land.tif").chances[later[seen] - 1, *seen.nonzero()]
+    assert told["score"]["scored"] == seen.sum()
+    assert told["validation"]["bits"]["rule"] == pytest.approx(-np.log2(chances).mean())

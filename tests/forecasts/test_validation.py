@@ -93,22 +93,26 @@ def test_the_confusion_matrix_is_that_of_the_forecast_of_the_expected_changes(ca
 
 
 @pytest.mark.parametrize(
-    ("rate", "verdict", "status"), [(1, "ok", 0), (0.6, "approximate", 1), (0.02, "failed", 1)]
+    ("options", "verdict", "headline"),
+    [
+        ("pull=pull.npy", "ok", "ok   land.ca: forecasts better than a Markov chain"),
+        ("pull=pull.npy --set rate=0.6", "approximate", "approximate land.ca: forecasts better"),
+        ("pull=pull.npy --set rate=0.02", "approximate", "approximate land.ca: places change"),
+        ("pull=wrong.npy --set rate=0.5", "failed", "FAIL land.ca: forecasts no better"),
+    ],
 )
-def test_a_useful_rule_that_does_not_fit_is_approximate(case, folder, rate, verdict, status):
+def test_a_useful_rule_that_does_not_fit_is_approximate(case, folder, options, verdict, headline):
     land, frames, *_ = case
     (folder / "land.ca").write_text(LAND)
-    np.save("maps.npy", frames)
-    np.save("pull.npy", land.spec.automaton.layers[0].values.array[0, 0])
-    line = f"check land.ca --against maps.npy --layer pull=pull.npy --set rate={rate}"
+    pull = land.spec.automaton.layers[0].values.array[0, 0]
+    for name, array in {"maps": frames, "pull": pull, "wrong": pull[::-1]}.items():
+        np.save(name, array)
+    line = f"check land.ca --against maps.npy --layer {options}"
     told, listed = cadsl_command(line), cadsl_command(f"{line} --json")
-    assert told.out.startswith(verdict.replace("failed", "FAIL"))
+    assert told.out.startswith(headline)
     assert "figure of merit" in told.out
-    assert (json.loads(listed.out)["verdict"], told.status, listed.status) == (
-        verdict,
-        status,
-        status,
-    )
+    assert json.loads(listed.out)["verdict"] == verdict
+    assert told.status == listed.status == (verdict != "ok")
 
 
 def test_outcomes_with_no_chance_are_charged_and_undefined_figures_are_null():

@@ -9,8 +9,7 @@ import numpy as np
 
 from cadsl.api.inputs.alignment import align_to_start
 from cadsl.api.inputs.frames.cell_values import find_state
-from cadsl.api.inputs.frames.reader import locate
-from cadsl.api.inputs.layers import load_layers
+from cadsl.api.inputs.frames.reader import list_input_files, load_frames, locate
 from cadsl.api.inputs.options import ArraySource
 from cadsl.api.inputs.setup import Setup
 from cadsl.engine.layers import collect_given_layers
@@ -57,10 +56,11 @@ def load_mask(setup: Setup, source: ArraySource, start: np.ndarray) -> tuple[Set
     given, dims = collect_given_layers(automaton, start.shape[1:]), automaton.grid.dims
     if isinstance(source, str) and source in given:
         return setup, given[source] != 0
-    loaded = load_layers({"protect": source})
-    frames = loaded.frames["protect"]
+    frames, *others = load_frames(source, {}, as_levels=True)
     try:
-        aligned = align_to_start(frames, setup.spec, None)
+        if others:
+            raise CadslError("the protected cells are one map, and this holds several")
+        aligned = align_to_start(frames.hide_outside(), setup.spec, None)
         if aligned.array.shape != start.shape[-dims:]:
             raise CadslError(
                 f"the map of protected cells is {format_size(aligned.array.shape[::-1])}, "
@@ -69,5 +69,5 @@ def load_mask(setup: Setup, source: ArraySource, start: np.ndarray) -> tuple[Set
     except CadslError as error:
         raise error.at(locate(frames)) from None
     mask = stack_volumes(np.nan_to_num(aligned.mark_holes()) != 0, dims)
-    inputs, notes = (*setup.inputs, *loaded.files), (*setup.notes, *aligned.notes)
+    inputs, notes = (*setup.inputs, *list_input_files(source)), (*setup.notes, *aligned.notes)
     return replace(setup, inputs=inputs, notes=notes), mask

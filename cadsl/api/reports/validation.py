@@ -13,14 +13,17 @@ _MOST_STATES_SHOWN = 12
 
 def state_skill(found: Validation, score: Score) -> str:
     """The headline: whether the rule is of use, and why it cannot be the data's own."""
-    skill = f"forecasts {'better' if found.has_skill else 'no better'} than a Markov chain"
+    has_skill = found.has_skill
+    skill = f"forecasts {'better' if has_skill else 'no better'} than a Markov chain"
+    if has_skill and not found.saves_bits:
+        skill = "places change better than a Markov chain"
     if score.passed:
-        return skill if found.has_skill else f"expects the right amount of change, but {skill}"
+        return skill if has_skill else f"expects the right amount of change, but {skill}"
     fault = "gives some outcomes no chance"
     if not score.is_calibrated:
         amount = "much" if score.expected_changes > score.changes else "little"
         fault = f"expects too {amount} change"
-    return f"{skill}, {'but' if found.has_skill else 'and'} {fault}"
+    return f"{skill}, {'but' if has_skill else 'and'} {fault}"
 
 
 def format_validation(found: Validation, states: States) -> Iterator[str]:

@@ -10,7 +10,7 @@ from math import isqrt, prod
 
 import numpy as np
 
-from cadsl.engine.native.codegen import jit
+from cadsl.engine.native.codegen import jit, threads
 from cadsl.engine.native.codegen.assembler import WORD, Function, Value
 from cadsl.engine.native.codegen.memory import allocate, get_address
 from cadsl.engine.native.target import Target
@@ -19,6 +19,9 @@ from cadsl.model.passes import FAR
 
 _BEYOND = isqrt(FAR) + 1
 """The least distance whose square is past `FAR`. That square still fits a cell's 32 bits."""
+
+_JOB_CELLS = 1 << 17
+"""About a millisecond of work, which is worth waking a thread for."""
 
 _CELL = 4
 _PARABOLA = 3 * WORD
@@ -31,17 +34,31 @@ def measure_squared_distances(
     """What a `Gather` of distances gives for a plane `[s, z, y, x]`."""
     cells = np.empty(source.shape, np.uint32)
     np.multiply(source == 0, np.uint32(_BEYOND), out=cells)
-    for axis in range(4 - len(edges), 4):
-        is_first, length = axis == 4 - len(edges), source.shape[axis]
-        wraps = edges[3 - axis].kind == "periodic"
-        stack = allocate(0 if is_first else (length + 3) * _PARABOLA)
-        outer, inner = prod(cells.shape[:axis]), prod(cells.shape[axis + 1 :])
-        job = (ctypes.c_uint64 * 5)(outer, length, inner * _CELL, wraps, get_address(stack))
-        routine = jit.routine(target, write_scans if is_first else write_envelopes)
-        routine.call(get_address(cells), ctypes.addressof(job))
-        if is_first:
-            np.minimum(np.square(cells, out=cells), FAR, out=cells)
+    first, *others = range(4 - len(edges), 4)
+    _transform_axis(cells, first, edges, jit.routine(target, write_scans))
+    np.minimum(np.square(cells, out=cells), FAR, out=cells)
+    for axis in others:
+        _transform_axis(cells, axis, edges, jit.routine(target, write_envelopes))
     return cells
+
+
+def _transform_axis(
+    cells: np.ndarray, axis: int, edges: Sequence[Edge], routine: jit.Routine
+) -> None:
+    """Call a routine on all lines along an axis. Threads share those of the axes before it."""
+    blocks = cells.reshape(prod(cells.shape[:axis]), cells.shape[axis], -1)
+    length, wraps, call = blocks.shape[1], edges[3 - axis].kind == "periodic", routine.call
+    parts = np.array_split(blocks, min(len(blocks), -(-cells.size // _JOB_CELLS)))
+    waiting = iter(parts)
+
+    def work() -> None:
+        stack = allocate((length + 3) * _PARABOLA)
+        for part in waiting:
+            words = len(part), length, blocks.shape[2] * _CELL, wraps, get_address(stack)
+            job = (ctypes.c_uint64 * len(words))(*words)
+            call(get_address(part), ctypes.addressof(job))
+
+    threads.run_together(work, min(threads.count_threads(), len(parts)))
 
 
 def write_scans() -> Function:
