@@ -1,6 +1,6 @@
 """Rules as ordered clauses."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -20,6 +20,7 @@ from cadsl.model.expr import (
     Read,
     Reduce,
     Toward,
+    rewrite,
     walk,
 )
 from cadsl.model.neighborhood import Neighborhood, Offset, make_offset
@@ -175,6 +176,14 @@ class Rule:
     def expressions(self) -> list[Expr]:
         """Every expression in the clauses."""
         return [expr for clause in self.clauses for expr in clause.expressions()]
+
+    def substitute(self, new: Mapping[Expr, Expr]) -> "Rule":
+        """The rule with some nodes replaced wherever they stand."""
+
+        def change(root: Expr) -> Expr:
+            return rewrite([root], lambda node: new.get(node, node))[0]
+
+        return replace(self, clauses=tuple(clause.mapped(change) for clause in self.clauses))
 
     @property
     def is_block(self) -> bool:

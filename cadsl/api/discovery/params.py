@@ -53,6 +53,11 @@ class ParamNamer:
         self._comments[name] = f"95%: {low:.4g}..{high:.4g}"
         return self._comments[name]
 
+    def note_margin(self, name: str, low: float, high: float) -> None:
+        """Give the threshold of an exact rule the range that fits the data, as a comment."""
+        digits = next((n for n in range(4, 17) if high - low >= abs(high) * 10.0 ** (2 - n)), 10)
+        self._comments[name] = f"the data allows {low:.{digits}g}..{high:.{digits}g}"
+
     def add_comments(self, code: str) -> str:
         """A printed spec with each `param`'s interval beside it."""
         return re.sub(

@@ -94,6 +94,10 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
         "unexplained.",
         "Frames with a wider margin would settle it.",
     ),
+    "clock": (
+        "A threshold sorts whole frames, but in so plain an order that it may only tell the time.",
+        "Runs that cross it at other steps would show whether it is the cause.",
+    ),
     "crop": (
         "No edge fits the outermost cells, so the frames look like a crop of a larger grid. Those "
         "cells are left unexplained, and the spec's edges are a stand-in.",
@@ -264,6 +268,11 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
         "Frames of the whole grid would settle it.",
     ),
     "unseen-cases": (_word_unseen, "--probe writes a start that would settle it."),
+    "unseen-regimes": (
+        "Up to {count:,} combinations of the conditions never occurred; the rule assumes the "
+        "simplest outcomes there.",
+        "Runs from other densities would show them.",
+    ),
     "unused-cells": (
         "The cells within radius {radius} tell more than this rule makes of them: in one "
         "arrangement, " + _COUNTS,
@@ -301,6 +310,14 @@ NOTES: dict[Topic, Wording] = {
     "steps go right around the ring of {ring}",
     "shifted-blocks": "This is a Margolus rule whose first blocks begin at {corner}. Frames that "
     "start with blocks at the origin would give it as one block rule.",
+    "timers-fresh": "No frame shows {names}, which the rule needs. The spec's start gives the "
+    "first frames as they are, so a run needs only the states.",
+    "timers-inferred": "No frame shows {names}, and what came before the first is unknown. For "
+    "{cells:,} cells, another start than the spec's was inferred from the first {steps} steps. A "
+    "run from states alone takes the spec's start, and so strays from the data; `--layer NAME=FILE`"
+    " gives another. `cadsl check` differs in those steps only.",
+    "timers-left-out": "No frame shows {names}, so the first {steps} steps, in which that is "
+    "unknown, are left out. A run takes the spec's start, or that of `--layer NAME=FILE`.",
     "unique": f"In the cases met, the rule is unique among {_SEARCHED}.",
 }
 """Findings that cast no doubt, and what sets each rival apart."""

@@ -51,8 +51,9 @@ class SpecWriter:
     def automaton(self) -> Automaton:
         """The automaton to print. A rule that is long or a table goes by its name if it can."""
         if isinstance(self.found, LayeredExplanation):
+            note = self._params.note_margin if self.found.fits else self._params.note_interval
             for param, (low, high) in self.found.intervals.items():
-                self._params.note_interval(param.name, low, high)
+                note(param.name, low, high)
             return self.found.automaton
         fitted_rules = self.found.written.rules
         rules = []

@@ -35,10 +35,12 @@ class Scorer:
     """Scores conditions on one list of cases, and remembers all that it has scored.
 
     `proposers` says of each condition which `proposer` was at work when it was first scored.
+    Conditions that are `given` split the cases under every candidate, at no cost.
     """
 
-    def __init__(self, cases: Cases, budget: Budget) -> None:
+    def __init__(self, cases: Cases, budget: Budget, given: Conditions = ()) -> None:
         self.cases = cases
+        self._given = encode_rows(cases, given)
         self.budget = budget
         self.proposer = "catalog"
         self.proposers: dict[Expr, str] = {}
@@ -54,7 +56,7 @@ class Scorer:
             for condition in ordered:
                 self.proposers.setdefault(condition, self.proposer)
             cases = self.cases
-            rows, *counts = count_sparsely(cases, *encode_rows(cases, ordered))
+            rows, *counts = count_sparsely(cases, *encode_rows(cases, ordered, self._given))
             bits = count_condition_bits(
                 ordered, cases.states, cases.dims
             ) + count_sparse_table_bits(rows, *counts)

@@ -12,6 +12,7 @@ from cadsl.discovery.revisers.mixtures import exact as exact_mixtures
 from cadsl.discovery.revisers.mixtures import noisy as noisy_mixtures
 from cadsl.discovery.revisers.noise import reviser as noise
 from cadsl.discovery.revisers.particles import reviser as particles
+from cadsl.discovery.revisers.thresholds import reviser as thresholds
 
 
 class Reviser(Protocol):
@@ -32,7 +33,7 @@ EXACT_REVISERS: tuple[Reviser, ...] = (gaps, exact_mixtures)
 INEXACT_REVISERS: tuple[Reviser, ...] = (chance, noise, noisy_mixtures, evolution, wider_counts)
 """These follow, cheapest first, and try the likeliest scheme first."""
 
-LAYERED_REVISERS: tuple[Reviser, ...] = (formulas, particles)
+LAYERED_REVISERS: tuple[Reviser, ...] = (thresholds, formulas, particles)
 """These yield layered explanations of the likeliest reading. They are asked before any inexact
 search, with no best explanation, and again if the best of the trees is no law.
 """

@@ -15,8 +15,9 @@ from cadsl.discovery.synthesis.probabilities import (
 )
 from cadsl.discovery.tables.contingency import ContingencyTable
 from cadsl.model.core.decision import list_possible_values
+from cadsl.model.core.evaluate import TESTS
 from cadsl.model.core.reduction import to_core
-from cadsl.model.expr import SELF, Cell, Count, Expr, State, Sum, apply
+from cadsl.model.expr import SELF, Apply, Cell, Count, Expr, State, Sum, apply
 from cadsl.model.rule import Chance
 from cadsl.model.states import States
 
@@ -38,6 +39,14 @@ class Step:
     condition: Expr
     op: str
     value: int
+
+    @property
+    def test(self) -> Expr:
+        """The test as an expression. A comparison is its own."""
+        if isinstance(self.condition, Apply) and self.condition.op in TESTS:
+            return self.condition
+        bound = State(self.value) if isinstance(self.condition, Cell) else self.value
+        return apply(self.op, self.condition, bound)
 
 
 @dataclass(frozen=True, eq=False)

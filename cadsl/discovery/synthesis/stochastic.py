@@ -34,7 +34,7 @@ from cadsl.discovery.synthesis.recursive_partitioning import (
 )
 from cadsl.discovery.synthesis.tree import build_tree
 from cadsl.discovery.tables.contingency import ContingencyTable, merge_tables
-from cadsl.model.expr import SELF, Cell, Const, Count, Expr, State, Sum, apply, chain, walk
+from cadsl.model.expr import SELF, Cell, Const, Count, Expr, State, Sum, chain, walk
 from cadsl.model.rule import Chance, Clause, Rule
 
 _MOST_POOLED_ROWS = 512
@@ -111,10 +111,7 @@ def _write_leaves(table: ContingencyTable, leaves: list[Leaf]) -> FittedRule:
 def _write_clause(leaf: Leaf) -> Clause:
     tightest: dict[Expr, Step] = {step.condition: step for step in leaf.steps}
     own = tightest.pop(SELF, None)
-    tests = [
-        apply(s.op, s.condition, State(s.value) if isinstance(s.condition, Cell) else s.value)
-        for s in tightest.values()
-    ]
+    tests = [step.test for step in tightest.values()]
     return Clause(
         (own.value,) if own else None, leaf.odds.outcome, chain("and", tests) if tests else None
     )

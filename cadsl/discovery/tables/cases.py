@@ -8,7 +8,20 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from cadsl.model.core.evaluate import operate
-from cadsl.model.expr import Apply, Cell, Count, Expr, Let, Match, Member, State, Sum, walk
+from cadsl.model.expr import (
+    Apply,
+    Cell,
+    Count,
+    Expr,
+    Let,
+    Match,
+    Member,
+    Param,
+    Read,
+    State,
+    Sum,
+    walk,
+)
 from cadsl.model.neighborhood import Neighborhood, Offset, list_images, make_offset
 
 Window = tuple[Cell, ...]
@@ -23,7 +36,8 @@ class Cases:
     """State indices in each cell of a window, and the index that the centre took next.
 
     All arrays have one shape. `weights` says how many observations each case stands for, if not
-    one. Conditions are expressions over indices, and `states` is the number of states.
+    one. Conditions are expressions over indices, and `states` is the number of states. They may
+    also read `planes`, which hold whatever else is known of each centre, such as a layer.
     """
 
     columns: Mapping[Cell, np.ndarray]
@@ -31,6 +45,7 @@ class Cases:
     states: int
     dims: int
     weights: np.ndarray | None = None
+    planes: Mapping[Read, np.ndarray] = field(default_factory=dict)
     _values: dict[Expr, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
@@ -49,6 +64,7 @@ class Cases:
             self.states,
             self.dims,
             None if self.weights is None else self.weights[selection],
+            {read: plane[selection] for read, plane in self.planes.items()},
         )
 
     def gather(self, places: np.ndarray) -> "Cases":
@@ -65,7 +81,8 @@ class Cases:
             return as_strided(view, (extent,), (1,))[measure_distances(view.strides)]
 
         columns = {cell: pick(column) for cell, column in self.columns.items()}
-        return Cases(columns, pick(self.outcomes), self.states, self.dims)
+        planes = {read: plane[index] for read, plane in self.planes.items()}
+        return Cases(columns, pick(self.outcomes), self.states, self.dims, planes=planes)
 
     def evaluate(self, expr: Expr) -> np.ndarray:
         """An expression's value in each case; a constant has no axes."""
@@ -84,7 +101,9 @@ class Cases:
         match expr:
             case Cell():
                 return self.columns[expr]
-            case State(value):
+            case Read():
+                return self.planes[expr]
+            case State(value) | Param(_, value):
                 return np.asarray(value)
             case Let(_, body):
                 return self.evaluate(body)
@@ -152,7 +171,8 @@ def join_cases(parts: Sequence[Cases]) -> Cases:
     shared = [cell for cell in first.columns if all(cell in part.columns for part in parts)]
     columns = {cell: np.concatenate([part.columns[cell] for part in parts]) for cell in shared}
     outcomes = np.concatenate([part.outcomes for part in parts])
-    return Cases(columns, outcomes, first.states, first.dims, weights)
+    planes = {read: np.concatenate([part.planes[read] for part in parts]) for read in first.planes}
+    return Cases(columns, outcomes, first.states, first.dims, weights, planes)
 
 
 def expand_weights(cases: Cases) -> np.ndarray:

@@ -44,9 +44,14 @@ def count_conflicts(counts: np.ndarray) -> float:
     return float((counts.sum(axis=-1) - counts.max(axis=-1)).sum())
 
 
-def encode_rows(cases: Cases, conditions: Sequence[Expr]) -> tuple[np.ndarray, int]:
-    """For each case a number that is equal where the conditions are, and a bound above them."""
-    codes, size = np.zeros(cases.outcomes.shape, np.uint8), 1
+def encode_rows(
+    cases: Cases, conditions: Sequence[Expr], within: tuple[np.ndarray, int] | None = None
+) -> tuple[np.ndarray, int]:
+    """For each case a number that is equal where the conditions are, and a bound above them.
+
+    The rows may lie `within` those of an earlier result.
+    """
+    codes, size = within or (np.zeros(cases.outcomes.shape, np.uint8), 1)
     for condition in conditions:
         codes, size = refine_codes(codes, size, cases.evaluate(condition))
     return codes, size
