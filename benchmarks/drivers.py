@@ -96,7 +96,7 @@ def run_plum_island(data, seed):
     found = discover([files["1985"], files["1991"]], layers=layers, times="1985,1991", seed=seed)
     start, test = maps["1991"].filled(255), tabulate("1991", "1999")
     later = found.automaton.forecast(start, 1, set={"dt": 8}).chances
-    ours = [("cadsl", found.predict_proba(start)[inside]), ("cadsl, dt=8", later[inside])]
+    ours = [("cadsl", found.predict_proba(start)[inside]), ("cadsl, dt=8", later[:, inside].T)]
     report([*ours, *fit_rivals(tabulate("1985", "1991"), test)], test)
 
 

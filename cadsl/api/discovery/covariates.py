@@ -19,6 +19,7 @@ from cadsl.engine.layers import collect_given_layers
 from cadsl.formats.text import quote
 from cadsl.language.printing.spelling import Namer
 from cadsl.language.reading.layers import LayerValues, fill_layer
+from cadsl.language.syntax.words import FUNCTIONS
 from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import Automaton
@@ -27,6 +28,9 @@ from cadsl.model.layer import Layer
 from cadsl.model.spec import ArrayStart, Spec
 
 Times = str | Sequence[float]
+
+_TAKEN = {*FUNCTIONS, DURATION, "other", "dx", "dy", "dz"} - {"distance", "density", "population"}
+"""The names that a discovered rule may need for something else."""
 
 
 def add_covariates(
@@ -38,7 +42,7 @@ def add_covariates(
     loaded, dates = load_layers(layers), None if times is None else _parse_times(times)
     limits.LAYERS.check(len(loaded.frames))
     for name in loaded.frames:
-        if Namer([DURATION]).fresh(name) != name:
+        if Namer(_TAKEN).fresh(name) != name:
             raise CadslError(f"a spec cannot call a layer {quote(name)}; give it another name")
     files = {name: str(it) for name, it in (layers or {}).items() if isinstance(it, str | Path)}
     kept, errors = [], []

@@ -11,6 +11,7 @@ from cadsl.api.inputs.frames.selection import parse_frames
 from cadsl.api.inputs.options import format_flag
 from cadsl.discovery.data.boundaries import format_edge
 from cadsl.discovery.explanation import Explanation
+from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.model.expr import PREVIOUS
 
 _READING_OPTIONS = ("missing", "outside", "labels", "cell_size", "crop", "states", "headers")
@@ -28,6 +29,16 @@ def word_replay(found: Explanation, given: DiscoveryInput) -> str:
     start = first + (PREVIOUS in found.window and not (observations.from_start and first == 0))
     flags = [] if is_cleaned else list(_list_flags(given.options))
     data = " ".join(["CLEAN.npy" if is_cleaned else "DATA", "--axes", axes, *flags])
+    layers = found.automaton.layers
+    given_again = "".join(
+        f" --layer {it.name}=FILE" for it in layers if it.is_given and not it.file
+    )
+    if isinstance(found, LayeredExplanation) and found.effects:
+        return (
+            f"To forecast: `cadsl forecast SPEC --init MAP{given_again} -o NEXT`. To score it on "
+            f"later frames: `cadsl check SPEC --against DATA{given_again}`."
+        )
+    data += given_again
     run = f"cadsl run SPEC --init {data} --frame {start} --steps {(last - start) * gap}"
     check = f"cadsl check SPEC --against {data} --frames {first}..{last}"
     if None in observations.edges:
@@ -37,6 +48,8 @@ def word_replay(found: Explanation, given: DiscoveryInput) -> str:
         )
     aim = "run it from the data" if found.is_random else "replay the data"
     before = ", write its true frames with `--cleaned CLEAN.npy`" if is_cleaned else ""
+    if found.is_random and found.automaton.variable_layers:  # frames alone cannot be scored
+        return f"To {aim}: `{run}`."
     if gap > 1:
         return f"To {aim}{before}: `{run} --every {gap}`."
     return f"To {aim}{before}: `{run}`. To score it: `{check}`."

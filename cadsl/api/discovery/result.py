@@ -206,7 +206,9 @@ class Findings:
             automaton = apply_overrides(self.setup_of_rule, layers=layers).spec.automaton
             if previous is None and found.forgetful:
                 automaton = replace(automaton, rules=found.forgetful)
-            chances = forecast_by_automaton(automaton, history, step)
+            chances = forecast_by_automaton(
+                automaton, history, step, found.observations.census.targets
+            )
         if chances is None:
             chances = self._forecaster.forecast(history, step)
         elif history.seen is not None:  # a cell whose own state was not seen needs the average

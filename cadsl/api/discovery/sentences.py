@@ -139,7 +139,7 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
     "joint-changes": (
         _word_offset(
             "Cells do not change independently: given what cell({cell}) did in the same step, "
-            f"{_COUNTS} Things may move, or frames may be several updates apart."
+            f"{_COUNTS} Things may move, or change in patches or more than once a frame."
         ),
         _CLOSER,
     ),

@@ -10,15 +10,16 @@ from string import ascii_lowercase
 
 from cadsl.api.discovery.params import ParamNamer
 from cadsl.discovery.explanation import Explanation
-from cadsl.discovery.layered_explanation import LayeredExplanation
+from cadsl.discovery.layered_explanation import DURATION, LayeredExplanation
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.synthesis.tree import DecisionTree
 from cadsl.formats.rules.naming import find_usual_name
 from cadsl.formats.rules.reader import read_rule
 from cadsl.language.printer import print_clause, print_expr, print_spec
+from cadsl.language.printing.draft import with_default_neighborhood
 from cadsl.model.automaton import Automaton
 from cadsl.model.core.reduction import find_ranges, test_membership
-from cadsl.model.expr import SELF, Cell, Count, Expr, Let, State, Sum, Table, rewrite, walk
+from cadsl.model.expr import SELF, Cell, Count, Expr, Let, Param, State, Sum, Table, rewrite, walk
 from cadsl.model.neighborhood import Neighborhood
 from cadsl.model.relabel import relabel
 from cadsl.model.rule import Clause, Outcome, Rule
@@ -54,7 +55,7 @@ class SpecWriter:
             note = self._params.note_margin if self.found.fits else self._params.note_interval
             for param, (low, high) in self.found.intervals.items():
                 note(param.name, low, high)
-            return self.found.automaton
+            return with_default_neighborhood(self.found.automaton, expand=False)
         fitted_rules = self.found.written.rules
         rules = []
         for number, fitted in enumerate(fitted_rules):
@@ -77,13 +78,17 @@ class SpecWriter:
 
     def write_code(self, folder: Path) -> str:
         """The automaton, to be run for as many steps as the data, for a spec in some folder."""
+        nodes = walk(it for rule in self.automaton.rules for it in rule.expressions())
+        first = tuple(
+            (it.name, it.value) for it in nodes if isinstance(it, Param) and it.name == DURATION
+        )
         layers = tuple(
             replace(it, file=it.file and _lead_from(folder, Path(it.file)))
             for it in self.automaton.layers
         )
         steps = self.found.observations.as_given.runs[0].steps * self.found.observations.gap
         return self._params.add_comments(
-            print_spec(Spec(replace(self.automaton, layers=layers), steps=steps))
+            print_spec(Spec(replace(self.automaton, layers=layers), steps=steps, params=first))
         )
 
     def relabel_rule(self, rule: Rule) -> Rule:

@@ -55,15 +55,16 @@ def check_chances(found: Explanation, budget: Budget) -> Iterator[Check]:
             check_time()
             tallies.setdefault(key, (grouping, Tally()))[1].add(grouping.groups[is_open], terms)
     doubts: dict[str, list[tuple[float, Remark]]] = defaultdict(list)
-    doubts["wider look"] += far.list_doubts()
     for grouping, tally in tallies.values():
         surprise, event, group = tally.find_worst()
         seen, expected, _ = tally.sums[:, event, group]
         facts = grouping.facts | _locate(grouping, group, observations.dims)
         doubt = remark(grouping.topic, event=events[event], seen=seen, expected=expected, **facts)
         doubts[grouping.check].append((surprise, doubt))
-    # A formula has looked far already, so a far cell that tells is a sign of joint changes.
-    for name in sorted(_ORDER, key=lambda name: not found.rules and name == "wider look"):
+    is_patchy = observations.dims > 1 and any(it > DAMNING for it, _ in doubts["independence"])
+    if not is_patchy:  # patches of change match those of some far part of a map by luck
+        doubts["wider look"] += far.list_doubts()
+    for name in _ORDER:
         surprise, worst = max(doubts[name], key=lambda pair: pair[0], default=(0.0, None))
         yield Check(name, worst if surprise > DAMNING else None)
 

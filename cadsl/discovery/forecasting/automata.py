@@ -13,16 +13,14 @@ from cadsl.model.grid import Grid
 from cadsl.model.program import lower
 from cadsl.scoring.probabilities import TRIALS, has_closed_form, predict_probabilities
 
-_SURPRISE = 1e-7
-"""The probability left for outcomes that a stochastic rule calls impossible."""
-
 
 def forecast_by_automaton(
-    automaton: Automaton, history: ObservedRun, step: int
+    automaton: Automaton, history: ObservedRun, step: int, updates: int
 ) -> np.ndarray | None:
     """`[cell, state]` after the second of two frames, or None if a variable layer has no values.
 
-    Cells outside the world get NaN.
+    Cells outside the world get NaN. No outcome of a stochastic rule gets less than half a chance in
+    the `updates` that it was fitted to.
     """
     if any(layer.values is None for layer in automaton.variable_layers):
         return None
@@ -34,7 +32,7 @@ def forecast_by_automaton(
     layers = collect_given_layers(automaton, cells.shape[1:]) | make_start_layers(automaton, world)
     backend = choose_backend(cells.size * (1 if has_closed_form(automaton) else TRIALS))
     chances = predict_probabilities(automaton, replace(world, layers=layers), backend)[:, :states]
-    floor = _SURPRISE * program.is_random if has_closed_form(automaton) else 0.5 / TRIALS / states
+    floor = 0.5 * program.is_random / (updates if has_closed_form(automaton) else TRIALS * states)
     chances = (chances.astype(float) + floor) / (1 + floor * states)
     chances[cells.ravel() >= states] = np.nan
     return chances

@@ -1,6 +1,7 @@
 """A discovery's report, drawn with Rich."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from rich.console import Group, RenderableType
@@ -85,11 +86,13 @@ def _draw_effects(effects: Sequence[EffectReport]) -> Table:
 
 def _draw_excess(excess: np.ndarray) -> FramePicture:
     """Red where more cells changed than the rule expects, and blue where fewer did."""
-    end = float(f"{np.abs(excess).max():.1g}") or 1.0
+    end = float(f"{np.nanmax(np.abs(excess)):.1g}") or 1.0
     shading = Shading(
         Layer("share that changed, less that expected", ramp=Ramp("RdBu_r", (-end, end)))
     )
-    return FramePicture(shading.shade(excess)[None], shading)
+    levels = np.where(np.isnan(excess), len(shading.states), shading.shade(np.nan_to_num(excess)))
+    shading.states = replace(shading.states, outside=-1)
+    return FramePicture(levels.astype(np.uint8)[None], shading)
 
 
 def _draw_section(heading: str, body: RenderableType) -> Iterator[RenderableType]:

@@ -17,8 +17,9 @@ _RIDGE = 1 / 30**2
 """A faint prior on standardised coefficients, which keeps a term that never errs finite."""
 
 _ROUNDS, _CONVERGED_NATS = 40, 1e-3
-_LARGEST_ETA = 40.0
-"""Beyond this, odds are certainty in float64."""
+
+LARGEST_ETA = 40
+"""Log odds are cut off here, where the outcome is certain, so that no sum of odds overflows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,7 @@ class Responses:
 
 def compute_chances(eta: np.ndarray, durations: np.ndarray | float) -> np.ndarray:
     """The chance of each target, from log odds `[target, cell]`."""
-    odds = np.exp(eta.clip(-_LARGEST_ETA, _LARGEST_ETA))
+    odds = np.exp(eta.clip(-LARGEST_ETA, LARGEST_ETA))
     total = odds.sum(axis=0)
     return odds * (-np.expm1(-durations * np.log1p(total)) / total)
 
@@ -50,7 +51,7 @@ class Logit:
     ) -> None:
         self.responses, self.design, self.owners, self.beta = responses, design, owners, beta
         spread = (owners == np.arange(responses.targets)[:, None]) * beta
-        odds = np.exp((spread @ design).clip(-_LARGEST_ETA, _LARGEST_ETA))
+        odds = np.exp((spread @ design).clip(-LARGEST_ETA, LARGEST_ETA))
         self._total = odds.sum(axis=0)
         self._shares = odds / self._total
         self._hazard = responses.durations * np.log1p(self._total)

@@ -58,8 +58,11 @@ class Term:
         return any(isinstance(node, Read | Aggregate) for node in walk([self.expr]))
 
 
-def list_predictors(observations: Observations, radius: int | None) -> list[Expr]:
-    """Layers first, then what the cells around and the whole grid show."""
+def list_predictors(observations: Observations, radius: int | None, is_ordered: bool) -> list[Expr]:
+    """Layers first, then what the cells around and the whole grid show.
+
+    If the states are levels of one quantity, `is_ordered`, their values count too.
+    """
     radii = [it for it in RADII if radius is None or it <= radius]
     windows = [Neighborhood("box", observations.dims, it) for it in radii]
     states = _list_common_states(observations)
@@ -68,16 +71,16 @@ def list_predictors(observations: Observations, radius: int | None) -> list[Expr
     for state in shown:
         found += _look_around(apply("==", OTHER, state), windows)
     if observations.dims == 1:
-        found += _look_along(shown, max(radii))
-    if shown[1:]:
-        found += _look_around(OTHER, windows)  # the states may be levels of one quantity
+        found += _look_along(shown, max(radii), is_ordered)
+    if is_ordered:
+        found += _look_around(OTHER, windows)
     if radius is None:
         found += [Distance(apply("==", SELF, state)) for state in states]
     if max(run.steps for run in observations.runs) > 2:
         changed = apply("!=", SELF, PREVIOUS)
         found += [changed, *(Reduce("mean", (Other(changed),), it) for it in windows[::2])]
         found += [Distance(changed)] if radius is None else []
-        found += [PREVIOUS] if shown[1:] else []
+        found += [PREVIOUS] if is_ordered else []
     if sum(len(run.cells) * run.steps for run in observations.runs) >= _FRAMES_FOR_DENSITY:
         found += [Aggregate("mean", apply("==", SELF, state)) for state in shown]
     return found
@@ -115,14 +118,17 @@ def _look_around(value: Expr, windows: list[Neighborhood]) -> Iterator[Expr]:
             yield Reduce("mean", (apply("*", value, axis),), window)
 
 
-def _look_along(states: list[State], radius: int) -> Iterator[Expr]:
-    """On a line: each cell, the state of the two nearest, and the mean of each short stretch."""
+def _look_along(states: list[State], radius: int, is_ordered: bool) -> Iterator[Expr]:
+    """On a line: each cell, and each short stretch of cells."""
     places = [make_offset(step) for step in range(-radius, radius + 1)]
-    yield from (Cell(it) for it in places if it != CENTRE)
+    cells = [Cell(it) for it in places if it != CENTRE]
+    if is_ordered or not states[1:]:
+        yield from cells
+        for first in range(0, len(places) - _STRETCH + 1, _STRETCH - 1):
+            yield Reduce("mean", (OTHER,), Neighborhood.of(places[first : first + _STRETCH]))
     if states[1:]:
-        yield from (apply("==", Cell(make_offset(step)), it) for step in (-1, 1) for it in states)
-    for first in range(0, len(places) - _STRETCH + 1, _STRETCH - 1):
-        yield Reduce("mean", (OTHER,), Neighborhood.of(places[first : first + _STRETCH]))
+        near = (it for it in cells if abs(it.offset[0]) <= (1 if is_ordered else _STRETCH))
+        yield from (apply("==", cell, state) for cell in near for state in states)
 
 
 def list_terms(

@@ -42,7 +42,7 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
     budget.announce("Reading the predictors")
     observations, sampler = start.observations, Sampler(start.observations, budget)
     walled, *others = map(observations.with_edges, _list_edges(observations))
-    predictors = list_predictors(observations, budget.radius)
+    predictors = list_predictors(observations, budget.radius, sampler.is_ordered)
     updates = sampler.read(walled, predictors)
     formulas, certain = _begin_formulas(updates, observations)
     if not formulas:

@@ -99,6 +99,14 @@ class Sampler:
         self._updates = Updates(own[is_kept], outcomes[is_kept], places, weights, {})
         self.share = len(own) / max(1, observations.census.targets)
 
+    @property
+    def is_ordered(self) -> bool:
+        """Whether there are four states or more, and changes go to the next one up and down."""
+        it = self._updates
+        leaps = it.outcomes.astype(int) - it.own
+        up, down, every = (it.weights @ marks for marks in (leaps == 1, leaps == -1, leaps != 0))
+        return bool(len(np.unique(it.own)) > 3 and min(up, down) > every / 3)
+
     def read(self, observations: Observations, predictors: Sequence[Expr]) -> Updates:
         """The updates with some predictors, under the edges of these observations."""
         parts = [dict(_read_piece(observations, it, predictors)) for it in self._pieces]

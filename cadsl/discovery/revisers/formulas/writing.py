@@ -8,16 +8,17 @@ import numpy as np
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.planes import list_layers_read
 from cadsl.discovery.layered_explanation import DURATION, Effect
-from cadsl.discovery.revisers.formulas.logit import compute_chances
+from cadsl.discovery.revisers.formulas.logit import LARGEST_ETA, compute_chances
 from cadsl.discovery.revisers.formulas.predictors import round_to_figures
 from cadsl.discovery.revisers.formulas.selection import Formula
 from cadsl.model.automaton import Automaton
 from cadsl.model.core.evaluate import evaluate
-from cadsl.model.expr import Expr, Let, Param, State, apply, chain
+from cadsl.model.expr import Const, Expr, Let, Param, State, apply, chain
+from cadsl.model.neighborhood import Neighborhood
 from cadsl.model.rule import Chance, Clause, Rule
 
-_LARGEST_ETA = 40
-"""Log odds are cut off here, where the outcome is certain, so that no sum of odds overflows."""
+_PATCHY = 2.0
+"""A larger design effect shows that cells change in patches."""
 
 _ROUNDING = 0.01
 """The most that rounding one coefficient may move the log odds of a typical cell."""
@@ -25,7 +26,7 @@ _ROUNDING = 0.01
 _POINTS, _TAIL = 16, 0.02
 """An effect is drawn at so many values, between these quantiles of its predictor."""
 
-_MAP_SIDE, _MAP_CELLS = 48, 25
+_MAP_SIDE, _MAP_CELLS = 40, 25
 """The most tiles along a side of the map of errors, and the fewest sampled updates to a tile."""
 
 
@@ -49,15 +50,26 @@ class FormulaWriter:
         clauses += map(self._write_clause, self.formulas)
         rule = Rule("found", tuple(sorted(clauses, key=lambda it: it.sources or ())))
         layers = list_layers_read(self.observations, rule.expressions())
-        return Automaton(self.observations.states, self.observations.grid, (rule,), layers=layers)
+        return Automaton(
+            self.observations.states,
+            self.observations.grid,
+            (rule,),
+            layers=layers,
+            neighborhoods=(("", Neighborhood("box", self.observations.dims, 1)),),
+        )
 
     def _write_clause(self, formula: Formula) -> Clause:
         values, times = self.observations.states.values, self.observations.times
         source = values[formula.source]
-        odds = [self._write_odds(formula, number) for number in range(len(formula.targets))]
-        total = chain("+", odds)
-        total = Let(self._name(f"odds_{source}"), total) if odds[1:] else total
+        etas = [self._write_log_odds(formula, number) for number in range(len(formula.targets))]
+        odds = [
+            Let(self._name(f"odds_{source}_{values[target]}"), _exponentiate(eta))
+            for target, eta in zip(formula.targets, etas, strict=True)
+        ]
+        total = Let(self._name(f"odds_{source}"), chain("+", odds)) if odds[1:] else odds[0]
         chances = [apply("/", it, apply("+", 1, total)) for it in odds]
+        if len(odds) == 1 and formula.reference == formula.source:
+            chances = [apply("logistic", etas[0])]
         if times and formula.reference == formula.source:
             duration = Param(DURATION, round_to_figures(times[-1] - times[-2], 10))
             leaving = apply("-", 1, apply("^", apply("+", 1, total), apply("neg", duration)))
@@ -70,10 +82,15 @@ class FormulaWriter:
         options = [(State(values[it]), p) for it, p in zip(formula.targets, chances, strict=True)]
         if formula.reference != formula.source:
             options.append((State(values[formula.reference]), apply("/", 1, apply("+", 1, total))))
+        elif formula.model.design_effects.max() > _PATCHY:
+            # Such a rule is no law, and cannot rule out a change for never having seen it.
+            rare = Const(round_to_figures(0.5 / formula.updates.weights.sum(), 1))
+            unseen = sorted({*range(len(values))} - {formula.source, *formula.targets})
+            options[:0] = [(State(values[it]), rare) for it in unseen]
         return Clause((source,), Chance(tuple(options)))
 
-    def _write_odds(self, formula: Formula, target: int) -> Expr:
-        """The odds of one target, with the coefficients in the units of their terms."""
+    def _write_log_odds(self, formula: Formula, target: int) -> Expr:
+        """The log odds of one target, with the coefficients in the units of their terms."""
         values, model, first = self.observations.states.values, formula.model, len(formula.targets)
         change = f"{values[formula.source]}_{values[formula.targets[target]]}"
         owned = [at for at in range(first, len(model.beta)) if model.owners[at] == target]
@@ -87,9 +104,7 @@ class FormulaWriter:
             precision = _ROUNDING / (abs(mean) + deviation)
             param = self._write_param(f"b{count}_{change}", value, error, precision)
             products.append(apply("*", param, formula.terms[at - first].expr))
-        eta = chain("+", [intercept, *products])
-        eta = apply("min", eta, _LARGEST_ETA) if products else eta
-        return Let(self._name(f"odds_{change}"), apply("exp", eta))
+        return chain("+", [intercept, *products])
 
     def _write_param(self, name: str, value: float, error: float, precision: float) -> Param:
         digits = -floor(log10(min(error / 4, precision)))
@@ -103,6 +118,10 @@ class FormulaWriter:
         while name in self._taken:
             name += "_"
         return name
+
+
+def _exponentiate(eta: Expr) -> Expr:
+    return apply("exp", eta if isinstance(eta, Param) else apply("min", eta, LARGEST_ETA))
 
 
 def list_effects(formula: Formula, observations: Observations) -> Iterator[Effect]:
@@ -139,4 +158,5 @@ def map_excess(formulas: Sequence[Formula], dims: int) -> np.ndarray:
     shape = -(-sides // tile)
     tiles = np.ravel_multi_index(tuple(places // tile), tuple(shape))
     sums, totals = (np.bincount(tiles, it, shape.prod()) for it in (weights * excess, weights))
-    return (sums / np.maximum(totals, np.median(totals[totals > 0]))).reshape(shape)
+    shares = sums / np.maximum(totals, np.median(totals[totals > 0]))
+    return np.where(totals > 0, shares, np.nan).reshape(shape)

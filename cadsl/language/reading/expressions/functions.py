@@ -55,8 +55,9 @@ def read_call(tree: Syntax, reader: OperandReader) -> Expr:
         raise reader.source.error(text, "text follows only `table(…)` and `diagram(…)`")
     if region is not None and name not in (*REDUCTIONS, "clusters", "largest_cluster"):
         raise CadslError(f"`over` goes with {', '.join(REDUCTIONS)} and clusters")
-    meaning = reader.scope.names.get(name)
-    if name not in FUNCTIONS or isinstance(meaning, Read):
+    # A layer may be called `distance`. Its offsets are never conditions.
+    is_layer = isinstance(reader.scope.names.get(name), Read)
+    if name not in FUNCTIONS or (is_layer and not any(map(_is_condition, arguments))):
         return _call_own(tree, arguments, reader)
     if name in ("cell", "previous"):
         return Cell(_read_place(tree, arguments, reader), "state" if name == "cell" else "previous")
