@@ -71,6 +71,8 @@ def check(
             scorer = score_layered if spec.automaton.layered_feature else score
             found = scorer(spec, runs, stepper or advance, bar.advance)
         notes = (*(note for run in runs for note in run.notes), *setup.layer_notes)
+        if not found.is_calibrated:
+            notes += setup.remark_on_interval()
         return Checked(name, states, score=found, notes=notes)
     check_scheme_fits(spec.automaton.update.scheme, size_grid(spec))
     findings = run_expectations(spec, spec.length, lambda e: print_expr(e, spec.automaton), stepper)

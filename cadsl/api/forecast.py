@@ -106,7 +106,8 @@ def forecast(
         setup.name, states, steps, samples if ensemble.needs_samples else None,
         bands.reshape(-1, *shape), states.decode(cells.reshape(shape)), before,
         expected.sum(axis=0), int(np.count_nonzero(cells != start)),
-        float(expected.sum() - expected.trace()), wanted is not None, protected, setup.notes,
+        float(expected.sum() - expected.trace()), wanted is not None, protected,
+        setup.notes + setup.remark_on_interval(),
     )  # fmt: skip
     with show_progress("Writing"):
         _write_files(setup, cells, result.chances, output, chances)

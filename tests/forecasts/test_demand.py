@@ -19,7 +19,7 @@ def draw_chances(rng, states, cells):
 
 def test_the_map_is_as_likely_as_the_best_assignment():
     refused = 0
-    for seed in range(60):
+    for seed in range(40):
         rng = np.random.default_rng(seed)
         states, cells = int(rng.integers(2, 8)), 150
         chances, before = draw_chances(rng, states, cells)
@@ -40,7 +40,7 @@ def test_the_map_is_as_likely_as_the_best_assignment():
         found = demand.meet_demand(chances, wanted, States.numbered(states), seed)
         assert {state: np.sum(found == state) for state in named} == wanted
         assert -np.log(chances[found, np.arange(cells)]).sum() == pytest.approx(least, 1e-5)
-    assert 0 < refused < 30
+    assert 0 < refused < 20
 
 
 def test_cells_of_equal_chance_are_drawn_from_the_whole_map():

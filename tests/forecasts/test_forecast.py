@@ -51,8 +51,10 @@ def test_the_files_lie_on_the_start_and_meet_the_demand_by_rank(site):
     grown, left = later != site, later == 1
     assert (grown.sum(), set(site[grown]), set(later[grown])) == (40, {1}, {2})
     assert chances[1][grown].min() >= chances[1][left].max()
-    once = cadsl.load("growth.ca").forecast("land.tif").chances
-    np.testing.assert_allclose(chances[0], once[0] ** 2, 1e-5)
+    once = cadsl.load("growth.ca").forecast("land.tif")
+    np.testing.assert_allclose(chances[0], once.chances[0] ** 2, 1e-5)
+    assert "dt = 1" in once.notes[-1]
+    assert "dt" not in told.err
 
 
 @pytest.mark.parametrize("update", ["synchronous", "random_order"])

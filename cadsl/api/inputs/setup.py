@@ -71,6 +71,13 @@ class Setup:
         """How many samples a run has: as many as were asked for, or as the start holds."""
         return self.samples or self.spec.samples
 
+    def remark_on_interval(self) -> tuple[str, ...]:
+        """A note if a step lasts the `param dt` of the spec, and no option has set that."""
+        interval = dict(self.spec.params).get("dt")
+        if interval is None or "dt" in dict(self.params):
+            return ()
+        return (f"A step lasts dt = {interval:g}. For another interval, add --set dt=….",)
+
 
 @runtime_checkable
 class HasSetup(Protocol):
