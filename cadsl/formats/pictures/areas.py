@@ -78,7 +78,7 @@ def find_boxes(frames: np.ndarray) -> list[Area]:
             boxes = [box for it in parts if (box := _trim_box(frames[0], contrast, drawn, it))]
             inside = [drawn[it.rows.clear, it.columns.clear] for it in boxes]
             is_plot = any(it.columns.middles for it in boxes)
-            if is_plot or sum(it.size for it in inside) > 0.1 * drawn.size:
+            if sum(it.size for it in inside) > (0.05 if is_plot else 0.1) * drawn.size:
                 return [it for it in boxes if not _is_color_bar(frames[0], it)][:_MOST_BOXES]
     return []
 
@@ -147,10 +147,9 @@ def _trim_box(
     line, other, *_ = sorted(map(_measure_frame, views))
     if not line and np.mean(drawn[box] | (contrast[box] > _INK)) < 0.98:
         return None
+    is_thick = other <= _THICKEST_FRAME and line < max(frame.shape) / 250
     # A rim of even cells may have a frame of their own colour.
-    half, hidden = (
-        (line / 2, line / 2 + _UNFRAMED) if line < 3 or other <= _THICKEST_FRAME else (0.5, 2.5)
-    )
+    half, hidden = (line / 2, line / 2 + _UNFRAMED) if line < 3 or is_thick else (0.5, 2.5)
     rows, columns = (Extent(it.start + half, it.stop - half, hidden) for it in box)
     return Area(_read_ticks(contrast, rows, box[1]), _read_ticks(contrast.T, columns, box[0]))
 

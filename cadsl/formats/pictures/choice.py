@@ -7,6 +7,7 @@ redraw the whole area. If none does, the picture is refused.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
+from math import prod
 
 import numpy as np
 
@@ -78,6 +79,12 @@ def choose_layouts(frames: np.ndarray, hints: Hints) -> list[Layout]:
     flawed: list[Layout] = []  # With parts of cells at the edges, or with labels.
     for area in areas:
         if found := _read_area(frames, area, hints):
+            if (
+                flawed
+                and flawed[0].down.lattice.line
+                and 4 * prod(found[0].shape) < prod(flawed[0].shape)
+            ):
+                break  # This is only the pattern, on a ruled ground.
             if _fills(found[0]):
                 return found
             if found[0].covered is None or area is areas[0]:
@@ -216,6 +223,8 @@ def _is_shown(down: Fit, across: Fit, is_crisp: bool) -> bool:
 def _check(frames: np.ndarray, layout: Layout, hints: Hints) -> Layout | None:
     """The layout, if its cells redraw all but a few labels and have a few clear colours."""
     cells = np.stack([layout.sample(frame) for frame in frames])
+    if hints.is_lossy and _splits_lines(cells[-1], layout):
+        return None
     errors = np.maximum.reduce([*map(layout.measure_errors, frames[-2:])])
     contrast = np.ptp(cells, axis=(0, 1, 2)).max()
     is_exact = layout.down.lattice.is_sharp and not hints.is_lossy
@@ -232,6 +241,15 @@ def _check(frames: np.ndarray, layout: Layout, hints: Hints) -> Layout | None:
         return replace(layout, is_flat=True)
     shades = group_shades(cells[:, None, layout.clean], hints.states)
     return replace(layout, colors=len(shades.palette), spread=shades.spread) if shades else None
+
+
+def _splits_lines(cells: np.ndarray, layout: Layout) -> bool:
+    """Whether every other row or column of tiny cells is even, as a wide grid line is."""
+    for axis, rows in ((layout.down, cells), (layout.across, cells.swapaxes(0, 1))):
+        spreads = [rows[first::2].std(axis=1).mean() for first in (0, 1)]
+        if axis.lattice.pitch < 2.5 and min(spreads) < max(spreads) / 2:
+            return True
+    return False
 
 
 def _is_flat(frames: np.ndarray, layout: Layout, hints: Hints) -> bool:
