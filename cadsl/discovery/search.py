@@ -36,6 +36,9 @@ _QUICK_ROWS = 600
 _TRANSIENT_STEPS = 3
 """For so many steps, a random start still shows cases that the rest of its run may never meet."""
 
+_NEARLY = 1.3
+"""Conditions that beat a rule with moves by more than this factor may lead to an exact rule."""
+
 _PLAINLY_SHORT_BITS = 200.0
 """An exact explanation this short is taken without weighing inexact ones."""
 
@@ -73,7 +76,7 @@ def search_explanations(
                     _add_layers(chosen, found[0], layered, budget)
             if layered and (found or exact):
                 found = [*layered, *(found or filter(None, [exact]))]
-                found.sort(key=lambda it: (not is_law(it, budget), it.bits))
+                found.sort(key=lambda it: (not is_law(it, budget), not _keeps_counts(it), it.bits))
                 exact, layered = None, []
         is_complete = not budget.ran_out
     except (OutOfTime, KeyboardInterrupt):
@@ -151,10 +154,15 @@ def _add_layers(
 
 def _is_past_trees(found: Explanation, starts: list[Start]) -> bool:
     """Whether layers, dates or moves have proved to matter. No random tree can heed them."""
-    automaton = found.automaton
-    if any(clause.partner for rule in automaton.rules for clause in rule.clauses):
-        return all(found.bits < start.bits for start in starts)
-    return bool(found.observations.times) or any(layer.is_given for layer in automaton.layers)
+    if _keeps_counts(found) and not found.fits:
+        return all(found.bits < _NEARLY * start.bits for start in starts)
+    return bool(found.observations.times) or any(it.is_given for it in found.automaton.layers)
+
+
+def _keeps_counts(found: Explanation) -> bool:
+    """Whether it fits or has moves, and beats no rule. A rule that loses particles is no rival."""
+    has_moves = any(clause.partner for rule in found.automaton.rules for clause in rule.clauses)
+    return (found.fits or has_moves) and found.bits < found.observations.census.baseline_bits
 
 
 def _mend_and_revise(

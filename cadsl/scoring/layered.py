@@ -26,10 +26,19 @@ _TOLERANCE = 1e-4
 
 
 def score_layered(
-    spec: Spec, histories: Sequence[History], backend: Backend, on_cells: Callable[[int], object]
+    spec: Spec,
+    histories: Sequence[History],
+    backend: Backend,
+    on_cells: Callable[[int], object],
+    is_certain: bool = False,
 ) -> Score:
-    """As `score`. A deterministic step must also give the layers that were recorded."""
+    """As `score`. A deterministic step must also give the layers that were recorded.
+
+    Moves draw their priorities; if that never matters, a step `is_certain` all the same.
+    """
     scorer = _LayeredScorer(spec, backend)
+    if is_certain:
+        scorer.score = Score(False, False)
     for history in histories:
         try:
             for world in scorer.visit_worlds(history):

@@ -68,6 +68,12 @@ def test_a_habit_of_drivers_is_a_branch_and_one_that_is_not_sought_fails_a_check
     assert "places" in [check.name for check in found.failed] and list_conserved(found.automaton)
 
 
+def test_drivers_who_never_dawdle_are_exact_with_a_hidden_speed():
+    traffic = cadsl.load(RECORDINGS.parents[2] / "specs" / "traffic.ca").replace(set={"dawdle": 0})
+    found = cadsl.discover(traffic.run(steps=30) >= 0, axes="tx", radius=1)
+    assert found.verdict == "exact" and "layer speed" in found.source
+
+
 def test_the_voter_model_is_a_random_sweep_with_no_misreading():
     found = cadsl.discover(np.load(RECORDINGS / "voter.npz")["frames"][:6], radius=1)
     assert (found.verdict, found.noise) == ("stochastic", 0)

@@ -89,7 +89,7 @@ def _replay_layered(spec: Spec, found: Explanation) -> Score:
         for run in observations.runs
     ]
     backend = choose_backend(observations.census.targets)
-    return score_layered(spec, histories, backend, lambda cells: check_time())
+    return score_layered(spec, histories, backend, lambda cells: check_time(), found.fits)
 
 
 def _make_history(run: ObservedRun, observations: Observations) -> History:

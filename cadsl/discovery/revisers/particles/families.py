@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from itertools import accumulate
+
+import numpy as np
 
 from cadsl.discovery.data.observations import Observations
 from cadsl.model.automaton import Automaton, Scheme, Update
@@ -116,16 +118,23 @@ def list_flips(observations: Observations, cells: Neighborhood) -> Iterator[Fami
 
 def list_exchanges(observations: Observations, cells: Neighborhood) -> Iterator[Family]:
     """Rules by which a cell draws a neighbor, and may trade places with it if they differ."""
-    states = observations.states.values
+    states = _list_mobile_states(observations)
+    walls = [apply("!=", OTHER, State(it)) for it in observations.states.values if it not in states]
 
-    def exchange(name: str, sources: tuple[int, ...] | None, chance: Expr | None) -> Family:
-        differs = apply("==", OTHER, State(states[0])) if sources else apply("!=", OTHER, SELF)
+    def exchange(name: str, sources: tuple[int, ...], chance: Expr | None) -> Family:
+        differs = chain("and", [apply("!=", OTHER, SELF), *walls])
         trade = Chance(((SWAP, apply("if", differs, _slow(_RATE, chance), 0)),))
         return Family(name, (Clause(sources, trade, partner=Partner(None, cells)),), cells)
 
-    for sources in (None, states[1:]):
-        diffusion = exchange("lattice diffusion", sources, None)
+    seeking = Clause(
+        states[1:], Chance(((SWAP, _slow(_RATE)),)), None, partner=Partner(states[:1], cells)
+    )
+    for diffusion in (
+        *(exchange("lattice diffusion", sources, None) for sources in (states, states[1:])),
+        Family("diffusion into a free cell", (seeking,), cells),
+    ):
         yield from (diffusion, replace(diffusion, scheme="synchronous"))
+    for sources in (states, states[1:]):
         if len(states) == 2:
             like = Let("like", Count((SELF,), cells))
             broken = apply("-", apply("+", like, Other(like)), cells.size - 1)
@@ -140,13 +149,21 @@ def list_exchanges(observations: Observations, cells: Neighborhood) -> Iterator[
             yield Family("an exclusion process", clauses, cells, "synchronous")
 
 
+def _list_mobile_states(observations: Observations) -> tuple[int, ...]:
+    """The states that some cell leaves. The others are obstacles."""
+    left = (
+        np.unique(it.cells[:, :-1][it.cells[:, 1:] != it.cells[:, :-1]]) for it in observations.runs
+    )
+    return tuple(observations.states.values[it] for it in reduce(np.union1d, left))
+
+
 def _write_walk(states: tuple[int, ...], ways: list[Param], is_wary: bool) -> tuple[Clause, ...]:
     """Each particle draws a way, with a chance for each. A wary one yields a contested cell."""
     totals = accumulate((_slow(way) for way in ways), partial(apply, "+"))
     heading = Let("heading", chain("+", (apply(">=", DRAW, total) for total in totals)))
 
     def aims(number: int, at: Offset) -> Expr:
-        is_particle = apply("!=", Cell(at), State(states[0]))
+        is_particle = chain("or", (apply("==", Cell(at), State(it)) for it in states[1:]))
         return apply("and", is_particle, apply("==", At(heading, at), number))
 
     clauses = []

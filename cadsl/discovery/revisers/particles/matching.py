@@ -65,7 +65,7 @@ class Matcher:
         self.seen = self._count([it.after for it in self.excerpts]).sum(axis=0)
 
     def improve(self, guess: Guess, seed: int, trials: int = 1) -> Guess:
-        """One round of Gauss and Newton's method, on the square roots of the counts.
+        """One round of Gauss and Newton's method, on the weighted counts.
 
         Nudged trials share the random numbers of the first. Several trials also give errors.
         """
@@ -79,9 +79,9 @@ class Matcher:
             np.mean([self._try(guess, guess.values + nudge, it).sum(axis=0) for it in few], axis=0)
             for nudge in np.diag(nudges)
         ]
-        spread = np.sqrt((mean + self.seen) / 2 + 1)
-        slopes = (np.array(nudged) - base).T / nudges / spread[:, None]
-        solve, excess = np.linalg.pinv(slopes), (self.seen - mean) / spread
+        weights = self._weigh((mean + self.seen) / 2)
+        slopes = weights @ (np.array(nudged) - base).T / nudges
+        solve, excess = np.linalg.pinv(slopes), weights @ (self.seen - mean)
         steps = solve @ excess
         room = np.clip(guess.bounds - guess.values, -_STRIDE * sizes, _STRIDE * sizes)
         if (free := steps == steps.clip(*room)).any():
@@ -91,9 +91,15 @@ class Matcher:
         left = excess - slopes @ (values - guess.values)
         errors = None
         if trials > 1:
-            variances = (tried / spread @ solve.T).var(axis=0, ddof=1).sum(axis=0)
+            variances = (tried @ (solve @ weights).T).var(axis=0, ddof=1).sum(axis=0)
             errors = np.sqrt(variances * (1 + 1 / trials))
         return replace(guess, values=values, misfit=float(left @ left), errors=errors)
+
+    def _weigh(self, counts: np.ndarray) -> np.ndarray:
+        """A matrix that scales counts by their errors. Directions count only by how they differ."""
+        size, weights = len(self.places), np.eye(len(counts))
+        weights[-4 * size :, -4 * size :] -= np.tile(np.eye(4), (size, size)) / size
+        return np.asarray(weights / np.sqrt(counts + 1))
 
     def _try(self, guess: Guess, values: np.ndarray, seed: int) -> np.ndarray:
         names = [it.name for it in (*guess.family.params, SWEEPS)]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
 from itertools import compress
+from math import inf
 
 import numpy as np
 
@@ -11,18 +12,22 @@ from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.groupings import shift_frames
 from cadsl.discovery.checks.trials import Trials, list_earlier, take_excerpts
 from cadsl.discovery.conditions.catalog import name_neighborhood
+from cadsl.discovery.data.boundaries import choose_edges, select_rim
+from cadsl.discovery.data.crops import take_first_steps
 from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.windows import tabulate
 from cadsl.discovery.explanation import Explanation, Start
 from cadsl.discovery.layered_explanation import LayeredExplanation
-from cadsl.discovery.mdl import TOKEN_BITS, count_probability_bits
+from cadsl.discovery.mdl import TOKEN_BITS, count_probability_bits, count_table_bits
 from cadsl.discovery.remarks import remark
 from cadsl.discovery.revisers.particles.families import SWEEPS, Family, list_exchanges, list_flips
 from cadsl.discovery.revisers.particles.hops import explain_hops
 from cadsl.discovery.revisers.particles.matching import Guess, Matcher
 from cadsl.discovery.revisers.particles.tracking import list_conserved_states
 from cadsl.discovery.synthesis.probabilities import make_interval
-from cadsl.model.expr import Const, Expr, Param, walk
-from cadsl.model.grid import Edge
+from cadsl.discovery.synthesis.recursive_partitioning import SIGNIFICANT_BITS
+from cadsl.discovery.tables.contingency import merge_tables
+from cadsl.model.expr import SELF, Const, Count, Expr, Param, walk
 from cadsl.model.neighborhood import Neighborhood, negate_offset
 
 _SCREENED_CELLS, _FITTED_CELLS = 12_000, 100_000
@@ -34,8 +39,8 @@ _SCREENED_SWEEPS, _MANY_SWEEPS = 3, 8
 _FINALISTS, _NEAR = 3, 50.0
 """The most families that are fitted, and the misfit by which they may trail the best at first."""
 
-_NUMBER_MISFIT = 18.0
-"""What one more number has to save: three standard errors, since a change is counted twice."""
+_NUMBER_MISFIT = 24.0
+"""What one more number has to save: over three standard errors, where cells change in pairs."""
 
 _HOPELESS = 6.0
 """The misfit for each kind of change past which no family of flips is worth fitting."""
@@ -46,6 +51,9 @@ _SLACK, _PLAIN_ERRORS = 0.05, 4.0
 _DIRECT = 0.7
 """A cell with this share of the nearest cells' pull is a neighbor. Indirect pulls stay below."""
 
+_TELLING_STEPS = 3
+"""In fewer steps a count may stay the same by luck, so exchanges have to pass their checks."""
+
 _Families = Callable[[Observations, Neighborhood], Iterator[Family]]
 
 
@@ -55,7 +63,7 @@ def applies(start: Start, best: Explanation | None) -> bool:
     if observations.has_holes or observations.states.outside is not None or observations.times:
         return False
     if list_conserved_states(observations):
-        return best is None and len(observations.states) > 1
+        return best is None and any(np.ptp(it.cells, axis=1).any() for it in observations.runs)
     if len(observations.states) != 2:
         return False
     if best is None:
@@ -69,12 +77,14 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
     budget.announce("Weighing moves and random sweeps")
     observations, conserved = start.observations, list_conserved_states(start.observations)
     if not conserved:
-        yield from _fit_families(_find_walls(observations), list_flips, budget)
+        yield from _fit_families(observations, list_flips, budget)
         return
     if observations.dims == 1 and (found := explain_hops(observations)):
         yield found if found.fits else replace(found, checks=_try_out(found, budget).check())
     elif len(conserved) == len(observations.states):
-        yield from _fit_families(_find_walls(observations), list_exchanges, budget)
+        steps = sum(len(run.cells) * run.steps for run in observations.runs)
+        exchanges = _fit_families(observations, list_exchanges, budget)
+        yield from (it for it in exchanges if steps >= _TELLING_STEPS or not it.failed)
 
 
 def _shows_sweeps(observations: Observations) -> bool:
@@ -103,21 +113,17 @@ def _try_out(found: LayeredExplanation, budget: Budget) -> Trials:
     return Trials(found.stated, found.observations, found.hidden, seed)
 
 
-def _find_walls(observations: Observations) -> Observations:
-    """An axis is periodic if its ends sway each other about as much as other neighbors do."""
-    edges, excerpts = [], take_excerpts(observations, _FITTED_CELLS)
-    for axis in range(observations.dims):
-        pulls = []
-        for it in excerpts:
-            now, after = (np.swapaxes(frames, -1, -1 - axis) for frames in (it.now, it.after))
-            changed, unlike = now != after, now != np.roll(now, 1, -1)
-            pull = (changed - changed.mean()) * (unlike - unlike.mean())
-            pulls.append(pull.reshape(-1, pull.shape[-1]) if it.inner.all() else np.zeros((1, 1)))
-        seam, usual = (sum(it[:, at].mean(axis=1).sum() for it in pulls) for at in ([0], np.s_[:]))
-        error = np.sqrt(sum((it**2).mean(axis=1).sum() for it in pulls))
-        is_walled = seam < min(usual / 2, usual - _PLAIN_ERRORS * error)
-        edges.append(Edge("reflect" if is_walled else "periodic"))
-    return observations.with_edges(edges)
+def _fit_edges(observations: Observations, cells: Neighborhood) -> Observations:
+    """The edges under which the cells by them follow their neighbors as the others do."""
+    conditions = (SELF, Count((SELF,), cells))
+    inner = tabulate(take_first_steps(observations, _FITTED_CELLS, 2), conditions)
+
+    def measure(view: Observations, axis: int) -> float:
+        near = view.edges[axis] and tabulate(select_rim(view, axis, cells.reach[axis]), conditions)
+        return count_table_bits(merge_tables([inner, near]).counts) if inner and near else inf
+
+    edges = choose_edges(observations, cells.reach, measure, SIGNIFICANT_BITS)[0]
+    return observations.with_edges(edges).wrap()
 
 
 def _find_neighborhood(observations: Observations) -> Neighborhood:
@@ -150,6 +156,7 @@ def _fit_families(
 ) -> Iterator[Explanation]:
     """The best family. All are screened on a few steps, and fewer and fewer fitted to many."""
     cells = _find_neighborhood(observations)
+    observations = _fit_edges(observations, cells)
     matcher, guesses = Matcher(observations, cells, _SCREENED_CELLS), []
     for family in list_families(observations, cells):
         first = Guess.begin(family, observations)
@@ -169,7 +176,8 @@ def _fit_families(
     for seed, trials in ((0, 1), (1, 3)):
         guesses = sorted((matcher.improve(it, seed, trials) for it in guesses), key=_charge)
         guesses = [it for it in guesses[:_FINALISTS] if _charge(it) < _charge(guesses[0]) + _NEAR]
-    yield _explain(observations, matcher.improve(guesses[0], 4, 6), budget)
+    for guess in guesses[:2]:
+        yield _explain(observations, matcher.improve(guess, 4, 6), budget)
 
 
 def _charge(guess: Guess) -> float:
