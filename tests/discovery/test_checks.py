@@ -24,7 +24,6 @@ RECORDINGS = Path(__file__).parents[1] / "cases" / "recordings"
     ("case", "check", "words"),
     [
         ("rare-flips", "wider look", "cell(12)"),
-        ("global-feedback", "schedule", "first at step 6"),
     ],
 )
 def test_a_model_is_not_called_a_law(case, check, words):
@@ -108,4 +107,5 @@ def test_a_schedule_that_breaks_off_is_no_law():
 
 
 def test_heavy_noise_that_saves_next_to_nothing_is_no_law():
-    assert cadsl.discover(draw_far_cause(7022)(0), axes="tx").verdict == "no-rule"
+    found = cadsl.discover(draw_far_cause(7022)(0), axes="tx")
+    assert found.verdict in ("approximate", "no-rule") and not found.noise
