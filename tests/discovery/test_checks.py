@@ -109,3 +109,9 @@ def test_a_schedule_that_breaks_off_is_no_law():
 def test_heavy_noise_that_saves_next_to_nothing_is_no_law():
     found = cadsl.discover(draw_far_cause(7022)(0), axes="tx")
     assert found.verdict in ("approximate", "no-rule") and not found.noise
+
+
+def test_a_feedback_is_not_passed_off_as_a_schedule():
+    found = cadsl.discover(RECORDINGS / "global-feedback.npz")
+    assert found.verdict == "exact" and found.summary()["rules"] == 1
+    assert "density(1) <" in found.source
