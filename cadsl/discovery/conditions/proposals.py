@@ -158,6 +158,9 @@ EXACT = (
 INEXACT = (_CATALOG, _CELLS, _COMBINATION)
 """Without the algebra that only exact cases allow."""
 
+NATURAL_FIRST = (_CATALOG, _COMBINATION, _CELLS)
+"""For few cases of each kind, where a table of cells may fit before two counts have been tried."""
+
 EVOLVING = (*EXACT, Proposer("genetic programming", _evolve_best, _can_climb), _FUSION)
 """Dear, so used only after every other explanation has failed."""
 

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from cadsl.discovery.budget import Budget, check_time
-from cadsl.discovery.conditions.proposals import INEXACT, run_proposers
+from cadsl.discovery.conditions.proposals import NATURAL_FIRST, run_proposers
 from cadsl.discovery.conditions.scoring import Candidate, Conditions, Scorer
 from cadsl.discovery.tables.cases import Cases
 from cadsl.discovery.tables.contingency import encode_rows
@@ -87,8 +87,7 @@ class Climber:
     def _choose_cells(self, best: Candidate) -> Candidate:
         """The best conditions on the window, beside those on planes."""
         given = tuple(it for it in best.conditions if list_reads((it,)))
-        hint = tuple(it for it in best.conditions if it not in given)
-        scorer = run_proposers(Scorer(self.cases, self.scorer.budget, given), [hint], INEXACT)
+        scorer = run_proposers(Scorer(self.cases, self.scorer.budget, given), (), NATURAL_FIRST)
         return self.scorer((*scorer.best.conditions, *given))
 
     def _settle(self, best: Candidate) -> Candidate:

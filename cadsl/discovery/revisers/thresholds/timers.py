@@ -1,6 +1,6 @@
 """Timers as variable layers: the clauses that keep them, and their values in the first frames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from cadsl.discovery.revisers.thresholds.reading import read_cases
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.synthesis.selection import write_rule
 from cadsl.discovery.tables.cases import Cases, find_window
-from cadsl.discovery.tables.contingency import merge_tables, tabulate_slab
+from cadsl.discovery.tables.contingency import ContingencyTable, merge_tables, tabulate_slab
 from cadsl.model.expr import SELF, Const, Expr, Let, State, apply, chain
 from cadsl.model.layer import Layer
 from cadsl.model.rule import Assignment, Chance, Clause, Rule
@@ -71,25 +71,19 @@ class FirstSteps:
     def refit(self, fitted: FittedRule) -> FittedRule:
         """The rule with what these steps add, since a random start shows the rarest cases.
 
-        The cells that begin in one state all count if one start suits them. Otherwise only those
-        cases do that the rule gets wrong from every start.
+        The cells that begin in one state all count if one start suits them. Beyond those, a case
+        counts if the rule gets it wrong from the start that suits its cell best.
         """
         table, errors = fitted.table, self._find_errors(fitted)
         for state in range(len(self.observations.states)):
             begins = [cases.columns[SELF][:, :1] == state for cases, _ in self._slabs]
-            pairs = list(zip(errors, begins, strict=True))
+            pairs = zip(errors, begins, strict=True)
             best = np.argmin(sum((it & ok).reshape(len(it), -1).sum(axis=1) for it, ok in pairs))
-            for start, masks in (best, begins), (0, [it.all(axis=0) & ok for it, ok in pairs]):
-                slabs = [(it, mask & ok) for (it, mask), ok in zip(self._slabs, masks, strict=True)]
-                more = (
-                    tabulate_slab(self._start(cases, self.starts[start]), mask, table.conditions)
-                    for cases, mask in slabs
-                    if mask.any()
-                )
-                if not (merged := merge_tables([table, *more])).conflicts:
-                    table = merged
-                    break
-        return write_rule(table)
+            table = self._add_cases(table, [(best, ok) for ok in begins])
+        errors = self._find_errors(fitted := write_rule(table))
+        bests = [it.sum(axis=2, keepdims=True).argmin(axis=0) for it in errors]
+        wrong = (np.take_along_axis(a, b[None], 0)[0] for a, b in zip(errors, bests, strict=True))
+        return write_rule(self._add_cases(table, zip(bests, wrong, strict=True)))
 
     def infer(self, fitted: FittedRule) -> tuple[np.ndarray, list[np.ndarray]] | None:
         """The usual start of each state, and for each run one that suits each cell, if any does."""
@@ -108,6 +102,18 @@ class FirstSteps:
         ]
         return self.starts[usual], [self.starts[it] for it in chosen]
 
+    def _add_cases(
+        self, table: ContingencyTable, choices: Iterable[tuple[np.ndarray | np.integer, np.ndarray]]
+    ) -> ContingencyTable:
+        """The table with some cases of each run, from some start, unless those conflict."""
+        parts = [
+            tabulate_slab(self._start(cases, self.starts[start]), mask & chosen, table.conditions)
+            for (cases, mask), (start, chosen) in zip(self._slabs, choices, strict=True)
+            if (mask & chosen).any()
+        ]
+        merged = merge_tables([table, *parts])
+        return table if merged.conflicts else merged
+
     def _find_errors(self, fitted: FittedRule) -> list[np.ndarray]:
         """For each run, `[start, s, t, z, y, x]`."""
         return [
@@ -117,7 +123,7 @@ class FirstSteps:
 
     def _start(self, cases: Cases, starts: np.ndarray) -> Cases:
         check_time()
-        pairs = zip(self.timers, starts, strict=True)
+        pairs = zip(self.timers, np.moveaxis(starts, -1, 0), strict=True)
         waits = {it.read: _start_at(cases.planes[it.read], it, start) for it, start in pairs}
         return replace(cases, planes={**cases.planes, **waits})
 
