@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -69,7 +69,7 @@ def discover(
             try:
                 with prepared.budget.enforce():
                     frames = found.cleaned
-                _save(Path(cleaned), frames)
+                _save(Path(cleaned), frames, **found.hidden)
             except OutOfTime:
                 found = replace(
                     found, complete=False, _doubts=(*found._doubts, remark("not-cleaned"))
@@ -92,8 +92,8 @@ def _check_outputs(
             raise CadslError("frames are written as .npy or .npz", Location(str(path)))
 
 
-def _save(path: Path, frames: np.ndarray | list[np.ndarray]) -> None:
-    """Write one array, or several runs."""
+def _save(path: Path, frames: np.ndarray | list[np.ndarray], /, **layers: Any) -> None:
+    """Write one array, or several runs. An archive of one also takes its layers."""
     is_archive = path.suffix.lower() == ".npz"
     if isinstance(frames, list) and not is_archive:
         raise CadslError("runs of different sizes need an .npz file", Location(str(path)))
@@ -101,6 +101,6 @@ def _save(path: Path, frames: np.ndarray | list[np.ndarray]) -> None:
         if isinstance(frames, list):
             np.savez_compressed(file, *frames)
         elif is_archive:
-            np.savez_compressed(file, frames=frames)
+            np.savez_compressed(file, frames=frames, **layers)
         else:
             np.save(file, frames)

@@ -20,15 +20,19 @@ _READING_OPTIONS = ("missing", "outside", "labels", "cell_size", "crop", "states
 def word_replay(found: Explanation, given: DiscoveryInput) -> str:
     """How to run the spec from a frame of the data, and how to score it on the frames after.
 
-    Misread and unseen cells are no start, so the commands then read the cleaned frames.
+    Misread and unseen cells are no start, so the commands then read the cleaned frames. They do
+    too if an exact rule needs layers that were inferred.
     """
     observations, axes = found.observations, given.reading.axes[0]
-    is_cleaned = found.clean is not None and bool(found.noise or observations.has_holes)
+    is_inferred = any(note.topic == "timers-inferred" for note in found.notes)
+    is_inferred &= len(observations.runs) == 1
+    is_cleaned = is_inferred or bool(found.clean and (found.noise or observations.has_holes))
+    cleaned = "CLEAN.npz" if is_inferred else "CLEAN.npy"
     offset, gap = (0, 1) if is_cleaned else (parse_frames(given.options).start, observations.gap)
     first, last = (offset + at * observations.gap // gap for at in _find_stretch(found))
     start = first + (PREVIOUS in found.window and not (observations.from_start and first == 0))
     flags = [] if is_cleaned else list(_list_flags(given.options))
-    data = " ".join(["CLEAN.npy" if is_cleaned else "DATA", "--axes", axes, *flags])
+    data = " ".join([cleaned if is_cleaned else "DATA", "--axes", axes, *flags])
     layers = found.automaton.layers
     given_again = "".join(
         f" --layer {it.name}=FILE" for it in layers if it.is_given and not it.file
@@ -47,7 +51,7 @@ def word_replay(found: Explanation, given: DiscoveryInput) -> str:
             for edge in observations.edges
         )
     aim = "run it from the data" if found.is_random else "replay the data"
-    before = ", write its true frames with `--cleaned CLEAN.npy`" if is_cleaned else ""
+    before = f", write its true frames with `--cleaned {cleaned}`" if is_cleaned else ""
     if found.is_random and found.automaton.variable_layers:  # frames alone cannot be scored
         return f"To {aim}: `{run}`."
     if gap > 1:

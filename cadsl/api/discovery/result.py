@@ -162,6 +162,15 @@ class Findings:
         return arrays if arrays[1:] else arrays[0]
 
     @property
+    def hidden(self) -> dict[str, np.ndarray]:
+        """The inferred values of each variable layer, in the shape of `cleaned` if that is one."""
+        found = self._found.evidence.found
+        if not isinstance(found, LayeredExplanation) or len(found.hidden) != 1:
+            return {}
+        axes = self._given.reading.axes[0]
+        return {name: restore_axes(values, axes) for name, values in found.hidden[0].items()}
+
+    @property
     def allocation(self) -> np.ndarray:
         """The index of the rule that each cell follows at the first step, as `[*grid]`."""
         automaton = self._found.spec.automaton

@@ -314,8 +314,7 @@ NOTES: dict[Topic, Wording] = {
     "first frames as they are, so a run needs only the states.",
     "timers-inferred": "No frame shows {names}, and what came before the first is unknown. For "
     "{cells:,} cells, another start than the spec's was inferred from the first {steps} steps. A "
-    "run from states alone takes the spec's start, and so strays from the data; `--layer NAME=FILE`"
-    " gives another. `cadsl check` differs in those steps only.",
+    "run from states alone takes the spec's start, or that of `--layer NAME=FILE`.",
     "timers-left-out": "No frame shows {names}, so the first {steps} steps, in which that is "
     "unknown, are left out. A run takes the spec's start, or that of `--layer NAME=FILE`.",
     "unique": f"In the cases met, the rule is unique among {_SEARCHED}.",

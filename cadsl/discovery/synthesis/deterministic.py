@@ -30,6 +30,9 @@ from cadsl.model.rule import Clause
 _TABLE_TOKENS = 12
 """The words around a look-up table's entries."""
 
+_TABLE_OF_PLANES = 3
+"""How many times harder a table is to read if it has a threshold among its inputs."""
+
 _LARGEST_TABLE = 1 << 18
 """The entries past which a look-up table is too large to print."""
 
@@ -80,6 +83,7 @@ def _write_shortest(decision: _Decision) -> tuple[tuple[Clause, ...], float]:
     inputs = find_table_inputs(table)
     as_table: float = _TABLE_TOKENS + find_table_size(inputs)
     as_table += sum(count_mention_tokens(expr, cases.dims) + 1 for expr, _ in inputs)
+    as_table *= _TABLE_OF_PLANES if cases.planes else 1
     outside = any(
         cases.evaluate(c).max() == cases.states for c in table.conditions if isinstance(c, Cell)
     )

@@ -36,6 +36,10 @@ def list_reads(conditions: Conditions) -> list[Read]:
     return [node for node in walk(conditions) if isinstance(node, Read)]
 
 
+def _order(candidate: Candidate) -> tuple[bool, float]:
+    return not candidate.consistent, candidate.bits
+
+
 class Climber:
     """Improves conditions for one list of cases, by steps that each save a `gain` of the bits.
 
@@ -81,8 +85,20 @@ class Climber:
                 now = self._settle(other) if other.bits < now.bits - 1 else now
             now = self.climb(now.conditions)
             if now.bits >= (1 - self.gain) * best.bits:
-                return now
+                return self._take_apart(now)
             best = now
+
+    def _take_apart(self, best: Candidate) -> Candidate:
+        """A threshold on one layer reads better than one on a formula, even with more rows."""
+        for cut in filter(is_cut, best.conditions):
+            subject, rest = cut.children[0], [it for it in best.conditions if it is not cut]
+            counts = [node for node in walk([subject]) if isinstance(node, Count)]
+            for read in (it for it in list_reads((subject,)) if it is not subject):
+                plain = self._place_cut(read, *encode_rows(self.cases, [*rest, *counts]))
+                if (simpler := self.scorer((*rest, *counts, *plain))).consistent:
+                    best = min(simpler, self._choose_cells(simpler), key=_order)
+                    break
+        return best
 
     def _choose_cells(self, best: Candidate) -> Candidate:
         """The best conditions on the window, beside those on planes."""

@@ -10,7 +10,7 @@ import numpy as np
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.coverage import list_neighborhoods
 from cadsl.discovery.checks.support import check_support
-from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.observations import Observations, Recording
 from cadsl.discovery.data.planes import list_layers_read
 from cadsl.discovery.fitting.single_rule import explain_by_rule
 from cadsl.discovery.layered_explanation import LayeredExplanation
@@ -80,10 +80,11 @@ def explain_by_chance(
     caps = [timer.cap for timer in writer.timers]
     first = max(caps)
     runs = [run for run in observations.runs if run.steps > first]
+    later = observations.with_runs(run.crop(np.s_[:, first:]) for run in runs)
     filled = (fill_timers(observations, run, writer.timers, np.array(caps)) for run in runs)
     return replace(
         writer.explain([[timer.settled] for timer in writer.timers]),
-        observations=observations.with_runs(run.crop(np.s_[:, first:]) for run in runs),
+        observations=replace(later, recording=Recording(observations, ())),
         hidden=tuple({name: it[:, first:] for name, it in layers.items()} for layers in filled),
         notes=(remark("timers-left-out", names=writer.quote_timers(), steps=first),),
     )
