@@ -17,7 +17,8 @@ Topic = Literal[
     "uneven-cases", "uneven-places", "uneven-steps", "unique", "unlike-misreading", "unreplayable",
     "unseen-cases", "unused-cells", "wide-window",
     "family", "unlike-trials",
-    "clock", "timers-fresh", "timers-inferred", "timers-left-out", "unseen-regimes",
+    "clock", "loose-threshold",
+    "timers-fresh", "timers-inferred", "timers-left-out", "unseen-regimes",
 ]  # fmt: skip
 
 

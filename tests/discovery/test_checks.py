@@ -20,14 +20,22 @@ from cadsl.model.neighborhood import Neighborhood
 RECORDINGS = Path(__file__).parents[1] / "cases" / "recordings"
 
 
+def take_turns_at_whim():
+    frames = [np.random.default_rng(0).integers(2, size=(32, 32))]
+    for turn in "0000101100101":
+        frames.append(cadsl.rule(("B3/S23", "B34/S23")[int(turn)]).run(frames[-1], 1)[1])
+    return np.array(frames)
+
+
 @pytest.mark.parametrize(
-    ("case", "check", "words"),
+    ("record", "check", "words"),
     [
-        ("rare-flips", "wider look", "cell(12)"),
+        (lambda: np.load(RECORDINGS / "rare-flips.npz")["frames"][:100], "wider look", "cell(12)"),
+        (take_turns_at_whim, "schedule", "first at step 5"),
     ],
 )
-def test_a_model_is_not_called_a_law(case, check, words):
-    frames = np.load(RECORDINGS / f"{case}.npz")["frames"][:100]
+def test_a_model_is_not_called_a_law(record, check, words):
+    frames = record()
     found = cadsl.discover(frames, axes="tx" if frames.ndim == 2 else "tyx")
     failed = {it["name"]: it["detail"] for it in found.summary()["checks"] if not it["passed"]}
     assert found.verdict == "approximate" and words in failed[check]

@@ -46,7 +46,7 @@ def word_faults(recording: Recording | None) -> str:
         clauses += [_word_fault(fault, has_runs) for fault in named]
         if more := len(faults) - len(named):
             clauses.append(f"{more:,} more {many}")
-    return f" In the recording, {'; '.join(clauses)}."
+    return f" In the recording, {'; '.join(clauses)}." if clauses else ""
 
 
 def _word_fault(fault: Fault, has_runs: bool) -> str:

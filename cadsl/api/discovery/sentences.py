@@ -149,6 +149,10 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
         "A run with more cells in that state would show whether it is absorbing.",
     ),
     "little-evidence": ("There is little evidence for: {cases}.", _RANDOM_START),
+    "loose-threshold": (
+        "Only {frames:,} frames place `{name}`, and a new one may fall in the range they leave.",
+        "More runs would narrow it.",
+    ),
     "lost-count": (
         "The data always has {count:,} cells in state {state}, but free runs end with {low:,} to "
         "{high:,}. Something moves that the rule creates and destroys.",
@@ -269,7 +273,7 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
     ),
     "unseen-cases": (_word_unseen, "--probe writes a start that would settle it."),
     "unseen-regimes": (
-        "Up to {count:,} combinations of the conditions never occurred; the rule assumes the "
+        "The data lacks up to {count:,} of the conditions' combinations; the rule assumes the "
         "simplest outcomes there.",
         "Runs from other densities would show them.",
     ),

@@ -30,12 +30,13 @@ _FEW_PLACES = 2
 class Margin:
     """The greatest value that must fail a threshold, and the least that must pass it.
 
-    `is_clock`: it sorts whole frames, in an order that time alone would give about as briefly.
+    If it sorts whole `frames`, it `is_clock` where time alone gives their order about as briefly.
     """
 
     low: float
     high: float
-    is_clock: bool
+    frames: int = 0
+    is_clock: bool = False
 
     def choose_round_number(self, kind: np.dtype) -> tuple[str, float]:
         """The roundest number that a value of this type must reach (`>=`), or exceed (`>`)."""
@@ -84,7 +85,7 @@ def measure_margin(
     if isinstance(plane, Density):
         order_bits = min(sum(_count_schedule_bits(run, lag) for run in runs) for lag in _PERIODS)
     is_clock = is_uniform and order_bits < log2(len(frames)) + _LEAD_BITS
-    return Margin(float(low), float(high), is_clock)
+    return Margin(float(low), float(high), len(frames) * is_uniform, is_clock)
 
 
 def _count_schedule_bits(turns: tuple[bool, ...], period: int) -> float:

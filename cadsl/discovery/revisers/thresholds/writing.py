@@ -15,7 +15,7 @@ from cadsl.discovery.data.planes import list_layers_read
 from cadsl.discovery.fitting.single_rule import explain_by_rule
 from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.mdl import count_error_bits
-from cadsl.discovery.remarks import Check, Topic, remark
+from cadsl.discovery.remarks import Check, Remark, Topic, remark
 from cadsl.discovery.revisers.thresholds.climbing import get_threshold, is_cut, list_reads
 from cadsl.discovery.revisers.thresholds.margins import Margin, measure_margin
 from cadsl.discovery.revisers.thresholds.planes import Plane, Timer
@@ -66,9 +66,9 @@ def explain_exactly(
             checks = (*support, Check("clock", remark("clock"))) if margin.is_clock else checks
     if (found := _start_timers(writer, first) if first else writer.explain(())) is None:
         return None
-    unseen = _count_unseen(fitted.table)
-    doubts = (remark("unseen-regimes", count=unseen),) * (unseen > 0)
-    return replace(found, checks=checks, doubts=doubts)
+    if (unseen := _count_unseen(fitted.table)) > 0:
+        writer.doubts.append(remark("unseen-regimes", count=unseen))
+    return replace(found, checks=checks, doubts=tuple(writer.doubts))
 
 
 def explain_by_chance(
@@ -80,6 +80,7 @@ def explain_by_chance(
     caps = [timer.cap for timer in writer.timers]
     first = max(caps)
     runs = [run for run in observations.runs if run.steps > first]
+    # As a recording, the later frames still lead back to those that were given.
     later = observations.with_runs(run.crop(np.s_[:, first:]) for run in runs)
     filled = (fill_timers(observations, run, writer.timers, np.array(caps)) for run in runs)
     return replace(
@@ -133,6 +134,7 @@ class _Writer:
         self.timers = [plane for plane in planes if isinstance(plane, Timer)]
         self.intervals: dict[Param, tuple[float, float]] = {}
         self._taken = {it.name for it in observations.layers} | {it.read.plane for it in planes}
+        self.doubts: list[Remark] = []
         self._new: dict[Expr, Expr] = {}
         for cut in filter(is_cut, fitted.conditions):
             self._replace_test(cut, apply(">=", cut.children[0], get_threshold(cut)))
@@ -151,6 +153,8 @@ class _Writer:
         step = kind.kind != "f"
         self.intervals[param] = margin.low + step * (op == ">="), margin.high - step * (op == ">")
         self._replace_test(cut, apply(op, subject, param))
+        if margin.frames and self.intervals[param][0] < self.intervals[param][1]:
+            self.doubts.append(remark("loose-threshold", name=param.name, frames=margin.frames))
 
     def name_chances(self) -> None:
         """Make a `param` of each chance that is a plain number, and leave the rest to the state."""
