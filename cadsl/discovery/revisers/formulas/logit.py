@@ -16,6 +16,11 @@ import numpy as np
 _RIDGE = 1 / 30**2
 """A faint prior on standardised coefficients, which keeps a term that never errs finite."""
 
+_SHRINKAGE = 3.0
+"""A coefficient z standard errors from 0 loses about this much over z² of itself. Between 2 and 5,
+cross-validation over the quarters of a land-use map gave about the same gain.
+"""
+
 _ROUNDS, _CONVERGED_NATS = 40, 1e-3
 
 LARGEST_ETA = 40
@@ -47,8 +52,14 @@ class Logit:
     """The model at some coefficients. Row j of `design` is in the log odds of `owners[j]`."""
 
     def __init__(
-        self, responses: Responses, design: np.ndarray, owners: np.ndarray, beta: np.ndarray
+        self,
+        responses: Responses,
+        design: np.ndarray,
+        owners: np.ndarray,
+        beta: np.ndarray,
+        ridge: np.ndarray | float = _RIDGE,
     ) -> None:
+        self._ridge = ridge * np.ones(len(beta))
         self.responses, self.design, self.owners, self.beta = responses, design, owners, beta
         spread = (owners == np.arange(responses.targets)[:, None]) * beta
         odds = np.exp((spread @ design).clip(-LARGEST_ETA, LARGEST_ETA))
@@ -58,7 +69,7 @@ class Logit:
         self.leaving = -np.expm1(-self._hazard)
         taken = self._shares[responses.outcomes, np.arange(design.shape[1])] * self.leaving
         nats = np.where(responses.outcomes < 0, self._hazard, -np.log(taken))
-        self.nats = float(responses.weights @ nats + _RIDGE * beta @ beta / 2)
+        self.nats = float(responses.weights @ nats + self._ridge @ beta**2 / 2)
 
     @property
     def bits(self) -> float:
@@ -87,7 +98,7 @@ class Logit:
     @cached_property
     def _newton(self) -> tuple[np.ndarray, np.ndarray]:
         score, information = self._sum_up(slice(None))
-        return score - _RIDGE * self.beta, information + _RIDGE * np.eye(len(score))
+        return score - self._ridge * self.beta, information + np.diag(self._ridge)
 
     def maximize(self) -> "Logit":
         """The model at its likeliest coefficients."""
@@ -98,7 +109,13 @@ class Logit:
             if score @ step < _CONVERGED_NATS:
                 break
             tries = (
-                Logit(best.responses, best.design, best.owners, best.beta + step / 4**shorter)
+                Logit(
+                    best.responses,
+                    best.design,
+                    best.owners,
+                    best.beta + step / 4**shorter,
+                    self._ridge,
+                )
                 for shorter in range(8)
             )
             if (better := next((it for it in tries if it.nats < best.nats), None)) is None:
@@ -159,6 +176,12 @@ class Logit:
         """The fit with one more term."""
         design, owners = np.concatenate([self.design, column[None]]), np.append(self.owners, target)
         return Logit(self.responses, design, owners, np.append(self.beta, 0)).maximize()
+
+    def shrink(self) -> "Logit":
+        """The fit with each term drawn towards 0, since it was chosen for looking strong."""
+        ridge = _SHRINKAGE * self.design_effects / np.maximum(self.beta**2, _RIDGE)
+        ridge[: self.responses.targets] = _RIDGE
+        return Logit(self.responses, self.design, self.owners, self.beta, ridge).maximize()
 
     def drop_term(self, number: int) -> "Logit":
         """The fit without one term."""

@@ -30,6 +30,9 @@ _LEAST_CHANGES = 10
 _SHORTLIST = 4
 """How many terms, each of another predictor or target, are fitted in full at each step."""
 
+_PATCHY = 2.0
+"""The design effect that independent cells do not reach by luck."""
+
 _SLIGHT_BITS = 0.1
 """A smaller gain may be the fit's own rounding."""
 
@@ -64,10 +67,20 @@ class Formula:
         return float(naming * (effect if term.names_cause else 1) + _COEFFICIENT_BITS * effect)
 
     @cached_property
+    def final(self) -> Logit:
+        """The coefficients to forecast with."""
+        return self.model.shrink() if self.is_patchy else self.model
+
+    @cached_property
     def open_targets(self) -> list[int]:
         """The numbers of the targets that were reached often enough to have terms."""
         counts = np.bincount(self.model.responses.outcomes + 1)
         return np.flatnonzero(np.minimum(counts[1:], counts[0]) >= _LEAST_CHANGES).tolist()
+
+    @property
+    def is_patchy(self) -> bool:
+        """Whether cells change together, so that the formula is a model of them and no law."""
+        return bool(self.model.design_effects.max() > _PATCHY)
 
     def add(self, term: Term, target: int) -> "Formula":
         """The fit with one more term for the target of that number."""
@@ -220,6 +233,8 @@ class Selector:
             gains = shorter.model.estimate_savings(self._columns[rows], target) - prices
             record = formula.measure_gain(number, shorter)
             for row in sorted({rows[0], rows[gains.argmax()]}):
+                if (self._terms[row], target) in formula.list_owned():
+                    continue
                 longer = shorter.add(self._terms[row], target)
                 if (
                     gain := longer.measure_gain(len(shorter.terms), shorter)

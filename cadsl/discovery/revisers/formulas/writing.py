@@ -17,9 +17,6 @@ from cadsl.model.expr import Const, Expr, Let, Param, State, apply, chain
 from cadsl.model.neighborhood import Neighborhood
 from cadsl.model.rule import Chance, Clause, Rule
 
-_PATCHY = 2.0
-"""A larger design effect shows that cells change in patches."""
-
 _ROUNDING = 0.01
 """The most that rounding one coefficient may move the log odds of a typical cell."""
 
@@ -82,7 +79,7 @@ class FormulaWriter:
         options = [(State(values[it]), p) for it, p in zip(formula.targets, chances, strict=True)]
         if formula.reference != formula.source:
             options.append((State(values[formula.reference]), apply("/", 1, apply("+", 1, total))))
-        elif formula.model.design_effects.max() > _PATCHY:
+        elif formula.is_patchy:
             # Such a rule is no law, and cannot rule out a change for never having seen it.
             rare = Const(round_to_figures(0.5 / formula.updates.weights.sum(), 1))
             unseen = sorted({*range(len(values))} - {formula.source, *formula.targets})
@@ -96,21 +93,26 @@ class FormulaWriter:
         owned = [at for at in range(first, len(model.beta)) if model.owners[at] == target]
         constant, products = np.eye(len(model.beta))[target], []
         constant[owned] = [-np.divide(*formula.scales[at - first]) for at in owned]
-        error = model.measure_error(constant, target)
-        intercept = self._write_param(f"a_{change}", float(constant @ model.beta), error, _ROUNDING)
+        intercept = self._write_param(f"a_{change}", formula, constant, target, _ROUNDING)
         for count, at in enumerate(owned, start=1):
             mean, deviation = formula.scales[at - first]
-            value, error = model.beta[at] / deviation, model.errors[at] / deviation
-            precision = _ROUNDING / (abs(mean) + deviation)
-            param = self._write_param(f"b{count}_{change}", value, error, precision)
+            scaled, precision = (
+                np.eye(len(model.beta))[at] / deviation,
+                _ROUNDING / (abs(mean) + deviation),
+            )
+            param = self._write_param(f"b{count}_{change}", formula, scaled, at, precision)
             products.append(apply("*", param, formula.terms[at - first].expr))
         return chain("+", [intercept, *products])
 
-    def _write_param(self, name: str, value: float, error: float, precision: float) -> Param:
+    def _write_param(
+        self, name: str, formula: Formula, combination: np.ndarray, number: int, precision: float
+    ) -> Param:
+        """A weighted sum of coefficients, the one of that `number` being the chief."""
+        error = formula.model.measure_error(combination, number)
         digits = -floor(log10(min(error / 4, precision)))
-        param = Param(self._name(name), round(float(value), digits))
-        margin = self._deviations * error
-        self.intervals[param] = float(value - margin), float(value + margin)
+        param = Param(self._name(name), round(float(combination @ formula.final.beta), digits))
+        centre, margin = float(combination @ formula.model.beta), self._deviations * error
+        self.intervals[param] = centre - margin, centre + margin
         return param
 
     def _name(self, wanted: str) -> str:
@@ -126,7 +128,7 @@ def _exponentiate(eta: Expr) -> Expr:
 
 def list_effects(formula: Formula, observations: Observations) -> Iterator[Effect]:
     """For each target, the effect of each predictor that its terms read."""
-    model, first, values = formula.model, len(formula.targets), observations.states.values
+    model, first, values = formula.final, len(formula.targets), observations.states.values
     weights = formula.updates.weights
     means = np.average(model.design, axis=1, weights=weights)
     duration = model.responses.durations[-1]
@@ -151,7 +153,7 @@ def map_excess(formulas: Sequence[Formula], dims: int) -> np.ndarray:
     places = np.concatenate([it.updates.places[[2 * (dims > 1), 3]] for it in formulas], axis=1)
     weights = np.concatenate([it.updates.weights for it in formulas])
     excess = np.concatenate(
-        [(it.model.responses.outcomes >= 0) - it.model.leaving for it in formulas]
+        [(it.model.responses.outcomes >= 0) - it.final.leaving for it in formulas]
     )
     sides = places.max(axis=1) + 1
     tile = ceil(max(sides.max() / _MAP_SIDE, np.sqrt(sides.prod() * _MAP_CELLS / len(weights))))
