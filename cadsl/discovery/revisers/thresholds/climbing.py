@@ -50,7 +50,7 @@ class Climber:
     def __init__(
         self, cases: Cases, layers: list[Read], classes: list[Read], gain: float, budget: Budget
     ) -> None:
-        self.cases, self.layers, self.gain = cases, layers, gain
+        self.cases, self.layers, self._enough = cases, layers, 1 - gain
         self.scorer = Scorer(cases, budget)
         self.classes = [read for read in classes if self._has_classes(read)]
         self._orders: dict[Expr, tuple[np.ndarray, np.ndarray]] = {}
@@ -65,26 +65,26 @@ class Climber:
         best = self.scorer.pick_best(bases)
         while not best.consistent and len(best.conditions) < _MOST_CONDITIONS:
             grown = self.scorer.pick_best(it for base in bases for it in self._extend(base, False))
-            if grown.bits > (1 - self.gain) * best.bits:
+            if grown.bits > self._enough * best.bits:
                 break
             best = self._settle(grown)
             bases = (best.conditions,)
         return best
 
     def polish(self, conditions: Conditions) -> Candidate:
-        """As `climb`, but any condition may also give way to another, or two to one."""
+        """As `climb`, but any condition may give way to another and, once all fits, two to one."""
         best = self.climb(conditions)
         while True:
             now = min(best, self._choose_cells(best), key=lambda it: it.bits)
             on_planes = [it for it in now.conditions if list_reads((it,))]
-            for spared in (it for size in (1, 2, 0) for it in combinations(on_planes, size)):
-                if now.consistent and not spared:
-                    continue
-                rest = tuple(it for it in now.conditions if it not in spared)
-                other = self.scorer.pick_best([now.conditions, *self._extend(rest, True)])
-                now = self._settle(other) if other.bits < now.bits - 1 else now
+            for spared in (*combinations(on_planes, 1), *combinations(on_planes, 2), ()):
+                if len(spared) == 1 or now.consistent == bool(spared):
+                    rest = tuple(it for it in now.conditions if it not in spared)
+                    other = self.scorer.pick_best(self._extend(rest, True))
+                    is_better = other.bits < (now.bits - 1 if spared else now.bits * self._enough)
+                    now = self._settle(other) if is_better else now
             now = self.climb(now.conditions)
-            if now.bits >= (1 - self.gain) * best.bits:
+            if now.bits >= best.bits / 2:
                 return self._take_apart(now)
             best = now
 

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from math import inf
 
+import numpy as np
+
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.verdict import is_law
 from cadsl.discovery.conditions.catalog import list_usual_conditions
@@ -36,11 +38,14 @@ from cadsl.model.expr import SELF, Distance, Reduce, walk
 _RADIUS = {1: 3, 2: 2, 3: 1}
 """The window, by the number of dimensions. Wider counts come as planes."""
 
-_GAIN, _GAIN_BY_CHANCE = 0.06, 0.01
+_GAIN, _GAIN_BY_CHANCE = 0.1, 0.01
 """The share of the bits that each further condition must save, in an exact and a random rule."""
 
-_PROMISING = 0.75
-"""The share of the bits that a first climb may leave, if a closer look is to be worth its time."""
+_PROMISING, _CONVERGING = 0.75, 0.25
+"""The share of the bits that the planes may leave after a first climb, and after any closer look.
+
+Measured data seldom gets below either, and so costs little time.
+"""
 
 _ROUNDS = 20
 """How often the sample may be polished, or grow."""
@@ -50,8 +55,10 @@ _LARGE_FRAME = 1 << 20
 
 
 def applies(start: Start, best: Explanation | None) -> bool:
-    """Early for exact rules, and late for a stochastic one that lacks a timer."""
+    """Early for exact rules, and late for a stochastic one that lacks a timer; at even steps."""
     observations = start.observations
+    if len(set(np.diff(observations.times or ()))) > 1:
+        return False
     if best is not None:
         return best.is_random and not observations.has_holes
     return bool(observations.layers) or not observations.has_holes
@@ -100,7 +107,8 @@ class _Search:
             climber = self._make_climber()
             ranked = sorted(dict.fromkeys(map(climber.scorer, options)), key=lambda it: it.bits)
             self.best = climber.climb(*(it.conditions for it in ranked[:2]))
-            self.left = 0 if self.best.consistent else self.best.bits / ranked[0].bits
+            self.plain = ranked[0].conditions
+            self.left = self._measure_left(climber)
 
     def fit_exactly(self) -> Explanation | None:
         """A rule that all the data follows, if the climb ends in one."""
@@ -109,8 +117,10 @@ class _Search:
             if self._list_used() and self._look_closer():
                 is_polished = False
             if self._list_used() and not is_polished:
-                self.best = self._make_climber().polish(self.best.conditions)
-                is_polished = True
+                climber = self._make_climber()
+                self.best, is_polished = climber.polish(self.best.conditions), True
+                if self._measure_left(climber) > _CONVERGING:
+                    break
             elif not self.best.consistent:
                 break
             elif self._add_misses():
@@ -132,6 +142,10 @@ class _Search:
             return None
         found = replace(explain_by_chance(observations, write_rule(table), timers), doubts=doubts)
         return found if is_law(found, self.budget) else None
+
+    def _measure_left(self, climber: Climber) -> float:
+        """The share of the bits under the best `plain` conditions that the planes leave."""
+        return 0 if self.best.consistent else self.best.bits / climber.scorer(self.plain).bits
 
     def _make_climber(self) -> Climber:
         layers = [plane.read for plane in self.planes if isinstance(plane, kinds.GivenPlane)]
