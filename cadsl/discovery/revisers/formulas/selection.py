@@ -223,18 +223,18 @@ class Selector:
             self.formula = shorter
 
     def rebend(self) -> None:
-        """Give each term the bend that suits it now that the others are there, or none."""
-        for term, target in list(self.formula.list_owned()):
+        """Try each predictor's terms as one: straight, or with the bend that now suits it best."""
+        for key in dict.fromkeys((it.predictor, n) for it, n in self.formula.list_owned()):
             check_time()
-            formula, number = self.formula, list(self.formula.list_owned()).index((term, target))
-            rows = [at for at, it in enumerate(self._terms) if it.predictor is term.predictor]
-            shorter, effect = formula.drop(number), formula.get_design_effect(number)
-            prices = [formula.price(self._terms[at], effect) for at in rows]
+            shorter, record, (predictor, target) = self.formula, 0.0, key
+            for number, (term, owner) in reversed([*enumerate(shorter.list_owned())]):
+                if (term.predictor, owner) == key:
+                    longer, shorter = shorter, shorter.drop(number)
+                    record += longer.measure_gain(number, shorter)
+            rows = [at for at, it in enumerate(self._terms) if it.predictor is predictor]
+            prices = [shorter.price(self._terms[at]) for at in rows]
             gains = shorter.model.estimate_savings(self._columns[rows], target) - prices
-            record = formula.measure_gain(number, shorter)
             for row in sorted({rows[0], rows[gains.argmax()]}):
-                if (self._terms[row], target) in formula.list_owned():
-                    continue
                 longer = shorter.add(self._terms[row], target)
                 if (
                     gain := longer.measure_gain(len(shorter.terms), shorter)
