@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -102,15 +103,38 @@ def measure_bits(found: Discovery, runs: np.ndarray) -> float:
 
     To a single rule only the parity of a step matters, so its steps are forecast in two batches.
     """
+    if found.summary()["layers"]:
+        return float(np.mean([measure_bits_with_layers(found, frames) for frames in runs]))
     steps, costs = runs.shape[1] - 1, []
     period = 2 if found.summary()["rules"] == 1 else steps
     for first in range(1, min(1 + period, steps)):
         times = np.arange(first, steps, period)
         before, now, after = (np.concatenate(runs[:, times + lag]) for lag in (-1, 0, 1))
-        chances = found.predict_proba(now, before, first)
-        given = (chances * (after[..., None] == found.states)).sum(axis=-1)
-        costs.append(-np.log2(np.maximum(given, 1e-6)))
+        costs.append(count_bits(found, found.predict_proba(now, before, first), after))
     return float(np.mean(np.concatenate(costs))) if costs else 0.0
+
+
+def measure_bits_with_layers(found: Discovery, frames: np.ndarray) -> float:
+    """The same for one run, along which the rule itself keeps its hidden layers, such as timers.
+
+    Their start is not known, so the steps in which a timer may still show it are not scored.
+    """
+    tops = {it.name: it.bounds[1] for it in found.automaton.spec.automaton.variable_layers}
+    layers = {name: np.full(frames.shape[1:], top) for name, top in tops.items()}
+    first, costs = min(max(tops.values()), len(frames) - 2), []
+    for step, (now, after) in enumerate(pairwise(frames)):
+        if step >= first:
+            chances = found.predict_proba(now, frames[step - 1], step, layers)
+            costs.append(count_bits(found, chances, after))
+        stepped = found.automaton.run_layers(now, 1, final=True, layers=layers, backend="reference")
+        layers = {name: stepped[name] for name in layers}
+    return float(np.mean(costs))
+
+
+def count_bits(found: Discovery, chances: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """What each cell of a frame costs under a forecast."""
+    given = (chances * (after[..., None] == found.states)).sum(axis=-1)
+    return -np.log2(np.maximum(given, 1e-6))
 
 
 def is_contradicted(found: Discovery, runs: np.ndarray, fresh: np.ndarray) -> bool:
@@ -162,6 +186,7 @@ def main() -> None:
         kind, found, is_right, is_false = attempt(number // 2, options.seed, options.time_limit)
         marks = [found.verdict, *["right"] * is_right, *["contradicted"] * is_false]
         marks += ["undoubted"] * (is_false and not found.doubts)
+        marks += found.summary().get("layers", [])
         counts.setdefault(kind, Counter()).update(["sets", *marks])
         print(number, kind, *marks, f"{time.process_time() - began:.1f} s", flush=True)
         if is_false or not (is_right or number % 2):
