@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import cadsl
-from benchmarks.honesty_outside import draw_far_cause, draw_hidden_automaton
+from benchmarks.honesty_outside import draw_far_cause, draw_hidden_automaton, draw_hidden_fatigue
 from cadsl.api.discovery.search import prepare_search
 from cadsl.discovery.budget import Budget
+from cadsl.discovery.checks.chance import check_chances
 from cadsl.discovery.checks.free_run import check_free_run
 from cadsl.discovery.data.windows import tabulate
 from cadsl.discovery.fitting.single_rule import explain_by_rule
@@ -86,6 +87,23 @@ def test_a_rule_that_leaves_an_absorbing_state_fails_a_check():
         found = explain_by_rule(observations, write_rule(tabulate(observations, conditions)))
         check = next(check_free_run(found, Budget()))
         assert (check.name, check.passed) == ("absorbing states", is_kept)
+
+
+@pytest.mark.parametrize(
+    ("draw", "seed", "topic"),
+    [
+        (draw_hidden_fatigue, 7080, "telling-wait"),
+        (draw_hidden_automaton, 7101, "joint-exceptions"),
+    ],
+)
+def test_a_weak_hidden_cause_does_not_pass_for_chance(draw, seed, topic):
+    frames = draw(seed)(0)
+    dims = frames.ndim - 1
+    (given,) = prepare_search(frames, {"axes": ("tx", "tyx")[dims - 1]}).inputs
+    observations, count = given.observations.wrap(), Count((State(1),), Neighborhood("box", 2, 1))
+    conditions = make_box_window(1, 1) if dims == 1 else (SELF, count)
+    found = explain_by_rule(observations, write_rule(tabulate(observations, conditions)))
+    assert topic in [it.doubt.topic for it in check_chances(found, Budget()) if it.doubt]
 
 
 def test_a_rule_that_loses_cars_fails_its_free_run():

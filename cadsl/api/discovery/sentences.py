@@ -63,6 +63,7 @@ def _word_offset(sentence: str) -> Callable[..., str]:
 _COUNTS = "{seen:,.0f} cells of one kind {event}, where the rule expects {expected:,.1f}."
 _SEARCHED = "the small neighborhoods with tables of up to {cases} cases"
 
+_HIDDEN = "A record of the hidden states would settle it."
 _RANDOM_START = "A run from a random start would tell."
 _WIDER = "More frames, or a larger --radius, might give its part in the rule."
 _SHARPER = "More frames might give a sharper rule."
@@ -142,6 +143,11 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
             f"{_COUNTS} Things may move, or change in patches or more than once a frame."
         ),
         _CLOSER,
+    ),
+    "joint-exceptions": (
+        "Exceptions to the rule lie side by side, as if they had a hidden cause: by whether a "
+        "neighbor made one in the same step, " + _COUNTS,
+        _HIDDEN,
     ),
     "left-state": (
         "In the data {seen:.2g}% of the cells in state {state} leave it in a step, but in free "
@@ -242,7 +248,12 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
     ),
     "telling-past": (
         "The past matters: given frame t - {steps}, " + _COUNTS,
-        "A record of the hidden states would settle it.",
+        _HIDDEN,
+    ),
+    "telling-wait": (
+        "Cells seem to keep count: given the steps spent in a state since a cell's last exception "
+        "to the rule, " + _COUNTS,
+        _HIDDEN,
     ),
     "unanimous": (
         "Equal neighborhoods of radius {radius} have different outcomes in {seen:,} cases, where "
@@ -333,7 +344,7 @@ PASSED = {
     "exceptions": "No case has exceptions that misreading does not explain.",
     "free run": "Free runs keep the data's counts, densities, clustering and rate of change.",
     "independence": "Neighbors change independently of one another.",
-    "memory": "The three frames before tell nothing more.",
+    "memory": "The three frames before tell nothing more, nor does a cell's last exception.",
     "need for a mixture": "One rule with a few misread cells would not do.",
     "pairs": "Nearby cells change together as often as in trials of the rule.",
     "places": "Errors fall over the grid as claimed.",

@@ -16,6 +16,9 @@ from cadsl.model.neighborhood import CENTRE, Offset
 _CLAUSES, _STATES, _LEVELS = 32, 8, 8
 """The most clauses, states of a cell, and levels of a count that groups tell apart."""
 
+_VISITS = 16
+"""The most steps in one state, since a cell's last exception, that groups tell apart."""
+
 _ARRANGEMENTS = 4093
 """The groups among which the arrangements of a window are shared out: a prime."""
 
@@ -95,6 +98,29 @@ def group_by_surroundings(
         yield group("memory", "telling-past", levels, steps=1)
     for back in (1, 2, 3):
         yield group("memory", "telling-past", residuals.get_frames(-back) % states, steps=back)
+    yield from _group_by_exceptions(residuals, dims, states)
+
+
+def _group_by_exceptions(residuals: Residuals, dims: int, states: int) -> Iterator[UpdateGroups]:
+    """By where and when cells missed their likeliest state, which traces a weak hidden cause.
+
+    Such exceptions may be few, so the groups of neighbors pool all clauses.
+    """
+    now, missed = residuals.get_frames(), np.zeros(residuals.complete.shape, bool)
+    missed[residuals.complete] = residuals.outcomes != residuals.likeliest
+    offsets = [cell.offset for cell in make_box_window(1, dims) if cell.offset[::-1] < CENTRE]
+    is_beside = np.any([shift_frames(missed, offset) for offset in offsets], axis=0)
+    yield UpdateGroups(
+        "independence", "joint-exceptions", residuals.pick(is_beside).astype(np.intp)
+    )
+    visits, waits = np.zeros((states, *now[:, 0].shape), np.intp), np.zeros(now.shape, np.intp)
+    for step in range(now.shape[1]):
+        is_in = np.equal.outer(range(states), now[:, step] % states)
+        visits += is_in
+        waits[:, step] = (visits * is_in).sum(axis=0)
+        visits *= ~missed[:, step]
+    groups = residuals.pick(waits.clip(0, _VISITS)) * _CLAUSES + residuals.clauses % _CLAUSES
+    yield UpdateGroups("memory", "telling-wait", groups)
 
 
 def list_common_states(observations: Observations) -> list[int]:
