@@ -45,6 +45,7 @@ class LayeredExplanation(Explanation):
     - `proposers`: its conditions or terms, and what found each.
     - `excess`: a coarse map `[y, x]`, or `[t, x]`, of the share of cells that changed less the
       share that was expected to.
+    - `slack`: the standard error of its log odds, if they were fitted to a sample of the updates.
     - `forgetful`: rules that do without the frame before, for a forecast that is not given one.
     """
 
@@ -55,6 +56,7 @@ class LayeredExplanation(Explanation):
     proposers: Mapping[Expr, str] = field(default_factory=dict)
     effects: tuple[Effect, ...] = ()
     excess: np.ndarray | None = None
+    slack: float = 0.0
     forgetful: tuple[Rule, ...] = ()
 
     @property

@@ -18,6 +18,7 @@ from cadsl.discovery.checks.groupings import (
 from cadsl.discovery.checks.residuals import Residuals, read_residuals
 from cadsl.discovery.checks.surprise import DAMNING, Tally, measure_surprise
 from cadsl.discovery.explanation import Explanation
+from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.remarks import Check, Remark, remark
 from cadsl.scoring.probabilities import has_closed_form
 
@@ -55,8 +56,9 @@ def check_chances(found: Explanation, budget: Budget) -> Iterator[Check]:
             check_time()
             tallies.setdefault(key, (grouping, Tally()))[1].add(grouping.groups[is_open], terms)
     doubts: dict[str, list[tuple[float, Remark]]] = defaultdict(list)
+    slack = found.slack if isinstance(found, LayeredExplanation) else 0.0
     for grouping, tally in tallies.values():
-        surprise, event, group = tally.find_worst()
+        surprise, event, group = tally.find_worst(slack)
         seen, expected, _ = tally.sums[:, event, group]
         facts = grouping.facts | _locate(grouping, group, observations.dims)
         doubt = remark(grouping.topic, event=events[event], seen=seen, expected=expected, **facts)

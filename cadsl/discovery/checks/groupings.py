@@ -22,6 +22,9 @@ _VISITS = 16
 _ARRANGEMENTS = 4093
 """The groups among which the arrangements of a window are shared out: a prime."""
 
+_MOST_GROUPS = 1 << 21
+"""Tiles so many that their counts would fill the memory are left to the larger sizes."""
+
 _TILES, _PERIODS = (1, 4, 16, 64), (1, 4, 16)
 """The sides in cells, and the lengths in steps, of the parts that are compared."""
 
@@ -55,6 +58,8 @@ def group_by_time_and_place(
     for side in _TILES:
         tiles = tuple(-(-shape // side))
         kinds = _CLAUSES if side > 4 or prod(tiles) < _ARRANGEMENTS else 1
+        if prod(tiles) * kinds > _MOST_GROUPS:
+            continue
         numbers = np.ravel_multi_index([place // side for place in places], tiles, "clip")
         groups = residuals.pick(numbers) * kinds + residuals.clauses % kinds
         yield UpdateGroups("places", "uneven-places", groups, {"size": side}, (*tiles, kinds))

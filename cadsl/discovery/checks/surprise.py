@@ -40,9 +40,13 @@ class Tally:
         more[..., : self.sums.shape[-1]] += self.sums
         self.sums = more
 
-    def find_worst(self) -> tuple[float, int, int]:
-        """The surprise of the worst group or of all together, and the worst event and group."""
+    def find_worst(self, slack: float = 0.0) -> tuple[float, int, int]:
+        """The surprise of the worst group or of all together, and the worst event and group.
+
+        `slack` is the standard error of the log odds, if they were fitted to just a sample.
+        """
         seen, expected, variance = self.sums
+        variance = variance + (slack * variance) ** 2
         each = measure_surprise(seen - expected, variance)
         event, group = np.unravel_index(each.argmax(), each.shape)
         surprise = each.max() - log(2 * max(1, int(np.count_nonzero(variance[event]))))

@@ -23,6 +23,9 @@ _MOST_COEFFICIENTS, _LEAST_TERMS = 25, 19
 _LEAST_UPDATES, _MOST_STATES = 2000, 32
 """Unless layers or dates ask for formulas, less data or more states are left to the trees."""
 
+_MOST_SLACK = 0.1
+"""However rough a fit, chances that are out by a tenth fail the checks."""
+
 _WRAPPED_CELLS = 1 << 21
 """A larger frame is a map, and is not tried as a torus."""
 
@@ -145,6 +148,7 @@ def _explain(
     """`share` is the part of the data's targets that the sample stands for."""
     writer = FormulaWriter(observations, formulas)
     terms: list[Term] = [term for it in formulas for term in it.terms]
+    thinned = [it for it in formulas if it.updates.weights.max() > 2 * share]
     forgetful = [*map(_forget_past, formulas)]
     notes = [remark("joint-intervals")]
     if times := observations.times:
@@ -153,13 +157,14 @@ def _explain(
         observations=observations,
         stated=writer.write_automaton(certain),
         model_bits=sum(it.model_bits for it in formulas),
-        data_bits=sum(it.model.bits for it in formulas) / share,
+        data_bits=sum(it.data_bits for it in formulas) / share,
         fits=False,
         intervals=writer.intervals,
         proposers={it.expr: it.proposer for it in terms},
         effects=tuple(effect for it in formulas for effect in list_effects(it, observations)),
         excess=map_excess(formulas, observations.dims),
         notes=tuple(notes),
+        slack=min(_MOST_SLACK, max((it.model.errors.max() for it in thinned), default=0.0) * 2),
         forgetful=FormulaWriter(observations, forgetful).write_automaton(certain).rules,
     )
 

@@ -61,6 +61,11 @@ class Formula:
         """The length of the terms and their coefficients."""
         return sum(map(self.price, self.terms)) + _COEFFICIENT_BITS * len(self.targets)
 
+    @property
+    def data_bits(self) -> float:
+        """The length of the outcomes that the sample stands for."""
+        return float(self.model.bits * self.updates.weights[0] / self.model.responses.weights[0])
+
     def price(self, term: Term, effect: float = 1.0) -> float:
         """What one term adds to that length, and what it must save under a design effect."""
         naming = term.bits + log2(len(self.targets))
@@ -126,10 +131,14 @@ def begin_formula(updates: Updates, durations: np.ndarray) -> Formula:
     numbers = np.full(len(counts), -1)
     numbers[targets] = range(len(targets))
     lengths = durations[updates.places[0]] if reference == source else np.ones(len(updates.own))
+    # Weighted cells are only as much evidence as those that were drawn, by Kish's formula.
+    has_left = updates.outcomes != reference
+    squares = updates.weights * (has_left - np.average(has_left, weights=updates.weights)) ** 2
+    weights = updates.weights * squares.sum() / (squares @ updates.weights)
     responses = Responses(
         numbers[updates.outcomes],
         len(targets),
-        updates.weights,
+        weights,
         lengths,
         _partition(updates.places),
     )
