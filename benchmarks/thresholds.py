@@ -195,7 +195,7 @@ def measure(family: str, rules: int, seed: int) -> list[object]:
         rng = np.random.default_rng([seed, number, list(FAMILIES).index(family)])
         truth = FAMILIES[family](rng)
         frames, began = truth.run(truth.draw_start(rng)), time.process_time()
-        found = cadsl.discover(frames, layers=truth.layers, evaluations=0)
+        found = cadsl.discover(frames, layers=truth.layers, evaluations=0, time_limit=20)
         seconds, exact = time.process_time() - began, found.verdict == "exact"
         right = exact and is_right(found, truth, rng)
         trials.append((exact, right, exact and not right and not found.doubts, seconds))

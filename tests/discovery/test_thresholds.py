@@ -11,7 +11,7 @@ from cadsl.api.discovery.search import prepare_search
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.verdict import run_checks
 from cadsl.discovery.explanation import Explanation, Start
-from cadsl.discovery.revisers.thresholds import reviser
+from cadsl.discovery.revisers.thresholds import planes, reviser
 from cadsl.discovery.revisers.thresholds.margins import Margin
 
 RECORDINGS = Path(__file__).parents[1] / "cases" / "recordings"
@@ -85,9 +85,12 @@ def test_the_density_is_found_as_a_cause():
     assert "Only 16 frames place `density_threshold`" in found.doubts[0]
 
 
-def test_a_density_that_only_tells_the_time_fails_a_check():
-    first = cadsl.rule("B3/S23").run(SOUP, 4)
-    found = revise(np.concatenate([first, cadsl.rule("B3/S2").run(first[-1], 4)[1:]]))
+@pytest.mark.parametrize("has_densities", [True, False])
+def test_a_density_or_share_that_only_tells_the_time_fails_a_check(has_densities, monkeypatch):
+    if not has_densities:
+        monkeypatch.setattr(planes, "list_densities", lambda observations: [])
+    first = cadsl.rule("B123/S0123").run((MAPS["idle"] < 0.15).astype(int), 1)
+    found = revise(np.concatenate([first, cadsl.rule("B345/S2345").run(first[-1], 4)[1:]]))
     assert [check.name for check in found.failed] == ["clock"]
 
 

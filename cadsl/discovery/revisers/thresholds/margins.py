@@ -9,7 +9,7 @@ import numpy as np
 
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.windows import split_spans
-from cadsl.discovery.revisers.thresholds.planes import Density, GivenPlane, Plane
+from cadsl.discovery.revisers.thresholds.planes import GivenPlane, Plane
 from cadsl.discovery.revisers.thresholds.reading import read_all_cases
 from cadsl.discovery.synthesis.features import negate
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
@@ -70,11 +70,14 @@ def measure_margin(
         decided = complete & (always.predict(cases) != never.predict(cases))
         values, passes = cases.evaluate(subject), cases.evaluate(cut) != 0
         sides = decided & ~passes, decided & passes
-        low = max([low, *values[sides[0]].max(keepdims=True)] if sides[0].any() else [low])
-        high = min([high, *values[sides[1]].min(keepdims=True)] if sides[1].any() else [high])
-        is_uniform = is_uniform and bool((values == values[..., :1, :1, :1]).all())
-        for s, t in np.argwhere(decided.any(axis=(2, 3, 4))).tolist():
-            turns[span.run, span.samples.start + s].append(passes[s, t].flat[0])
+        if len(failing := values[sides[0]]):
+            low = max(low, failing.max())
+        if len(passing := values[sides[1]]):
+            high = min(high, passing.min())
+        has_failing, has_passing = np.any(sides, axis=(3, 4, 5))
+        is_uniform = is_uniform and not (has_failing & has_passing).any()
+        for s, t in np.argwhere(has_failing | has_passing).tolist():
+            turns[span.run, span.samples.start + s].append(has_passing[s, t])
         if is_map:
             places |= np.any(sides, axis=(1, 2))
     if not -inf < low < high < inf or (is_map and places.sum(axis=(1, 2, 3)).min() <= _FEW_PLACES):
@@ -82,7 +85,7 @@ def measure_margin(
     runs = {tuple(it) for it in turns.values()}
     frames = np.concatenate(list(runs))
     order_bits = log2(comb(len(frames), int(frames.sum())))
-    if isinstance(plane, Density):
+    if not isinstance(plane, GivenPlane):  # a given layer may well follow the seasons
         order_bits = min(sum(_count_schedule_bits(run, lag) for run in runs) for lag in _PERIODS)
     is_clock = is_uniform and order_bits < log2(len(frames)) + _LEAD_BITS
     return Margin(float(low), float(high), len(frames) * is_uniform, is_clock)
