@@ -52,11 +52,15 @@ class SearchResult:
 
 
 def search_explanations(
-    readings: Sequence[Observations], budget: Budget, spares: Iterable[Observations] = ()
+    readings: Sequence[Observations],
+    budget: Budget,
+    spares: Iterable[Observations] = (),
+    is_exact_only: bool = False,
 ) -> SearchResult:
     """Explain the data under any reading and scheme. Running out of time or Ctrl-C ends it early.
 
-    `spares` are readings with time as the last axis, for when the others fail.
+    `spares` are readings with time as the last axis, for when the others fail. With
+    `is_exact_only`, no inexact tree is sought.
     The matrix products are so small that more threads would only wait for one another.
     """
     starts = [Start(it.with_scheme(scheme)) for it in readings for scheme in list_schemes(it)]
@@ -70,8 +74,8 @@ def search_explanations(
             ceiling = exact.bits if exact and exact.is_final else inf
             chosen = _choose_starts(starts, exact, found, budget)
             if not _add_layers(chosen, None, layered, budget):
-                is_past_trees = any(_is_past_trees(it, chosen) for it in layered)
-                _mend_and_revise(chosen, spares, found, ceiling, budget, is_past_trees)
+                is_exact_only |= any(_is_past_trees(it, chosen) for it in layered)
+                _mend_and_revise(chosen, spares, found, ceiling, budget, is_exact_only)
                 if found and ceiling == inf:
                     _add_layers(chosen, found[0], layered, budget)
             if layered and (found or exact):
@@ -147,7 +151,9 @@ def _add_layers(
         ):
             assert isinstance(candidate, Explanation)
             layered.append(candidate)
-            if is_law(candidate, budget):
+            # Until trees have been tried, a formula of neighbors alone may only mimic one.
+            is_telling = best or _keeps_counts(candidate) or _is_past_trees(candidate, starts)
+            if is_telling and is_law(candidate, budget):
                 return True
     return False
 
@@ -189,7 +195,7 @@ def _mend_and_revise(
         if not is_open():
             return False
         for mended in proposals:
-            result = search_explanations([mended], budget)
+            result = search_explanations([mended], budget, (), is_exact_only)
             with budget.enforce(_WRAPPING_UP_SECONDS):
                 confirmed = mending.confirm_faults(result.explanations, is_last_resort)
             if is_mended := bool(confirmed) and confirmed[0].bits < ceiling:

@@ -160,3 +160,10 @@ def test_a_rule_that_needs_no_layer_stays_exact():
     frames = cadsl.rule("B36/S23").run(steps=6, size="32x32")
     found = cadsl.discover(frames, layers={"h": draw_fields(np.random.default_rng(0), 1, 32)[0]})
     assert (found.verdict, found.name, found.summary()["layers"]) == ("exact", "B36/S23", [])
+
+
+def test_idle_layers_do_not_hide_a_stuck_cell():
+    frames = cadsl.rule("B3/S23").run(steps=8, size="24x24").copy()
+    frames[:, 7, 9] = 1
+    layers = dict(zip("ab", draw_fields(np.random.default_rng(0), 2, 24), strict=True))
+    assert cadsl.discover(frames, layers=layers, evaluations=0).name == "B3/S23"

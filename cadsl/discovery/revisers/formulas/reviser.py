@@ -53,7 +53,8 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
     observations, selectors = walled, [Selector(it) for it in formulas]
     with suppress(OutOfTime):
         _add_terms(selectors, budget)
-        for wrapped in others:
+        is_map = best is None and any(it.formula.is_patchy for it in selectors)
+        for wrapped in () if is_map else others:
             if refitted := _refit(selectors, sampler, wrapped, predictors):
                 observations, selectors = wrapped, refitted
                 _add_terms(selectors, budget)
