@@ -59,10 +59,10 @@ def sweep(rng, update, places, shuffled, start=0.5, steps=20) -> np.ndarray:
     return np.reshape(frames, (-1, *shape)).squeeze()
 
 
-def flip(rng, model, places=SQUARE, shuffled=None) -> Drawn:
+def flip(rng, model, places=SQUARE, sign=1) -> Drawn:
     """A cell flips with a chance that its state and its number of unlike neighbors give."""
     z, noise, death = len(places), rng.uniform(0.1, 0.3), rng.uniform(0.2, 0.35)
-    coupling, n = rng.uniform(0.8, 2) / z, np.arange(z + 1)
+    coupling, n = sign * rng.uniform(0.8, 2) / z, np.arange(z + 1)
     cost = 2 * coupling * (z - 2 * n)
     chances, truth = {
         "voter": ([n / z] * 2, {}),
@@ -76,8 +76,7 @@ def flip(rng, model, places=SQUARE, shuffled=None) -> Drawn:
     def update(cells, near, site, u, _):
         cells[site] ^= u < chances[cells[site]][sum(cells[it] != cells[site] for it in near[site])]
 
-    shuffled = rng.random() < 0.5 if shuffled is None else shuffled
-    return sweep(rng, update, places, shuffled), truth
+    return sweep(rng, update, places, rng.random() < 0.5), truth
 
 
 def exchange(rng, coupling=0.0, bias=0.0, places=SQUARE) -> Drawn:
@@ -125,6 +124,7 @@ MODELS: dict[str, Callable[[np.random.Generator], Drawn]] = {
     "noisy voter, Moore": partial(flip, model="noisy", places=MOORE),
     "contact process": partial(flip, model="contact"),
     "Glauber": partial(flip, model="glauber"),
+    "Glauber, antiferromagnet": partial(flip, model="glauber", sign=-1),
     "Metropolis": partial(flip, model="metropolis"),
     "outside: traffic at a bottleneck": partial(drive, habit="bottleneck"),
     "outside: drivers who recall two steps": partial(drive, habit="long memory"),

@@ -66,6 +66,8 @@ def test_a_habit_of_drivers_is_a_branch_and_one_that_is_not_sought_fails_a_check
     assert not found.failed and standing - moving == pytest.approx(0.35, abs=0.06)
     found = explain(drive(rng, 3, habit="bottleneck", steps=80)[0], "tx")
     assert "places" in [check.name for check in found.failed] and list_conserved(found.automaton)
+    found = explain(drive(rng, 3, habit="long memory", steps=80)[0], "tx")
+    assert found.failed[0].doubt.facts["what"] == "its hop two steps ago"
 
 
 def test_drivers_who_never_dawdle_are_exact_with_a_hidden_speed():

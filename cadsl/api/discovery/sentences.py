@@ -241,6 +241,11 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
         "Given the count of state {state} within radius {radius}, " + _COUNTS,
         _WIDER,
     ),
+    "telling-hop": (
+        "A particle heeds {what}: {seen:,.0f} of one kind fell short, where the rule expects "
+        "{expected:,.1f}.",
+        "Runs from other densities would show what the rule lacks.",
+    ),
     "telling-parity": (
         "Odd and even rows, columns or steps behave differently: " + _COUNTS,
         "A recording that starts one cell and one step further on would tell the camera from the "
@@ -343,6 +348,7 @@ PASSED = {
     "even noise": "The cells taken to be misread are spread evenly.",
     "exceptions": "No case has exceptions that misreading does not explain.",
     "free run": "Free runs keep the data's counts, densities, clustering and rate of change.",
+    "hops": "No particle heeds the one ahead, or its own past, more than the rule says.",
     "independence": "Neighbors change independently of one another.",
     "memory": "The three frames before tell nothing more, nor does a cell's last exception.",
     "need for a mixture": "One rule with a few misread cells would not do.",

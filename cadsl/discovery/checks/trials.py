@@ -189,21 +189,25 @@ def _count_by_group(
 def _list_groupings(excerpt: Excerpt, dims: int) -> Iterator[tuple[str, str, np.ndarray]]:
     """Values that are known before a step, each with its check and in words."""
     now = excerpt.now
+    hidden = sum(excerpt.layers.values(), np.zeros(now.shape, np.intp))
+
+    def arrange(codes: np.ndarray, frame: np.ndarray, cells: Neighborhood) -> np.ndarray:
+        for place in cells.weights:
+            codes = (2 * codes + (shift_frames(frame, place) == now)) % _ARRANGEMENTS
+        return codes
+
     for radius in (1, 2, 4, 6) if dims == 1 else (1,):
-        codes = sum(excerpt.layers.values(), np.zeros(now.shape, np.intp))
-        for place in Neighborhood("box", dims, radius).weights:
-            codes = (2 * codes + (shift_frames(now, place) == now)) % _ARRANGEMENTS
+        codes = arrange(hidden, now, Neighborhood("box", dims, radius))
         yield "cases", f"their neighbors within radius {radius}", codes
     for radius in (1, 2, 4, 8):
         yield "cases", f"the density within radius {radius}", measure_share(now == 0, radius, dims)
     crowding = measure_share(now == 0, 1, dims).astype(np.intp)
     for back, frame in enumerate(excerpt.past, 1):
         yield "memory", f"frame t - {back}", crowding * _KINDS + frame % _KINDS
-        yield "memory", f"the density in frame t - {back}", measure_share(frame == 0, 1, dims)
-    for place in Neighborhood("diamond", dims, 1).weights:
-        near = [shift_frames(it, place) == now for it in (now, excerpt.past[0])]
-        what = f"the past of cell({', '.join(map(str, place[:dims]))})"
-        yield "memory", what, 4 * (excerpt.past[0] == now) + 2 * near[0] + near[1]
+        for radius in (1, 3) if dims == 1 else (1,):
+            cells = Neighborhood("diamond", dims, radius, centre=True)
+            codes = arrange(arrange(hidden, now, cells), frame, cells)
+            yield "memory", f"radius {radius} of frame t - {back}", codes
     times = excerpt.times.reshape(-1, 1, 1, 1)
     for length in (1, 4, 16, 64):
         yield "steps", f"their stretch of {length} steps", times // length

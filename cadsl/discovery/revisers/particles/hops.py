@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from cadsl.discovery.checks.surprise import DAMNING, Tally
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.mdl import (
@@ -16,13 +17,14 @@ from cadsl.discovery.mdl import (
     count_entropy_bits,
     count_probability_bits,
 )
+from cadsl.discovery.remarks import Check, remark
 from cadsl.discovery.revisers.particles.families import DRAW, SWAP
-from cadsl.discovery.revisers.particles.tracking import Tracks, list_tracks
+from cadsl.discovery.revisers.particles.tracking import UNUSED, Tracks, list_tracks
 from cadsl.discovery.synthesis.probabilities import estimate_proportion
 from cadsl.discovery.synthesis.recursive_partitioning import Leaf, Step, TreeGrower
 from cadsl.discovery.synthesis.stochastic import merge_pools
 from cadsl.discovery.tables.cases import Cases
-from cadsl.discovery.tables.contingency import ContingencyTable, tabulate_cases
+from cadsl.discovery.tables.contingency import find_rows, tabulate_cases
 from cadsl.model.automaton import Automaton
 from cadsl.model.expr import (
     OTHER,
@@ -109,15 +111,17 @@ class _HopRule:
         if has_speed:
             self.boost = int((values["hop"] - values["speed"]).max())
             values["reach"] = np.minimum(values["reach"], values["speed"] + self.boost)
-        self.table = self._tabulate(values)
+        self.values = {name: column[values["reach"] > 0] for name, column in values.items()}
+        self.cases, conditions = self._list_cases(self.values)
+        self.table = tabulate_cases(self.cases, conditions)
         grower = TreeGrower(self.table)
         grower.split_bits += _BRANCH_TOKENS * TOKEN_BITS
         self.leaves = grower.list_leaves()
         self.pools = merge_pools(self.table, [leaf.rows for leaf in self.leaves])
         self.intervals: dict[Param, tuple[float, float]] = {}
 
-    def _tabulate(self, values: dict[str, np.ndarray]) -> ContingencyTable:
-        """The shortfalls of the particles that could move."""
+    def _list_cases(self, values: dict[str, np.ndarray]) -> tuple[Cases, list[Expr]]:
+        """The shortfalls of the particles that could move, and the conditions for their tree."""
         names, most = list(_COLUMNS)[not self.has_speed :], self.top + _SIGHT
         columns = {_COLUMNS[name].children[0]: values[name].clip(0, most) for name in names}
         conditions = [_COLUMNS[name] for name in names]
@@ -125,8 +129,24 @@ class _HopRule:
             columns[SELF] = np.searchsorted(np.sort(self.cars), values["before"])
             conditions.append(SELF)
         shortfalls = values["reach"] - values["hop"]
-        cases = Cases(columns, shortfalls, max(most + 1, len(self.cars)), 1)  # type: ignore[arg-type]
-        return tabulate_cases(cases.select(values["reach"] > 0), conditions)
+        return Cases(columns, shortfalls, max(most + 1, len(self.cars)), 1), conditions  # type: ignore[arg-type]
+
+    def _check_particles(self, counts: np.ndarray) -> Check:
+        """Whether a particle falls short as its pool's counts say, whatever else is known of it."""
+        pools = np.zeros(len(self.table), int)
+        for number, rows in enumerate(self.pools):
+            pools[rows] = number
+        pools = pools[find_rows(self.table, self.cases)]
+        chances = 1 - (counts[:, 0] / counts.sum(axis=1))[pools]
+        terms = np.array([[self.cases.outcomes > 0], [chances], [chances * (1 - chances)]])
+        for name in UNUSED:
+            tally = Tally()
+            tally.add((self.values[name].clip(max=self.top) + 1) * len(counts) + pools, terms)
+            surprise, _, group = tally.find_worst()
+            if surprise > DAMNING:
+                seen, expected, _ = tally.sums[:, 0, group]
+                return Check("hops", remark("telling-hop", what=name, seen=seen, expected=expected))
+        return Check("hops")
 
     def explain(self) -> LayeredExplanation:
         """The explanation. A hidden speed starts as the least that allows the first hop."""
@@ -150,6 +170,7 @@ class _HopRule:
                 phases=(0, 1) if rules[1:] else (),
                 layers=(self.layer,) if self.layer else (),
             ),
+            checks=(self._check_particles(counts),) if self.intervals else (),
             hidden=tuple(hidden),
             intervals=self.intervals,
             proposers={it: "tracking" for it in self.measures.values() if it in named},

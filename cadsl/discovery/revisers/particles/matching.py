@@ -106,7 +106,7 @@ class Matcher:
         given = dict(zip(names, [*values, guess.sweeps], strict=True))
         return self._count(
             it.try_out(guess.program, seed + (number << 16), guess.sweeps, **given)
-            for number, it in enumerate(self.excerpts)
+            for number, it in enumerate(self.excerpts, 1)  # low seeds may have made the data
         )
 
     def _count(self, outcomes: Iterable[np.ndarray]) -> np.ndarray:

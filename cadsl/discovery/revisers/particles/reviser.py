@@ -80,7 +80,8 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
         yield from _fit_families(observations, list_flips, budget)
         return
     if observations.dims == 1 and (found := explain_hops(observations)):
-        yield found if found.fits else replace(found, checks=_try_out(found, budget).check())
+        checks = () if found.fits else _try_out(found, budget).check()
+        yield replace(found, checks=(*found.checks, *checks))
     elif len(conserved) == len(observations.states):
         steps = sum(len(run.cells) * run.steps for run in observations.runs)
         exchanges = _fit_families(observations, list_exchanges, budget)
@@ -88,9 +89,9 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
 
 
 def _shows_sweeps(observations: Observations) -> bool:
-    """Whether cells seem to follow their neighbors within a step.
+    """Whether cells seem to follow their neighbors, or to shun them, within a step.
 
-    They then change more among unlike neighbors and, beyond that, more if a like neighbor changes
+    Followers change more among unlike neighbors and, beyond that, more if a like neighbor changes
     and less if an unlike one does.
     """
     excerpt = max(take_excerpts(observations, _FITTED_CELLS // 2), key=lambda it: it.now.size)
@@ -100,10 +101,12 @@ def _shows_sweeps(observations: Observations) -> bool:
     cases = 2 * unlike.sum(axis=0) + now
     totals = np.bincount(cases.ravel(), minlength=2 * len(places) + 2)
     shares = np.bincount(cases[changed], minlength=len(totals)) / np.maximum(totals, 1)
-    if ((shares[2:] < shares[:-2] - _SLACK) & (totals[2:] > _SLACK**-2)).any():
+    slopes = (shares[2:] - shares[:-2])[np.minimum(totals[2:], totals[:-2]) > _SLACK**-2]
+    sign = np.sign(slopes.sum())
+    if (sign * slopes < -_SLACK).any():
         return False
     excess = (changed - shares[cases]).astype(np.float32)
-    both = np.array([excess * shift_frames(excess, place) for place in places])
+    both = np.array([sign * excess * shift_frames(excess, place) for place in places])
     pulls = (both[~unlike], -both[unlike])
     return all(it.sum() > _PLAIN_ERRORS * np.sqrt(2 * it @ it) for it in pulls)
 

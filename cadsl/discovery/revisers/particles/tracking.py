@@ -11,13 +11,16 @@ from cadsl.discovery.data.observations import Observations
 _LONGEST_HOP = 16
 """A longer hop is taken for a wrong reading, such as of holes as particles."""
 
+UNUSED = ("its hop two steps ago", "its leader's last hop", "its leader's gap", "its leader's hop")
+"""What is noted of a particle only to check that it does not matter."""
+
 
 @dataclass(frozen=True, eq=False)
 class Tracks:
     """Every hop that particles make along x, in the direction `way`, over cells that are `empty`.
 
     - `values` has a list for each of `hop`, the `gap` ahead and the gap `behind`, the state's label
-      `before` and `after`, and the `speed`, which is the hop before, or -1 in a first frame.
+      `before` and `after`, the `speed`, which is the hop before, and `UNUSED`. -1 is unknown.
     - `speeds` has for each run the hop that brought each particle, in the shape of its cells.
       A first frame has the hop to come.
     """
@@ -69,12 +72,18 @@ def _follow(
     if (hops > np.minimum(gaps, _LONGEST_HOP)).any():
         return {}
     speeds[times[1:], arrivals], speeds[0, places[0]] = hops, hops[0]
+    last, older = np.full((2, *hops.shape), -1)
+    last[1:] = speeds[times[1:-1], places[1:-1]]
+    older[1:] = np.where(has_wrapped[:-1], np.roll(last[:-1], 1, 1), last[:-1])
     found = {
         "hop": hops,
         "gap": gaps,
         "behind": np.roll(gaps, 1, 1),
         "before": labels[frames[times[:-1], places[:-1]]],
         "after": labels[frames[times[1:], arrivals]],
-        "speed": np.where(times[:-1] > 0, speeds[times[:-1], places[:-1]].astype(np.int8), -1),
+        "speed": last,
     }
+    has_leader = places.shape[1] > 1
+    leaders = (np.roll(it, -1, 1) * has_leader for it in (last, gaps, hops))
+    found |= zip(UNUSED, (older, *leaders), strict=True)
     return {name: values.ravel() for name, values in found.items()}
