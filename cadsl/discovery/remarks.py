@@ -18,6 +18,7 @@ Topic = Literal[
     "unlike-misreading", "unreplayable", "unseen-cases", "unused-cells", "wide-window", "family",
     "unlike-trials", "clock", "loose-threshold", "timers-fresh", "timers-inferred",
     "timers-left-out", "unseen-regimes",
+    "telling-hop",
 ]  # fmt: skip
 
 

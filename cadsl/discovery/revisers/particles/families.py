@@ -91,9 +91,8 @@ def list_flips(observations: Observations, cells: Neighborhood) -> Iterator[Fami
 
     def flip(name: str, *chances: Expr) -> Family:
         ends = zip(states, states[::-1], chances, strict=True)
-        return Family(
-            name, tuple(Clause((a,), Chance(((State(b), p),))) for a, b, p in ends), cells
-        )
+        clauses = (Clause((old,), Chance(((State(new), chance),))) for old, new, chance in ends)
+        return Family(name, tuple(clauses), cells)
 
     def flip_alike(name: str, chances: list[Expr]) -> Family:
         return flip(name, *(_slow(_RATE, chance) for chance in chances))
@@ -126,21 +125,19 @@ def list_exchanges(observations: Observations, cells: Neighborhood) -> Iterator[
         trade = Chance(((SWAP, apply("if", differs, _slow(_RATE, chance), 0)),))
         return Family(name, (Clause(sources, trade, partner=Partner(None, cells)),), cells)
 
-    seeking = Clause(
-        states[1:], Chance(((SWAP, _slow(_RATE)),)), None, partner=Partner(states[:1], cells)
-    )
+    free = Partner(states[:1], cells)
+    seeking = Clause(states[1:], Chance(((SWAP, _slow(_RATE)),)), partner=free)
     for diffusion in (
         *(exchange("lattice diffusion", sources, None) for sources in (states, states[1:])),
         Family("diffusion into a free cell", (seeking,), cells),
     ):
         yield from (diffusion, replace(diffusion, scheme="synchronous"))
-    for sources in (states, states[1:]):
-        if len(states) == 2:
-            like = Let("like", Count((SELF,), cells))
-            broken = apply("-", apply("+", like, Other(like)), cells.size - 1)
-            cost = Let("cost", apply("*", apply("*", 4, _COUPLING), broken))
-            for accept in (_accept_by_metropolis, _accept_by_heat_bath):
-                yield exchange("Kawasaki's dynamics", sources, accept(cost))
+    if len(states) == 2:
+        like = Let("like", Count((SELF,), cells))
+        broken = apply("-", apply("+", like, Other(like)), cells.size - 1)
+        cost = Let("cost", apply("*", apply("*", 4, _COUPLING), broken))
+        for chance in (_accept_by_metropolis(cost), _accept_by_heat_bath(cost)):
+            yield from (exchange("Kawasaki's dynamics", it, chance) for it in (states, states[1:]))
     ways = list(_WAYS)[: 2 * cells.dims]
     for some in [ways, *([way] for way in ways if cells.dims == 1)]:
         bold, wary = (_write_walk(states, some, is_wary) for is_wary in (False, True))
@@ -151,9 +148,8 @@ def list_exchanges(observations: Observations, cells: Neighborhood) -> Iterator[
 
 def _list_mobile_states(observations: Observations) -> tuple[int, ...]:
     """The states that some cell leaves. The others are obstacles."""
-    left = (
-        np.unique(it.cells[:, :-1][it.cells[:, 1:] != it.cells[:, :-1]]) for it in observations.runs
-    )
+    steps = ((run.cells[:, :-1], run.cells[:, 1:]) for run in observations.runs)
+    left = (np.unique(now[now != after]) for now, after in steps)
     return tuple(observations.states.values[it] for it in reduce(np.union1d, left))
 
 

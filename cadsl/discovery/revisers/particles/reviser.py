@@ -37,7 +37,7 @@ _SCREENED_SWEEPS, _MANY_SWEEPS = 3, 8
 """The sweeps that stand for turns at random times, at first and in the end."""
 
 _FINALISTS, _NEAR = 3, 50.0
-"""The most families that are fitted, and the misfit by which they may trail the best at first."""
+"""How many fits go on to the next round, and the misfit by which they may trail the best."""
 
 _NUMBER_MISFIT = 24.0
 """What one more number has to save: over three standard errors, where cells change in pairs."""
@@ -136,28 +136,23 @@ def _find_neighborhood(observations: Observations) -> Neighborhood:
     """
     dims, excerpts = observations.dims, take_excerpts(observations, _FITTED_CELLS)
     places = list_earlier(Neighborhood("box", dims, 1 if dims > 1 else 2))
-    columns = []
+    pairs, columns = [(place, negate_offset(place)) for place in places], []
     for it in excerpts:
-        sides = [
-            [shift_frames(it.now, at) != it.now for at in (p, negate_offset(p))] for p in places
-        ]
-        columns.append(
-            np.array([*np.sum(sides, axis=1), it.now > 0, it.inner, it.now != it.after])[
-                :, it.inner
-            ]
-        )
+        sides = [[shift_frames(it.now, at) != it.now for at in pair] for pair in pairs]
+        rows = np.array([*np.sum(sides, axis=1), it.now > 0, it.inner, it.now != it.after])
+        columns.append(rows[:, it.inner])
     *design, changed = np.concatenate(columns, axis=1).astype(float)
     pulls = np.abs(np.linalg.lstsq(np.transpose(design), changed)[0][: len(places)])
     is_nearest = np.abs(places).sum(axis=1) == 1
     is_near = is_nearest | (pulls > _DIRECT * pulls[is_nearest].mean())
-    near = [at for p in compress(places, is_near) for at in (p, negate_offset(p))]
+    near = [place for pair in compress(pairs, is_near) for place in pair]
     return name_neighborhood(Neighborhood.of(near), dims)
 
 
 def _fit_families(
     observations: Observations, list_families: _Families, budget: Budget
 ) -> Iterator[Explanation]:
-    """The best family. All are screened on a few steps, and fewer and fewer fitted to many."""
+    """The two best families. All are screened on a few steps, and a few fitted to many."""
     cells = _find_neighborhood(observations)
     observations = _fit_edges(observations, cells)
     matcher, guesses = Matcher(observations, cells, _SCREENED_CELLS), []
@@ -191,18 +186,16 @@ def _explain(observations: Observations, guess: Guess, budget: Budget) -> Layere
     assert guess.errors is not None
     family, intervals = guess.family, {}
     values: dict[Expr, Expr] = {SWEEPS: Const(guess.sweeps)}
-    for param, *fit, bounds in zip(
-        family.params, guess.values, guess.errors, guess.bounds.T, strict=True
-    ):
-        _, value, *ends = make_interval(param.name, *fit)
+    for number, param in enumerate(family.params):
+        _, value, *ends = make_interval(param.name, guess.values[number], guess.errors[number])
         values[param] = fitted = Param(param.name, value)
-        intervals[fitted] = tuple(np.clip(ends, *bounds).tolist())
+        intervals[fitted] = tuple(np.clip(ends, *guess.bounds[:, number]).tolist())
     stated = family.write(observations, values)
     model_bits = TOKEN_BITS * len(walk(stated.rules[0].expressions()))
+    model_bits += len(intervals) * count_probability_bits(observations.census.targets)
     found = LayeredExplanation(
         observations=observations,
-        model_bits=model_bits
-        + len(intervals) * count_probability_bits(observations.census.targets),
+        model_bits=model_bits,
         data_bits=0,
         fits=False,
         stated=replace(stated, phases=(0,) * guess.sweeps if guess.sweeps > 1 else ()),
