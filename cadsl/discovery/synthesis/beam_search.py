@@ -20,6 +20,9 @@ _ANY_STATE_TOKENS = 4
 _DEPTH, _BEAM, _STATES_TRIED = 6, 3, 8
 """The lines chosen by search, the drafts kept, and the states that a line may leave or give."""
 
+_LISTING_TOKENS = 400
+"""Past this length, a search for more first lines takes seconds to save a few tokens in 100."""
+
 _FEW_RESULTS = 16
 """With more, a line for each state and result takes minutes to write, and formulas come first."""
 
@@ -65,7 +68,7 @@ class ClauseWriter:
             return _write_clauses(short)
         beam = [_PartialRule((), self.guards.every, 0)]
         best = self._finish(beam[0])
-        for depth in range(_DEPTH):
+        for depth in range(1 if self._is_listing(best) else _DEPTH):
             drafts: dict[Rows, _PartialRule] = {}
             for draft in (d.extend(line) for d in beam for line in self._list_next_lines(d.left)):
                 if draft.tokens < min(best.tokens, drafts.get(draft.left, best).tokens):
@@ -77,6 +80,12 @@ class ClauseWriter:
                 break
             beam = [draft for _, draft in judged[:_BEAM]]
         return _write_clauses(best)
+
+    def _is_listing(self, plain: _PartialRule) -> bool:
+        """Whether a rule is a long list of cases, with no formula for even half of its changes."""
+        changing = self.guards.every & ~self.kept
+        most = max(((it.right & changing).bit_count() for it in self.clever), default=0)
+        return _LISTING_TOKENS < plain.tokens < inf and 2 * most < changing.bit_count()
 
     def _write_formula(self) -> _PartialRule | None:
         """The formula that is right most often, after a few lines for the rows where it is not."""
@@ -99,17 +108,20 @@ class ClauseWriter:
     def _finish(self, draft: _PartialRule) -> _PartialRule:
         """The draft with a line for each plain result: from each state in turn, or from any."""
         check_time()
-        endings, is_few = [], len(self.plain) <= _FEW_RESULTS
-        for states in ([*self.by_state] if is_few else [], [None]):
-            ending = draft
-            for state in states:
-                rows = self.by_state[state] if state is not None else self.guards.every
-                for result in self._sort_results(ending.left & rows):
-                    if wanted := result.right & ending.left & rows & ~self.kept:
-                        ending = ending.extend(self._write_line(state, result, wanted, ending.left))
-            if states:
-                endings.append(ending)
-        return min(endings, key=lambda ending: ending.tokens)
+        if not self.by_state or len(self.plain) > _FEW_RESULTS:
+            return self._add_lines(draft, None, inf)
+        ending = draft
+        for state in self.by_state:
+            ending = self._add_lines(ending, state, inf)
+        return min(ending, self._add_lines(draft, None, ending.tokens), key=lambda it: it.tokens)
+
+    def _add_lines(self, draft: _PartialRule, state: int | None, most: float) -> _PartialRule:
+        """The draft with the lines from one state or any, given up once it has `most` tokens."""
+        rows = self.guards.every if state is None else self.by_state[state]
+        for result in self._sort_results(draft.left & rows):
+            if draft.tokens < most and (wanted := result.right & draft.left & rows & ~self.kept):
+                draft = draft.extend(self._write_line(state, result, wanted, draft.left))
+        return draft
 
     def _sort_results(self, rows: Rows) -> list[Result]:
         """The commonest result comes last, where it may need no guard."""

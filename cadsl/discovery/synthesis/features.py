@@ -54,8 +54,13 @@ class Feature:
 
     def test(self, wanted: Rows, barred: Rows) -> Test:
         """A test that no barred row passes, and all wanted rows do that the values allow."""
-        failing = tuple(v for v, rows in self.levels.items() if rows & barred)
-        passing = tuple(v for v, rows in self.levels.items() if rows & wanted and not rows & barred)
+        passing: tuple[int, ...] = ()
+        failing: tuple[int, ...] = ()
+        for value, rows in self.levels.items():
+            if rows & barred:
+                failing += (value,)
+            elif rows & wanted:
+                passing += (value,)
         if (passing, failing) not in self._tests:
             self._tests[passing, failing] = min(
                 self._list_forms(passing, failing), key=lambda test: test.tokens
