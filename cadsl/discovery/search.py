@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import filterfalse, product
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,11 @@ from cadsl.discovery.data.windows import make_window
 from cadsl.discovery.explanation import Explanation, Start
 from cadsl.discovery.fitting.ranking import choose_reading, rank_starts
 from cadsl.discovery.fitting.single_rule import SAMPLE, fit_conditions
-from cadsl.discovery.fitting.window_search import find_hinted_radius, search_windows
+from cadsl.discovery.fitting.window_search import (
+    find_hinted_radius,
+    fits_at_a_glance,
+    search_windows,
+)
 from cadsl.discovery.schemes.registry import list_schemes
 from cadsl.discovery.tables.cases import find_window
 from cadsl.discovery.tables.contingency import tabulate_cases
@@ -70,7 +74,9 @@ def search_explanations(
     exact, is_complete = None, False
     try:
         with budget.enforce(), threadpool_limits(1, "blas"):
-            exact = _fit(starts, budget)
+            exact = _fit(starts, found, budget)
+            if found:
+                return SearchResult(found, not budget.ran_out)
             ceiling = exact.bits if exact and exact.is_final else inf
             chosen = _choose_starts(starts, exact, found, budget)
             if not _add_layers(chosen, None, layered, budget):
@@ -93,21 +99,37 @@ def search_explanations(
     return SearchResult(found, is_complete)
 
 
-def _fit(starts: list[Start], budget: Budget) -> Explanation | None:
+def _fit(starts: list[Start], found: list[Explanation], budget: Budget) -> Explanation | None:
     """The first convincing exact rule, if there is one. `starts` are kept up to date.
 
-    A rule that leaves cells out waits for the other schemes to try the same window.
+    A rule that leaves cells out waits for the other schemes to try the same window. If the first
+    window fails at just a step or two, the explanations of the other steps are put in `found`.
     """
     partial = None
     if starts[0].observations.gap > 1:
         return None
-    for number, start in search_windows(starts, budget):
+    for turn, (number, start) in enumerate(search_windows(starts, budget)):
         starts[number] = start
+        if not turn and _search_plain_cuts(start, found, budget):
+            return None
         if start.fit and start.fit.is_convincing:
             if start.fit.is_whole:
                 return start.fit
             partial = partial or start.fit
     return partial
+
+
+def _search_plain_cuts(start: Start, found: list[Explanation], budget: Budget) -> bool:
+    """Whether a rule that fits the first steps, but not all, is explained by a cut or two."""
+    given = start.observations
+    if start.fit or not start.has_signal or given.recording or given.layers or given.times:
+        return False
+    if not fits_at_a_glance(given, make_window(given, 1), budget):
+        return False
+    from cadsl.discovery.recording.mending import propose_plain_cuts
+
+    proposals = filterfalse(_cuts_off_transient, propose_plain_cuts(start))
+    return _search_mended(proposals, False, found, inf, budget)
 
 
 def _choose_starts(
@@ -139,6 +161,8 @@ def _add_layers(
     start = next((it for it in starts if not it.observations.scheme.bits), None)
     if start is None or start.observations.recording or start.observations.gap > 1:
         return False
+    if not (start.has_signal or start.observations.layers):
+        return False  # planes that are made of the frames say no more of noise than the frames do
     from cadsl.discovery.revisers.registry import LAYERED_REVISERS
 
     if best is not None:
@@ -191,20 +215,9 @@ def _mend_and_revise(
         return starts[0].observations.gap == 1 and not is_settled
 
     def search_mended(proposals: Iterable[Observations], is_last_resort: bool) -> bool:
-        """Whether some mended frames were explained. Their explanations then replace `found`."""
-        if not is_open():
-            return False
-        for mended in proposals:
-            result = search_explanations([mended], budget, (), is_exact_only)
-            with budget.enforce(_WRAPPING_UP_SECONDS):
-                confirmed = mending.confirm_faults(result.explanations, is_last_resort)
-            if is_mended := bool(confirmed) and confirmed[0].bits < ceiling:
-                found[:] = confirmed
-            if not result.is_complete and not budget.ran_out:
-                raise OutOfTime
-            if is_mended:
-                return True
-        return False
+        return is_open() and _search_mended(
+            proposals, is_last_resort, found, ceiling, budget, is_exact_only
+        )
 
     simplest_first = sorted(starts, key=lambda start: start.observations.scheme.bits)
     _revise(product(EXACT_REVISERS, simplest_first), found, ceiling, budget)
@@ -219,6 +232,30 @@ def _mend_and_revise(
     is_mended = search_mended(filter(_cuts_off_transient, proposals), False)
     if not is_mended and not (best and best.fits):
         search_mended(mending.propose_last_resorts(starts, best, budget), True)
+
+
+def _search_mended(
+    proposals: Iterable[Observations],
+    is_last_resort: bool,
+    found: list[Explanation],
+    ceiling: float,
+    budget: Budget,
+    is_exact_only: bool = False,
+) -> bool:
+    """Whether some mended frames were explained. Their explanations then replace `found`."""
+    from cadsl.discovery.recording.mending import confirm_faults
+
+    for mended in proposals:
+        result = search_explanations([mended], budget, (), is_exact_only)
+        with budget.enforce(_WRAPPING_UP_SECONDS):
+            confirmed = confirm_faults(result.explanations, is_last_resort)
+        if is_mended := bool(confirmed) and confirmed[0].bits < ceiling:
+            found[:] = confirmed
+        if not result.is_complete and not budget.ran_out:
+            raise OutOfTime
+        if is_mended:
+            return True
+    return False
 
 
 def _cuts_off_transient(mended: Observations) -> bool:

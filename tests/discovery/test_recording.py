@@ -211,3 +211,11 @@ def test_a_stray_step_is_not_explained_by_cropping_and_sweeping(shared_data):
     assert (found.verdict, found.summary()["update"]) == ("exact", "synchronous")
     assert "3 -> 1 when count(1) in 1..2" in found.source
     assert [fault[1:] for fault in list_faults(found)] == [(12, 13)]
+
+
+def test_a_long_run_that_jumps_back_is_cut_before_any_wider_window_is_tried():
+    frames, heard = soup("B36/S23", (32, 32), 30), []
+    found = cadsl.discover(np.concatenate([frames, frames[:10]]), progress=heard.append)
+    assert (found.verdict, found.name) == ("exact", "B36/S23")
+    assert list_faults(found) == [("cut", 30, 31)]
+    assert set(heard) == {"Searching within radius 1"}

@@ -109,6 +109,8 @@ def _fuse_best(scorer: Scorer, catalog: Catalog) -> None:
     apart = tuple(part for condition in best for part in split_by_weight(condition, scorer.cases))
     for start in dict.fromkeys([best, apart if len(apart) <= _MOST_CONDITIONS else best]):
         now = scorer.prune(start)
+        if len(now.conditions) > _MOST_CONDITIONS and not now.consistent:
+            continue  # a table that is wrong as well, with thousands of fusions to try
         while (step := scorer.pick_best(_fuse(now.conditions, scorer.cases))).bits < now.bits:
             now = scorer.prune(step.conditions)
 

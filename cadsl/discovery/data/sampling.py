@@ -12,6 +12,7 @@ import numpy as np
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.windows import StepSpan, read_slab, split_spans
 from cadsl.discovery.tables.cases import Cases, Window, expand_weights, join_cases
+from cadsl.discovery.tables.contingency import encode_rows, pick_one_of_each, refine_codes
 
 _SPANS_READ, _MOST_DRAWS = 6, 1 << 18
 """These bound the cost of a sample, whatever the size of the data."""
@@ -77,6 +78,13 @@ def _hash_windows(cases: Cases) -> np.ndarray:
 
 def merge_equal_cases(cases: Cases) -> Cases:
     """Equal cases as one, with the sum of their weights."""
+    if cases.states ** (len(cases.window) + 1) < len(cases):  # counting is quicker than sorting
+        codes, size = refine_codes(*encode_rows(cases, cases.window), cases.outcomes)
+        weights = np.bincount(codes, expand_weights(cases))
+        filled = np.flatnonzero(weights)
+        cases = replace(
+            cases.select(pick_one_of_each(codes, size)[filled]), weights=weights[filled]
+        )
     keys = _hash_windows(cases) + cases.outcomes
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return replace(cases.select(first), weights=np.bincount(inverse, expand_weights(cases)))

@@ -20,7 +20,7 @@ from cadsl.discovery.data.windows import (
 from cadsl.discovery.explanation import Start
 from cadsl.discovery.fitting.single_rule import SAMPLE, add_fit, fit_all_data, fit_exactly
 from cadsl.discovery.synthesis.selection import write_rule
-from cadsl.discovery.tables.cases import find_reach, find_window, join_cases
+from cadsl.discovery.tables.cases import Window, find_reach, find_window, join_cases
 from cadsl.discovery.tables.contingency import tabulate_cases
 
 _SCHEME_RADIUS = {1: 3, 2: 2, 3: 1}
@@ -30,7 +30,10 @@ _ROOMY_RADIUS = {1: 8, 2: 2, 3: 1}
 """Revisers search one window only. This is its radius, unless the best conditions reach further."""
 
 _FEW_CELLS = 4096
-"""With fewer whole windows inside the frames, those that wrap round are needed as well."""
+"""With fewer whole windows inside the frames, those that wrap round are needed as well.
+
+Half as many are enough to show that there is nothing to find.
+"""
 
 _LEAST_CELLS = 32
 """So few whole windows fit some wide rule or other, and none convincingly."""
@@ -71,6 +74,11 @@ def _is_open(observations: Observations, radius: int, budget: Budget) -> bool:
     is_new = radius == 1 or window != make_window(observations, radius - 1)
     if radius > _SCHEME_RADIUS[observations.dims] or not is_new:
         return False
+    return fits_at_a_glance(observations, window, budget)
+
+
+def fits_at_a_glance(observations: Observations, window: Window, budget: Budget) -> bool:
+    """Whether the first steps allow a deterministic rule over a window."""
     first = take_excerpt(observations, _GLANCE, 3)
     if count_resting(first)[1]:
         return False
@@ -86,7 +94,8 @@ def _search_window(start: Start, radius: int, budget: Budget) -> Start:
     if radius == 1 or inner >= _LEAST_CELLS or None not in given.edges:
         start = _search_view(start, given, radius, budget)
     is_crop = start.fit is not None and None in start.fit.observations.edges
-    if None in given.edges and (is_crop or inner < _FEW_CELLS):
+    is_few = inner < (_FEW_CELLS if start.has_signal else _FEW_CELLS / 2)
+    if None in given.edges and (is_crop or is_few):
         start = _search_view(start, given.wrap(), radius, budget)
     if start.fit and start.fit.skips_first_step:
         return _search_view(start, replace(start.fit.observations, from_start=True), radius, budget)

@@ -8,6 +8,7 @@ from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.verdict import is_plainly_random
 from cadsl.discovery.data.faults import Fault
 from cadsl.discovery.data.observations import Observations, Recording
+from cadsl.discovery.data.windows import make_window
 from cadsl.discovery.explanation import Explanation, Start
 from cadsl.discovery.fitting.ranking import rank_starts
 from cadsl.discovery.recording.naming import name_breaks
@@ -25,8 +26,22 @@ _TURNED_LEAD = 0.1
 _LEAST_CLEAN = 1 / 4
 """The share of steps that must have no error, for single errors to be blamed on the recording."""
 
+_PLAIN_CUTS, _STEPS_PER_CUT = 2, 12
+"""So few bad steps among so many good ones are not the work of a wider window or another scheme."""
+
 _FEW = 3
 """Errors at more places and more steps than these are chance, or a fault of the rule."""
+
+
+def propose_plain_cuts(start: Start) -> Iterator[Observations]:
+    """A long recording less a step or two, if one table of radius 1 fits all the other steps."""
+    whole = replace(start, hints=(make_window(start.observations, 1),))
+    for mended in _propose_timeline([whole], is_last_resort=False):
+        assert mended.recording is not None
+        faults, errors = mended.recording.faults, mended.recording.errors
+        wrong, breaks = len(errors) - errors.count(0), sum(it.kind != "repeat" for it in faults)
+        if wrong <= breaks and len(faults) <= min(_PLAIN_CUTS, len(errors) / _STEPS_PER_CUT):
+            yield mended
 
 
 def propose_mended(

@@ -30,6 +30,9 @@ Window = tuple[Cell, ...]
 _CACHED_VALUES = 1 << 26
 """The values of conditions kept for one list of cases, which bounds their memory."""
 
+_COPIES_PER_PICK = 16
+"""So many cells of a view are copied in the time that it takes to locate one."""
+
 
 @dataclass(frozen=True, eq=False)
 class Cases:
@@ -69,6 +72,8 @@ class Cases:
 
     def gather(self, places: np.ndarray) -> "Cases":
         """The list of the cases of a slab at some flat positions."""
+        if len(places) * _COPIES_PER_PICK > len(self):
+            return self._take(lambda view: view.ravel().take(places))
         index = np.unravel_index(places, self.outcomes.shape)
 
         @cache
@@ -80,8 +85,11 @@ class Cases:
             extent = 1 + np.dot(np.subtract(view.shape, 1), view.strides)
             return as_strided(view, (extent,), (1,))[measure_distances(view.strides)]
 
+        return self._take(lambda view: pick(view) if view.itemsize == 1 else view[index])
+
+    def _take(self, pick: Callable[[np.ndarray], np.ndarray]) -> "Cases":
         columns = {cell: pick(column) for cell, column in self.columns.items()}
-        planes = {read: plane[index] for read, plane in self.planes.items()}
+        planes = {read: pick(plane) for read, plane in self.planes.items()}
         return Cases(columns, pick(self.outcomes), self.states, self.dims, planes=planes)
 
     def evaluate(self, expr: Expr) -> np.ndarray:

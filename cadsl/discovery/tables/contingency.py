@@ -92,6 +92,10 @@ def count_sparsely(cases: Cases, codes: np.ndarray, size: int) -> tuple[np.ndarr
         counts = np.bincount(places, cases.weights)
         filled = np.flatnonzero(counts)
         return *np.divmod(filled, cases.states), counts[filled]
+    if cases.weights is None or (cases.weights == 1).all():  # sorting beats ranking severalfold
+        narrow = places.astype(np.min_scalar_type(max(size * cases.states, _DENSE)))
+        filled, counts = np.unique(narrow, return_counts=True)
+        return *np.divmod(filled.astype(np.intp), cases.states), counts
     filled, inverse = np.unique(places, return_inverse=True)
     return *np.divmod(filled, cases.states), np.bincount(inverse, cases.weights)
 
@@ -102,7 +106,7 @@ def tabulate_cases(cases: Cases, conditions: Sequence[Expr]) -> ContingencyTable
     counts = count_outcomes(cases, codes, size)
     rows = np.flatnonzero(counts.any(axis=1))
     return ContingencyTable(
-        tuple(conditions), cases.select(_pick_one_of_each(codes, size)[rows]), counts[rows]
+        tuple(conditions), cases.select(pick_one_of_each(codes, size)[rows]), counts[rows]
     )
 
 
@@ -117,13 +121,11 @@ def tabulate_slab(
         entries[~complete.ravel()] = spare
     counts = np.bincount(entries, minlength=spare + 1)[:spare].reshape(size, cases.states)
     rows = np.flatnonzero(counts.any(axis=1))
-    places = _pick_one_of_each(entries, spare + 1)[
-        rows * cases.states + counts[rows].argmax(axis=1)
-    ]
+    places = pick_one_of_each(entries, spare + 1)[rows * cases.states + counts[rows].argmax(axis=1)]
     return ContingencyTable(tuple(conditions), cases.gather(places), counts[rows])
 
 
-def _pick_one_of_each(codes: np.ndarray, size: int) -> np.ndarray:
+def pick_one_of_each(codes: np.ndarray, size: int) -> np.ndarray:
     """For each code, some position where it stands."""
     places = np.zeros(size, np.intp)
     places[codes] = np.arange(len(codes))
@@ -150,7 +152,7 @@ def list_distinct_cases(cases: Cases, conditions: Sequence[Expr]) -> tuple[Cases
     codes, size = encode_rows(cases, conditions)
     occurs = np.zeros(size, bool)
     occurs[codes] = True
-    return cases.select(_pick_one_of_each(codes, size)[occurs]), (np.cumsum(occurs) - 1)[codes]
+    return cases.select(pick_one_of_each(codes, size)[occurs]), (np.cumsum(occurs) - 1)[codes]
 
 
 def find_rows(table: ContingencyTable, cases: Cases) -> np.ndarray:
