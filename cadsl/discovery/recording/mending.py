@@ -52,10 +52,10 @@ def propose_mended(
     `spares` are readings with time as the last axis, which are taken only if far shorter.
     """
     budget.announce("Looking for faults of the recording")
-    least = min(map(_measure_share, starts))
+    least, shortest = min(map(_measure_share, starts)), min(map(_count_all_bits, starts))
     for spare in spares if _TURNED_LEAD < least < inf else ():
         first = rank_starts([Start(spare.with_scheme(it)) for it in list_schemes(spare)], budget)[0]
-        if _measure_share(first) < least - _TURNED_LEAD:
+        if _measure_share(first) < least - _TURNED_LEAD and _count_all_bits(first) < shortest:
             yield replace(spare, recording=Recording(spare, (Fault("time-last"),)))
     yield from _propose_timeline(starts, is_last_resort=False)
 
@@ -75,6 +75,14 @@ def propose_last_resorts(
 def _measure_share(start: Start) -> float:
     """What the best conditions leave of the baseline, which itself differs between readings."""
     return start.bits / max(start.observations.census.baseline_bits, 1)
+
+
+def _count_all_bits(start: Start) -> float:
+    """With the first frames, so that every reading codes the same cells.
+
+    A reading that pools runs of several densities has a long baseline, of which it saves much.
+    """
+    return start.bits + start.observations.census.first_frame_bits
 
 
 def _propose_timeline(starts: Sequence[Start], is_last_resort: bool) -> Iterator[Observations]:
