@@ -126,6 +126,16 @@ def test_uneven_dates_give_rates_and_a_changing_layer_is_read_at_its_step():
     assert found.predict_proba(bare, layers=dry)[..., 1].mean() == pytest.approx(0.093, abs=0.012)
 
 
+@pytest.mark.parametrize("step", [1e-3, 2191, 2e17])
+def test_the_unit_of_the_dates_does_not_matter(step):
+    rng = np.random.default_rng(4)
+    (slope,) = draw_fields(rng, 1)
+    frames = grow(rng, chance := expit(slope - 2))
+    options = {"axes": "tyx", "radius": 1, "evaluations": 0}
+    found = cadsl.discover(frames, layers={"slope": slope}, times=[0, step], **options)
+    assert np.abs(found.predict_proba(frames[0])[..., 1] - chance)[frames[0] == 0].mean() < 0.015
+
+
 def test_the_spec_finds_its_layer_from_another_folder(folder):
     rng = np.random.default_rng(4)
     (slope,) = draw_fields(rng, 1)
@@ -143,6 +153,8 @@ def test_the_spec_finds_its_layer_from_another_folder(folder):
     [
         ({"times": "1,2,3"}, "3 times for 2 frames"),
         ({"times": "2,1"}, "must rise"),
+        ({"times": "1,4", "gap": 3}, "--gap goes with neither"),
+        ({"layers": {"h": np.zeros((8, 9))}, "gap": 3}, "--gap goes with neither"),
         ({"times": "1,May"}, "takes a number"),
         ({"layers": {"a b": np.zeros((8, 9))}}, "cannot call a layer"),
         ({"layers": {"count": np.zeros((8, 9))}}, "cannot call a layer"),

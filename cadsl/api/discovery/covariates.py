@@ -39,6 +39,11 @@ def add_covariates(
     """The readings that the layers and the times fit, with those in their observations."""
     if not layers and times is None:
         return inputs
+    if inputs[0].observations.gap > 1:
+        raise CadslError(
+            "--gap goes with neither --layer nor --times; leave it out, "
+            "and let --times say how far apart the frames are"
+        )
     loaded, dates = load_layers(layers), None if times is None else _parse_times(times)
     limits.LAYERS.check(len(loaded.frames))
     for name in loaded.frames:

@@ -13,7 +13,12 @@ from cadsl.discovery.remarks import remark
 from cadsl.discovery.revisers.formulas.predictors import Term, list_predictors
 from cadsl.discovery.revisers.formulas.sampling import Sampler, Updates
 from cadsl.discovery.revisers.formulas.selection import Formula, Selector, begin_formula
-from cadsl.discovery.revisers.formulas.writing import FormulaWriter, list_effects, map_excess
+from cadsl.discovery.revisers.formulas.writing import (
+    FormulaWriter,
+    choose_time_unit,
+    list_effects,
+    map_excess,
+)
 from cadsl.model.expr import PREVIOUS, Expr, walk
 from cadsl.model.grid import Edge
 
@@ -75,8 +80,8 @@ def _begin_formulas(
     updates: Updates, observations: Observations
 ) -> tuple[list[Formula], list[tuple[int, int]]]:
     """Constant chances for each state that has several outcomes, and the one of each other."""
-    steps = max(run.steps for run in observations.runs)
-    durations = np.diff(observations.times) if observations.times else np.ones(steps)
+    times = observations.times or range(max(run.steps for run in observations.runs) + 1)
+    durations = np.diff(times) / choose_time_unit(times)
     formulas, certain = [], []
     for source in np.unique(updates.own).tolist():
         some = updates.select(updates.own == source)

@@ -26,6 +26,15 @@ _POINTS, _TAIL = 16, 0.02
 _MAP_SIDE, _MAP_CELLS = 40, 25
 """The most tiles along a side of the map of errors, and the fewest sampled updates to a tile."""
 
+_PLAIN_STEPS = (0.5, 100)
+"""A shorter step can hardly show a likely change, and the odds of a longer one vanish beside 1."""
+
+
+def choose_time_unit(times: Sequence[float]) -> int | float:
+    """The time whose odds are fitted: 1, or else a power of ten near the shortest step."""
+    step, (low, high) = float(np.diff(times).min()), _PLAIN_STEPS
+    return 1 if low <= step < high else round_to_figures(10.0 ** floor(log10(step / low)), 1)
+
 
 class FormulaWriter:
     """Writes clauses, and collects their `intervals`, which hold all at once at 95%."""
@@ -68,7 +77,9 @@ class FormulaWriter:
         if len(odds) == 1 and formula.reference == formula.source:
             chances = [apply("logistic", etas[0])]
         if times and formula.reference == formula.source:
-            duration = Param(DURATION, round_to_figures(times[-1] - times[-2], 10))
+            duration: Expr = Param(DURATION, round_to_figures(times[-1] - times[-2], 10))
+            if (unit := choose_time_unit(times)) != 1:
+                duration = apply("/", duration, unit)
             leaving = apply("-", 1, apply("^", apply("+", 1, total), apply("neg", duration)))
             leaving = Let(self._name(f"leaves_{source}"), leaving) if odds[1:] else leaving
             chances = (
