@@ -9,6 +9,8 @@ import numpy as np
 
 from cadsl.analysis.expectations import run_expectations
 from cadsl.api.inputs.alignment import align_layers_to_data
+from cadsl.api.inputs.frames.selection import parse_frames
+from cadsl.api.inputs.layers import skip_layer_frames
 from cadsl.api.inputs.options import (
     FrameOptions,
     FrameSource,
@@ -62,9 +64,9 @@ def check(
     spec = solve_task(setup).spec
     states, stepper = spec.automaton.states, load_backend(backend)
     if against is not None:
-        runs = read_layered_histories(
-            against, select_options(options, FrameOptions), spec.automaton
-        )
+        reading = select_options(options, FrameOptions)
+        runs = read_layered_histories(against, reading, spec.automaton)
+        spec = skip_layer_frames(spec, parse_frames(reading).start)
         for run in runs:
             _check_runnable(spec, run)
         with show_progress("Scoring", sum(run.cells[:, 1:].size for run in runs)) as bar:

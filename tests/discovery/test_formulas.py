@@ -136,6 +136,37 @@ def test_the_unit_of_the_dates_does_not_matter(step):
     assert np.abs(found.predict_proba(frames[0])[..., 1] - chance)[frames[0] == 0].mean() < 0.015
 
 
+def test_a_changing_layer_keeps_pace_with_the_frames_that_are_picked(folder):
+    rng = np.random.default_rng(7)
+    rain, frames = draw_fields(rng, 4), [rng.random((64, 64)) < 0.1]
+    for wet in rain:
+        frames.append(frames[-1] | (rng.random(wet.shape) < expit(2 * wet - 3)))
+    np.save("rain.npy", rain)
+    options = {"layers": {"rain": "rain.npy"}, "radius": 1, "evaluations": 0}
+    found = cadsl.discover(frames := np.array(frames), frames="1..2", **options)
+    found.write("rule.ca")
+    alone = found.automaton.check(frames[3:], layers={"rain": rain[3]}).validation.bits
+    assert alone["rule"] < 0.8 * alone["markov"]
+    for automaton in (found.automaton, cadsl.load("rule.ca")):
+        assert automaton.check(frames, frames="3..").validation.bits == alone
+
+
+def test_a_layer_may_be_nan_outside_the_map_only(folder):
+    rng = np.random.default_rng(4)
+    (slope,) = draw_fields(rng, 1)
+    frames = grow(rng, expit(slope - 2))
+    frames[:, :9], slope[:9] = 9, np.nan
+    np.save("maps.npy", frames)
+    np.save("slope.npy", slope)
+    discover = "discover maps.npy --layer slope=slope.npy --outside 9 --radius 1 -o land.ca"
+    assert "b1_0_1 * slope" in cadsl_command(discover).out
+    assert cadsl_command("check land.ca --against maps.npy").status == 0
+    assert cadsl_command("forecast land.ca --init maps.npy --frame 1").status == 0
+    slope[:20] = np.nan
+    np.save("slope.npy", slope)
+    assert "cells within the start have no value" in cadsl_command(discover).err
+
+
 def test_the_spec_finds_its_layer_from_another_folder(folder):
     rng = np.random.default_rng(4)
     (slope,) = draw_fields(rng, 1)

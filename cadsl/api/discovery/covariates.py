@@ -11,7 +11,7 @@ import numpy as np
 from cadsl.api.discovery.data import DiscoveryInput
 from cadsl.api.inputs.alignment import align_layers
 from cadsl.api.inputs.frames.selection import parse_frames
-from cadsl.api.inputs.layers import load_layers
+from cadsl.api.inputs.layers import load_layers, skip_layer_frames
 from cadsl.api.inputs.options import Layers, check_number
 from cadsl.api.inputs.setup import Setup
 from cadsl.discovery.layered_explanation import DURATION
@@ -92,24 +92,19 @@ def _date(given: DiscoveryInput, dates: tuple[float, ...] | None) -> DiscoveryIn
 def _lay_on(given: DiscoveryInput, values: LayerValues, files: dict[str, str]) -> DiscoveryInput:
     """The input with the layers on its grid, and their first frame at its first."""
     observations, first = given.observations, parse_frames(given.options).start
+    states, dims = observations.states, observations.dims
     layers = tuple(
-        fill_layer(Layer(name, is_given=True, file=files.get(name)), it, True, observations.dims)
+        fill_layer(Layer(name, is_given=True, file=files.get(name)), it, True, dims, states)
         for name, it in values.items()
     )
     spec = Spec(
-        Automaton(observations.states, observations.grid, (), layers=layers),
+        Automaton(states, observations.grid, (), layers=layers),
         start=ArrayStart(FrozenArray(observations.runs[0].cells[:1, 0], copy=False)),
         raster=given.reading.sources[0].profile,
     )
     setup = align_layers(Setup(spec))
     for run in observations.runs:
         collect_given_layers(setup.spec.automaton, run.cells.shape[2:])
-    layers = tuple(_skip_frames(it, first) for it in setup.spec.automaton.layers)
+    aligned = skip_layer_frames(setup.spec, first).automaton.layers
+    layers = tuple(replace(it, raster=None) for it in aligned)
     return replace(given, observations=replace(observations, layers=layers), notes=setup.notes)
-
-
-def _skip_frames(layer: Layer, count: int) -> Layer:
-    assert layer.values is not None
-    if count % len(layer.values.array) == 0:
-        return replace(layer, raster=None)
-    return replace(layer, values=FrozenArray(np.roll(layer.values.array, -count, 0)), raster=None)

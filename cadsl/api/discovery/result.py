@@ -27,6 +27,7 @@ from cadsl.api.discovery.sentences import (
     word_no_rule,
 )
 from cadsl.api.inputs.frames.selection import parse_frames
+from cadsl.api.inputs.layers import skip_layer_frames
 from cadsl.api.inputs.options import Layers
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
@@ -88,8 +89,9 @@ class Findings:
 
     @property
     def setup_of_rule(self) -> Setup:
-        """The setup that `source` describes."""
-        code, spec = self._found.evidence.writer.code, self._found.spec
+        """The setup that `source` describes, with changing layers from their own first frame."""
+        code = self._found.evidence.writer.code
+        spec = skip_layer_frames(self._found.spec, -parse_frames(self._given.options).start)
         reread = partial(parse_spec, code)
         return Setup(spec, text=code, reread=reread, layers=list_layer_values(spec.automaton))
 

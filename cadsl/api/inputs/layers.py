@@ -11,6 +11,7 @@ from cadsl.api.inputs.frames.reader import list_input_files, load_frames, locate
 from cadsl.api.inputs.options import FrameSource, Layers, check_choice
 from cadsl.formats.stored_frames import Frames
 from cadsl.language.arrays import find_map_source
+from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import Automaton
 from cadsl.model.cells.raster import Raster
 from cadsl.model.errors import CadslError
@@ -59,6 +60,17 @@ def _load_layer(name: str, source: FrameSource) -> Frames:
         raise
     arrays = [part.hide_outside() for part in arrays]
     return stack_frames(arrays) if others else arrays[0]
+
+
+def skip_layer_frames(spec: Spec, count: int) -> Spec:
+    """The spec for frames that begin so many steps later, and its changing layers with them."""
+    layers = tuple(
+        replace(it, values=FrozenArray(np.roll(it.values.array, -count, 0), copy=False))
+        if it.is_given and it.values and count % len(it.values.array)
+        else it
+        for it in spec.automaton.layers
+    )
+    return replace(spec, automaton=replace(spec.automaton, layers=layers)) if count else spec
 
 
 def find_archived_layers(source: object, names: list[str]) -> dict[str, str | Path]:

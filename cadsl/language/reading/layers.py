@@ -14,9 +14,10 @@ from cadsl.language.reading.statements import Statements
 from cadsl.language.syntax.source import Source, Syntax, unquote
 from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray, find_integer_type
-from cadsl.model.cells.raster import Raster
+from cadsl.model.cells.raster import Raster, RasterProfile
 from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.layer import Layer
+from cadsl.model.states import States
 
 LayerValues = Mapping[str, np.ndarray | Raster]
 """Arrays, with NaN for holes, by the name of the layer whose values they give."""
@@ -88,12 +89,11 @@ def _read_layer(
         name.value, bounds, origin is not None, bool(stays), location=source.locate(statement)
     )
     file = next((part for part in (origin, form) if part and part.data == "file"), None)
+    dims, states = reader.scope.dims, reader.scope.states
     if name in given:
-        layer = fill_layer(layer, given[name], kind is None, reader.scope.dims)
+        layer = fill_layer(layer, given[name], kind is None, dims, states)
     elif file is not None:
-        layer = fill_layer(
-            layer, read_layer_file(file, source, name), kind is None, reader.scope.dims
-        )
+        layer = fill_layer(layer, read_layer_file(file, source, name), kind is None, dims, states)
         layer = replace(layer, file=unquote(file.children[0]))
     if layer.bounds and find_integer_type(*layer.bounds).itemsize > _WIDEST_BYTES:
         raise CadslError(
@@ -102,10 +102,15 @@ def _read_layer(
     return layer
 
 
-def fill_layer(layer: Layer, given: np.ndarray | Raster, is_open: bool, dims: int) -> Layer:
-    """The layer with its values. If its kind `is_open`, an array of integers makes it whole."""
+def fill_layer(
+    layer: Layer, given: np.ndarray | Raster, is_open: bool, dims: int, states: States
+) -> Layer:
+    """The layer with its values. If its kind `is_open`, an array of integers makes it whole.
+
+    On a map that has an outside, NaN in a given layer is what nodata is in a raster.
+    """
     if isinstance(given, Raster):
-        filled = fill_layer(layer, given.fill_holes(layer.rest), is_open, dims)
+        filled = fill_layer(layer, given.fill_holes(layer.rest), is_open, dims, states)
         return replace(filled, raster=given)
     array = np.asarray(given)
     if array.dtype.kind not in "biuf" or not array.size:
@@ -118,6 +123,11 @@ def fill_layer(layer: Layer, given: np.ndarray | Raster, is_open: bool, dims: in
             f"the layer `{layer.name}` has shape {array.shape}, but the grid is {dims}-D; "
             f"it may have one axis more, for {more}"
         )
+    is_map = layer.is_given and dims == 2 and states.outside is not None
+    if is_map and (holes := np.isnan(array)).any():
+        profile = RasterProfile((array.shape[-2], array.shape[-1]), array.dtype.name)
+        raster = Raster(np.where(holes, 0, array), holes, profile)
+        return fill_layer(layer, raster, is_open, dims, states)
     if is_open and array.dtype.kind != "f":
         layer = replace(layer, bounds=(min(int(array.min()), 0), max(int(array.max()), 0)))
         limits.MAGNITUDE.check(max(map(abs, layer.bounds or ())))
