@@ -1,6 +1,7 @@
 """Chances that are formulas of layers, windows, distances and the whole grid."""
 
 import json
+import shlex
 
 import numpy as np
 import pytest
@@ -160,6 +161,7 @@ def test_a_layer_may_be_nan_outside_the_map_only(folder):
     np.save("slope.npy", slope)
     discover = "discover maps.npy --layer slope=slope.npy --outside 9 --radius 1 -o land.ca"
     assert "b1_0_1 * slope" in cadsl_command(discover).out
+    assert "--against DATA --outside 9`" in (folder / "land.ca").read_text()
     assert cadsl_command("check land.ca --against maps.npy").status == 0
     assert cadsl_command("forecast land.ca --init maps.npy --frame 1").status == 0
     slope[:20] = np.nan
@@ -167,13 +169,19 @@ def test_a_layer_may_be_nan_outside_the_map_only(folder):
     assert "cells within the start have no value" in cadsl_command(discover).err
 
 
+def test_maps_that_show_no_update_have_no_rule():
+    rng = np.random.default_rng(0)
+    frames = np.array([rng.integers(2, size=(50, 60)), np.full((50, 60), 9)])
+    assert not cadsl.discover(frames, missing=9, axes="tyx", times=[0, 1], radius=1).has_rule
+
+
 def test_the_spec_finds_its_layer_from_another_folder(folder):
     rng = np.random.default_rng(4)
     (slope,) = draw_fields(rng, 1)
     np.save("maps.npy", grow(rng, expit(slope - 2)))
-    np.save("slope.npy", slope)
+    np.save(name := 'Al\'s [b]"slope".npy', slope)
     (folder / "out").mkdir()
-    drawn = cadsl_command("discover maps.npy --layer slope=slope.npy -o out/land.ca")
+    drawn = cadsl_command(f"discover maps.npy --layer slope={shlex.quote(name)} -o out/land.ca")
     assert drawn.status == 0 and "Effects" in drawn.out and "Errors" in drawn.out
     scored = cadsl_command("check out/land.ca --against maps.npy --json")
     assert scored.status == 0 and json.loads(scored.out)

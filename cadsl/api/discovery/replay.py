@@ -38,9 +38,10 @@ def word_replay(found: Explanation, given: DiscoveryInput) -> str:
         f" --layer {it.name}=FILE" for it in layers if it.is_given and not it.file
     )
     if isinstance(found, LayeredExplanation) and found.effects:
+        options = "".join(f" {it}" for it in flags) + given_again
         return (
-            f"To forecast: `cadsl forecast SPEC --init MAP{given_again} -o NEXT`. To score it on "
-            f"later frames: `cadsl check SPEC --against DATA{given_again}`."
+            f"To forecast: `cadsl forecast SPEC --init MAP{options} -o NEXT`. To score it on "
+            f"later frames: `cadsl check SPEC --against DATA{options}`."
         )
     data += given_again
     run = f"cadsl run SPEC --init {data} --frame {start} --steps {(last - start) * gap}"

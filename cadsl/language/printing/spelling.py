@@ -39,7 +39,8 @@ def format_string(text: str) -> str:
     """A text in whichever quotes can hold it. One of several lines is indented between them."""
     if "\n" in text:
         return f'"""\n{indent(text, "  ")}\n"""'
-    return f"'{text}'" if '"' in text else f'"{text}"'
+    mark = next((it for it in "\"'" if it not in text), '"""')
+    return mark + text + mark
 
 
 def format_offset(place: Offset, dims: int) -> str:

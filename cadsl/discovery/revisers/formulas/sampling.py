@@ -87,7 +87,7 @@ class Sampler:
             for later in (0, 1)
         )
         kinds = own.astype(np.intp) * len(observations.states) + outcomes
-        counts = np.bincount(kinds)
+        counts = np.bincount(kinds, minlength=1)
         rates = np.minimum(1, _find_quota(counts) / np.maximum(counts, 1))
         is_kept = budget.rng.random(len(kinds)) < rates[kinds]
         ends = np.cumsum([len(it.chosen) for it in pieces])

@@ -67,7 +67,7 @@ def applies(start: Start, best: Explanation | None) -> bool:
         return start.table is not None
     if best and best.is_convincing:
         return start.leads_to(best)
-    if not _can_tell_noise(observations):
+    if not (start.list_hints(best) and _can_tell_noise(observations)):
         return False
     is_simplest = not observations.scheme.bits
     return (start.has_signal and start.is_favored) or (observations.has_holes and is_simplest)
