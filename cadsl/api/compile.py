@@ -1,11 +1,12 @@
 """An automaton's rules written for other programs: TensorFlow, NumPy, Golly, or as plain DSL."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Unpack
 
 import numpy as np
 
+from cadsl.api.inputs.layers import redirect_layer_files
 from cadsl.api.inputs.options import Overrides, check_choice
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
@@ -67,12 +68,12 @@ def compile_to(
     if emit in ("golly", "ca") and (layout or selector or show_step):
         raise CadslError(f"`--emit {emit}` writes no network, so it takes no options for one")
     if emit == "ca" and path is None:
-        return Compiled(None, _write_text(setup, emit, ""))
+        return Compiled(None, _write_text(setup, emit, Path()))
     path = path or Path(setup.stem + SUFFIXES[emit])
     files, folders = ([], [path]) if emit == "savedmodel" else ([path], [])
     check_outputs(files, setup.inputs, folders)
     if emit in ("golly", "ca"):
-        text = _write_text(setup, emit, path.stem)
+        text = _write_text(setup, emit, path)
         with replace_atomically(path) as scratch:
             scratch.write_text(text, encoding="utf-8")
         return Compiled(path, text)
@@ -114,10 +115,12 @@ def _save_network(plan: Blueprint, emit: str, path: Path) -> Model:
     return (save_keras if emit == "tf" else save_saved_model)(plan, path)
 
 
-def _write_text(setup: Setup, emit: str, name: str) -> str:
+def _write_text(setup: Setup, emit: str, path: Path) -> str:
     from cadsl.formats.rules.golly_export import format_rule_file
     from cadsl.language.printer import print_spec
 
     if emit == "golly":
-        return format_rule_file(setup.spec.automaton, name)
-    return print_spec(setup.spec, expand=True)
+        return format_rule_file(setup.spec.automaton, path.stem)
+    folder = setup.path.parent if setup.path else Path()
+    automaton = redirect_layer_files(setup.spec.automaton, folder, path.parent)
+    return print_spec(replace(setup.spec, automaton=automaton), expand=True)

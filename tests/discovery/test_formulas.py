@@ -185,6 +185,8 @@ def test_the_spec_finds_its_layer_from_another_folder(folder):
     assert drawn.status == 0 and "Effects" in drawn.out and "Errors" in drawn.out
     scored = cadsl_command("check out/land.ca --against maps.npy --json")
     assert scored.status == 0 and json.loads(scored.out)
+    assert cadsl_command("compile out/land.ca -o plain.ca").status == 0
+    assert cadsl_command("check plain.ca --against maps.npy").status == 0
 
 
 @pytest.mark.parametrize(

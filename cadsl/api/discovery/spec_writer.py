@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from os.path import relpath
 from pathlib import Path
 from string import ascii_lowercase
 
 from cadsl.api.discovery.params import ParamNamer
+from cadsl.api.inputs.layers import redirect_layer_files
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.layered_explanation import DURATION, LayeredExplanation
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
@@ -82,14 +82,9 @@ class SpecWriter:
         first = tuple(
             (it.name, it.value) for it in nodes if isinstance(it, Param) and it.name == DURATION
         )
-        layers = tuple(
-            replace(it, file=it.file and _lead_from(folder, Path(it.file)))
-            for it in self.automaton.layers
-        )
+        automaton = redirect_layer_files(self.automaton, Path(), folder)
         steps = self.found.observations.as_given.runs[0].steps * self.found.observations.gap
-        return self._params.add_comments(
-            print_spec(Spec(replace(self.automaton, layers=layers), steps=steps, params=first))
-        )
+        return self._params.add_comments(print_spec(Spec(automaton, steps=steps, params=first)))
 
     def relabel_rule(self, rule: Rule) -> Rule:
         """A rule with its conditions named, over the data's labels."""
@@ -141,10 +136,6 @@ class SpecWriter:
         let = self.relabel_rule(Rule("", (Clause(None, State(0), condition),))).clauses[0].guard
         assert isinstance(let, Let)
         return f"{let.name} = {print_expr(let.body, self.automaton)}"
-
-
-def _lead_from(folder: Path, file: Path) -> str:
-    return (file if file.is_absolute() else Path(relpath(file, folder))).as_posix()
 
 
 def _is_opaque(fitted: FittedRule) -> bool:

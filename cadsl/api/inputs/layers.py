@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from os.path import relpath
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +72,16 @@ def skip_layer_frames(spec: Spec, count: int) -> Spec:
         for it in spec.automaton.layers
     )
     return replace(spec, automaton=replace(spec.automaton, layers=layers)) if count else spec
+
+
+def redirect_layer_files(automaton: Automaton, old: Path, new: Path) -> Automaton:
+    """The automaton of a spec in one folder, with its layers' files as named from another."""
+
+    def redirect(file: Path) -> str:
+        return (file if file.is_absolute() else Path(relpath(old / file, new))).as_posix()
+
+    layers = (replace(it, file=it.file and redirect(Path(it.file))) for it in automaton.layers)
+    return replace(automaton, layers=tuple(layers))
 
 
 def find_archived_layers(source: object, names: list[str]) -> dict[str, str | Path]:
