@@ -13,7 +13,7 @@ from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.tables.cases import Window, find_window
 from cadsl.model.automaton import Automaton
-from cadsl.model.expr import SELF, Expr, Param, rewrite
+from cadsl.model.expr import SELF, Expr, Param, walk
 from cadsl.model.program import lower
 from cadsl.model.rule import Rule
 
@@ -87,16 +87,7 @@ class LayeredExplanation(Explanation):
 
     def set_duration(self, duration: float) -> Automaton:
         """The automaton for a step that takes so long."""
-
-        def change(node: Expr) -> Expr:
-            is_duration = isinstance(node, Param) and node.name == DURATION
-            return Param(DURATION, duration) if is_duration else node
-
-        rules = (
-            replace(
-                rule,
-                clauses=tuple(it.mapped(lambda e: rewrite([e], change)[0]) for it in rule.clauses),
-            )
-            for rule in self.stated.rules
-        )
-        return replace(self.stated, rules=tuple(rules))
+        nodes = walk(self.expressions)
+        old = (it for it in nodes if isinstance(it, Param) and it.name == DURATION)
+        new: dict[Expr, Expr] = dict.fromkeys(old, Param(DURATION, duration))
+        return replace(self.stated, rules=tuple(it.substitute(new) for it in self.stated.rules))
