@@ -7,9 +7,13 @@ untuned, on features made with SciPy. Times are CPU seconds.
 """
 
 import argparse
+import json
 import resource
+import subprocess
+import sys
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt, gaussian_filter, uniform_filter
@@ -183,11 +187,23 @@ def run_recovery(data, seed, count=20):
 
 
 def run_large(data, seed):
+    """The command on GeoTIFFs of 5,000 x 5,000 cells, in a process of its own."""
+    import rasterio
+
     frames, layers, truth = draw_model(np.random.default_rng(seed), 5000, idle=3)
-    found = discover(frames, layers=layers)
-    print("  real drivers kept, and within their intervals:", *judge_recovery(found, truth))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"  peak memory {peak:.1f} GB, the caller's arrays included")
+    place = {"crs": "EPSG:32619", "transform": rasterio.Affine(30, 0, 3e5, 0, -30, 4.7e6)}
+    with TemporaryDirectory() as folder:
+        for name, values in {"a": frames[0], "b": frames[1], **layers}.items():
+            path, shape = f"{folder}/{name}.tif", (*values.shape, 1)
+            with rasterio.open(path, "w", "GTiff", *shape, dtype=values.dtype, **place) as file:
+                file.write(values, 1)
+        command = [sys.executable, "-m", "cadsl", "discover", "a.tif", "b.tif", "--json"]
+        command += [f"--layer={name}={name}.tif" for name in layers]
+        summary = json.loads(subprocess.check_output(command, cwd=folder))
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = used.ru_utime + used.ru_stime
+    print(f"  {summary['verdict']}, {seconds:.0f} s, {used.ru_maxrss / 1e6:.1f} GB")
+    print("  kept just the real drivers:", set(summary["layers"]) == set(truth))
 
 
 RUNS = {
@@ -205,6 +221,8 @@ def main():
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
+    import sklearn.ensemble  # noqa: F401  The limit holds only for libraries that are loaded.
+
     with threadpool_limits(1):
         for name in [options.only] if options.only else RUNS:
             print(name, flush=True)

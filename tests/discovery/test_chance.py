@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy.ndimage import uniform_filter
-from threadpoolctl import threadpool_limits
 
 import cadsl
 
@@ -77,26 +75,3 @@ def test_outside_cells_stay_and_have_no_probabilities():
     assert np.array_equal(chances[start >= 0].argmax(axis=-1), frames[1][start >= 0])
     blank = np.where(frames < 0, np.nan, frames)
     assert cadsl.discover(blank, outside=np.nan).automaton.source == found.automaton.source
-
-
-def count_land_use(cells):
-    """Each cell's state, and how many cells of each state lie within radius 1, 2 and 5."""
-    planes = [(cells == state).astype(float) for state in (1, 2, 3)]
-    counts = [uniform_filter(plane, 2 * r + 1) for plane in planes for r in (1, 2, 5)]
-    return np.stack([*planes, *counts], axis=-1)
-
-
-def test_plum_island_beats_boosted_trees(shared_data):
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
-    maps = np.load(shared_data / "plum-island.npz")["land_use"]
-    found = cadsl.discover(maps[:2], outside=-1)
-    valid = maps[2] > 0
-    given = np.take_along_axis(found.predict_proba(maps[1])[valid], maps[2][valid, None] - 1, 1)
-    assert found.verdict == "approximate" and found.summary()["clauses"] <= 25
-    features = [count_land_use(cells)[valid] for cells in maps[:2]]
-    trees = HistGradientBoostingClassifier(max_iter=60, random_state=0)
-    with threadpool_limits(1):
-        theirs = trees.fit(features[0], maps[1][valid]).predict_proba(features[1])
-    theirs = np.take_along_axis(theirs, maps[2][valid, None] - 1, 1)
-    assert -np.log2(given).mean() < min(0.2626, -np.log2(theirs).mean())

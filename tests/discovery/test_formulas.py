@@ -220,3 +220,12 @@ def test_idle_layers_do_not_hide_a_stuck_cell():
     frames[:, 7, 9] = 1
     layers = dict(zip("ab", draw_fields(np.random.default_rng(0), 2, 24), strict=True))
     assert cadsl.discover(frames, layers=layers, evaluations=0).name == "B3/S23"
+
+
+def test_plum_island_is_a_model_that_forecasts_later_maps(shared_data):
+    maps = np.load(shared_data / "plum-island.npz")["land_use"]
+    layers = {name: shared_data / "plum-island" / f"{name}.tif" for name in ("elevation", "slope")}
+    found = cadsl.discover(maps[:2], outside=-1, layers=layers, times=(1985, 1991), evaluations=0)
+    assert found.verdict == "approximate" and len(found.summary()["probabilities"]) <= 25
+    inside = maps[2] > 0
+    assert drivers.count_bits(found.predict_proba(maps[1])[inside], maps[2][inside] - 1) < 0.2626
