@@ -194,24 +194,6 @@ def published(bench: Bench) -> None:
     jobs = [("rule150R_simple", diagram, {}), *((k, elser[k], {"gap": int(k[-1])}) for k in elser)]
     rows = (row(name, data, **options) for name, data, options in jobs if bench.only in name)
     markdown_table(["data", "verdict", "clauses", "rivals", "seconds"], rows)
-    if bench.only in "plum-island":
-        markdown_table(["Plum Island", "bits a cell", "clauses"], land_use(bench, bench.data))
-
-
-def land_use(bench: Bench, folder: Path) -> Iterator[Row]:
-    """Fit 1985 to 1991, and score 1991 to 1999."""
-    maps = np.load(folder / "plum-island.npz")["land_use"]
-    valid = (maps > 0).all(axis=0)
-
-    def bits(chances: np.ndarray) -> str:
-        return f"{-np.log2(chances[valid, maps[2][valid] - 1].clip(1e-6)).mean():.4f}"
-
-    found = bench.discover(maps[:2], outside=-1)
-    name = f"cadsl, in {bench.seconds[-1]:.1f} s"
-    yield [name, bits(found.predict_proba(maps[1])), clause_count(found.automaton)]
-    indices = np.where(maps > 0, maps - 1, 3)
-    for peer in (Tree, Vote):
-        yield [peer.__name__.lower(), bits(peer(indices[:2], 4, 2).predict_proba(indices[1])), ""]
 
 
 PARTS = {p.__name__: p for p in (noise, curve, chance, holes, mixed, memory, gaps, published)}

@@ -19,6 +19,7 @@ Topic = Literal[
     "unlike-trials", "clock", "loose-threshold", "timers-fresh", "timers-inferred",
     "timers-left-out", "unseen-regimes",
     "telling-hop",
+    "few-densities",
 ]  # fmt: skip
 
 

@@ -229,3 +229,13 @@ def test_plum_island_is_a_model_that_forecasts_later_maps(shared_data):
     assert found.verdict == "approximate" and len(found.summary()["probabilities"]) <= 25
     inside = maps[2] > 0
     assert drivers.count_bits(found.predict_proba(maps[1])[inside], maps[2][inside] - 1) < 0.2626
+
+
+def test_a_global_feedback_has_its_term_and_says_where_it_was_seen():
+    rule = "0 -> {1: logistic(1 - 8 * density(1))}; 1 -> {0: 0.1}"
+    frames = cadsl.parse(f"states 2; rule r {{ {rule} }}").run(
+        steps=12, size="40x40", init="random 0.15"
+    )
+    found = cadsl.discover(frames, layers={"idle": frames[0].T}, evaluations=0)
+    assert "mean(self == 1)" in found.source or "density" in found.report.code
+    assert any("global feedback that was seen only from 0." in doubt for doubt in found.doubts)

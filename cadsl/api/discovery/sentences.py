@@ -119,6 +119,11 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
         "In {cases:,} cells, a rule that reads more neighbors would pass for chance.",
         "Some thousands of cells would tell.",
     ),
+    "few-densities": (
+        "The chances follow a state's density in the whole grid, a global feedback that was seen "
+        "only from {low:.2g} to {high:.2g}.",
+        "Runs from other densities would show how it goes on.",
+    ),
     "few-exceptions": (
         "A simpler rule gives all but {cells:,} of the cells, and listing those is about as short "
         "as this rule, which may fit them by luck.",

@@ -9,7 +9,7 @@ from cadsl.discovery.budget import Budget, OutOfTime
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.explanation import Explanation, Start
 from cadsl.discovery.layered_explanation import LayeredExplanation
-from cadsl.discovery.remarks import remark
+from cadsl.discovery.remarks import Remark, remark
 from cadsl.discovery.revisers.formulas.predictors import Term, list_predictors
 from cadsl.discovery.revisers.formulas.sampling import Sampler, Updates
 from cadsl.discovery.revisers.formulas.selection import Formula, Selector, begin_formula
@@ -19,7 +19,7 @@ from cadsl.discovery.revisers.formulas.writing import (
     list_effects,
     map_excess,
 )
-from cadsl.model.expr import PREVIOUS, Expr, walk
+from cadsl.model.expr import PREVIOUS, Aggregate, Expr, walk
 from cadsl.model.grid import Edge
 
 _MOST_COEFFICIENTS, _LEAST_TERMS = 25, 19
@@ -169,10 +169,20 @@ def _explain(
         proposers={it.expr: it.proposer for it in terms},
         effects=tuple(effect for it in formulas for effect in list_effects(it, observations)),
         excess=map_excess(formulas, observations.dims),
+        doubts=tuple(_doubt_densities(formulas))[:1],
         notes=tuple(notes),
         slack=min(_MOST_SLACK, max((it.model.errors.max() for it in thinned), default=0.0) * 2),
         forgetful=FormulaWriter(observations, forgetful).write_automaton(certain).rules,
     )
+
+
+def _doubt_densities(formulas: list[Formula]) -> Iterator[Remark]:
+    """A run shows the whole grid at few densities, and another start may lie far from them."""
+    for formula in formulas:
+        for node in walk(it.expr for it in formula.terms):
+            if isinstance(node, Aggregate):
+                seen = formula.updates.columns[node]
+                yield remark("few-densities", low=seen.min(), high=seen.max())
 
 
 def _forget_past(formula: Formula) -> Formula:
