@@ -18,6 +18,8 @@ def doubt_variety(found: Explanation, budget: Budget) -> Remark | None:
     if not (found.fits or found.noise):
         return None
     is_alone = set(found.window) <= {SELF}
+    if is_alone and not observations.census.baseline_bits:  # the run died in its first step
+        return remark("no-neighbor")
     window = find_window([*make_window(observations, 1), *fitted.conditions], observations.dims)
     if found.allocation or (found.clean and not is_alone) or set(window) == set(fitted.conditions):
         return None
