@@ -10,7 +10,7 @@ from cadsl.discovery.data.observations import Observations, ObservedRun
 from cadsl.discovery.latent.case_space import build_case_space
 from cadsl.discovery.latent.light_cones import FREE, LightCones
 from cadsl.discovery.revisers.gaps.enumeration import Enumeration
-from cadsl.discovery.revisers.gaps.sat import Formula
+from cadsl.discovery.revisers.gaps.sat import Cnf
 from cadsl.model.grid import Edge
 from cadsl.model.states import States
 
@@ -88,7 +88,7 @@ def test_the_solver_and_the_simulation_find_the_same_tables(states, seed):
                 solver.exclude(table)
         return found
 
-    assert tables(Formula) == tables(Enumeration)
+    assert tables(Cnf) == tables(Enumeration)
 
 
 @pytest.mark.parametrize("key", ["110_3_4", "110_3_8", "30_3_5", "X_6_2", "gol16_3"])

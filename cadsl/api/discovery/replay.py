@@ -39,8 +39,9 @@ def word_replay(found: Explanation, given: DiscoveryInput) -> str:
     )
     if isinstance(found, LayeredExplanation) and found.effects:
         options = "".join(f" {it}" for it in flags) + given_again
+        start_from = "--init MAP --previous EARLIER" if PREVIOUS in found.window else "--init MAP"
         return (
-            f"To forecast: `cadsl forecast SPEC --init MAP{options} -o NEXT`. To score it on "
+            f"To forecast: `cadsl forecast SPEC {start_from}{options} -o NEXT`. To score it on "
             f"later frames: `cadsl check SPEC --against DATA{options}`."
         )
     data += given_again

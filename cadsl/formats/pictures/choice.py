@@ -13,9 +13,9 @@ import numpy as np
 
 from cadsl.formats.pictures.areas import Area, find_boxes, propose_unframed
 from cadsl.formats.pictures.colors import TO_LUMA_CHROMA, group_shades, list_shades, pack_colors
-from cadsl.formats.pictures.fitting import AxisSearch, Fit, measure_overhang
+from cadsl.formats.pictures.fitting import AxisSearch, LatticeFit, measure_overhang
 from cadsl.formats.pictures.lattice import Lattice
-from cadsl.formats.pictures.layout import Axis, Layout
+from cadsl.formats.pictures.layout import Layout, PlotAxis
 from cadsl.formats.pictures.ramps import propose_ramps, undo_ramp
 from cadsl.formats.pictures.single_pixels import FEW_COLORS, shows_pixels
 from cadsl.model.errors import CadslError
@@ -113,7 +113,7 @@ def _divide_area(frames: np.ndarray, area: Area, hints: Hints) -> Layout:
             raise CadslError(f"the picture is smaller than one cell of {hints.cell_size:g} pixels")
         unruled = np.zeros((1, extent.clear.stop - extent.clear.start, 1))
         axes.append(
-            Axis.lay(Lattice(extent.start, extent.end, count), extent, unruled, hints.is_lossy)
+            PlotAxis.lay(Lattice(extent.start, extent.end, count), extent, unruled, hints.is_lossy)
         )
     layout = Layout(area, axes[0], axes[1])
     return replace(layout, is_flat=hints.is_exact and _is_flat(frames, layout, hints))
@@ -156,7 +156,7 @@ def _measure_impurity(layout: Layout) -> float:
 
 def _rank_axes(
     inside: np.ndarray, area: Area, hints: Hints, is_crisp: bool
-) -> Iterator[tuple[float, float, list[Axis]]]:
+) -> Iterator[tuple[float, float, list[PlotAxis]]]:
     """The best pairs of lattices, each after its cost and the gap within which others tie."""
     if (inside[..., 1:] == inside[..., :1]).all():
         inside = inside[..., :1]
@@ -192,22 +192,22 @@ def _rank_axes(
         ):
             parts = zip((down.lattice, across.lattice), area.extents, views, strict=True)
             tie = max(_TIE, 5 * bool(area.rows.hidden) / max(10, min(down.borders, across.borders)))
-            yield cost, tie, [Axis.lay(*it, hints.is_lossy) for it in parts]
+            yield cost, tie, [PlotAxis.lay(*it, hints.is_lossy) for it in parts]
 
 
-def _credit_shape(down: Fit, across: Fit) -> float:
+def _credit_shape(down: LatticeFit, across: LatticeFit) -> float:
     """Square cells are likelier, which counts for more where few borders are seen."""
     return _is_square(down, across) * min(
         _SQUARE_CREDIT, 5 / max(1, min(down.borders, across.borders))
     )
 
 
-def _is_square(down: Fit, across: Fit) -> bool:
+def _is_square(down: LatticeFit, across: LatticeFit) -> bool:
     lattices = down.lattice, across.lattice
     return abs(lattices[0].pitch - lattices[1].pitch) < 1.3 / min(it.count for it in lattices)
 
 
-def _is_shown(down: Fit, across: Fit, is_crisp: bool) -> bool:
+def _is_shown(down: LatticeFit, across: LatticeFit, is_crisp: bool) -> bool:
     """Whether the picture has edges enough on two lattices to rule out chance."""
     fits = down, across
     borders = (max if _is_square(down, across) else min)(it.borders for it in fits)

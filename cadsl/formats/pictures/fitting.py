@@ -36,7 +36,7 @@ _COST_OF_OVERHANG = 0.7
 
 
 @dataclass(frozen=True)
-class Fit:
+class LatticeFit:
     """A lattice's `cost`, a logarithm of its error and its count, and the evidence for it.
 
     The cost overlooks errors as small as noise, and `misfit` does not.
@@ -58,7 +58,7 @@ class AxisSearch:
     def __init__(self, rows: np.ndarray, extent: Extent, near: float | None, is_lossy: bool):
         self._extent, self._near = extent, near
         self._pixels = np.arange(extent.clear.start, extent.clear.stop)
-        self._fits: dict[Lattice, Fit] = {}
+        self._fits: dict[Lattice, LatticeFit] = {}
         self._means = rows.mean(axis=0)
         varied = (rows - self._means).transpose(1, 0, 2).reshape(len(self._pixels), -1)
         mixing = np.random.default_rng(0).standard_normal((varied.shape[1], _MIXTURES), np.float32)
@@ -89,7 +89,7 @@ class AxisSearch:
             filling = replace(best.lattice, start=extent.start, end=extent.end)
             self._refine_best([replace(filling, count=count) for count in counts])
 
-    def rank(self) -> list[Fit]:
+    def rank(self) -> list[LatticeFit]:
         """The best fit for each count and kernel, cheapest first."""
         fits = [it for it in self._fits.values() if it.loss < _MOST_LOSS]
         fits.sort(key=lambda it: -it.misfit)
@@ -238,7 +238,7 @@ class AxisSearch:
         )
         borders, has_detail = int(is_shown.sum()), (is_shown[1:] & is_shown[:-1]).any()
         loss = errors[0] / spare / (self._energy[0] + 0.01 * self._energy[1])
-        self._fits[lattice] = Fit(
+        self._fits[lattice] = LatticeFit(
             lattice,
             0.8 * cost + 0.2 * misfit + price,
             misfit + price,

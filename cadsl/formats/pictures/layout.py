@@ -22,7 +22,7 @@ _LABEL_MARGIN = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Axis:
+class PlotAxis:
     """A lattice, the `pixels` that show it, and the `trust` in each, 1 or more if it is clean."""
 
     lattice: Lattice
@@ -30,7 +30,7 @@ class Axis:
     trust: np.ndarray
 
     @classmethod
-    def lay(cls, lattice: Lattice, extent: Extent, rows: np.ndarray, is_lossy: bool) -> "Axis":
+    def lay(cls, lattice: Lattice, extent: Extent, rows: np.ndarray, is_lossy: bool) -> "PlotAxis":
         """The lattice on an extent, whose clear pixels are `rows[n, x, channel]`."""
         rim = int(extent.hidden > 0)
         gaps = lattice.start - extent.start + 0.5, extent.end - 0.5 - lattice.end
@@ -85,8 +85,8 @@ class Layout:
     """
 
     area: Area
-    down: Axis
-    across: Axis
+    down: PlotAxis
+    across: PlotAxis
     ramp: np.ndarray | None = None
     is_flat: bool = False
     covered: np.ndarray | None = None

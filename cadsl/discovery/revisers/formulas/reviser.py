@@ -116,7 +116,7 @@ def _refit(
     observations: Observations,
     predictors: list[Expr],
 ) -> list[Selector] | None:
-    """The same terms under other edges, if they do at least as well there."""
+    """The same terms under other edges, if they do better there."""
     read = list(dict.fromkeys(term.predictor for it in selectors for term in it.formula.terms))
 
     def fit(updates: Updates) -> list[Formula]:

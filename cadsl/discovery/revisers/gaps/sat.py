@@ -24,7 +24,7 @@ Choice = list[int]
 """A literal for each state, of which just one is true."""
 
 
-class Formula:
+class Cnf:
     """The tables that agree with a partial one and with all that is asked, as clauses for CaDiCaL.
 
     `effort` is what is left of the budget. Once it is gone, no more tables are proposed.

@@ -16,7 +16,7 @@ from cadsl.discovery.latent.case_space import CaseSpace
 from cadsl.discovery.latent.light_cones import FREE, GapReplay, LightCones
 from cadsl.discovery.remarks import Remark
 from cadsl.discovery.revisers.gaps.enumeration import MOST_TABLES, Enumeration
-from cadsl.discovery.revisers.gaps.sat import Formula
+from cadsl.discovery.revisers.gaps.sat import Cnf
 
 _MOST_FITS = 8
 """More tables than this are not listed; the data has plainly not settled the rule."""
@@ -123,7 +123,7 @@ def _solve(
     cones: LightCones, start: np.ndarray, effort: int, rng: np.random.Generator
 ) -> TableSearch:
     """The fits that agree with a partial table."""
-    kind = Enumeration if can_enumerate(cones, int((start == FREE).sum())) else Formula
+    kind = Enumeration if can_enumerate(cones, int((start == FREE).sum())) else Cnf
     solver, steps = kind(cones, start, effort), cones.graph.steps
     if cones.is_chained and len(cones.targets) and (start == FREE).all():
         solver.require(rng.permutation(cones.targets))  # replays alone may refute nothing

@@ -57,7 +57,7 @@ def explain_exactly(
     support = tuple(check_support(plain, budget))
     if not all(check.passed for check in support):
         return None
-    writer, checks = _Writer(observations, fitted, planes), support
+    writer, checks = _ThresholdWriter(observations, fitted, planes), support
     for cut in filter(is_cut, fitted.conditions):
         if not isinstance(writer.planes.get(cut.children[0]), Timer):
             if (margin := measure_margin(observations, fitted, planes, cut)) is None:
@@ -75,7 +75,7 @@ def explain_by_chance(
     observations: Observations, fitted: FittedRule, timers: Sequence[Plane]
 ) -> LayeredExplanation:
     """A stochastic rule for the frames from which on all its timers are known."""
-    writer = _Writer(observations, fitted, timers)
+    writer = _ThresholdWriter(observations, fitted, timers)
     writer.name_chances()
     caps = [timer.cap for timer in writer.timers]
     first = max(caps)
@@ -91,7 +91,7 @@ def explain_by_chance(
     )
 
 
-def _start_timers(writer: "_Writer", first: FirstSteps) -> LayeredExplanation | None:
+def _start_timers(writer: "_ThresholdWriter", first: FirstSteps) -> LayeredExplanation | None:
     """The explanation with timers that replay the first frames too. Unusual starts cost bits."""
     if (inferred := first.infer(writer.fitted)) is None:
         return None
@@ -123,7 +123,7 @@ def _count_unseen(table: ContingencyTable) -> int:
     return int(tallies[0] @ tallies[1]) - len(table)
 
 
-class _Writer:
+class _ThresholdWriter:
     """Carries a rule over state indices and planes to the data's labels, with named numbers."""
 
     def __init__(
