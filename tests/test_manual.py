@@ -23,8 +23,15 @@ def text_of(page):
     return page.read_text(encoding="utf-8")
 
 
+def mark_if_slow(page):
+    is_slow = page.parent.name == "tutorials" or page.stem in ("cnn", "guide")
+    return pytest.param(page, marks=[pytest.mark.slow] if is_slow else [])
+
+
 @pytest.mark.xdist_group("tensorflow")
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+@pytest.mark.parametrize(
+    "page", [*map(mark_if_slow, PAGES)], ids=lambda page: page.relative_to(ROOT).as_posix()
+)
 def test_examples_run(page, folder):
     names = {}
     for file, language, code in BLOCK.findall(text_of(page)):

@@ -68,6 +68,7 @@ def undisturbed(tmp_path_factory):
     return contents(store)
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_to_the_same_bytes_on_more_workers(tmp_path, undisturbed):
     (tmp_path / "s.ca").write_text(SPEC)
     store, unfinished = tmp_path / "s.zarr", tmp_path / "s.zarr.partial"
@@ -109,6 +110,7 @@ def test_a_new_field_counts_only_away_from_its_default():
     assert len({compute_fingerprint(later("async", **change)) for change in changes}) == 5
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_same_bytes(tmp_path, undisturbed):
     from distributed import Client
 

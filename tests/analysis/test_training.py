@@ -48,6 +48,7 @@ def test_bad_requests_for_a_dataset_are_refused(store, options, said):
 
 
 @pytest.mark.xdist_group("tensorflow")
+@pytest.mark.slow
 def test_a_measure_can_be_the_target(store):
     ((diagrams, targets),) = cadsl.sweep_dataset(store.store, "density").as_numpy_iterator()
     assert (diagrams.shape, diagrams.dtype) == ((21, 3, 40, 1), np.float32)
@@ -55,11 +56,13 @@ def test_a_measure_can_be_the_target(store):
 
 
 @pytest.mark.xdist_group("tensorflow")
+@pytest.mark.slow
 def test_the_classifier_learns_which_rule_drew_a_diagram(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert runpy.run_path(EXAMPLES / "classify_rules.py")["accuracy"] > 0.95
 
 
+@pytest.mark.slow
 def test_the_ising_curve_is_onsagers(tmp_path):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     command = ["sh", EXAMPLES / "ising_curve.sh"]

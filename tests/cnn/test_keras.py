@@ -29,6 +29,7 @@ def step(model, frames):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.slow
 def test_a_reloaded_model_equals_the_reference(family, tmp_path):
     from cadsl.cnn.tensorflow.saving import save_keras
 
@@ -47,12 +48,14 @@ def test_a_reloaded_model_equals_the_reference(family, tmp_path):
 
 
 @pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.slow
 def test_awkward_rules_survive_saving(name, tmp_path):
     compiled = cadsl.parse(AWKWARD[name]).compile(tmp_path / "model.keras")
     assert compiled.verified > 0
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "specs").glob("*.ca")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_every_spec_compiles_or_says_why_not(path, tmp_path):
     automaton = cadsl.load(path)
     written = automaton.spec.automaton
@@ -182,6 +185,7 @@ for name, inputs, expected in pickle.load(open("cases.pickle", "rb")):
 """
 
 
+@pytest.mark.slow
 def test_models_load_where_cadsl_cannot_be_imported(tmp_path):
     """Since importing TensorFlow is slow, the same process shows that ours is a silent import."""
     cases = []

@@ -39,6 +39,7 @@ def test_the_weights_of_random_specs_agree_with_the_reference(family):
 
 @uses_tensorflow
 @pytest.mark.parametrize("family", [name for name in FAMILIES if name != "allocated"])
+@pytest.mark.slow
 def test_the_back_end_agrees_with_the_reference(family):
     assert_backend_agrees(
         draw_spec(family, 2, dims=1 if family == "moves" else None), backend.advance
@@ -55,6 +56,7 @@ def test_a_reloaded_model_agrees_with_the_reference(family, tmp_path):
 
 @uses_tensorflow
 @pytest.mark.parametrize("name", AWKWARD_LAYERS)
+@pytest.mark.slow
 def test_awkward_specs_run_and_compile(name, tmp_path):
     automaton = cadsl.parse(AWKWARD_LAYERS[name])
     assert_backend_agrees(automaton.spec, backend.advance)

@@ -43,6 +43,7 @@ def behave_alike(a, b):
 @pytest.mark.parametrize(
     ("rule", "blank", "size"), [("wolfram 54", "wolfram 0", "32"), ("B3/S23", "B1/S1", "12x12")]
 )
+@pytest.mark.slow
 def test_a_rule_is_learned_from_random_weights_in_every_seed(rule, blank, size):
     family = cadsl.rule(blank)
     data = pairs(cadsl.rule(rule), 48, size=size, init="random 0.5")

@@ -34,6 +34,7 @@ def test_a_forest_fire_comes_out_with_its_formula():
     assert np.allclose(chances[frames[-1] == 2], [1, 0, 0], atol=1e-4)
 
 
+@pytest.mark.slow
 def test_a_fire_that_always_spreads_needs_no_formula():
     found, _ = discovered(
         """states empty, tree, fire\ngrid 48 x 48\nneighborhood von_neumann

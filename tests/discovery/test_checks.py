@@ -49,6 +49,7 @@ def test_chance_is_not_taken_for_noise_and_has_no_stock_doubt():
     assert "Markov chain" in found.source
 
 
+@pytest.mark.slow
 def test_a_still_picture_gets_no_invented_rule():
     found = cadsl.discover(RECORDINGS / "still-with-noise.npz")
     start = np.random.default_rng(0).integers(2, size=(20, 20))
@@ -141,3 +142,18 @@ def test_a_feedback_is_not_passed_off_as_a_schedule():
     found = cadsl.discover(RECORDINGS / "global-feedback.npz")
     assert found.verdict == "exact" and found.summary()["rules"] == 1
     assert "density(1) <" in found.source
+
+
+def test_cells_that_were_left_out_are_not_held_out():
+    from dataclasses import replace
+
+    from cadsl.discovery.checks.holdout import score_held_out
+    from cadsl.discovery.data.windows import tabulate
+
+    (found,) = cadsl.discover(
+        cadsl.rule("wolfram 30").run(steps=20, size=50, init="random")
+    )._explanations
+    chosen = replace(found.observations.runs[0], chosen=np.arange(50) < 10)
+    part = found.observations.with_runs([chosen])
+    fitted = replace(found.rules[0], table=tabulate(part, found.rules[0].conditions))
+    assert score_held_out(replace(found, observations=part, rules=(fitted,))).cells == 4 * 10

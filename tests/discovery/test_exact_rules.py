@@ -93,6 +93,7 @@ def test_the_papers_random_population_finds_life():
     assert any("Evolving" in activity for activity in heard)
 
 
+@pytest.mark.slow
 def test_evolution_finds_a_mask_that_the_seeds_lack():
     family = UNSEEDED["range of a weighted sum"]
     heard = []

@@ -215,6 +215,7 @@ def test_a_rule_that_needs_no_layer_stays_exact():
     assert (found.verdict, found.name, found.summary()["layers"]) == ("exact", "B36/S23", [])
 
 
+@pytest.mark.slow
 def test_idle_layers_do_not_hide_a_stuck_cell():
     frames = cadsl.rule("B3/S23").run(steps=8, size="24x24").copy()
     frames[:, 7, 9] = 1
@@ -222,6 +223,7 @@ def test_idle_layers_do_not_hide_a_stuck_cell():
     assert cadsl.discover(frames, layers=layers, evaluations=0).name == "B3/S23"
 
 
+@pytest.mark.slow
 def test_plum_island_is_a_model_that_forecasts_later_maps(shared_data):
     maps = np.load(shared_data / "plum-island.npz")["land_use"]
     layers = {name: shared_data / "plum-island" / f"{name}.tif" for name in ("elevation", "slope")}
@@ -231,6 +233,7 @@ def test_plum_island_is_a_model_that_forecasts_later_maps(shared_data):
     assert drivers.count_bits(found.predict_proba(maps[1])[inside], maps[2][inside] - 1) < 0.2626
 
 
+@pytest.mark.slow
 def test_a_global_feedback_has_its_term_and_says_where_it_was_seen():
     rule = "0 -> {1: logistic(1 - 8 * density(1))}; 1 -> {0: 0.1}"
     frames = cadsl.parse(f"states 2; rule r {{ {rule} }}").run(

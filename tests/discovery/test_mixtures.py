@@ -17,6 +17,7 @@ def starts(*shape, seed=0):
 
 
 @pytest.mark.parametrize("count", [2, 8])
+@pytest.mark.slow
 def test_random_elementary_rules_are_recovered(count):
     numbers = np.random.default_rng(count).choice(256, count, replace=False)
     names = ", ".join("abcdefgh"[:count])
@@ -46,6 +47,7 @@ def test_rules_may_take_turns_in_time():
     assert (found.summary()["rules"], found.summary()["undetermined_cells"]) == (2, [])
 
 
+@pytest.mark.slow
 def test_a_mixture_is_found_through_noise():
     truth = mixture(32, ["wolfram 30", "wolfram 110"], "random a, b")
     frames = truth.run(starts(12, 32), 20)

@@ -34,6 +34,7 @@ def misread(frames, rate):
         ("B36/S23", (64, 64), 7, 0.1),
     ],
 )
+@pytest.mark.slow
 def test_the_rule_the_rate_and_the_true_frames_are_recovered(rule, shape, steps, rate):
     frames = soup(rule, shape, steps)
     data = misread(frames, rate)
@@ -57,6 +58,7 @@ def test_a_noisy_crop_is_given_no_edges():
 
 
 @pytest.mark.parametrize("rate", [0, 0.05])
+@pytest.mark.slow
 def test_chance_is_told_from_noise(rate):
     truth = cadsl.parse("states 2\ngrid 127\nrule r = wolfram 30\nupdate async 0.8\ninit random")
     found = cadsl.discover(misread(truth.run(steps=126), rate), evaluations=0)
@@ -85,6 +87,7 @@ def test_one_misread_cell_late_in_a_long_run_is_not_chance():
     assert (found.verdict, found.name, found.doubts) == ("noisy", "wolfram 30", [])
 
 
+@pytest.mark.slow
 def test_noise_that_sticks_to_some_cells_is_doubted():
     frames = soup("wolfram 110", (127,), 126)
     misread = frames ^ (some(frames, 0.3) & (np.arange(127) % 10 == 0))
@@ -111,6 +114,7 @@ def test_hiding_every_other_frame_is_doubted():
     assert any("--gap" in doubt for doubt in cadsl.discover(frames).doubts)
 
 
+@pytest.mark.slow
 def test_holes_noise_and_an_outside_at_once():
     y, x = np.indices((64, 64))
     outside = np.hypot(x - 30, y - 34) > 33

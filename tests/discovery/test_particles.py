@@ -76,6 +76,7 @@ def test_drivers_who_never_dawdle_are_exact_with_a_hidden_speed():
     assert found.verdict == "exact" and "layer speed" in found.source
 
 
+@pytest.mark.slow
 def test_the_voter_model_is_a_random_sweep_with_no_misreading():
     found = cadsl.discover(np.load(RECORDINGS / "voter.npz")["frames"][:6], radius=1)
     assert (found.verdict, found.noise) == ("stochastic", 0)

@@ -179,6 +179,7 @@ def test_hexagons_with_the_even_lines_shifted(lines, order):
     assert np.array_equal(found.automaton.run(pair[0], 1, backend="reference"), pair)
 
 
+@pytest.mark.slow
 def test_a_run_that_a_rule_explains_is_not_one_frame():
     assert cadsl.discover(load("rare-flips"), evaluations=0).has_rule
     with pytest.raises(cadsl.CadslError, match="looks like one frame"):

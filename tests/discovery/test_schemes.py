@@ -13,6 +13,7 @@ RECORDINGS = Path(__file__).parents[1] / "cases" / "recordings"
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("scheme", SCHEMES)
+@pytest.mark.slow
 def test_every_scheme_is_found_through_every_fault(scheme, fault):
     rng = np.random.default_rng([1, 0, *f"{scheme}/{fault}".encode()])
     recording = record(scheme, fault, 1, rng)
@@ -30,6 +31,7 @@ def test_one_flipped_cell_leaves_second_order_life_its_scheme():
     assert np.array_equal(found.cleaned, truth.run(steps=12))
 
 
+@pytest.mark.slow
 def test_an_ising_model_is_a_stochastic_checkerboard_rule():
     truth = cadsl.parse(
         """states 2\ngrid 48 x 48\nneighborhood von_neumann\nupdate checkerboard

@@ -70,6 +70,7 @@ STYLES = [
 
 @pytest.mark.parametrize("style", STYLES, ids=str)
 @pytest.mark.parametrize("diagram", DIAGRAMS)
+@pytest.mark.slow
 def test_a_picture_of_a_diagram_is_reduced_to_its_cells(tmp_path, diagram, style):
     frames = read(tmp_path, drawn(DIAGRAMS[diagram], **style))
     np.testing.assert_array_equal(frames.array, DIAGRAMS[diagram])

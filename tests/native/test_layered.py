@@ -253,6 +253,7 @@ def test_nothing_is_touched_outside_the_planes(at_end, monkeypatch):
 
 @posix
 @pytest.mark.parametrize("threads", ["1", "2"])
+@pytest.mark.slow
 def test_an_interruption_ends_a_step_that_would_take_minutes(threads, monkeypatch):
     monkeypatch.setenv("CADSL_THREADS", threads)
     spec = parse_spec(

@@ -46,7 +46,7 @@ def score_held_out(found: Explanation) -> Holdout | None:
         return None
     rest = merge_tables([whole, replace(held, counts=-held.counts)])
     rows = np.flatnonzero(rest.counts.any(axis=1))
-    if not len(rows):
+    if not len(rows) or (rest.counts < 0).any():  # the rule was fitted to other cases than these
         return None
     if fitted.is_random or len(rows) < len(fitted.table):
         fitted = write_rule(
@@ -62,7 +62,8 @@ def score_held_out(found: Explanation) -> Holdout | None:
 def _take_last_part(run: ObservedRun) -> ObservedRun:
     if run.steps == 1:
         width = run.cells.shape[-1]
-        return replace(run, chosen=np.arange(width) >= width - max(1, width // _SHARE))
-    first = max(0, run.steps - max(1, run.steps // _SHARE) - 1)
-    chosen = np.arange(run.steps + 1 - first)[:, None, None, None] > 1
-    return replace(run.crop(np.s_[:, first:]), chosen=chosen)
+        chosen = np.arange(width) >= width - max(1, width // _SHARE)
+    else:
+        run = run.crop(np.s_[:, max(0, run.steps - max(1, run.steps // _SHARE) - 1) :])
+        chosen = np.arange(run.steps + 1)[:, None, None, None] > 1
+    return replace(run, chosen=chosen if run.chosen is None else chosen & run.chosen)
