@@ -57,9 +57,8 @@ def measure_world(automaton: Automaton, measures: Sequence[Expr], world: World) 
     """Each measure's value for each sample. The world needs `previous` only if one reads it."""
     found = {one: _reduce_layer(automaton, one, world) for one in measures}
     if others := tuple(one for one, values in found.items() if values is None):
-        procedure, names = _lower_measures(automaton, others)
-        planes = execute_procedure(automaton, procedure, world)
-        found |= {one: planes[name][:, 0, 0, 0] for one, name in zip(others, names, strict=True)}
+        planes = compute_expressions(automaton, others, world)
+        found |= {one: plane[:, 0, 0, 0] for one, plane in zip(others, planes, strict=True)}
     return [np.asarray(found[one]) for one in measures]
 
 
@@ -76,6 +75,15 @@ def _reduce_layer(automaton: Automaton, measure: Expr, world: World) -> np.ndarr
 
 
 _lower_measures = lru_cache(maxsize=16)(lower_measures)
+
+
+def compute_expressions(
+    automaton: Automaton, exprs: Sequence[Expr], world: World
+) -> list[np.ndarray]:
+    """Each expression at every cell of a world, as `[s, z, y, x]`."""
+    procedure, names = _lower_measures(automaton, tuple(exprs))
+    planes = execute_procedure(automaton, procedure, world)
+    return [planes[name] for name in names]
 
 
 def execute_procedure(

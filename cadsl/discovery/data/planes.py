@@ -1,24 +1,21 @@
 """Any expression of the language at every update of a span, as the engine computes it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
+from functools import partial
 
 import numpy as np
 
 from cadsl.discovery.budget import check_time
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.windows import StepSpan
-from cadsl.engine.layers import collect_given_layers, execute_procedure
+from cadsl.engine.layers import collect_given_layers, compute_expressions
 from cadsl.engine.world import World
 from cadsl.model.automaton import Automaton
 from cadsl.model.expr import PREVIOUS, TIME, Expr, Read, walk
 from cadsl.model.layer import Layer
-from cadsl.model.layered.lowering import lower_measures
 
 LayerValues = Mapping[str, np.ndarray]
 """Variable layers by name, in the shape of a run's cells."""
-
-_lower_planes = lru_cache(maxsize=256)(lower_measures)
 
 
 def list_layers_read(observations: Observations, exprs: Sequence[Expr]) -> tuple[Layer, ...]:
@@ -36,13 +33,7 @@ def compute_planes(
     """
     layers = list_layers_read(observations, exprs)
     automaton = Automaton(observations.states, observations.grid, (), layers=layers)
-    procedure, names = _lower_planes(automaton, tuple(exprs))
-
-    def compute(world: World) -> list[np.ndarray]:
-        planes = execute_procedure(automaton, procedure, world)
-        return [planes[name] for name in names]
-
-    return map_worlds(compute, span, automaton, exprs)
+    return map_worlds(partial(compute_expressions, automaton, exprs), span, automaton, exprs)
 
 
 def map_worlds(

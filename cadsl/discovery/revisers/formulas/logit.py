@@ -60,6 +60,7 @@ class Logit:
         ridge: np.ndarray | float = _RIDGE,
     ) -> None:
         self._ridge = ridge * np.ones(len(beta))
+        self._weights: dict[int, tuple[np.ndarray, ...]] = {}
         self.responses, self.design, self.owners, self.beta = responses, design, owners, beta
         spread = (owners == np.arange(responses.targets)[:, None]) * beta
         odds = np.exp((spread @ design).clip(-LARGEST_ETA, LARGEST_ETA))
@@ -167,10 +168,6 @@ class Logit:
             parts = (pairs[target], pairs[self.owners] * self.design, scores[target])
             self._weights[target] = tuple(it.astype(np.float32) for it in parts)
         return self._weights[target]
-
-    @cached_property
-    def _weights(self) -> dict[int, tuple[np.ndarray, ...]]:
-        return {}
 
     def add_term(self, column: np.ndarray, target: int) -> "Logit":
         """The fit with one more term."""

@@ -95,10 +95,10 @@ class Formula:
 
     def drop(self, number: int) -> "Formula":
         """The fit without one of its terms."""
-        kept = [at for at in range(len(self.terms)) if at != number]
-        terms, scales = (tuple(it[at] for at in kept) for it in (self.terms, self.scales))
+        terms = self.terms[:number] + self.terms[number + 1 :]
+        scales = self.scales[:number] + self.scales[number + 1 :]
         model = self.model.drop_term(len(self.targets) + number)
-        return replace(self, model=model, terms=terms, scales=scales)  # type: ignore[arg-type]
+        return replace(self, model=model, terms=terms, scales=scales)
 
     def measure_gain(self, number: int, without: "Formula") -> float:
         """The bits that a term saves, less those that it costs."""

@@ -8,10 +8,10 @@ from cadsl.engine.native.codegen.reals import flush_subnormals
 from cadsl.engine.native.layered.convolution import Columns
 from cadsl.engine.native.layered.expressions import Evaluator
 from cadsl.engine.native.layered.merging import merge_branches
-from cadsl.engine.native.layered.padding import round_up
 from cadsl.engine.native.layered.shortcuts import find_shortcut
 from cadsl.engine.native.layered.sites import Sample, Site, Storage
 from cadsl.engine.native.layered.terms import Terms
+from cadsl.engine.native.layout import round_up
 from cadsl.model.expr import Convolve, Expr, Read
 from cadsl.model.passes import Assign
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from cadsl.engine.native.codegen import reals
 from cadsl.engine.native.codegen.assembler import WORD, Value
-from cadsl.engine.native.layered.padding import round_up
 from cadsl.engine.native.layered.sites import Site, Storage
 from cadsl.engine.native.layered.terms import Terms
+from cadsl.engine.native.layout import round_up
 from cadsl.model.expr import Convolve
 from cadsl.model.neighborhood import Offset, make_offset
 

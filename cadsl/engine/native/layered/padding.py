@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 
 from cadsl.engine.native.codegen.assembler import Function, Value
+from cadsl.engine.native.layout import round_up
 from cadsl.engine.neighbors import fold_positions, pad_plane
 from cadsl.model.arrays import find_integer_type
 from cadsl.model.grid import Edge
@@ -29,11 +30,6 @@ def find_dtype(buffer: Buffer) -> np.dtype:
         if buffer.bounds
         else np.float64
     )
-
-
-def round_up(number: int, unit: int) -> int:
-    """The next multiple of a unit."""
-    return -(-number // unit) * unit
 
 
 @dataclass(frozen=True)

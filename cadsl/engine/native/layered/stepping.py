@@ -16,10 +16,10 @@ from cadsl.engine.native.codegen import memory, threads
 from cadsl.engine.native.codegen.assembler import WORD
 from cadsl.engine.native.layered.assigning import LONGEST_JOB
 from cadsl.engine.native.layered.distances import measure_squared_distances
-from cadsl.engine.native.layered.padding import round_up
 from cadsl.engine.native.layered.plan import LayeredPlan, compile_plan
 from cadsl.engine.native.layered.sites import RunWord
 from cadsl.engine.native.layered.spectra import Spectrum
+from cadsl.engine.native.layout import round_up
 from cadsl.engine.native.target import Target, detect_host
 from cadsl.engine.world import World
 from cadsl.model import limits
