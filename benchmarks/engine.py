@@ -92,7 +92,7 @@ def against_golly(rule, algorithm, side, steps, rng):
 def assert_same_pattern(automaton, steps, cells):
     simulation = automaton.simulation()
     simulation.advance(steps)
-    np.testing.assert_array_equal(simulation.pattern().cropped().dense(), cells)
+    np.testing.assert_array_equal(simulation.pattern().crop().dense(), cells)
 
 
 def on_the_plane(rle, _):

@@ -49,7 +49,7 @@ def bgolly(automaton, algorithm, steps, timeout=None):
             seconds = timed(lambda: run(steps), 3)[0] - timed(lambda: run(0), 3)[0]
         else:
             seconds -= timed(lambda: run(0, "-o", str(Path(folder, "same.rle"))))[0]
-        return seconds, read_pattern(end).pattern.cropped().dense()
+        return seconds, read_pattern(end).pattern.crop().dense()
 
 
 def cax_life(start, steps):

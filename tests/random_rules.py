@@ -4,6 +4,7 @@ import numpy as np
 
 from cadsl.engine.world import World
 from cadsl.model.automaton import Automaton, RandomAllocation, Update
+from cadsl.model.core.relabel import relabel
 from cadsl.model.diagram import Diagram
 from cadsl.model.expr import (
     PREVIOUS,
@@ -23,7 +24,6 @@ from cadsl.model.expr import (
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.neighborhood import Neighborhood, make_offset
 from cadsl.model.program import lower
-from cadsl.model.relabel import relabel
 from cadsl.model.rule import Block, Chance, Clause, Rule, list_block_cells
 from cadsl.model.states import States
 from cadsl.model.verify import verify

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from cadsl.analysis.counting import count_codes
+from cadsl.analysis.statistics.counting import count_codes
 from cadsl.engine.neighbors import compute_total_over, pad_cells
 from cadsl.model.core.evaluate import evaluate, find_total_bounds
 from cadsl.model.core.reduction import expand_counts, read_cell_index, to_core

@@ -88,12 +88,12 @@ def find_cycles(
         done += piece.shape[1]
         if isinstance(runs, Simulated) and next_try <= done < len(whole):
             keys, next_try = [np.concatenate(keys, axis=1)], _TRY_GROWTH * done
-            while cycle := searches[len(found)].cycle(keys[0][len(found)]):
+            while cycle := searches[len(found)].find_cycle(keys[0][len(found)]):
                 found.append(cycle)
                 if len(found) == len(searches):
                     return found
     rest = zip(searches[len(found) :], np.concatenate(keys, axis=1)[len(found) :], strict=True)
-    return found + [search.cycle(row) for search, row in rest]
+    return found + [search.find_cycle(row) for search, row in rest]
 
 
 def is_stochastic(runs: Runs) -> bool:
@@ -191,18 +191,18 @@ class _CycleSearch:
     dynamics: _Dynamics
     is_counted: bool
 
-    def cycle(self, keys: np.ndarray) -> Cycle | None:
+    def find_cycle(self, keys: np.ndarray) -> Cycle | None:
         last, depth = len(keys) - 1, self.dynamics.depth
         periods = (np.flatnonzero(keys[:-1][::-1] == keys[-1]) + 1).tolist()
         for period in self._screen(periods, last) if self.is_counted else periods:
             if period % self.dynamics.clock or last - period < depth - 1:
                 continue
-            moved = find_displacement(self._frame(last - period), self._frame(last))
+            moved = find_displacement(self._fetch_frame(last - period), self._fetch_frame(last))
             if moved is None or not self.dynamics.allows(period, moved):
                 continue
-            transient = self._transient(keys, period, moved)
+            transient = self._find_transient(keys, period, moved)
             if last - period - transient >= depth - 1:
-                in_place = self._period_in_place(self._frame(last), period, moved)
+                in_place = self._find_period_in_place(self._fetch_frame(last), period, moved)
                 return Cycle(transient, period, moved[: len(self.dynamics.edges)], in_place)
         return None
 
@@ -218,23 +218,23 @@ class _CycleSearch:
                 hashes[period] = _hash_frames(simulation.cells[:, None], self.dynamics.edges)
             yield from (period for period in some if hashes[period] == hashes[0])
 
-    def _frame(self, step: int) -> PlacedFrame:
+    def _fetch_frame(self, step: int) -> PlacedFrame:
         frame = self.runs.frame(self.sample, step)
         pairs = zip(frame.edges, self.dynamics.edges, strict=True)
         return replace(frame, edges=tuple(own if own.kind == "infinite" else e for own, e in pairs))
 
-    def _transient(self, keys: np.ndarray, period: int, moved: Offset) -> int:
+    def _find_transient(self, keys: np.ndarray, period: int, moved: Offset) -> int:
         """Keys give a bound below it, which is nearly always the answer unless they are counts."""
 
         def repeats(step: int) -> bool:
-            return is_moved(self._frame(step), self._frame(step + period), moved)
+            return is_moved(self._fetch_frame(step), self._fetch_frame(step + period), moved)
 
         earliest = int(np.flatnonzero(keys[period:] != keys[:-period]).max(initial=-1)) + 1
         if repeats(earliest):
             return earliest
         return bisect_left(range(len(keys) - period), True, earliest, key=repeats)
 
-    def _period_in_place(self, frame: PlacedFrame, period: int, moved: Offset) -> int | None:
+    def _find_period_in_place(self, frame: PlacedFrame, period: int, moved: Offset) -> int | None:
         if any(part and e.kind != "periodic" for part, e in zip(moved, frame.edges, strict=False)):
             return None
         sides = frame.cells.shape[::-1]

@@ -6,8 +6,8 @@ from math import prod
 import numpy as np
 
 from cadsl.analysis.aggregates import FrameBatch
-from cadsl.analysis.counting import count_codes
 from cadsl.analysis.runs import Simulated
+from cadsl.analysis.statistics.counting import count_codes
 from cadsl.engine.snapshot import LiveCells, Snapshot
 from cadsl.model import limits
 
@@ -17,7 +17,7 @@ class Twins:
 
     def __init__(self, runs: Simulated) -> None:
         self._simulation = runs.begin(make_twin_start(runs))
-        self._every, self._box = runs.times.step, runs.box.joined(runs.extent(self._simulation))
+        self._every, self._box = runs.times.step, runs.box.join(runs.extent(self._simulation))
         limits.CELLS.check(prod(self._box.size))
         before = np.subtract(runs.box.corner, self._box.corner)
         after = np.subtract(self._box.size, runs.box.size) - before

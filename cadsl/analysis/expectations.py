@@ -61,7 +61,7 @@ def run_expectations(
     for expectation in sorted(spec.expectations, key=step_of):
         judge.simulation.advance(step_of(expectation) - judge.simulation.step)
         try:
-            failures[expectation] = judge.failure(expectation.claim)
+            failures[expectation] = judge.find_failure(expectation.claim)
         except CadslError as error:
             raise error.at(expectation.location) from None
     return [
@@ -78,7 +78,7 @@ class _Judge:
         self.states, self.dims = spec.automaton.states, spec.automaton.grid.dims
         self.spell, self.backend = spell, backend
 
-    def failure(self, claim: Claim) -> str | None:
+    def find_failure(self, claim: Claim) -> str | None:
         if isinstance(claim, Conserves):
             proved = is_conserved(self.spec.automaton, claim.total)
             return None if proved else f"no proof that {self.spell(claim.total)} is conserved"
@@ -87,8 +87,8 @@ class _Judge:
             same = is_same_rule(rule, claim.other, self.states, self.dims)
             return None if same else "the rules differ on some neighborhood"
         if isinstance(claim, Repeats):
-            return self._repeats(claim)
-        seen = self._holds(claim) if isinstance(claim, Holds) else self._shows(claim)
+            return self._check_repeats(claim)
+        seen = self._check_holds(claim) if isinstance(claim, Holds) else self._check_shows(claim)
         return seen and f"at step {self.simulation.step:,}, {seen}"
 
     def _measure(self, parts: list[Expr]) -> list[float]:
@@ -100,7 +100,7 @@ class _Judge:
         scene = FrameBatch(frame.cells[None, None], times, self.states, frame.edges, frame.corner)
         return [evaluate_measure(part, scene).item() for part in parts]
 
-    def _holds(self, claim: Holds) -> str | None:
+    def _check_holds(self, claim: Holds) -> str | None:
         parts = _find_quantities(claim.test)
         holds, *found = self._measure([claim.test, *parts])
         values = dict(zip(parts, found, strict=True))
@@ -112,7 +112,7 @@ class _Judge:
         seen = (f"{self.spell(part)} is {value:.10g}" for part, value in values.items())
         return " and ".join(seen) or "this is false"
 
-    def _shows(self, claim: Shows) -> str | None:
+    def _check_shows(self, claim: Shows) -> str | None:
         """Outside cells are not live, in the pattern or in the frame."""
         given, inside = claim.pattern, claim.pattern.indices.array < len(self.states)
         cells = given.places.array[inside], given.indices.array[inside]
@@ -128,10 +128,10 @@ class _Judge:
             population = np.count_nonzero(frame.cells != frame.background)
             return f"the {population:,} live cells are not the pattern's {pattern.population:,}"
         if pattern.corner is not None and moved != CENTRE:
-            return f"the pattern lies {self._move(moved)} from that place"
+            return f"the pattern lies {self._format_move(moved)} from that place"
         return None
 
-    def _repeats(self, claim: Repeats) -> str | None:
+    def _check_repeats(self, claim: Repeats) -> str | None:
         """A claim with no displacement is of the first return in place; any other, anywhere."""
         ahead = Simulation(self.spec, backend=self.backend, resume=self.simulation.snapshot())
         start, first_return = PlacedFrame.of(ahead), None
@@ -145,7 +145,7 @@ class _Judge:
                 continue
             if period == claim.period and is_moved(start, frame, claim.displacement):
                 return None
-            how = "in place" if moved == CENTRE else f"moved by {self._move(moved)}"
+            how = "in place" if moved == CENTRE else f"moved by {self._format_move(moved)}"
             seen = f"the frame comes back at step {ahead.step:,}, {how}"
             if moved == CENTRE or claim.displacement != CENTRE:
                 return seen
@@ -156,7 +156,7 @@ class _Judge:
         pairs = zip(self.simulation.layers.values(), ahead.layers.values(), strict=True)
         return all(np.array_equal(np.roll(a, moved, axis=(3, 2, 1)), b) for a, b in pairs)
 
-    def _move(self, by: Offset) -> str:
+    def _format_move(self, by: Offset) -> str:
         return f"({', '.join(map(str, by[: self.dims]))})"
 
 

@@ -29,7 +29,7 @@ class PlacedFrame:
         """The state index that surrounds the live cells."""
         return int(self.cells.flat[0]) if any(e.kind == "infinite" for e in self.edges) else 0
 
-    def trimmed(self) -> "PlacedFrame":
+    def trim(self) -> "PlacedFrame":
         """This frame without the background at the ends of the axes that do not wrap."""
         live = self.cells != self.background
         cuts, corner = [slice(None)] * 3, list(self.corner)
@@ -57,7 +57,7 @@ def is_moved(before: PlacedFrame, after: PlacedFrame, by: Offset) -> bool:
     """Whether `after` is `before` moved by this much."""
     if before.background != after.background:
         return False
-    before, after = before.trimmed(), after.trimmed()
+    before, after = before.trim(), after.trim()
     if not before.cells.size:
         return not after.cells.size
     turns = np.subtract(by, after.corner) + before.corner
@@ -71,7 +71,7 @@ def find_displacement(before: PlacedFrame, after: PlacedFrame) -> Offset | None:
     """The shortest move that turns one frame into the other, if any does."""
     if before.background != after.background:
         return None
-    before, after = before.trimmed(), after.trimmed()
+    before, after = before.trim(), after.trim()
     a, b = before.cells, after.cells
     moved = np.subtract(after.corner, before.corner)
     if np.array_equal(a, b):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cadsl.engine.layers import execute_procedure
+from cadsl.engine.layered.values import execute_procedure
 from cadsl.engine.world import World
 from cadsl.model.automaton import Automaton
 from cadsl.model.expr import Aggregate, Cell, Count, Distance, Expr, Let, Read, Reduce, Sum, walk

@@ -11,17 +11,17 @@ import numpy as np
 
 from cadsl.analysis import census, readings
 from cadsl.analysis.aggregates import FrameBatch, evaluate_measure, lower_measure
-from cadsl.analysis.bits import MOST_BLOCK_CELLS, count_ones
 from cadsl.analysis.damage import Twins, make_twin_start
-from cadsl.analysis.information import (
+from cadsl.analysis.runs import BATCH_CELLS, Runs, Simulated
+from cadsl.analysis.sparse import is_sparse, measure_sparse
+from cadsl.analysis.statistics.bits import MOST_BLOCK_CELLS, count_ones
+from cadsl.analysis.statistics.information import (
     DEFAULT_BLOCK,
     CellHistories,
     CompressedSize,
     compute_bit_block_entropy,
     compute_block_entropy,
 )
-from cadsl.analysis.runs import BATCH_CELLS, Runs, Simulated
-from cadsl.analysis.sparse import is_sparse, measure_sparse
 from cadsl.engine.native.codegen.threads import count_threads
 from cadsl.model.errors import CadslError, suggest_spelling
 from cadsl.model.expr import Expr

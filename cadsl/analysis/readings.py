@@ -7,12 +7,12 @@ from math import prod
 
 import numpy as np
 
-from cadsl.analysis.bits import pack_rows
-from cadsl.analysis.counting import count_codes
 from cadsl.analysis.runs import Runs, Simulated
+from cadsl.analysis.statistics.bits import pack_rows
+from cadsl.analysis.statistics.counting import count_codes
 from cadsl.engine.fallback import may_run_generated_code
 from cadsl.engine.snapshot import Snapshot
-from cadsl.engine.taps import Tap
+from cadsl.engine.world import Tap
 
 _FEWEST_UPDATES = 1 << 24
 """Shorter runs do not pay for compiling a tap."""

@@ -13,8 +13,7 @@ from cadsl.engine.families import begin_family
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.snapshot import Snapshot
 from cadsl.engine.start import size_grid
-from cadsl.engine.taps import Tap
-from cadsl.engine.world import Backend
+from cadsl.engine.world import Backend, Tap
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.cells.history import History
 from cadsl.model.family import RuleFamily
@@ -151,7 +150,7 @@ class Simulated:
         alone.advance(step)
         return PlacedFrame.of(alone)
 
-    def thinned(self) -> "Simulated":
+    def thin(self) -> "Simulated":
         """These runs with no more frames than can soon be measured. The last frame stays."""
         glimpses = self.times[:: -max(1, len(self.times) // _GLIMPSES)][::-1]
         window = replace(self, samples=self.samples[:1], times=glimpses).box

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cadsl.analysis.aggregates import FrameBatch, evaluate_measure, find_margin
-from cadsl.analysis.counting import compute_entropy
 from cadsl.analysis.damage import make_twin_start
 from cadsl.analysis.frames import PlacedFrame
-from cadsl.analysis.information import CellHistories, CompressedSize, check_block_forms
 from cadsl.analysis.runs import BATCH_CELLS, Simulated
+from cadsl.analysis.statistics.counting import compute_entropy
+from cadsl.analysis.statistics.information import CellHistories, CompressedSize, check_block_forms
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.snapshot import LiveCells
 from cadsl.model import limits

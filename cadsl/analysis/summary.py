@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cadsl.analysis.information import DEFAULT_BLOCK
 from cadsl.analysis.measures import PER_RUN, STATE_DENSITIES, measure
 from cadsl.analysis.runs import (
     Runs,
@@ -14,6 +13,7 @@ from cadsl.analysis.runs import (
     count_samples_that_fit,
     split_samples,
 )
+from cadsl.analysis.statistics.information import DEFAULT_BLOCK
 
 _OWN = "measure "
 """Keeps a spec's measures apart from built-in ones of the same name."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from cadsl.analysis.layered_tracing import LayeredVisit, trace_layers
 from cadsl.engine import reference
-from cadsl.engine.layers import collect_given_layers
+from cadsl.engine.layered.values import collect_given_layers
 from cadsl.engine.neighbors import find_edge_index, fold_positions
 from cadsl.engine.planes import draw_sweep_order
 from cadsl.engine.simulation import Simulation

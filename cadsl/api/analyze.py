@@ -92,7 +92,7 @@ def _simulate(
     runs = Simulated(spec, samples, times, load_backend(backend), setup.previous)
     if spec.automaton.grid.is_infinite:
         notes += ("the grid is infinite: densities and entropies are of a window around the run",)
-        if every is None and (runs := runs.thinned()).times != times:
+        if every is None and (runs := runs.thin()).times != times:
             notes += (f"the window is large, so 1 frame in {runs.times.step:,} is measured; "
                       "--every 1 takes all",)  # fmt: skip
     return runs, notes

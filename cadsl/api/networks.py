@@ -17,7 +17,7 @@ from cadsl.cnn.lowering.design import Layout, NetworkDesign, Selector
 from cadsl.cnn.lowering.planes import make_value_planes
 from cadsl.cnn.training import weights as training
 from cadsl.engine.allocation import find_allocation_period, make_allocation_planes
-from cadsl.engine.layers import collect_given_layers
+from cadsl.engine.layered.values import collect_given_layers
 from cadsl.engine.simulation import check_scheme_fits
 from cadsl.engine.start import size_grid
 from cadsl.engine.world import World, make_sample_places
@@ -170,7 +170,9 @@ def input_planes(
         simulation.cells, seed=simulation.seed, layers=collect_given_layers(sized, volume)
     )
     if "allocation" in plan.network.timed and times:
-        allocation = make_allocation_planes(sized, world.seed, world.located(), volume, times)
+        allocation = make_allocation_planes(
+            sized, world.seed, world.resolve_places(), volume, times
+        )
         world = replace(world, allocation=allocation)
     return {one.name: make_value_planes(plan.program, world, one, times) for one in timed}
 

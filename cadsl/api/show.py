@@ -171,7 +171,7 @@ def _describe(setup: Setup) -> Iterator[RenderableType]:
     if (allocation := run.allocation()) is not None:
         yield Heading("Allocation at the start")
         yield draw_allocation(allocation[0], [rule.name for rule in spec.automaton.rules])
-    if has_patterns and (start := run.pattern().cropped()).population:
+    if has_patterns and (start := run.pattern().crop()).population:
         yield Heading(f"Start: {format_size(start.size[: run.automaton.grid.dims])} cells")
         yield draw_frame(start.dense(), spec.automaton.states)
     for layer in spec.automaton.layers[:_MOST_LAYERS_IN_PASSING]:

@@ -12,9 +12,9 @@ from cadsl.formats.rules.reader import read_rule
 from cadsl.model.automaton import Automaton
 from cadsl.model.core.listed import evaluate_on_cells
 from cadsl.model.core.reduction import expand_counts
+from cadsl.model.core.relabel import relabel
 from cadsl.model.expr import SELF, Cell, Total
 from cadsl.model.program import lower_transition
-from cadsl.model.relabel import relabel
 from cadsl.model.rule import Rule
 from cadsl.model.verify import is_same_rule
 

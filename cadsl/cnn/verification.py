@@ -12,12 +12,12 @@ from cadsl.cnn.lowering.channels import name_layers
 from cadsl.cnn.lowering.design import NetworkDesign
 from cadsl.cnn.lowering.planes import make_value_inputs
 from cadsl.engine import reference
-from cadsl.engine.layered import Execution
+from cadsl.engine.layered.execution import Execution
 from cadsl.engine.world import World
 from cadsl.model.errors import CadslError
 from cadsl.model.grid import pad_shape
 from cadsl.model.layer import Layer
-from cadsl.model.passes import ALLOCATION, STATE
+from cadsl.model.layered.passes import ALLOCATION, STATE
 from cadsl.model.program import Program
 
 Model = Callable[[dict[str, np.ndarray]], Any]

@@ -13,8 +13,8 @@ from cadsl.discovery.remarks import Check, Remark
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.tables.cases import Window, find_window
 from cadsl.model.automaton import Allocation, Automaton, CaseAllocation, MapAllocation, Update
+from cadsl.model.core.relabel import relabel
 from cadsl.model.expr import PREVIOUS, Coordinate, Expr, walk
-from cadsl.model.relabel import relabel
 from cadsl.model.rule import Rule
 
 

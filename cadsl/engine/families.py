@@ -8,8 +8,7 @@ from cadsl.engine.fallback import find_fallback
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.snapshot import Snapshot
 from cadsl.engine.start import make_first_snapshot, size_grid
-from cadsl.engine.taps import Tap
-from cadsl.engine.world import Backend, World
+from cadsl.engine.world import Backend, Tap, World
 from cadsl.model.automaton import Automaton
 from cadsl.model.family import RuleFamily
 from cadsl.model.grid import Grid

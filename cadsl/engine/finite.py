@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cadsl.engine.layers import collect_given_layers
+from cadsl.engine.layered.values import collect_given_layers
 from cadsl.engine.snapshot import Snapshot
 from cadsl.engine.stepper import Stepper
 from cadsl.engine.world import Backend, World, make_sample_places
@@ -27,7 +27,7 @@ class FiniteGrid:
             raise CadslError(f"the run to resume has no values for the layer `{missing[0]}`")
         layers = {**collect_given_layers(automaton, cells.shape[1:]), **snapshot.layers}
         self._stepper = Stepper(automaton, lower(automaton), backend)
-        self.world = self._stepper.allocated(
+        self.world = self._stepper.allocate(
             World(cells, snapshot.step, snapshot.seed, previous, places=places, layers=layers)
         )
 

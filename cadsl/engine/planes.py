@@ -20,7 +20,7 @@ def make_phase_plane(program: Program, shape: tuple[int, ...], step: int) -> np.
 
 def draw_random_plane(world: World, stage: int, step: int) -> np.ndarray:
     """Each cell's random number for one stage of the step that leaves time `step`."""
-    return draw_numbers(world.seed, 2 * stage, step, world.located(), world.cells.shape[1:])
+    return draw_numbers(world.seed, 2 * stage, step, world.resolve_places(), world.cells.shape[1:])
 
 
 def draw_sweep_order(program: Program, world: World, stage: int, step: int) -> np.ndarray:
@@ -29,7 +29,7 @@ def draw_sweep_order(program: Program, world: World, stage: int, step: int) -> n
     positions = np.arange(world.cells[0].size, dtype=np.uint64)
     if program.scheme == "sequential":
         return np.broadcast_to(positions.astype(np.int64), (samples, len(positions)))
-    keys = draw_numbers(world.seed, 2 * stage + 1, step, world.located(), shape).reshape(
+    keys = draw_numbers(world.seed, 2 * stage + 1, step, world.resolve_places(), shape).reshape(
         samples, -1
     )
     ranked = np.sort(keys.astype(np.uint64) << 32 | positions)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cadsl.engine.layered import step_layered
+from cadsl.engine.layered.execution import step_layered
 from cadsl.engine.neighbors import compute_total_over, find_edge_index, fold_positions
 from cadsl.engine.planes import draw_random_plane, draw_sweep_order, make_phase_plane
 from cadsl.engine.world import World

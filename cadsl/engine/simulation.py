@@ -11,8 +11,8 @@ import numpy as np
 from cadsl.engine.allocation import find_allocation_period, make_allocation_planes
 from cadsl.engine.fallback import find_fallback
 from cadsl.engine.finite import FiniteGrid
-from cadsl.engine.infinite import InfiniteGrid
-from cadsl.engine.layers import measure_world
+from cadsl.engine.infinite.grid import InfiniteGrid
+from cadsl.engine.layered.values import measure_world
 from cadsl.engine.snapshot import Snapshot
 from cadsl.engine.start import make_first_snapshot, size_grid
 from cadsl.engine.world import Backend, World, make_sample_places
@@ -73,14 +73,14 @@ class Simulation:
         self._kept: dict[int, tuple[Snapshot, np.ndarray | None]] = {}
         backend = backend or find_fallback()
         self._start, self._backend = spec.start, backend or _load_native()
-        self._grid = self._opened(resume)
+        self._grid = self._open_grid(resume)
         slow = automaton.update.scheme in SWEEPS or automaton.layered_feature or backend is not None
         self._has_estimate = not (slow or grid.is_infinite)
         cells = len(self.samples) * prod(grid.size)
         self._stretch = max(1, _FIRST_STRETCH_CELLS // (cells * (1 if self._has_estimate else 256)))
         self._seconds = max(_STRETCH_SECONDS, cells * _CELL_SECONDS)
 
-    def _opened(self, snapshot: Snapshot) -> FiniteGrid | InfiniteGrid:
+    def _open_grid(self, snapshot: Snapshot) -> FiniteGrid | InfiniteGrid:
         kind = InfiniteGrid if self.automaton.grid.is_infinite else FiniteGrid
         return kind(self.automaton, self._backend, snapshot)
 
@@ -92,7 +92,7 @@ class Simulation:
     @property
     def box(self) -> Box:
         """What `cells` covers: a finite grid whole, or the live part of an infinite one."""
-        return self._occupied() or self._grid.least_box()
+        return self._find_occupied() or self._grid.least_box()
 
     @property
     def origin(self) -> Offset:
@@ -140,7 +140,7 @@ class Simulation:
     def fork(self) -> "Simulation":
         """A twin that goes on from here by itself."""
         twin = copy(self)
-        twin._grid, twin._kept = self._opened(self.snapshot()), dict(self._kept)
+        twin._grid, twin._kept = self._open_grid(self.snapshot()), dict(self._kept)
         return twin
 
     def keep_frame_of(self, twin: "Simulation") -> None:
@@ -156,7 +156,7 @@ class Simulation:
         alive = (cells.places[:, 0] == self.samples[sample]) & (cells.indices[:, 0] != 0)
         return Pattern.of_cells(
             cells.places[alive, 1:], cells.indices[alive, 0], CENTRE, CENTRE
-        ).cropped()
+        ).crop()
 
     def make_tree(self) -> Quadtree:
         """The live cells of a lone sample of 1 or 2 dimensions. HashLife's are not expanded."""
@@ -188,13 +188,13 @@ class Simulation:
     def advance(self, steps: int) -> None:
         """Step on, in stretches short enough to be interrupted and to show progress."""
         if steps and (kept := self._kept.pop(self.step + steps, None)):
-            self._grid, self._previous = self._opened(kept[0]), kept[1]
+            self._grid, self._previous = self._open_grid(kept[0]), kept[1]
             return None
         if isinstance(self._grid, InfiniteGrid):
             return self._grid.advance(steps, self.on_step)
         end = self.step + steps
         if steps > self._stretch and self._has_estimate:
-            self._stretch, self._has_estimate = self._estimated_stretch(steps), False
+            self._stretch, self._has_estimate = self._estimate_stretch(steps), False
         while self.step < end:
             stretch, began = min(self._stretch, end - self.step), perf_counter()
             if self._keeps_previous:
@@ -208,7 +208,7 @@ class Simulation:
                 self.on_step(self.step)
         return None
 
-    def _estimated_stretch(self, steps: int) -> int:
+    def _estimate_stretch(self, steps: int) -> int:
         """The steps that the native back end expects to take in the time of one stretch."""
         from cadsl.engine.native.backend import estimate_step_seconds
 
@@ -220,10 +220,10 @@ class Simulation:
         """The box around the frames of the coming steps. An infinite grid runs ahead to find it."""
         if isinstance(self._grid, FiniteGrid):
             return self.box
-        scout, box = self._opened(self.snapshot()), self._occupied()
+        scout, box = self._open_grid(self.snapshot()), self._find_occupied()
         for _ in range(steps // every):
             scout.advance(every)
-            box = box.joined(scout.box()) if box else scout.box()
+            box = box.join(scout.box()) if box else scout.box()
         return box or scout.least_box()
 
     def record(self, steps: int, every: int = 1) -> np.ndarray:
@@ -252,7 +252,7 @@ class Simulation:
             if isinstance(self._grid, FiniteGrid) and self._records_whole(every):
                 yield self._grid.record(count)[:, 1:]
             else:
-                yield np.stack([self._frame_after(every, box) for _ in range(count)], axis=1)
+                yield np.stack([self._take_frame_after(every, box) for _ in range(count)], axis=1)
             if self.on_step:
                 self.on_step(self.step)
         self.advance(end - self.step)
@@ -261,16 +261,16 @@ class Simulation:
         """Whether the back end may record a stretch of frames in one call."""
         return every == 1 and not self._keeps_previous and self.step + 1 not in self._kept
 
-    def _frame_after(self, steps: int, box: Box) -> np.ndarray:
+    def _take_frame_after(self, steps: int, box: Box) -> np.ndarray:
         self.advance(steps)
         return self._grid.cells(box)
 
-    def _occupied(self) -> Box | None:
+    def _find_occupied(self) -> Box | None:
         """The live part of the grid and, at the start, all of the array that was given or drawn."""
         box = self._grid.box()
         if self.step or isinstance(self._grid, FiniteGrid) or isinstance(self._start, PatternStart):
             return box
-        return Box(CENTRE, make_offset(*self.automaton.grid.volume[::-1])).joined(box)
+        return Box(CENTRE, make_offset(*self.automaton.grid.volume[::-1])).join(box)
 
 
 def check_scheme_fits(scheme: str, grid: Grid) -> None:

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from cadsl.engine import randomness
-from cadsl.engine.layers import make_start_layers
+from cadsl.engine.layered.values import make_start_layers
 from cadsl.engine.snapshot import LiveCells, Snapshot
 from cadsl.engine.world import World, make_sample_places
 from cadsl.model import limits
@@ -92,7 +92,7 @@ def make_start_cells(spec: Spec, grid: Grid, places: np.ndarray) -> np.ndarray:
         cells = _draw_soup(start, spec.seed, places, grid)
         if start.overlay is None:
             return cells
-        laid = replace(start.overlay, patterns=tuple(p.filled() for p in start.overlay.patterns))
+        laid = replace(start.overlay, patterns=tuple(p.fill_box() for p in start.overlay.patterns))
         grid = Grid(grid.size, tuple(_WALL if e.kind == "infinite" else e for e in grid.edges))
     where, indices = place_cells(laid, grid, len(states.labels))
     cells[:, where[:, 2], where[:, 1], where[:, 0]] = indices

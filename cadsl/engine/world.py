@@ -1,8 +1,8 @@
 """What a back end is given and what it gives back."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 
@@ -32,7 +32,7 @@ class World:
     places: np.ndarray | None = None
     layers: Mapping[str, np.ndarray] = field(default_factory=dict)
 
-    def located(self) -> np.ndarray:
+    def resolve_places(self) -> np.ndarray:
         """`places`, spelled out."""
         return make_sample_places(len(self.cells)) if self.places is None else self.places
 
@@ -51,3 +51,20 @@ class Backend(Protocol):
         self, program: Program, world: World, steps: int, record: bool = False
     ) -> tuple[World, np.ndarray | None]:
         """The world `steps` later and, if `record`, all frames as `[s, steps + 1, z, y, x]`."""
+
+
+Reading = Literal["counts", "bits"]
+"""How many cells hold each index, `[s, t, index]`; or cells of two states packed along x into
+words, `[s, t, z, y, word]`, with the first in the lowest bit and 0s at the end."""
+
+
+@dataclass(eq=False)
+class Tap:
+    """Readings that the native back end takes after each step, in its tiles, and adds to `parts`.
+
+    A program that does not run in tiles has its frames recorded, and read by `of_frames`.
+    """
+
+    reading: Reading
+    of_frames: Callable[[np.ndarray], np.ndarray]
+    parts: list[np.ndarray] = field(default_factory=list)

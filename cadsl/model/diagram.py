@@ -59,7 +59,7 @@ class Diagram:
         """Every result, with one axis for each input. Check first that this is small."""
         return self(*np.indices(self.arities, sparse=True))
 
-    def reduced(self, results: np.ndarray | None = None) -> "Diagram":
+    def reduce(self, results: np.ndarray | None = None) -> "Diagram":
         """This diagram with equal nodes merged, after replacing each result r by `results[r]`."""
         levels: list[np.ndarray] = []
         for level in reversed(self.levels):

@@ -7,7 +7,7 @@ not recurse.
 Rules keep their expressions as written, for the printer. `model/core/` reduces them to the
 few kinds that back ends meet: `Const`, `Total`, `Apply`, `Table`, `Coordinate`, and `Count` of a
 state that varies. For layered programs, `cadsl.model.layered` goes on to those of
-`cadsl.model.passes`.
+`cadsl.model.layered.passes`.
 """
 
 from collections.abc import Callable, Container, Iterable, Sequence

@@ -70,7 +70,7 @@ class Box:
     corner: Offset
     size: Offset
 
-    def joined(self, other: "Box | None") -> "Box":
+    def join(self, other: "Box | None") -> "Box":
         """The smallest box around both."""
         boxes = (self, other or self)
         low = [min(box.corner[axis] for box in boxes) for axis in range(3)]

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cadsl.model.arrays import FrozenArray, find_integer_type
+from cadsl.model.cells.ramp import Ramp
 from cadsl.model.cells.raster import Raster
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.expr import Expr, Read
-from cadsl.model.ramp import Ramp
 
 LARGEST_REAL = float(np.finfo(np.float32).max)
 

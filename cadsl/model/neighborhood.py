@@ -141,7 +141,7 @@ class Neighborhood:
         """Whether some weight is no whole number."""
         return any(isinstance(weight, float) for _, weight in self.cells)
 
-    def shifted(self, by: Offset) -> "Neighborhood":
+    def shift(self, by: Offset) -> "Neighborhood":
         """The same cells, moved."""
         return Neighborhood.of({add_offsets(place, by): w for place, w in self.weights.items()})
 

@@ -23,8 +23,8 @@ from cadsl.model.errors import CadslError
 from cadsl.model.expr import FALSE, SELF, TRUE, Count, Expr, Plane, Total, apply, rewrite, walk
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.layered.lowering import lower_chances, lower_step
+from cadsl.model.layered.passes import ALLOCATION, PREVIOUS_STATE, Procedure
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset, negate_offset
-from cadsl.model.passes import ALLOCATION, PREVIOUS_STATE, Procedure
 from cadsl.model.rule import Block, Clause, Rule, list_block_cells
 from cadsl.model.states import States
 
@@ -242,7 +242,7 @@ def lower_core_clauses(
     core = dict(zip(written, reduce(written, states, dims), strict=True))
     clauses = []
     for clause in rule.clauses:
-        reduced = clause.mapped(core.__getitem__)
+        reduced = clause.map_expressions(core.__getitem__)
         tests = [test_among(core[SELF], clause.sources)] if clause.sources is not None else []
         if reduced.guard is not None:
             tests.append(make_truth(reduced.guard))
@@ -257,7 +257,7 @@ def lower_transition(
     update = update or Update()
     keep = read_cell_index(CENTRE, len(states.labels))
     clauses = [
-        clause.mapped(lambda value: find_index(value, states.labels), lambda other: other)
+        clause.map_expressions(lambda value: find_index(value, states.labels), lambda other: other)
         for clause in lower_core_clauses(rule, states, dims)
     ]
     thresholds: list[Expr]
@@ -323,7 +323,7 @@ def _shift_to(expr: Expr, place: Offset) -> Expr:
 
     def move(node: Expr) -> Expr:
         if isinstance(node, Total | Count):
-            return replace(node, neighborhood=node.neighborhood.shifted(back))
+            return replace(node, neighborhood=node.neighborhood.shift(back))
         return node
 
     return rewrite([expr], move)[0]

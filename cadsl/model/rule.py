@@ -141,7 +141,7 @@ class Clause:
                 yield self.outcome
         yield from (assignment.value for assignment in self.assignments)
 
-    def mapped(
+    def map_expressions(
         self, outcomes: Callable[[Expr], Expr], others: Callable[[Expr], Expr] | None = None
     ) -> "Clause":
         """This clause with its new states changed, and its guard and probabilities by `others`."""
@@ -183,7 +183,9 @@ class Rule:
         def change(root: Expr) -> Expr:
             return rewrite([root], lambda node: new.get(node, node))[0]
 
-        return replace(self, clauses=tuple(clause.mapped(change) for clause in self.clauses))
+        return replace(
+            self, clauses=tuple(clause.map_expressions(change) for clause in self.clauses)
+        )
 
     @property
     def is_block(self) -> bool:

@@ -89,10 +89,10 @@ class States:
         places = np.searchsorted(ascending, values).clip(max=len(order) - 1)
         strangers = ascending[places] != values
         if strangers.any():
-            raise CadslError(self._refusal(values, strangers))
+            raise CadslError(self._describe_stranger(values, strangers))
         return np.ascontiguousarray(order[places])
 
-    def _refusal(self, values: np.ndarray, strangers: np.ndarray) -> str:
+    def _describe_stranger(self, values: np.ndarray, strangers: np.ndarray) -> str:
         where = [int(i) for i in np.unravel_index(strangers.argmax(), strangers.shape)]
         message = (
             f"the value {values[tuple(where)]} at {where} is no state; "

@@ -124,7 +124,7 @@ def _is_plainly_false(test: Expr, states: States) -> bool:
     """Whether a small table shows a test false, whatever its counts of varying states may be."""
     spare = count(1)
 
-    def freed(node: Expr) -> Expr:
+    def free(node: Expr) -> Expr:
         if not isinstance(node, Count):
             return node
         low, high = node.neighborhood.weight_range
@@ -133,7 +133,7 @@ def _is_plainly_false(test: Expr, states: States) -> bool:
         unknown = make_offset(*divmod(next(spare), limits.RADIUS.most))
         return fold("+", read_cell_index(unknown, high - low + 1, "random"), low)
 
-    loose = rewrite([test], freed)
+    loose = rewrite([test], free)
     size = prod(condition.size for condition in find_conditions(find_readings(loose)))
     return size <= SMALL_TABLE and not list_possible_values(loose, states).any()
 

@@ -15,8 +15,8 @@ import numpy as np
 from PIL import GifImagePlugin, Image, ImageDraw, ImageFont, PngImagePlugin
 
 from cadsl.model import limits
+from cadsl.model.cells.ramp import Ramp
 from cadsl.model.errors import CadslError
-from cadsl.model.ramp import Ramp
 from cadsl.render.palette import BLACK, WHITE, choose_state_colors
 from cadsl.render.shading import Coloring, Shading, get_states
 

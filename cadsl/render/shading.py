@@ -7,8 +7,8 @@ import numpy as np
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.text import Text
 
+from cadsl.model.cells.ramp import Ramp
 from cadsl.model.layer import Layer
-from cadsl.model.ramp import Ramp
 from cadsl.model.states import States
 from cadsl.render.terminal.console import is_plain
 from cadsl.render.terminal.lines import make_ink

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from cadsl.engine.allocation import make_allocation_planes
-from cadsl.engine.layers import collect_given_layers, make_start_layers
+from cadsl.engine.layered.values import collect_given_layers, make_start_layers
 from cadsl.engine.world import Backend, World
 from cadsl.model.cells.history import History
 from cadsl.model.errors import CadslError, Location
 from cadsl.model.expr import Convolve, Read, walk
+from cadsl.model.layered.passes import Assign, Gather, list_expressions
 from cadsl.model.layered.probing import draws_numbers
-from cadsl.model.passes import Assign, Gather, list_expressions
 from cadsl.model.program import lower
 from cadsl.model.spec import Spec
 from cadsl.scoring.probabilities import (
@@ -73,7 +73,7 @@ class _LayeredScorer:
             if self.program.is_allocated:
                 times = range(step, step + 1)
                 planes = make_allocation_planes(
-                    automaton, self.seed, world.located(), volume, times
+                    automaton, self.seed, world.resolve_places(), volume, times
                 )
                 world = replace(world, allocation=planes)
             if step or not looks_back:

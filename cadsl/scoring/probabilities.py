@@ -7,7 +7,7 @@ import numpy as np
 
 from cadsl.engine.world import Backend, World
 from cadsl.model.automaton import Automaton
-from cadsl.model.passes import CHANCE
+from cadsl.model.layered.passes import CHANCE
 from cadsl.model.program import Program, lower, lower_to_chances
 
 TRIALS = 128

@@ -159,7 +159,7 @@ class SweepPlan:
     def variables(self) -> tuple[Variable, ...]:
         """The arrays that runs fill."""
         measures = [Variable(name, np.dtype("<f8")) for name in self.measures]
-        return (*(self._pictures() if self.has_diagrams else ()), *measures)
+        return (*(self._list_diagram_variables() if self.has_diagrams else ()), *measures)
 
     def tasks(self) -> Iterator[SweepTask]:
         """All the work, setting by setting."""
@@ -177,7 +177,7 @@ class SweepPlan:
                 place, samples = (*index, number, 0), range(self.samples)
                 yield make(samples, place, block=self.block, where=(*where, rules), family=family)
 
-    def _pictures(self) -> Iterator[Variable]:
+    def _list_diagram_variables(self) -> Iterator[Variable]:
         """The diagrams, layers and allocations; the last for each frame if they change in time."""
         automata = [setting.spec.automaton for setting in self.settings]
         grid, frames = size_grid(self.settings[0].spec), len(self.settings[0].times)

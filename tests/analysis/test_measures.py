@@ -9,7 +9,8 @@ import pytest
 from typer.testing import CliRunner
 
 import cadsl
-from cadsl.analysis import information, runs
+from cadsl.analysis import runs
+from cadsl.analysis.statistics import information
 from cadsl.cli.main import app
 
 GLIDER = 'grid {}\nrule life = "B3/S23"\ninit rle "bo$2bo$3o!"\nsteps 12'

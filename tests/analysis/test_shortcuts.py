@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import cadsl
-from cadsl.analysis import bits, counting, cycles, information, readings, sparse
+from cadsl.analysis import cycles, readings, sparse
+from cadsl.analysis.statistics import bits, counting, information
 from cadsl.model.grid import Edge
 from cadsl.model.states import States
 

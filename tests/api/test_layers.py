@@ -9,7 +9,7 @@ from PIL import Image
 
 import cadsl
 from cadsl import CadslError
-from cadsl.model.ramp import Ramp
+from cadsl.model.cells.ramp import Ramp
 from tests.command import cadsl_command
 
 FLOOD = """

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import cadsl
-from cadsl.engine import dense, reference, windows
+from cadsl.engine import reference
+from cadsl.engine.infinite import dense, windows
 from cadsl.engine.simulation import Simulation
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.grid import Edge, Grid
@@ -92,7 +93,7 @@ def test_random_numbers_follow_the_cells_not_the_tiles():
     other = finite.simulation()
     other.advance(35)
     assert run.pattern().population > 500
-    assert run.pattern() == other.pattern().cropped()
+    assert run.pattern() == other.pattern().crop()
 
 
 def test_a_pattern_that_dies_leaves_one_empty_cell():

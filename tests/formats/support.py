@@ -32,7 +32,7 @@ def evolved(imported, start, steps=1):
 
 def live_cells(frame):
     """A frame as `bgolly` reports one: cropped, and with no position."""
-    return Pattern.of_array(np.asarray(frame)).cropped()
+    return Pattern.of_array(np.asarray(frame)).crop()
 
 
 def algorithm(rule):
@@ -52,7 +52,7 @@ def bgolly(path, steps, output, algorithm="QuickLife", rules=None, stride=None):
         [*command, "-o", output, path], capture_output=True, text=True, timeout=60
     )
     assert done.returncode == 0, done.stdout + done.stderr
-    return read_pattern(output).pattern.cropped()
+    return read_pattern(output).pattern.crop()
 
 
 def bgolly_on_torus(rule, start, steps, folder, algorithm="QuickLife"):

@@ -38,7 +38,7 @@ def test_a_pattern_runs_as_in_golly(golly, tmp_path, name):
             return
     simulation = cadsl.load(path, rules_dir=rules).simulation()
     simulation.advance(STEPS)
-    ours = simulation.pattern().cropped()
+    ours = simulation.pattern().crop()
     theirs = bgolly(path, STEPS, tmp_path / "end.rle", algorithm(rule), rules)
     assert (ours.places, ours.indices) == (theirs.places, theirs.indices)
 
@@ -48,4 +48,4 @@ def test_a_macrocell_file_holds_the_cells_that_golly_finds(golly, tmp_path, name
     path = golly / "Patterns" / name
     file = read_pattern(path)
     chosen = algorithm(file.rule or "B3/S23").replace("QuickLife", "HashLife")
-    assert file.pattern.cropped() == bgolly(path, 0, tmp_path / "end.rle", chosen, golly / "Rules")
+    assert file.pattern.crop() == bgolly(path, 0, tmp_path / "end.rle", chosen, golly / "Rules")

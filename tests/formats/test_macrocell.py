@@ -63,4 +63,4 @@ def test_golly_goes_on_from_a_written_file(golly, tmp_path, name, algorithm):
     ours = bgolly(tmp_path / "half.mc", 1110, tmp_path / "ours.rle", algorithm, rules)
     again = bgolly(tmp_path / "half.rle", 1110, tmp_path / "again.rle", algorithm, rules)
     assert ours == again
-    assert half.pattern.cropped() == bgolly(path, 1100, tmp_path / "end.rle", algorithm, rules)
+    assert half.pattern.crop() == bgolly(path, 1100, tmp_path / "end.rle", algorithm, rules)

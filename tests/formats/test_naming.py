@@ -5,9 +5,9 @@ import pytest
 
 from cadsl.formats.rules.naming import find_usual_name
 from cadsl.formats.rules.reader import read_rule
+from cadsl.model.core.relabel import relabel
 from cadsl.model.expr import SELF, Cell, Count, Match, State, Sum, apply
 from cadsl.model.neighborhood import Neighborhood, make_offset
-from cadsl.model.relabel import relabel
 from cadsl.model.rule import Clause, Rule
 from cadsl.model.states import States
 from tests.random_rules import random_automaton

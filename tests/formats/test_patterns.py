@@ -50,7 +50,7 @@ def read(folder, name, content):
 def test_a_glider_in_every_format(tmp_path, name, saved):
     assert is_pattern_file(tmp_path / name)
     pattern = read(tmp_path, name, SAVED[saved](GLIDERS[name])).pattern
-    assert pattern.cropped().dense().tolist() == [GLIDER]
+    assert pattern.crop().dense().tolist() == [GLIDER]
 
 
 def test_rows_states_and_rules_in_rle():

@@ -1,10 +1,10 @@
 import numpy as np
 
-from cadsl.engine.gathering import gather
+from cadsl.engine.layered.gathering import gather
 from cadsl.engine.native.layered.distances import measure_squared_distances
 from cadsl.engine.native.target import detect_host
 from cadsl.model.grid import Edge
-from cadsl.model.passes import Gather
+from cadsl.model.layered.passes import Gather
 
 
 def assert_agrees_with_scipy(marked, edges):

@@ -26,7 +26,7 @@ from cadsl.model.errors import CadslError
 from cadsl.model.expr import Const, Read, apply
 from cadsl.model.grid import Edge
 from cadsl.model.layer import Layer
-from cadsl.model.passes import STATE, Assign, Buffer, Procedure
+from cadsl.model.layered.passes import STATE, Assign, Buffer, Procedure
 from cadsl.model.program import Program, lower
 from cadsl.model.states import States
 from tests.native.guards import guarded, posix
@@ -165,7 +165,7 @@ def test_every_operation_is_the_reference_at_the_ends_of_its_range(left, right):
     plan = stepping.compile_plan(program, (grids[0].size, 1, 1), detect_host())
     tried = stepping.LayeredRun(plan, world)
     tried.take_steps(1)
-    right_planes = cadsl.engine.layered.Execution(program, world).planes
+    right_planes = cadsl.engine.layered.execution.Execution(program, world).planes
     for name, value in assign.writes:
         found, tolerance = tried.get_plane(name), 0 if kinds[name] else 1e-15
         if plan.storage.buffers[name].bounds == kinds[name]:

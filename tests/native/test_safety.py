@@ -46,7 +46,7 @@ def case(family, seed, dims=None):
 @pytest.mark.parametrize("family", EVERY_FAMILY)
 def test_kernels_stay_within_their_buffers(family, at_end, monkeypatch):
     program, plain = case(family, 2, dims=2) if at_end else case(family, 3, dims=3)
-    plain = replace(plain, places=plain.located())
+    plain = replace(plain, places=plain.resolve_places())
     expected, frames = reference.advance(program, plain, 3, record=True)
     names = "cells", "previous", "allocation", "places"
     world = replace(plain, **{name: guarded_copy(getattr(plain, name), at_end) for name in names})

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import cadsl
-from cadsl.analysis.bits import pack_rows
+from cadsl.analysis.statistics.bits import pack_rows
 from cadsl.engine import reference
 from cadsl.engine.native.lowering.circuits import build_circuit
 from cadsl.engine.native.strategy import choose_quickest, make_choice
@@ -16,8 +16,7 @@ from cadsl.engine.native.tiles import skipping
 from cadsl.engine.native.tiles.margins import advance_within_margins
 from cadsl.engine.native.tiles.patches import divide_into_patches
 from cadsl.engine.native.tiles.stepping import advance_tiled, describe_inputs, tap_tiled
-from cadsl.engine.taps import Tap
-from cadsl.engine.world import World
+from cadsl.engine.world import Tap, World
 from cadsl.model.grid import Grid
 from cadsl.model.program import lower
 from tests.native.agreement import assert_same_world, generator, use_random_tiling

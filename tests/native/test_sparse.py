@@ -9,7 +9,7 @@ import pytest
 
 import cadsl
 from cadsl.engine import reference
-from cadsl.engine.native import sparse
+from cadsl.engine.infinite import packed
 from cadsl.engine.native.codegen import memory
 from cadsl.engine.native.target import detect_host
 from cadsl.engine.simulation import Simulation
@@ -28,7 +28,7 @@ RULES = {
 
 def assert_rounds_agree(rule, stretches):
     automaton = cadsl.parse(f"grid 2d infinite\n{rule}")
-    assert sparse.make_packed_rounds(automaton.program, detect_host())
+    assert packed.make_packed_rounds(automaton.program, detect_host())
     states = len(automaton.program.states)
     soup = np.random.default_rng(0).integers(states, size=(2, 1, 50, 60), dtype=np.uint8)
     spec = replace(automaton.spec, start=ArrayStart(FrozenArray(soup)))
@@ -56,7 +56,7 @@ def test_a_pattern_that_outgrows_its_tiles_stays_within_its_buffers(at_end, monk
         words[:] = 0
         return words
 
-    monkeypatch.setattr(sparse, "_SPARE_TILES", 0)
+    monkeypatch.setattr(packed, "_SPARE_TILES", 0)
     monkeypatch.setattr(memory, "allocate_zeros", zeros)
     monkeypatch.setattr(memory, "allocate", partial(guarded, at_end=at_end))
     monkeypatch.setattr(memory, "_kept", threading.local())

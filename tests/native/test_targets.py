@@ -19,8 +19,7 @@ from cadsl.engine.native.target import Target, detect_host
 from cadsl.engine.native.tiles.plan import Extras
 from cadsl.engine.native.tiles.stepping import TiledRun, tap_tiled
 from cadsl.engine.native.tiles.tiling import WHOLE
-from cadsl.engine.taps import Tap
-from cadsl.engine.world import World
+from cadsl.engine.world import Tap, World
 from cadsl.model.expr import Cell, Count, State, apply
 from cadsl.model.neighborhood import Neighborhood, make_offset
 from cadsl.model.program import lower

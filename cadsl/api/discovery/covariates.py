@@ -15,7 +15,7 @@ from cadsl.api.inputs.layers import load_layers, skip_layer_frames
 from cadsl.api.inputs.options import Layers, check_number
 from cadsl.api.inputs.setup import Setup
 from cadsl.discovery.layered_explanation import DURATION
-from cadsl.engine.layers import collect_given_layers
+from cadsl.engine.layered.values import collect_given_layers
 from cadsl.formats.text import quote
 from cadsl.language.printing.spelling import Namer
 from cadsl.language.reading.layers import LayerValues, fill_layer

@@ -19,9 +19,9 @@ from cadsl.language.printer import print_clause, print_expr, print_spec
 from cadsl.language.printing.draft import with_default_neighborhood
 from cadsl.model.automaton import Automaton
 from cadsl.model.core.reduction import find_ranges, test_membership
+from cadsl.model.core.relabel import relabel
 from cadsl.model.expr import SELF, Cell, Count, Expr, Let, Param, State, Sum, Table, rewrite, walk
 from cadsl.model.neighborhood import Neighborhood
-from cadsl.model.relabel import relabel
 from cadsl.model.rule import Clause, Outcome, Rule
 from cadsl.model.spec import Spec
 
@@ -92,7 +92,7 @@ class SpecWriter:
         def named(expr: Expr) -> Expr:
             return _with_lets(expr, self._lets)
 
-        clauses = tuple(clause.mapped(named) for clause in rule.clauses)
+        clauses = tuple(clause.map_expressions(named) for clause in rule.clauses)
         return relabel(replace(rule, clauses=clauses), self.states)
 
     def write_clauses(self, clauses: Sequence[Clause]) -> list[str]:

@@ -233,7 +233,7 @@ def _with_grid(
 def _centre_patterns(start: PatternStart, infinite: Grid) -> PatternStart:
     """The patterns of an infinite grid as one, for the middle of a finite grid."""
     places, indices = place_cells(start, infinite, limits.STATES.most)
-    return replace(start, patterns=(Pattern.of_cells(places, indices, CENTRE).cropped(),))
+    return replace(start, patterns=(Pattern.of_cells(places, indices, CENTRE).crop(),))
 
 
 def _split_per_axis(given: tuple, dims: int, what: str) -> tuple:

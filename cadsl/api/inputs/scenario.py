@@ -12,7 +12,7 @@ from cadsl.api.inputs.frames.cell_values import find_state
 from cadsl.api.inputs.frames.reader import list_input_files, load_frames, locate
 from cadsl.api.inputs.options import ArraySource
 from cadsl.api.inputs.setup import Setup
-from cadsl.engine.layers import collect_given_layers
+from cadsl.engine.layered.values import collect_given_layers
 from cadsl.language.arrays import stack_volumes
 from cadsl.model.errors import CadslError
 from cadsl.model.grid import format_size

@@ -91,12 +91,12 @@ class Network:
             for name, value in vars(layer).items()
             if isinstance(value, np.ndarray)
         }
-        listing = json.dumps([self._described(layer) for layer in self.layers], default=asdict)
+        listing = json.dumps([self._describe(layer) for layer in self.layers], default=asdict)
         outputs = json.dumps({name: self.names[layer] for name, layer in self.outputs.items()})
         with path.open("wb") as file:
             np.savez_compressed(file, layers=listing, outputs=outputs, allow_pickle=False, **arrays)
 
-    def _described(self, layer: NetworkLayer) -> dict[str, Any]:
+    def _describe(self, layer: NetworkLayer) -> dict[str, Any]:
         settings = {field.name: getattr(layer, field.name) for field in fields(layer)}
         if isinstance(layer, Boundary):
             settings["edges"] = [edge.kind for edge in layer.edges]

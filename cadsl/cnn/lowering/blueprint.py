@@ -28,8 +28,8 @@ from cadsl.model import limits
 from cadsl.model.core.reduction import read_cell_index
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Expr, Total, apply, walk
+from cadsl.model.layered.passes import Repeat
 from cadsl.model.neighborhood import CENTRE
-from cadsl.model.passes import Repeat
 from cadsl.model.program import Program
 from cadsl.model.states import States
 

@@ -35,7 +35,7 @@ def tabulate(root: Expr, states: States) -> Table:
     """An integer expression as one look-up on its conditions."""
     decision = decide([root], states)
     inputs = tuple(map(express_level, decision.conditions))
-    return Table(inputs, decision.diagram.reduced(decision.leaves[:, 0]))
+    return Table(inputs, decision.diagram.reduce(decision.leaves[:, 0]))
 
 
 def tabulate_real(root: Expr, states: States) -> Table:

@@ -17,7 +17,7 @@ from cadsl.cnn.lowering.channels import HALF_DRAW, choose_input_dtype, list_stre
 from cadsl.cnn.lowering.passes import build_passes
 from cadsl.model.core.evaluate import REAL
 from cadsl.model.expr import TIME, Draw, Expr
-from cadsl.model.passes import ALLOCATION, PREVIOUS_STATE, STATE
+from cadsl.model.layered.passes import ALLOCATION, PREVIOUS_STATE, STATE
 from cadsl.model.program import Program
 
 Planes = dict[str, NetworkLayer]

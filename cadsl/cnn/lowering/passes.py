@@ -40,8 +40,8 @@ from cadsl.model.expr import (
     chain,
     rewrite,
 )
+from cadsl.model.layered.passes import FAR, Assign, Gather, Writes
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset
-from cadsl.model.passes import FAR, Assign, Gather, Writes
 from cadsl.model.program import Program
 
 _DOUBLE_BITS = 53

@@ -52,7 +52,9 @@ def make_engine_planes(
         channels = [cycle[None, step % len(cycle)]]
     elif name == "random" and program.is_layered:
         streams = list_streams(program)
-        channels = [draw_numbers(world.seed, s, step, world.located(), volume) for s in streams]
+        channels = [
+            draw_numbers(world.seed, s, step, world.resolve_places(), volume) for s in streams
+        ]
     elif name == "random":
         stages = list_thresholds(program).items()
         channels = [drawn(lottery, draw_random_plane(world, i, step)) for i, lottery in stages]

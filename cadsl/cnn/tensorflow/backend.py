@@ -10,7 +10,7 @@ from cadsl.cnn.graph.network import Network
 from cadsl.cnn.lowering.blueprint import build_index_network
 from cadsl.cnn.lowering.channels import name_layers
 from cadsl.cnn.lowering.planes import find_period, get_carried_planes, make_engine_planes
-from cadsl.engine.layered import encode_variables
+from cadsl.engine.layered.execution import encode_variables
 from cadsl.engine.world import World
 from cadsl.model.program import Program
 

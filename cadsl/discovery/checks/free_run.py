@@ -15,7 +15,7 @@ from cadsl.discovery.data.planes import LayerValues
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.remarks import Check, Remark, remark
-from cadsl.engine.layers import collect_given_layers
+from cadsl.engine.layered.values import collect_given_layers
 from cadsl.engine.stepper import Stepper
 from cadsl.engine.world import World
 from cadsl.model.grid import Grid
@@ -85,7 +85,7 @@ def _run_freely(
     layers |= {name: np.repeat(values[:1, 0], _RUNS, axis=0) for name, values in hidden.items()}
     world = World(start, run.origin[0], int(rng.integers(1 << 31)), previous, layers=layers)
     if found.allocation is not None:
-        allocated = stepper.allocated(replace(world, cells=start[:1]))
+        allocated = stepper.allocate(replace(world, cells=start[:1]))
         world = replace(world, allocation=allocated.allocation)
     frames = stepper(world, run.steps, record=True)[1]
     assert frames is not None

@@ -15,8 +15,8 @@ from cadsl.engine.fallback import find_fallback
 from cadsl.engine.world import Backend, World
 from cadsl.model.cells.history import History
 from cadsl.model.grid import Edge, Grid
+from cadsl.model.layered.passes import SweepPass
 from cadsl.model.neighborhood import make_offset
-from cadsl.model.passes import SweepPass
 from cadsl.model.program import Program
 from cadsl.model.spec import Spec
 from cadsl.scoring.layered import score_layered

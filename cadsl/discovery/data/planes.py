@@ -8,7 +8,7 @@ import numpy as np
 from cadsl.discovery.budget import check_time
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.windows import StepSpan
-from cadsl.engine.layers import collect_given_layers, compute_expressions
+from cadsl.engine.layered.values import collect_given_layers, compute_expressions
 from cadsl.engine.world import World
 from cadsl.model.automaton import Automaton
 from cadsl.model.expr import PREVIOUS, TIME, Expr, Read, walk

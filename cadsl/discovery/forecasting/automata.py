@@ -6,7 +6,7 @@ import numpy as np
 
 from cadsl.discovery.checks.replay import choose_backend
 from cadsl.discovery.data.observations import ObservedRun
-from cadsl.engine.layers import collect_given_layers, make_start_layers
+from cadsl.engine.layered.values import collect_given_layers, make_start_layers
 from cadsl.engine.world import World
 from cadsl.model.automaton import Automaton
 from cadsl.model.grid import Grid

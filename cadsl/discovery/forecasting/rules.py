@@ -76,7 +76,7 @@ def _share_cells(found: Explanation, query: Query) -> np.ndarray | None:
     if len(found.rules) == 1:
         return None
     stepper, world = _start_world(found, query)
-    allocation = stepper.allocated(world).allocation
+    allocation = stepper.allocate(world).allocation
     assert allocation is not None
     rules = np.broadcast_to(allocation[query.step % len(allocation)], world.cells.shape)
     shares = np.eye(len(found.rules))[rules]
@@ -89,7 +89,7 @@ def _sweep_frame(found: Explanation, query: Query) -> Query:
     """The query with the next frame in place, since a sweep reads the cells that it has updated."""
     stepper, world = _start_world(found, query)
     cells = query.run.cells.copy()
-    cells[:, 2] = stepper(stepper.allocated(world), 1)[0].cells
+    cells[:, 2] = stepper(stepper.allocate(world), 1)[0].cells
     return replace(query, run=replace(query.run, cells=cells))
 
 

@@ -182,7 +182,7 @@ def build_case_space(conditions: Conditions, states: States, dims: int) -> CaseS
         first, nodes = np.unique(first[nodes], return_inverse=True)  # number them as they come
         levels.append(nodes.reshape(-1, len(values)))
         partial = partial[:, first]
-    return CaseSpace(conditions, window, Diagram(levels).reduced(), states, dims)
+    return CaseSpace(conditions, window, Diagram(levels).reduce(), states, dims)
 
 
 def _count_values(cell: Cell, states: States) -> int:

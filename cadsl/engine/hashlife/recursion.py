@@ -19,7 +19,7 @@ from cadsl.engine.native.codegen.assembler import WORD, Function, Value
 NODE_BYTES = 32
 
 
-class Column(IntEnum):
+class NodeField(IntEnum):
     """The numbers in a node's record that follow its children.
 
     They are its results for the `MOST` steps that it can take, for `NONE`, and for `FEWER`. The
@@ -72,8 +72,10 @@ class StepWriter:
         self.missing, self.found = self.frame + MISSING * NUMBER, self.frame + _FOUND * NUMBER
         self.most_steps = self.shared.word(Shared.LEAF_STEPS) << self.height
         is_most, is_none = self.steps.compare("eq", self.most_steps), self.steps.compare("eq", 0)
-        place = is_none.select(self.code.constant(Column.NONE * NUMBER), Column.FEWER * NUMBER)
-        self._place = is_most.select(place.like(Column.MOST * NUMBER), place)
+        place = is_none.select(
+            self.code.constant(NodeField.NONE * NUMBER), NodeField.FEWER * NUMBER
+        )
+        self._place = is_most.select(place.like(NodeField.MOST * NUMBER), place)
         self._is_untagged, self._tag = is_most | is_none, self.shared.word(Shared.TAG).resize(32)
 
     def write(self) -> Function:
@@ -100,7 +102,7 @@ class StepWriter:
     def _claim(self, number: Value, count: Value) -> Value:
         """List a node as the next that is missing, and give 1 if it is so and may stay there."""
         record = self.find_record(number)
-        tag, result = record + Column.TAG * NUMBER, record + self._place
+        tag, result = record + NodeField.TAG * NUMBER, record + self._place
         old_tag, old_result = tag.load(32), result.load(32)
         is_known = (self._is_untagged | old_tag.compare("eq", self._tag)) & old_result.compare(
             "ne", 0
@@ -110,7 +112,7 @@ class StepWriter:
             self._records, record
         )  # Record 0 takes the writes, with no branch.
         (record + self._place).store(old_result.like(_PENDING))
-        (record + Column.TAG * NUMBER).store(self._is_untagged.select(old_tag, self._tag))
+        (record + NodeField.TAG * NUMBER).store(self._is_untagged.select(old_tag, self._tag))
         return (is_known ^ 1).resize(64)
 
     def _settle(self, count: Value, is_done: Value) -> None:

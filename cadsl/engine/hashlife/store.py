@@ -3,7 +3,7 @@
 import numpy as np
 
 from cadsl.engine.hashlife.leaves import LeafLayout
-from cadsl.engine.hashlife.recursion import BATCH, LEAF, NODE_BYTES, NODES_PER_RESULT, Column
+from cadsl.engine.hashlife.recursion import BATCH, LEAF, NODE_BYTES, NODES_PER_RESULT, NodeField
 from cadsl.engine.hashlife.tables import MOST_RECORDS, NUMBER, RecordTable
 from cadsl.model import limits
 from cadsl.model.cells.quadtree import Quadtree
@@ -96,8 +96,8 @@ class NodeStore:
         """
         words = self.nodes.records.view(np.uint32)
         pinned = np.append(under_way[(under_way != 0) & (under_way < LEAF)], np.uint32(root))
-        pinned = np.append(pinned, words[pinned, : Column.TAG])
-        for followed in (Column.TAG, Column.MOST):
+        pinned = np.append(pinned, words[pinned, : NodeField.TAG])
+        for followed in (NodeField.TAG, NodeField.MOST):
             nodes, leaves = self._mark(pinned, words[:, :followed])
             size = self.estimate_size(int(np.count_nonzero(nodes)), int(np.count_nonzero(leaves)))
             if 2 * size <= limits.HASHLIFE_BYTES.most:
@@ -109,7 +109,7 @@ class NodeStore:
         store = NodeStore(self._layout)
         store.leaves.copy_records(self.leaves, leaves)
         for records in store.nodes.copy_records(self.nodes, nodes):
-            links = records.view(np.uint32)[:, : Column.TAG]
+            links = records.view(np.uint32)[:, : NodeField.TAG]
             links[:] = new[np.where(links < LEAF, links, links - (LEAF - len(nodes)))]
         return store, int(new[root])
 

@@ -11,8 +11,7 @@ from cadsl.engine.native.tiles.margins import advance_within_margins
 from cadsl.engine.native.tiles.skipping import advance_skipping, is_worth_watching
 from cadsl.engine.native.tiles.stepping import advance_tiled, tap_tiled
 from cadsl.engine.native.tiles.tiling import TILE_STEP_SECONDS
-from cadsl.engine.taps import Tap
-from cadsl.engine.world import World
+from cadsl.engine.world import Tap, World
 from cadsl.model.program import Program
 
 _short_jobs = ShortJobs()

@@ -11,8 +11,7 @@ from cadsl.engine.native.strategy import Choice, Job
 from cadsl.engine.native.target import Target, detect_host
 from cadsl.engine.native.tiles.plan import Extras
 from cadsl.engine.native.tiles.stepping import advance_tiled, tap_tiled
-from cadsl.engine.taps import Tap
-from cadsl.engine.world import World
+from cadsl.engine.world import Tap, World
 from cadsl.model.core.reduction import to_core
 from cadsl.model.expr import Expr
 from cadsl.model.family import RuleFamily

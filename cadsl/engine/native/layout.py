@@ -105,7 +105,7 @@ class Stretch(NamedTuple):
         return range(self.start, self.start + self.length)
 
 
-class Piece(NamedTuple):
+class AxisPiece(NamedTuple):
     """A tile's part of one axis. Pieces of equal shape are equal wherever they are.
 
     It computes `length` cells, and keeps those of `own`; the rest are ghosts that go stale. Its
@@ -130,13 +130,13 @@ class Piece(NamedTuple):
         return [Stretch(a, b - a, run.source + a - run.start) for run, a, b in spans if a < b]
 
 
-Shape = tuple[Piece, ...]
+Shape = tuple[AxisPiece, ...]
 """A tile's piece of each axis."""
 
 
 def split_pieces(
     length: int, edge: Edge, count: int, ghosts: int, halo: int
-) -> list[tuple[int, Piece]]:
+) -> list[tuple[int, AxisPiece]]:
     """An axis in about `count` pieces, each with the coordinate of its first computed cell."""
     share = -(-length // count)
     wraps = edge.kind == "periodic" and share < length
@@ -153,7 +153,7 @@ def split_pieces(
             past = [*range(low - halo, first), *range(end, high + halo)]
             edges = _fold(past, low, length, edge) if past else []
         own = Stretch(start - low, stop - start, start - low)
-        found.append((low, Piece(high - low, own, tuple(loads), tuple(edges))))
+        found.append((low, AxisPiece(high - low, own, tuple(loads), tuple(edges))))
     return found
 
 
@@ -184,7 +184,7 @@ def _find_continuation(run: Stretch) -> Stretch:
     return Stretch(run.start + run.length, 1, run.source + run.length * run.step, run.step)
 
 
-def build_patches(layout: TileLayout, along: Piece, lines: range) -> tuple[int, np.ndarray]:
+def build_patches(layout: TileLayout, along: AxisPiece, lines: range) -> tuple[int, np.ndarray]:
     """The size and the table for `primitives.patch` that renew the ends of every line and sample.
 
     Edge cells that share an aligned stretch of a row, and lie equally far from their sources,
@@ -212,7 +212,7 @@ def build_patches(layout: TileLayout, along: Piece, lines: range) -> tuple[int, 
 
 
 def _find_edge_cells(
-    layout: TileLayout, along: Piece, lines: range
+    layout: TileLayout, along: AxisPiece, lines: range
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where in a row the cells past the ends of lines are, and how far their sources are."""
     starts = np.add.outer(np.array(lines) * layout.line, np.arange(layout.samples) * layout.sample)

@@ -51,12 +51,12 @@ class _Sweeper:
     def __init__(self, program: Program, design: Design, data: np.ndarray, world: World) -> None:
         self.program, self.design, self.data, self.world = program, design, data, world
         self.size = put_in_walk_order(world.cells.shape[:0:-1], design.dims)
-        self.folds = list(self._folds())
+        self.folds = list(self._list_folds())
         self.order: np.ndarray | None = None
         worth = min(len(world.cells), world.cells.size // _CELLS_WORTH_A_THREAD)
         self.threads = max(1, min(threads.count_threads(), worth))
 
-    def _folds(self) -> Iterator[np.ndarray]:
+    def _list_folds(self) -> Iterator[np.ndarray]:
         """For each axis, what each coordinate adds to a cell's place in its grid."""
         stride = 1
         for length, edge, halo in zip(self.size, self.design.edges, self.design.halo, strict=True):

@@ -80,7 +80,7 @@ def _put_on_board(file: PatternFile, board: str, wraps: bool) -> PatternFile:
         raise CadslError(f"a board is written `#BOARD 100x80`, not {quote(board)}")
     sides = [parse_integer(side) for side in found.groups()]
     limits.GRID_SIDE.check(max(sides))
-    filled = file.pattern.cropped().size
+    filled = file.pattern.crop().size
     corner = (max(0, (s + 1 - size) // 2) - s // 2 for s, size in zip(sides, filled, strict=False))
     rule = f"{split_suffix(file.rule or '')[0]}:{'T' if wraps else 'P'}{sides[0]},{sides[1]}"
     return replace(file, rule=rule, position=make_offset(*corner))

@@ -176,7 +176,7 @@ def _build_tree(step: Transition) -> Diagram:
     cells = {place for read in step.reads for place in read.neighborhood.weights}
     order = TREE_ORDERS[4 if cells <= set(TREE_ORDERS[4]) else 8]
     decision = decide_by_cell(step.outcomes, step.states, order)
-    return decision.diagram.reduced(decision.leaves[:, 0])
+    return decision.diagram.reduce(decision.leaves[:, 0])
 
 
 def _describe(automaton: Automaton, name: str) -> list[str]:

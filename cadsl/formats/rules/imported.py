@@ -5,11 +5,11 @@ from pathlib import Path
 
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton, CaseAllocation, Update
+from cadsl.model.core.relabel import relabel
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Coordinate, apply
 from cadsl.model.grid import Grid
 from cadsl.model.neighborhood import Neighborhood
-from cadsl.model.relabel import relabel
 from cadsl.model.rule import Rule
 from cadsl.model.states import States
 

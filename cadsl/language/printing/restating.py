@@ -64,7 +64,9 @@ class Restater:
     def clause(self, clause: Clause) -> Clause:
         """A clause, with its guard first among the roots."""
         guard = clause.guard and self.guard(clause.guard)
-        return replace(replace(clause, guard=None).mapped(self.whole, self.chance), guard=guard)
+        return replace(
+            replace(clause, guard=None).map_expressions(self.whole, self.chance), guard=guard
+        )
 
     def _add_root(self, said: Expr) -> Expr:
         self.roots.append(said)

@@ -17,10 +17,10 @@ from cadsl.model.automaton import (
     RandomAllocation,
 )
 from cadsl.model.cells.pattern import Pattern
+from cadsl.model.cells.ramp import Ramp
 from cadsl.model.grid import Grid
 from cadsl.model.layer import Layer
 from cadsl.model.neighborhood import CENTRE, make_offset
-from cadsl.model.ramp import Ramp
 from cadsl.model.spec import (
     ArrayStart,
     Claim,
@@ -150,7 +150,7 @@ def _format_pattern(pattern: Pattern, states: States, phrases: Phrases) -> str:
         flat = Pattern.of_cells(
             places[within] * [1, 1, 0], indices[within], make_offset(width, height, 1)
         )
-        is_tight = flat.population and flat.cropped().size == flat.size
+        is_tight = flat.population and flat.crop().size == flat.size
         header = "" if is_tight else f"x = {width}, y = {height}\n"
         texts.append(format_string(header + format_rle_body(flat)))
     return f"rle {', '.join(texts)}{at}"

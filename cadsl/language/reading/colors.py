@@ -7,8 +7,8 @@ from dataclasses import replace
 from cadsl.formats.text import quote
 from cadsl.language.reading.expressions.reader import Expressions
 from cadsl.language.syntax.source import Syntax, unquote
+from cadsl.model.cells.ramp import Ramp, list_ramp_names
 from cadsl.model.errors import CadslError, suggest_spelling
-from cadsl.model.ramp import Ramp, list_ramp_names
 from cadsl.model.states import States
 
 _Entry = tuple[Sequence[int], Syntax]
@@ -45,7 +45,7 @@ def read_layer_ramps(statement: Syntax, reader: Expressions) -> dict[str, Ramp]:
     ramps = {}
     for key, look in (entry.children for entry in first.children if first.data == "braces"):
         if name := _find_layer(key, layers):
-            with reader.source.blaming(look):
+            with reader.source.blame(look):
                 ramps[name] = replace(_read_ramp(look), span=_read_span(key, reader))
     return ramps
 
@@ -97,7 +97,7 @@ def _read_looks(
     states = reader.scope.states
     looks = list(before or [None] * len(states))
     for values, look in entries:
-        with reader.source.blaming(look):
+        with reader.source.blame(look):
             if states.outside in values:
                 raise CadslError("colors and glyphs are for states only")
             for value, text in zip(sorted(values), read(look, len(values)), strict=True):

@@ -125,7 +125,7 @@ def _with_coordinates(reader: Expressions) -> Expressions:
 
 def _read_case_guard(tree: Syntax, reader: Expressions) -> Expr:
     guard, scope = reader.guard(tree), reader.scope
-    with reader.source.blaming(tree):
+    with reader.source.blame(tree):
         if feature := find_layered_feature([guard], plain=(Coordinate,)):
             raise CadslError(f"an allocation depends on x, y, z and t, and cannot hold {feature}")
         core = to_core([guard], scope.states, scope.dims)

@@ -24,7 +24,7 @@ def read_array_file(file: Syntax, source: Source, states: States | None) -> Fram
     from cadsl.formats.frames import list_source_files
 
     path = read_path(file, source)
-    with source.opening(file):
+    with source.blame_file_at(file):
         frames = read_single_array(path if states else find_map_source(path), states)
         if states is None:
             frames.check_whole("this map")
@@ -37,7 +37,7 @@ def read_layer_file(file: Syntax, source: Source, name: str) -> np.ndarray | Ras
     from cadsl.formats.frames import list_source_files
 
     path = read_path(file, source)
-    with source.opening(file):
+    with source.blame_file_at(file):
         frames = read_single_array(find_map_source(path, name), as_levels=True)
     source.files.extend(list_source_files(path))
     return frames.make_raster() or frames.mark_holes()

@@ -35,7 +35,7 @@ def read_start(statements: list[Syntax], reader: Expressions) -> Start | None:
     statements = [one for one in statements if one.children[0].data != "filling"]
     for statement in statements:
         (form,) = statement.children
-        with reader.source.blaming(form):
+        with reader.source.blame(form):
             if form.data != "placed":
                 if ground:
                     raise CadslError("another `init` fills the whole grid already")
@@ -67,7 +67,7 @@ def read_placed(placed: Syntax, reader: Expressions) -> Pattern:
         return Pattern.of_array(first, corner=make_offset())
     if suffix is not None and suffix.data != "at":
         raise reader.source.error(suffix, f"`{suffix.data}` suits an array, and this is a pattern")
-    with reader.source.opening(form):
+    with reader.source.blame_file_at(form):
         pattern = _read_pattern(form, reader)
     states, dims = reader.scope.states, reader.scope.dims
     if (highest := pattern.indices.array.max(initial=0)) >= len(states.labels):

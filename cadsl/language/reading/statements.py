@@ -32,7 +32,7 @@ class Statements:
         """`read(statement, *context)` for each statement of a kind, which takes the blame."""
         meanings = []
         for statement in self[kind]:
-            with self._source.blaming(statement):
+            with self._source.blame(statement):
                 meanings.append(read(statement, *context))
         return meanings
 

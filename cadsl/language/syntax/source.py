@@ -58,7 +58,7 @@ class Source:
         return CadslError(message, self.locate(node))
 
     @contextmanager
-    def blaming(self, node: Node) -> Iterator[None]:
+    def blame(self, node: Node) -> Iterator[None]:
         """Place at `node` any error from the block that has no place yet."""
         try:
             yield
@@ -66,7 +66,7 @@ class Source:
             raise error.at(self.locate(node)) from None
 
     @contextmanager
-    def opening(self, node: Node) -> Iterator[None]:
+    def blame_file_at(self, node: Node) -> Iterator[None]:
         """Place at `node` an error in a file that it names, keeping that file's own place."""
         try:
             yield

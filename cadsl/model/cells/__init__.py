@@ -1,1 +1,1 @@
-"""Cells as users give them: patterns, quadtrees, rasters and observed frames."""
+"""Cells as users give them: patterns, quadtrees, rasters, observed frames and colour ramps."""

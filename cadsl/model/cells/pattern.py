@@ -73,13 +73,13 @@ class Pattern:
         box[tuple(self.places.array.T[::-1])] = self.indices.array
         return box
 
-    def filled(self) -> "Pattern":
+    def fill_box(self) -> "Pattern":
         """The pattern with the other cells of its box listed too, so that they cover a soup."""
         limits.PATTERN_CELLS.check(prod(self.size))
         places = np.indices(self.size[::-1]).reshape(3, -1)[::-1].T
         return Pattern.of_cells(places, self.dense().ravel(), self.size, self.corner)
 
-    def cropped(self) -> "Pattern":
+    def crop(self) -> "Pattern":
         """The live cells in reading order in their smallest box, with the corner moved to suit."""
         if not self.population:
             return replace(self, size=(0, 0, 0))

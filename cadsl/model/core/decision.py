@@ -177,7 +177,7 @@ def _make_constant(value: np.ndarray, shape: Sequence[int]) -> _Function:
 def _compose(operation: Callable[..., np.ndarray], parts: Sequence[_Function]) -> _Function:
     diagram, args = _merge_diagrams(parts)
     values, results = np.unique(operation(*args), return_inverse=True)
-    return diagram.reduced(results), values
+    return diagram.reduce(results), values
 
 
 def _make_variable(axis: int, shape: Sequence[int]) -> Diagram:

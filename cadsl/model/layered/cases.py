@@ -17,10 +17,10 @@ from cadsl.model.expr import (
     apply,
     walk,
 )
+from cadsl.model.layered.passes import STATE
 from cadsl.model.layered.planes import Builder
 from cadsl.model.layered.unfolding import bind_neighbor, check_unbound, test_inside, unfold
 from cadsl.model.neighborhood import CENTRE, Offset
-from cadsl.model.passes import STATE
 from cadsl.model.rule import Clause, list_block_cells
 
 Changes = dict[Offset, dict[str, Expr]]

@@ -41,11 +41,11 @@ from cadsl.model.expr import (
     walk,
 )
 from cadsl.model.layered.cases import Case, Changes, list_cases
+from cadsl.model.layered.passes import STATE
 from cadsl.model.layered.planes import Builder
 from cadsl.model.layered.proving import is_impossible
 from cadsl.model.layered.unfolding import check_unbound, unfold
 from cadsl.model.neighborhood import CENTRE, Offset, negate_offset
-from cadsl.model.passes import STATE
 from cadsl.model.rule import Rule
 
 _TRIALS = 512

@@ -14,10 +14,7 @@ from cadsl.model.grid import Grid
 from cadsl.model.layer import Layer
 from cadsl.model.layered.cases import Case, Changes, list_cases
 from cadsl.model.layered.moves import resolve_moves
-from cadsl.model.layered.planes import Builder
-from cadsl.model.layered.unfolding import check_unbound, draw_among, test_inside, unfold
-from cadsl.model.neighborhood import CENTRE, Offset, negate_offset
-from cadsl.model.passes import (
+from cadsl.model.layered.passes import (
     ALLOCATION,
     CHANCE,
     PREVIOUS_STATE,
@@ -28,6 +25,9 @@ from cadsl.model.passes import (
     Repeat,
     SweepPass,
 )
+from cadsl.model.layered.planes import Builder
+from cadsl.model.layered.unfolding import check_unbound, draw_among, test_inside, unfold
+from cadsl.model.neighborhood import CENTRE, Offset, negate_offset
 from cadsl.model.rule import list_block_cells
 
 _START_STREAMS, _MEASURE_STREAMS = -(1 << 20), -(2 << 20)

@@ -42,15 +42,7 @@ from cadsl.model.expr import (
     walk,
 )
 from cadsl.model.layer import LARGEST_REAL
-from cadsl.model.neighborhood import (
-    CENTRE,
-    Neighborhood,
-    Offset,
-    add_offsets,
-    make_offset,
-    negate_offset,
-)
-from cadsl.model.passes import (
+from cadsl.model.layered.passes import (
     ALLOCATION,
     PREVIOUS_STATE,
     STATE,
@@ -61,6 +53,14 @@ from cadsl.model.passes import (
     Pass,
     Procedure,
     Writes,
+)
+from cadsl.model.neighborhood import (
+    CENTRE,
+    Neighborhood,
+    Offset,
+    add_offsets,
+    make_offset,
+    negate_offset,
 )
 
 FEW_CELLS = 26
@@ -227,7 +227,7 @@ class Builder:
                     limits.RADIUS.check(max(map(abs, add_offsets(place, by))))
                     return replace(node, offset=add_offsets(place, by))
                 case Total() | Count() | Sum() | Convolve():
-                    return replace(node, neighborhood=node.neighborhood.shifted(by))
+                    return replace(node, neighborhood=node.neighborhood.shift(by))
                 case Match():
                     return self.shift(to_core([node], self.states, self.dims)[0], by)
                 case Draw():

@@ -7,10 +7,10 @@ from functools import lru_cache
 from cadsl.model.automaton import Automaton
 from cadsl.model.expr import Expr, Random, needs_neighbor, walk
 from cadsl.model.layered.cases import list_cases
+from cadsl.model.layered.passes import Procedure
 from cadsl.model.layered.planes import Builder
 from cadsl.model.layered.unfolding import unfold
 from cadsl.model.neighborhood import Offset
-from cadsl.model.passes import Procedure
 from cadsl.model.rule import Rule
 
 

@@ -36,9 +36,9 @@ from cadsl.model.expr import (
     walk,
 )
 from cadsl.model.layer import LARGEST_REAL
+from cadsl.model.layered.passes import FAR
 from cadsl.model.layered.planes import FEW_CELLS, Builder
 from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset
-from cadsl.model.passes import FAR
 from cadsl.model.states import States
 
 

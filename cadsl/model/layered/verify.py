@@ -22,11 +22,11 @@ from cadsl.model.expr import (
 )
 from cadsl.model.layer import Layer
 from cadsl.model.layered.cases import Case, list_cases
+from cadsl.model.layered.passes import STATE
 from cadsl.model.layered.planes import Builder
 from cadsl.model.layered.proving import is_impossible, list_possible_rows
 from cadsl.model.layered.unfolding import check_unbound, unfold
 from cadsl.model.neighborhood import CENTRE
-from cadsl.model.passes import STATE
 from cadsl.model.rule import Clause, Rule
 
 

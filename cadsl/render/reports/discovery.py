@@ -8,8 +8,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from cadsl.model.cells.ramp import Ramp
 from cadsl.model.layer import Layer
-from cadsl.model.ramp import Ramp
 from cadsl.render.document import highlight_code
 from cadsl.render.pictures import FramePicture, draw_allocation, draw_frame
 from cadsl.render.reports.literate_spec import EFFECTS, EffectReport, Report, RuleReport

@@ -89,7 +89,7 @@ def _branch_on_table(test: str, table: Table, wording: Wording, room: int) -> Br
         return _unfold(test, table, 0, 0, wording, room)
     groups: dict[Diagram, list[int]] = defaultdict(list)
     for value in range(last.shape[1]):
-        groups[Diagram([*upper, last[:, [value]]]).reduced()].append(value)
+        groups[Diagram([*upper, last[:, [value]]]).reduce()].append(value)
     branches = (
         _unfold(
             _format_test(SELF, values, wording),

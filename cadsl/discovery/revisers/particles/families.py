@@ -68,7 +68,9 @@ class Family:
             is_whole = getattr(node, "op", None) == "/" and node.children[1] is Const(1)
             return node.children[0] if is_whole else values.get(node, node)
 
-        clauses = tuple(it.mapped(lambda expr: rewrite([expr], fill)[0]) for it in self.clauses)
+        clauses = tuple(
+            it.map_expressions(lambda expr: rewrite([expr], fill)[0]) for it in self.clauses
+        )
         return Automaton(
             observations.states,
             observations.grid,

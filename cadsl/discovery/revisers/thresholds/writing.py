@@ -29,6 +29,7 @@ from cadsl.discovery.synthesis.features import negate
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.tables.contingency import ContingencyTable, list_distinct_cases
 from cadsl.model.automaton import Automaton
+from cadsl.model.core.relabel import relabel
 from cadsl.model.expr import (
     SELF,
     Apply,
@@ -42,7 +43,6 @@ from cadsl.model.expr import (
     apply,
     walk,
 )
-from cadsl.model.relabel import relabel
 from cadsl.model.rule import Chance, Clause, Rule
 
 

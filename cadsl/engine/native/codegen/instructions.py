@@ -55,9 +55,9 @@ class Instructions:
                 plane, dx, line, bit = node.detail
                 values[ref] = read(Access(plane, node.bits, dx, line, ref.shift, bit))
             elif node.op == "taps":
-                values[ref] = self._taps(node.detail, node.bits, ref.shift, read, *args)
+                values[ref] = self._write_taps(node.detail, node.bits, ref.shift, read, *args)
             else:
-                values[ref] = self._operation(node, args)
+                values[ref] = self._write_operation(node, args)
 
     def outputs(self, kernel: Kernel, read: Reader) -> list[Value]:
         """A kernel's outputs, with nothing kept from earlier rows."""
@@ -70,7 +70,7 @@ class Instructions:
         )
         return [values[output] for output in kernel.outputs]
 
-    def _operation(self, node: Node, args: list[Value]) -> Value:
+    def _write_operation(self, node: Node, args: list[Value]) -> Value:
         match node.op:
             case "const":
                 return self.code.constant(node.detail, node.bits, self.lanes)
@@ -99,7 +99,7 @@ class Instructions:
             case "quotient":
                 return args[0].quotient(args[1])
             case "//" | "%":
-                return self._lane_by_lane(partial(divide_flooring, node.op), 64, *args)
+                return self._apply_by_lane(partial(divide_flooring, node.op), 64, *args)
         return args[0].binary(node.op, args[1])
 
     def _lay_out_palette(self, a: Value, b: Value) -> Value:
@@ -112,18 +112,18 @@ class Instructions:
             (palette + number * self.lanes * WORD).store(function)
         return palette
 
-    def scored(self, cells: Value, scores: Lookup | None, bits: int) -> Value:
+    def score(self, cells: Value, scores: Lookup | None, bits: int) -> Value:
         """The scores of some cells. With no table, each index is its own score."""
         if scores is None:
             return cells.resize(bits)
         return self.look_up(scores, cells).resize(bits)
 
-    def _taps(self, taps: Taps, bits: int, shift: int, read: Reader, *wanted: Value) -> Value:
+    def _write_taps(self, taps: Taps, bits: int, shift: int, read: Reader, *wanted: Value) -> Value:
         first = self.data + taps.places.offset
         with self.code.loop(first, first + taps.places.size * WORD, 4 * WORD) as loop:
             dx, line, row, weight = (loop.index.word(i) for i in range(4))
             cells = read(Access(taps.plane, taps.bits, dx, line, row + shift))
-            term = self.scored(cells.compare("eq", *wanted) if wanted else cells, taps.scores, bits)
+            term = self.score(cells.compare("eq", *wanted) if wanted else cells, taps.scores, bits)
             total = loop.variable(term.like(0))
             loop.next[total] = result = total + term * weight.resize(bits)
         return result
@@ -133,7 +133,7 @@ class Instructions:
         count = count_shuffles(table.size, self.target) if table.bits == 8 and self.lanes > 1 else 0
         start = self.data + table.offset
         if not count:
-            return self._lane_by_lane(
+            return self._apply_by_lane(
                 lambda at: (start + at.resize(64) * (table.bits // 8)).load(table.bits),
                 table.bits,
                 index.binary("umin", table.size - 1),
@@ -161,7 +161,7 @@ class Instructions:
         name = "aarch64.neon.tbl1.v16i8" if self.target.is_arm else names[vector]
         return code.intrinsic(name, table.load(8, 16).shuffle(i % 16 for i in range(vector)), index)
 
-    def _lane_by_lane(self, operation: Callable[..., Value], bits: int, *args: Value) -> Value:
+    def _apply_by_lane(self, operation: Callable[..., Value], bits: int, *args: Value) -> Value:
         """A scalar operation on each lane, by way of memory. This beats gather instructions."""
         if self.lanes == 1:
             return operation(*args)

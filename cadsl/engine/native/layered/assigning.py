@@ -9,11 +9,11 @@ from cadsl.engine.native.layered.convolution import Columns
 from cadsl.engine.native.layered.expressions import Evaluator
 from cadsl.engine.native.layered.merging import merge_branches
 from cadsl.engine.native.layered.shortcuts import find_shortcut
-from cadsl.engine.native.layered.sites import Sample, Site, Storage
+from cadsl.engine.native.layered.sites import SamplePlanes, Site, Storage
 from cadsl.engine.native.layered.terms import Terms
 from cadsl.engine.native.layout import round_up
 from cadsl.model.expr import Convolve, Expr, Read
-from cadsl.model.passes import Assign
+from cadsl.model.layered.passes import Assign
 
 LONGEST_JOB = 1 << 24
 """The instructions in one call, after which an interruption is noticed: some milliseconds."""
@@ -84,18 +84,18 @@ class AssignKernel:
         (words, span), (width, height, _) = code.parameters, padding.size
         first, end = span & 0xFFFFFFFF, span >> 32
         with code.loop(first // self.stretches, (end - 1) // self.stretches + 1) as number:
-            sample = Sample(self.storage, words, number.index, self.terms.streams)
+            sample = SamplePlanes(self.storage, words, number.index, self.terms.streams)
             before = number.index * self.stretches
             stop = (end - before).binary("smin", self.stretches)
             with code.loop((first - before).binary("smax", 0), stop) as stretch:
                 row, x = stretch.index // self.parts, stretch.index % self.parts * self.length
                 start = Site.start_row(sample, row % height, row // height, self.widest)
-                site = start.moved(x, self.widest)
+                site = start.move(x, self.widest)
                 length = (x.like(width) - x).binary("smin", self.length)
                 for columns in self.columns.values():
                     columns.prepare(site, length, self.length)
                 with code.loop(0, length, self.widest) as along:
-                    self._compute(site.moved(along.index, self.widest))
+                    self._compute(site.move(along.index, self.widest))
 
     def _compute(self, site: Site) -> None:
         """One of the widest vectors. Unless it is all quiet, it is gone over in narrower ones."""
@@ -117,7 +117,7 @@ class AssignKernel:
                 is_quiet = (busy >> x.index & (1 << self.lanes) - 1).compare("eq", 0)
                 for is_due, roots in ((is_quiet, self.shortcut.quiet), (is_quiet ^ 1, self.roots)):
                     with code.when(is_due):
-                        part = site.moved(x.index, self.lanes)
+                        part = site.move(x.index, self.lanes)
                         self._store(Evaluator(self.terms, part, self.columns), roots)
 
     def _store(self, evaluator: Evaluator, roots: tuple[Expr, ...]) -> None:

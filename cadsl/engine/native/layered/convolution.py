@@ -52,7 +52,7 @@ def _convolve_in_loop(node: Convolve, site: Site, dtype: np.dtype) -> Value:
     distances = storage.keep(np.array([*map(storage.padding.measure, weights)], np.int64))
     factors = storage.keep(np.array([*weights.values()]).astype(dtype))
     with code.loop(0, len(weights)) as loop:
-        there = site.moved((loop.index * WORD + distances).load(), site.lanes)
+        there = site.move((loop.index * WORD + distances).load(), site.lanes)
         weight = reals.load_typed(loop.index * dtype.itemsize + factors, dtype)
         total = loop.variable(_make_constant(site, 0, dtype))
         loop.next[total] = result = total + _read(there, node.plane, (0, 0, 0), dtype) * weight
@@ -123,7 +123,7 @@ class Columns:
         room = code.stack(count * stride) + lead * size
         self._origin = room - first.coordinates[0] * size
         with code.loop(-lead, length + self.reach, lanes) as x:
-            site = first.moved(x.index, lanes)
+            site = first.move(x.index, lanes)
             places = [room + x.index * size + kind * stride for kind in range(count)]
             is_empty = self._test_empty(site)
             with code.when(is_empty):

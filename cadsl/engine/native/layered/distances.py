@@ -15,7 +15,7 @@ from cadsl.engine.native.codegen.assembler import WORD, Function, Value
 from cadsl.engine.native.codegen.memory import allocate, get_address
 from cadsl.engine.native.target import Target
 from cadsl.model.grid import Edge
-from cadsl.model.passes import FAR
+from cadsl.model.layered.passes import FAR
 
 _BEYOND = isqrt(FAR) + 1
 """The least distance whose square is past `FAR`. That square still fits a cell's 32 bits."""

@@ -89,7 +89,7 @@ class Evaluator:
                 return reals.make_real(self.code, number, bits, self.lanes)
             case Read(plane, _, offset):
                 if isinstance(node, Fetch):
-                    site = site.moved(self.convert(node.distance, np.dtype(np.int64)), self.lanes)
+                    site = site.move(self.convert(node.distance, np.dtype(np.int64)), self.lanes)
                 value, kind = site.read(plane, offset), self.storage.dtypes[plane].kind
                 return value if kind == "f" else value.resize(bits, kind == "i")
             case Convolve() if node in self.columns:

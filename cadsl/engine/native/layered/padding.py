@@ -11,8 +11,8 @@ from cadsl.engine.native.layout import round_up
 from cadsl.engine.neighbors import fold_positions, pad_plane
 from cadsl.model.arrays import find_integer_type
 from cadsl.model.grid import Edge
+from cadsl.model.layered.passes import Buffer
 from cadsl.model.neighborhood import Offset
-from cadsl.model.passes import Buffer
 
 _ALIGNED_CELLS = 8
 """Rows start at multiples of this, so that vectors of reals do not straddle cache lines."""

@@ -17,8 +17,8 @@ from cadsl.engine.native.layered.sweeping import SweepKernel
 from cadsl.engine.native.layered.terms import count_most_lanes
 from cadsl.engine.native.target import Target
 from cadsl.model.expr import Convolve, Read, walk
+from cadsl.model.layered.passes import Assign, SweepPass, list_expressions
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset
-from cadsl.model.passes import Assign, SweepPass, list_expressions
 from cadsl.model.program import Program
 
 _MOST_TERMS = 3000

@@ -7,8 +7,16 @@ import numpy as np
 
 from cadsl.model.core.evaluate import COMPARISONS, REAL, find_bounds
 from cadsl.model.expr import Apply, Convolve, Expr, Read, lookup, rewrite
+from cadsl.model.layered.passes import (
+    Assign,
+    Gather,
+    Pass,
+    Procedure,
+    Repeat,
+    SweepPass,
+    list_expressions,
+)
 from cadsl.model.layered.planes import tabulate
-from cadsl.model.passes import Assign, Gather, Pass, Procedure, Repeat, SweepPass, list_expressions
 
 
 def list_passes(passes: Sequence[Pass]) -> Iterator[Assign | Gather | SweepPass]:

@@ -11,8 +11,8 @@ import numpy as np
 from cadsl.engine.native.layered.terms import Terms
 from cadsl.model.core.evaluate import TESTS, operate
 from cadsl.model.expr import Apply, Const, Expr, Read, Table, chain
+from cadsl.model.layered.passes import ALLOCATION, PREVIOUS_STATE, STATE, Buffer
 from cadsl.model.neighborhood import CENTRE
-from cadsl.model.passes import ALLOCATION, PREVIOUS_STATE, STATE, Buffer
 
 _MOST_GUESSES = 6
 """Each guess takes a walk over the expressions, so only the most used conditions are tried."""

@@ -9,7 +9,7 @@ from functools import partial
 from math import prod
 
 from cadsl.engine.native.codegen.assembler import WORD, Function, Value
-from cadsl.engine.native.layered.sites import Sample, Site, Storage
+from cadsl.engine.native.layered.sites import SamplePlanes, Site, Storage
 
 _DIGIT_BITS = 11
 """A round scatters to at most two to this many places, which then stay in the cache."""
@@ -50,7 +50,9 @@ def write_shuffle(storage: Storage, stage: int) -> Function:
         for entry, rank in [(entry, count(digit, entry)) for entry in entries]:
             (to + rank * WORD).store(entry)
 
-    _draw_entries(Sample(storage, words, job.word(0), [2 * stage + 1], has_rounds=False), source)
+    _draw_entries(
+        SamplePlanes(storage, words, job.word(0), [2 * stage + 1], has_rounds=False), source
+    )
     with code.loop(0, 4 << bits, 4) as at:
         for table in tables:
             (table + at.index).store(code.constant(0, 32))
@@ -66,7 +68,7 @@ def write_shuffle(storage: Storage, stage: int) -> Function:
     return code
 
 
-def _draw_entries(sample: Sample, to: Value) -> None:
+def _draw_entries(sample: SamplePlanes, to: Value) -> None:
     """Each cell's word, in reading order. The last vector of a row overshoots."""
     code, padding, (stream,) = sample.code, sample.storage.padding, sample.keys
     width, height, depth = padding.size
@@ -74,7 +76,7 @@ def _draw_entries(sample: Sample, to: Value) -> None:
         first = Site.start_row(sample, y.index, z.index, _AT_ONCE)
         row = to + (z.index * height + y.index) * (width * WORD)
         with code.loop(0, width, _AT_ONCE) as x:
-            site = first.moved(x.index, _AT_ONCE)
+            site = first.move(x.index, _AT_ONCE)
             places = site.list_xs() + first.place.resize(32)
             (row + x.index * WORD).store(site.draw(stream).resize(64) << 32 | places.resize(64))
 

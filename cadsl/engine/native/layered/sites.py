@@ -14,8 +14,8 @@ from cadsl.engine.native.codegen.reals import load_typed
 from cadsl.engine.native.layered.padding import Padding, find_dtype
 from cadsl.engine.native.routines.primitives import mix32, mix64
 from cadsl.engine.native.target import Target
+from cadsl.model.layered.passes import Buffer
 from cadsl.model.neighborhood import CENTRE, Offset
-from cadsl.model.passes import Buffer
 
 _TABLE_SLACK = 128
 """A shuffle loads up to this many bytes of a table at once, however short that is."""
@@ -64,7 +64,7 @@ class Storage:
         return get_address(self.tables[content])
 
 
-class Sample:
+class SamplePlanes:
     """What holds for a whole sample: where its planes lie, and the keys of its random streams.
 
     Unless `has_rounds` is False, each round of a `Repeat` draws anew.
@@ -112,21 +112,21 @@ def _stride_rows(y: Value, z: Value) -> Value:
 class Site:
     """`lanes` cells in a row, the first of which has `coordinates` and lies at `place`."""
 
-    sample: Sample
+    sample: SamplePlanes
     coordinates: tuple[Value, Value, Value]
     place: Value
     row_keys: Mapping[int, Value]
     lanes: int
 
     @classmethod
-    def start_row(cls, sample: Sample, y: Value, z: Value, lanes: int) -> "Site":
+    def start_row(cls, sample: SamplePlanes, y: Value, z: Value, lanes: int) -> "Site":
         """The first cells of a row."""
         padding = sample.storage.padding
         place = y * padding.measure((0, 1, 0)) + z * padding.measure((0, 0, 1))
         place += padding.measure(padding.corner)
         return cls(sample, (y.like(0), y, z), place, sample.make_row_keys(y, z), lanes)
 
-    def moved(self, cells: Value, lanes: int) -> "Site":
+    def move(self, cells: Value, lanes: int) -> "Site":
         """Some cells further along the row."""
         x, y, z = self.coordinates
         return Site(self.sample, (x + cells, y, z), self.place + cells, self.row_keys, lanes)

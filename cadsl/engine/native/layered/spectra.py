@@ -7,8 +7,8 @@ import numpy as np
 from cadsl.engine.neighbors import pad_plane
 from cadsl.model.expr import Convolve, Expr, Read, rewrite, walk
 from cadsl.model.grid import Edge
+from cadsl.model.layered.passes import Assign, Buffer
 from cadsl.model.neighborhood import CENTRE, Offset
-from cadsl.model.passes import Assign, Buffer
 
 _FEWEST_CELLS = 4000
 """From this many cells on, which a disc has at radius 36, the transform beats a sum by columns."""

@@ -10,8 +10,8 @@ from operator import call
 import numpy as np
 
 from cadsl.engine import reference
-from cadsl.engine.gathering import gather
-from cadsl.engine.layered import make_unstable_error
+from cadsl.engine.layered.execution import make_unstable_error
+from cadsl.engine.layered.gathering import gather
 from cadsl.engine.native.codegen import memory, threads
 from cadsl.engine.native.codegen.assembler import WORD
 from cadsl.engine.native.layered.assigning import LONGEST_JOB
@@ -23,8 +23,7 @@ from cadsl.engine.native.layout import round_up
 from cadsl.engine.native.target import Target, detect_host
 from cadsl.engine.world import World
 from cadsl.model import limits
-from cadsl.model.neighborhood import make_offset
-from cadsl.model.passes import (
+from cadsl.model.layered.passes import (
     ALLOCATION,
     PREVIOUS_STATE,
     STATE,
@@ -34,6 +33,7 @@ from cadsl.model.passes import (
     Repeat,
     SweepPass,
 )
+from cadsl.model.neighborhood import make_offset
 from cadsl.model.program import Program
 
 _WORTH_A_THREAD = 1 << 21
@@ -79,7 +79,7 @@ class LayeredRun:
         self.samples, self.step = len(world.cells), world.step
         self.threads = threads.count_threads()
         self._places = np.ascontiguousarray(
-            np.broadcast_to(world.located(), (self.samples, 4)), np.int64
+            np.broadcast_to(world.resolve_places(), (self.samples, 4)), np.int64
         )
         self._words = (ctypes.c_uint64 * (RunWord.PLANES + 2 * len(self.storage.buffers)))()
         self._words[RunWord.SEED] = world.seed % (1 << 64)

@@ -8,11 +8,11 @@ from cadsl.engine.native.codegen.assembler import WORD, Function, Value
 from cadsl.engine.native.layered.expressions import Evaluator
 from cadsl.engine.native.layered.merging import merge_branches
 from cadsl.engine.native.layered.shortcuts import find_shortcut
-from cadsl.engine.native.layered.sites import Sample, Site, Storage
+from cadsl.engine.native.layered.sites import SamplePlanes, Site, Storage
 from cadsl.engine.native.layered.terms import Terms
 from cadsl.model.expr import FALSE, Apply, Expr, Read
+from cadsl.model.layered.passes import SweepPass, list_expressions
 from cadsl.model.neighborhood import CENTRE
-from cadsl.model.passes import SweepPass, list_expressions
 
 _MOST_KEYS = 1 << 13
 """The most keys of rows that are kept on the stack."""
@@ -46,7 +46,7 @@ class SweepKernel:
         code, padding = Function(2), self.storage.padding
         words, job = code.parameters
         number, order, first, end = map(job.word, range(4))
-        sample = Sample(self.storage, words, number, self.terms.streams)
+        sample = SamplePlanes(self.storage, words, number, self.terms.streams)
         rings = code.constant(self.storage.keep(padding.link_images()))
         slabs, lines, pitch = padding.shape
         find_keys = self._prepare_row_keys(sample)
@@ -70,7 +70,7 @@ class SweepKernel:
                     self._take_turn(Evaluator(self.terms, site, {}), self.roots, rings)
         return code
 
-    def _prepare_row_keys(self, sample: Sample) -> Callable[[Value, Value], dict[int, Value]]:
+    def _prepare_row_keys(self, sample: SamplePlanes) -> Callable[[Value, Value], dict[int, Value]]:
         """What gives the keys of a row: a table of them, unless that would be large."""
         code, (_, height, depth) = sample.code, self.storage.padding.size
         if height * depth * len(sample.keys) > _MOST_KEYS:
@@ -103,7 +103,7 @@ class SweepKernel:
         distances = storage.keep(np.array([0, *map(storage.padding.measure, sweep.offsets)]))
         distance = code.constant(distances).word(evaluator.convert(aim, np.dtype(np.int64)))
         self._store(site, site.place, own, rings)
-        there = site.moved(distance, 1)
+        there = site.move(distance, 1)
         kept = {name: is_moving.select(gift, there.read(name)) for name, gift in sent.items()}
         return self._store(site, there.place, kept, rings)
 
@@ -126,6 +126,6 @@ class SweepKernel:
             image.again = following.compare("ne", place)
 
 
-def _store_at(sample: Sample, place: Value, values: _Values) -> None:
+def _store_at(sample: SamplePlanes, place: Value, values: _Values) -> None:
     for name, value in values.items():
         (sample.planes[name] + place * (value.bits // 8)).store(value)

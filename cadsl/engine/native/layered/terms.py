@@ -7,7 +7,7 @@ import numpy as np
 from cadsl.model.arrays import find_integer_type
 from cadsl.model.core.evaluate import REAL, TESTS, find_bounds
 from cadsl.model.expr import Apply, Const, Convolve, Draw, Expr, Read, Table, walk
-from cadsl.model.passes import Buffer
+from cadsl.model.layered.passes import Buffer
 
 _FEWEST_LANES = 8
 _LONG_OPERATION = 10

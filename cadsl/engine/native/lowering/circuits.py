@@ -51,7 +51,7 @@ def build_circuit(program: Program, stage: Stage, target: Target) -> tuple[Kerne
     """
     if stage.is_random or program.is_sweep or not has_few_states(program):
         return None
-    found = CircuitBuilder(program, stage, target).kernels()
+    found = CircuitBuilder(program, stage, target).list_kernels()
     return min(found, key=lambda lowered: lowered[0].cost, default=None)
 
 
@@ -82,9 +82,9 @@ class CircuitBuilder:
         self.totals = [node for node in walk(self.outcomes) if isinstance(node, Total)]
         self._tried: set[frozenset[Ref]] = set()
 
-    def kernels(self) -> Iterator[tuple[Kernel, bytes]]:
+    def list_kernels(self) -> Iterator[tuple[Kernel, bytes]]:
         """A circuit for each set of wires."""
-        return (self._kernel(*table) for table in self.list_truth_tables())
+        return (self._build_kernel(*table) for table in self.list_truth_tables())
 
     def finish(self, outputs: list[Wire]) -> Kernel:
         """The kernel whose new cell has these bits."""
@@ -95,31 +95,31 @@ class CircuitBuilder:
         sums = [total for total in self.totals if total.neighborhood.size > 1]
         if sum(total.neighborhood.size for total in sums) > _MOST_ADDED:
             return
-        yield from self._tabulate({total: self._added(total) for total in sums})
+        yield from self._tabulate({total: self._add_up(total) for total in sums})
         if len(sums) > 1 or any(total.neighborhood.shape == "cells" for total in sums):
             yield from self._tabulate({})
 
-    def _wires(self, cell: Cell) -> list[Wire]:
+    def _read_wires(self, cell: Cell) -> list[Wire]:
         """The bits of a cell's index, the lowest first."""
         plane, place = cell
         bits = range(_count_depth(self.arities[plane]))
         return [Wire(self.graph.read(plane, 64, place, bit)) for bit in bits]
 
-    def _cells(self, total: Total) -> dict[Cell, int]:
+    def _weigh_cells(self, total: Total) -> dict[Cell, int]:
         weights = total.neighborhood.weights.items()
         return {(total.plane, put_in_walk_order(place, self.dims)): w for place, w in weights}
 
     def _score(self, cell: Cell, scores: tuple[int, ...]) -> list[Wire]:
         """The bits of a cell's score, the lowest first."""
         if scores == tuple(range(len(scores))):
-            return self._wires(cell)
-        wires = self._wires(cell)[::-1]
+            return self._read_wires(cell)
+        wires = self._read_wires(cell)[::-1]
         indices = np.arange(1 << len(wires)).reshape((2,) * len(wires))
         values = np.array(scores).take(indices, mode="clip")
         tables = np.array([values >> bit & 1 for bit in range(max(scores).bit_length())])
         return synthesize(self.gates, wires, tables, indices < len(scores))
 
-    def _added(self, total: Total) -> _WireSum:
+    def _add_up(self, total: Total) -> _WireSum:
         """A total, with the centre of a box. Rows are added up first, so that they are shared."""
         digits, constant = [], 0
         for row in split_rows(with_centre(total.neighborhood), self.dims):
@@ -129,17 +129,17 @@ class CircuitBuilder:
                     constant += min(weight, 0) << bit
                     shifts = [i for i in range(abs(weight).bit_length()) if abs(weight) >> i & 1]
                     terms += [(bit + i, wire if weight > 0 else ~wire) for i in shifts]
-            digits += self._compressed(terms)
-        return _WireSum(self._compressed(digits), constant)
+            digits += self._compress(terms)
+        return _WireSum(self._compress(digits), constant)
 
-    def _compressed(self, digits: list[tuple[int, Wire]]) -> list[tuple[int, Wire]]:
+    def _compress(self, digits: list[tuple[int, Wire]]) -> list[tuple[int, Wire]]:
         """As few digits as have the same sum. Half adders are used only if they save a wire."""
         digits = [(place, wire) for place, wire in digits if wire != ZERO]
         places = sum(1 << place for place, _ in digits).bit_length()
-        loose = self._carried(digits, places, most=2)
-        return loose if len(loose) <= places else self._carried(digits, places, most=1)
+        loose = self._carry(digits, places, most=2)
+        return loose if len(loose) <= places else self._carry(digits, places, most=1)
 
-    def _carried(
+    def _carry(
         self, digits: list[tuple[int, Wire]], places: int, most: int
     ) -> list[tuple[int, Wire]]:
         columns: dict[int, list[Wire]] = defaultdict(list)
@@ -158,18 +158,20 @@ class CircuitBuilder:
         cells: list[Cell] = [("allocation", CENTRE)] if self.stage.is_allocated else []
         for total in self.totals:
             if total not in sums:
-                cells += self._cells(total)
+                cells += self._weigh_cells(total)
             elif with_centre(total.neighborhood) != total.neighborhood:
                 cells.append((total.plane, CENTRE))
         cells = sorted(dict.fromkeys(cells), key=lambda cell: cell[0] == "state")
-        wires = [wire for cell in cells for wire in self._wires(cell)[::-1]]
+        wires = [wire for cell in cells for wire in self._read_wires(cell)[::-1]]
         wires += [wire for added in sums.values() for _, wire in added.digits[::-1]]
         refs = list(dict.fromkeys(wire.ref for wire in wires if wire.ref is not None))
         if 0 < len(refs) <= _MOST_WIRES and frozenset(refs) not in self._tried:
             self._tried.add(frozenset(refs))
-            yield refs, *self._truth_table(refs, cells, sums)
+            yield refs, *self._fill_truth_table(refs, cells, sums)
 
-    def _kernel(self, refs: list[Ref], new: np.ndarray, care: np.ndarray) -> tuple[Kernel, bytes]:
+    def _build_kernel(
+        self, refs: list[Ref], new: np.ndarray, care: np.ndarray
+    ) -> tuple[Kernel, bytes]:
         care = care & (new >= 0) & (new < self.arities["state"])
         tables = np.array([new >> bit & 1 for bit in range(_count_depth(self.arities["state"]))])
         rules = self.arities["allocation"]
@@ -178,12 +180,12 @@ class CircuitBuilder:
             and len(tables) == 1
             and len(refs) == _count_depth(rules) + 3
         ):
-            return self._coded(refs[-3:], tables[0])
+            return self._build_coded_kernel(refs[-3:], tables[0])
         tries = 8 if len(refs) <= 6 else 4 if len(refs) <= 8 else 2
         outputs = synthesize(self.gates, [Wire(ref) for ref in refs], tables, care, tries)
         return self.finish(outputs), b""
 
-    def _coded(self, refs: list[Ref], table: np.ndarray) -> tuple[Kernel, bytes]:
+    def _build_coded_kernel(self, refs: list[Ref], table: np.ndarray) -> tuple[Kernel, bytes]:
         """The kernel for any mixture of rules on three wires. A rule's code is its truth table."""
         choices = [Wire(self.graph.read("allocation", 64, CENTRE, bit)) for bit in range(8)]
         for ref in reversed(refs):
@@ -192,7 +194,7 @@ class CircuitBuilder:
         codes = np.packbits(table.reshape(-1, 8), bitorder="little").tobytes()
         return self.finish(choices), codes.ljust(256, b"\0")
 
-    def _truth_table(
+    def _fill_truth_table(
         self, refs: list[Ref], cells: list[Cell], sums: dict[Total, _WireSum]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The new index for every setting of some wires, and which settings can occur."""
@@ -203,12 +205,12 @@ class CircuitBuilder:
         def number(digits: Iterable[tuple[int, Wire]]) -> np.ndarray:
             return np.asarray(sum((axes[w.ref] ^ w.inverted) << place for place, w in digits))
 
-        indices = {cell: number(enumerate(self._wires(cell))) for cell in cells}
+        indices = {cell: number(enumerate(self._read_wires(cell))) for cell in cells}
         for (plane, _), index in indices.items():
             care &= index < self.arities[plane]
         values = {}
         for total in self.totals:
-            value, weights = np.asarray(0), self._cells(total)
+            value, weights = np.asarray(0), self._weigh_cells(total)
             if total in sums:
                 value = number(sums[total].digits) + sums[total].constant
                 is_filled = with_centre(total.neighborhood) != total.neighborhood

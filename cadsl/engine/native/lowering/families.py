@@ -27,7 +27,7 @@ def lower_family(program: Program, entries: int, target: Target) -> list[tuple[K
 
 def _lower_in_lanes(program: Program, entries: int, target: Target) -> tuple[Kernel, Encoder]:
     lowering = LaneLowering(program, target)
-    index, start = lowering.evaluated(program.stages[0].transitions[0]), len(lowering.graph.data)
+    index, start = lowering.evaluate(program.stages[0].transitions[0]), len(lowering.graph.data)
     new = lowering.math.look_up(np.zeros(entries), index, 0, len(program.states) - 1)
     kernel, shared = lowering.finish(new)
 

@@ -241,9 +241,11 @@ class Graph:
     def cost(self, outputs: Iterable[Ref]) -> float:
         """About how many vector instructions the outputs take for each vector of cells."""
         computed, kept = build_timetable(self.nodes, outputs, keep=True)
-        return sum(self._cost(self.nodes[ref.node]) for ref in computed) + len(kept) / 2
+        return (
+            sum(self._estimate_node_cost(self.nodes[ref.node]) for ref in computed) + len(kept) / 2
+        )
 
-    def _cost(self, node: Node) -> float:
+    def _estimate_node_cost(self, node: Node) -> float:
         if self.is_packed:
             is_shifted = node.op == "read" and node.detail.dx != 0
             return 4 if is_shifted else _PALETTE_COST if node.op == "palette" else 1
@@ -270,8 +272,8 @@ class Graph:
         )
         places = {index: place for place, index in enumerate(needed)}
 
-        def moved(refs: Iterable[Ref]) -> tuple[Ref, ...]:
+        def renumber(refs: Iterable[Ref]) -> tuple[Ref, ...]:
             return tuple(Ref(places[ref.node], ref.shift) for ref in refs)
 
-        nodes = tuple(self.nodes[i]._replace(args=moved(self.nodes[i].args)) for i in needed)
-        return Kernel(self.target, nodes, moved(outputs), self.is_packed, self.cost(outputs))
+        nodes = tuple(self.nodes[i]._replace(args=renumber(self.nodes[i].args)) for i in needed)
+        return Kernel(self.target, nodes, renumber(outputs), self.is_packed, self.cost(outputs))

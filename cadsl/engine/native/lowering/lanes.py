@@ -28,16 +28,16 @@ def list_expressions(stage: Stage) -> list[Expr]:
 def lower_tabulated(program: Program, stage: Stage, target: Target) -> tuple[Kernel, bytes]:
     """The kernel that looks a stage's conditions up in tables, and the tables."""
     lowering = LaneLowering(program, target)
-    return lowering.finish(lowering.tabulated(stage))
+    return lowering.finish(lowering.tabulate(stage))
 
 
 def lower_evaluated(program: Program, stage: Stage, target: Target) -> tuple[Kernel, bytes]:
     """The kernel that works a stage's expressions out, and the tables that it needs."""
     lowering = LaneLowering(program, target)
-    math, new = lowering.math, lowering.evaluated(stage.transitions[0])
+    math, new = lowering.math, lowering.evaluate(stage.transitions[0])
     for number, transition in enumerate(stage.transitions[1:], start=1):
-        is_allocated = math.compare("==", lowering.allocation(stage), math.constant(number))
-        new = math.select(is_allocated, lowering.evaluated(transition), new)
+        is_allocated = math.compare("==", lowering.read_allocation(stage), math.constant(number))
+        new = math.select(is_allocated, lowering.evaluate(transition), new)
     return lowering.finish(new)
 
 
@@ -70,7 +70,7 @@ class LaneLowering:
     def finish(self, new: Number) -> tuple[Kernel, bytes]:
         return self.graph.finish([self.math.lanes(new, 0, 8)]), bytes(self.graph.data)
 
-    def allocation(self, stage: Stage) -> Number:
+    def read_allocation(self, stage: Stage) -> Number:
         return self.totals.cell("allocation", CENTRE, len(stage.transitions))
 
     def _reaches(self, threshold: Number) -> Number:
@@ -78,13 +78,13 @@ class LaneLowering:
         draw = Number(self.graph.read("random", 32, CENTRE), 0, DRAWS - 1)
         return self.math.compare(">=", draw, threshold)
 
-    def tabulated(self, stage: Stage) -> Number:
+    def tabulate(self, stage: Stage) -> Number:
         decision = decide(list_expressions(stage), self.states)
-        levels, inputs = list(decision.diagram.levels), self._levels(decision)
+        levels, inputs = list(decision.diagram.levels), self._lower_levels(decision)
         if stage.is_allocated:
             pairs = np.arange(len(decision.leaves) * len(stage.transitions))
             levels.append(pairs.reshape(len(decision.leaves), -1))
-            inputs.append(self.allocation(stage))
+            inputs.append(self.read_allocation(stage))
         outcomes, thresholds = _tabulate_options(stage, decision.leaves)
         last = len(self.states.labels) - 1
         columns = [ResultColumn(values.clip(0, last), 0, last) for values in outcomes]
@@ -95,22 +95,22 @@ class LaneLowering:
             new = self.math.select(self._reaches(threshold), outcome, new)
         return new
 
-    def _levels(self, decision: Decision) -> list[Number]:
+    def _lower_levels(self, decision: Decision) -> list[Number]:
         levels = []
         for condition in decision.conditions:
             terms = (self.math.scale(self.totals.total(total), f) for f, total in condition.terms)
             levels.append(self.math.add(self.math.total(terms), self.math.constant(-condition.low)))
         return levels
 
-    def evaluated(self, transition: Transition) -> Number:
-        roots = rewrite(transition.expressions, self._static_if_cheaper)
+    def evaluate(self, transition: Transition) -> Number:
+        roots = rewrite(transition.expressions, self._expand_if_cheaper)
         outcomes, thresholds = roots[: len(transition.outcomes)], roots[len(transition.outcomes) :]
-        new, *later = self._values(outcomes)
+        new, *later = self._lower_roots(outcomes)
         for outcome, threshold in zip(later, thresholds, strict=True):
             new = self.math.select(self._passes(threshold), outcome, new)
         return new
 
-    def _static_if_cheaper(self, node: Expr) -> Expr:
+    def _expand_if_cheaper(self, node: Expr) -> Expr:
         """In a wide neighborhood, it is quicker to count every state than to match every cell."""
         if isinstance(node, Count) and node.neighborhood.size > RUNNING_SUM_COST * len(self.states):
             return expand_counts([node], self.states)[0]
@@ -124,13 +124,13 @@ class LaneLowering:
             chain.append((condition, then))
         passes = self._reaches_value(threshold)
         for condition, then in reversed(chain):
-            (holds,) = self._values([condition])
+            (holds,) = self._lower_roots([condition])
             either = math.logic("and", holds, self._reaches_value(then))
-            passes = math.logic("or", either, math.logic("and", self._negation(holds), passes))
+            passes = math.logic("or", either, math.logic("and", self._negate(holds), passes))
         return passes
 
     def _reaches_value(self, threshold: Expr) -> Number:
-        (value,) = self._values([threshold])
+        (value,) = self._lower_roots([threshold])
         if value.span:
             return self._reaches(value)
         if value.low in (0, DRAWS):
@@ -138,27 +138,27 @@ class LaneLowering:
         datum = self.graph.add("datum", 32, detail=self.graph.table(np.array([value.low]), 32))
         return self._reaches(Number(datum, 0, DRAWS - 1))
 
-    def _negation(self, number: Number) -> Number:
+    def _negate(self, number: Number) -> Number:
         return self.math.logic("xor", number, self.math.constant(1))
 
-    def _values(self, roots: Sequence[Expr]) -> list[Number]:
+    def _lower_roots(self, roots: Sequence[Expr]) -> list[Number]:
         """Integer expressions. Whatever depends on real numbers is tabulated by NumPy."""
         if not all(root in self.values for root in roots):
             ranges = find_bounds(roots)
             real = {n for n in ranges if any(ranges[child] == REAL for child in n.children)}
             for node in walk(roots, real | self.values.keys()):
                 if node not in self.values:
-                    lower = self._decided if node in real else self._value
+                    lower = self._decide if node in real else self._lower_node
                     self.values[node] = lower(node, *ranges[node])
         return [self.values[root] for root in roots]
 
-    def _decided(self, node: Expr, *_: int) -> Number:
+    def _decide(self, node: Expr, *_: int) -> Number:
         decision = decide([node], self.states)
         values = decision.leaves[:, 0]
         column = ResultColumn(values, min(0, int(values.min())), int(values.max()))
-        return follow(self.math, decision.diagram.levels, self._levels(decision), [column])[0]
+        return follow(self.math, decision.diagram.levels, self._lower_levels(decision), [column])[0]
 
-    def _value(self, node: Expr, low: int, high: int) -> Number:
+    def _lower_node(self, node: Expr, low: int, high: int) -> Number:
         args = [self.values[child] for child in node.children]
         match node:
             case _ if low == high:
@@ -166,19 +166,21 @@ class LaneLowering:
             case Total():
                 return self.totals.total(node)
             case Count():
-                return self.math.within(self._count(node), low, high)
+                return self.math.within(self._lower_count(node), low, high)
             case Table(_, diagram):
                 results, last = np.unique(diagram.levels[-1], return_inverse=True)
                 levels = [*diagram.levels[:-1], last.reshape(diagram.levels[-1].shape)]
                 return follow(self.math, levels, args, [ResultColumn(results, low, high)])[0]
         assert isinstance(node, Apply), node
-        return self._operation(node.op, args, low, high)
+        return self._lower_operation(node.op, args, low, high)
 
-    def _count(self, count: Count) -> Number:
+    def _lower_count(self, count: Count) -> Number:
         """Each wanted state adds its neighbors, unless it is no state or was listed before."""
         math, values, terms = self.math, self.states.values, []
         for i, state in enumerate(count.states):
-            index, is_new = self._values([find_index(state, values), test_among(state, values)])
+            index, is_new = self._lower_roots(
+                [find_index(state, values), test_among(state, values)]
+            )
             for earlier in count.states[:i]:
                 differs = math.compare("!=", self.values[earlier], self.values[state])
                 is_new = math.logic("and", is_new, differs)
@@ -186,7 +188,7 @@ class LaneLowering:
             terms.append(math.select(is_new, matches, math.constant(0)))
         return math.total(terms)
 
-    def _operation(self, op: str, args: list[Number], low: int, high: int) -> Number:
+    def _lower_operation(self, op: str, args: list[Number], low: int, high: int) -> Number:
         math, a, b = self.math, args[0], args[-1]
         match op:
             case "+":
@@ -208,7 +210,7 @@ class LaneLowering:
             case "and" | "or":
                 return math.logic(op, a, b)
             case "not":
-                return self._negation(a)
+                return self._negate(a)
             case "threshold":
                 return math.scale(math.clip(a, 0, 1), DRAWS)
         return math.compare(op, a, b)

@@ -134,7 +134,7 @@ class LaneArithmetic:
         result = Number(ref, 0, a.high)
         return result if b.low else self.select(b, result, self.constant(0))
 
-    def _aligned(self, a: Number, b: Number) -> tuple[Ref, Ref, int, int]:
+    def _align(self, a: Number, b: Number) -> tuple[Ref, Ref, int, int]:
         """Two numbers in lanes of one size and from one base; and the range that covers both."""
         low, high = min(a.low, b.low), max(a.high, b.high)
         bits = choose_lane_bits(high - low)
@@ -142,7 +142,7 @@ class LaneArithmetic:
 
     def compare(self, op: str, a: Number, b: Number) -> Number:
         """1 where a comparison holds, and 0 elsewhere."""
-        left, right, _, _ = self._aligned(a, b)
+        left, right, _, _ = self._align(a, b)
         return Number(self.graph.add("compare", 1, left, right, detail=_PREDICATES[op]), 0, 1)
 
     def truth(self, number: Number) -> Ref:
@@ -157,13 +157,13 @@ class LaneArithmetic:
 
     def extreme(self, op: str, a: Number, b: Number, low: int, high: int) -> Number:
         """`min` or `max`."""
-        left, right, base, top = self._aligned(a, b)
+        left, right, base, top = self._align(a, b)
         ref = self.graph.add("u" + op, self.graph.bits(left), left, right)
         return self.within(Number(ref, base, top), low, high)
 
     def select(self, condition: Number, then: Number, otherwise: Number) -> Number:
         """`then` where the condition is true."""
-        left, right, low, high = self._aligned(then, otherwise)
+        left, right, low, high = self._align(then, otherwise)
         ref = self.graph.add("select", self.graph.bits(left), self.truth(condition), left, right)
         return Number(ref, low, high)
 

@@ -49,9 +49,9 @@ class Gates:
         for wire in wires:
             column = (0 if wire.ref is None else columns[wire.ref]) ^ -wire.inverted
             terms = [a & ~column | b & column for a, b in zip(terms[::2], terms[1::2], strict=True)]
-        return self._plain(terms[0] & full, refs)
+        return self._build_function(terms[0] & full, refs)
 
-    def _plain(self, table: int, refs: list[Ref]) -> Wire:
+    def _build_function(self, table: int, refs: list[Ref]) -> Wire:
         """A function of distinct values."""
         if not refs:
             return Wire(None, bool(table))
@@ -59,7 +59,7 @@ class Gates:
         full = (1 << half) - 1
         off, on = table & full, table >> half
         if off == on:
-            return self._plain(off, refs[:-1])
+            return self._build_function(off, refs[:-1])
         if (
             self.graph.target.has_ternary
             and len(refs) == 3
@@ -68,13 +68,13 @@ class Gates:
         ):
             return Wire(self.graph.add("ternary", 64, *refs, detail=table))
         if off ^ on == full:
-            return self._xor(self._plain(off, refs[:-1]), last)
+            return self._xor(self._build_function(off, refs[:-1]), last)
         for constant, other, chosen in ((off, on, last), (on, off, ~last)):
             if constant in (0, full):
-                both = self._and(self._plain(other ^ constant, refs[:-1]), chosen)
+                both = self._and(self._build_function(other ^ constant, refs[:-1]), chosen)
                 return ~both if constant else both
-        change = self._and(self._plain(off ^ on, refs[:-1]), last)
-        return self._xor(self._plain(off, refs[:-1]), change)
+        change = self._and(self._build_function(off ^ on, refs[:-1]), last)
+        return self._xor(self._build_function(off, refs[:-1]), change)
 
     def _xor(self, a: Wire, b: Wire) -> Wire:
         assert b.ref is not None
@@ -162,7 +162,7 @@ class _Decomposer:
                 merged = off & care_off | (on ^ flip) & care_on
                 low, table = self.build(level + 1, merged, care_off | care_on)
                 result = self.gates.gate(XOR, low, wire) if flip else low
-                return self._fused(level, result, table | (table ^ flip) << half)
+                return self._fuse(level, result, table | (table ^ flip) << half)
         low, off = self.build(level + 1, off, care_off)
         if self.by_difference:
             change, table = self.build(level + 1, on ^ off, care_on)
@@ -170,9 +170,9 @@ class _Decomposer:
         else:
             high, on = self.build(level + 1, on, care_on)
             result = self.gates.gate(CHOICE, low, high, wire)
-        return self._fused(level, result, off | on << half)
+        return self._fuse(level, result, off | on << half)
 
-    def _fused(self, level: int, wire: Wire, table: int) -> tuple[Wire, int]:
+    def _fuse(self, level: int, wire: Wire, table: int) -> tuple[Wire, int]:
         """A function of the last three wires is a single gate, where there are such gates."""
         if len(self.wires) - level == 3 and self.gates.graph.target.has_ternary:
             return self.gates.gate(table, *self.wires[level:][::-1]), table

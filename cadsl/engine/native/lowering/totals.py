@@ -65,26 +65,26 @@ class Totals:
         if filled != total.neighborhood and not self.in_place:
             whole = self.total(Total(filled, total.scores, total.plane))
             return self.math.subtract(whole, self._score(total, CENTRE), *find_total_bounds(total))
-        if running := self._from_running_sums(total):
+        if running := self._add_from_running_sums(total):
             return running
         if total.neighborhood.size > _MOST_UNROLLED:
             low, high = find_total_bounds(total)
-            ref = self._looped(
+            ref = self._add_in_loop(
                 total.plane,
-                self._weights(total.neighborhood),
+                self._list_weights(total.neighborhood),
                 choose_lane_bits(high - low),
-                self._scores(total),
+                self._store_scores(total),
             )
             return Number(self.math.plus(ref, -low), low, high)
         rows = split_rows(total.neighborhood, self.dims)
-        return self.math.total(self._row(total, row) for row in rows)
+        return self.math.total(self._add_row(total, row) for row in rows)
 
     def matches(self, neighborhood: Neighborhood, wanted: Number) -> Number:
         """The weight of the neighbors whose index is `wanted`, which differs from cell to cell."""
-        math, weights = self.math, self._weights(neighborhood)
+        math, weights = self.math, self._list_weights(neighborhood)
         if len(weights) > _MOST_UNROLLED:
             low, high = neighborhood.weight_range
-            ref = self._looped(
+            ref = self._add_in_loop(
                 "state", weights, choose_lane_bits(high - low), None, math.lanes(wanted, 0, 8)
             )
             return Number(math.plus(ref, -low), low, high)
@@ -93,10 +93,10 @@ class Totals:
             for place, weight in weights.items()
         )
 
-    def _weights(self, neighborhood: Neighborhood) -> Weights:
+    def _list_weights(self, neighborhood: Neighborhood) -> Weights:
         return {put_in_walk_order(p, self.dims): w for p, w in neighborhood.weights.items()}
 
-    def _scores(self, total: Total) -> Lookup | None:
+    def _store_scores(self, total: Total) -> Lookup | None:
         """The table of a total's scores, unless each is its own index."""
         if total.scores == tuple(range(len(total.scores))):
             return None
@@ -114,7 +114,7 @@ class Totals:
             return self.math.scale(is_it, max(scores))
         return self.math.look_up(np.array(scores), index, min(scores), max(scores), shared=True)
 
-    def _row(self, total: Total, row: Weights) -> Number:
+    def _add_row(self, total: Total, row: Weights) -> Number:
         """Rows whose weights differ by a factor share all but the last multiplication."""
         common = gcd(*row.values())
         alike: dict[int, list[Number]] = defaultdict(list)
@@ -123,34 +123,36 @@ class Totals:
         terms = (self.math.scale(self.math.total(cells), w) for w, cells in alike.items())
         return self.math.scale(self.math.total(terms), common)
 
-    def _direct_cost(self, neighborhood: Neighborhood) -> int:
+    def _estimate_direct_cost(self, neighborhood: Neighborhood) -> int:
         if neighborhood.size > _MOST_UNROLLED:
             return 4 * neighborhood.size
         rows = split_rows(neighborhood, self.dims)
         distinct = {tuple((p[:2], weight) for p, weight in row.items()) for row in rows}
         return 2 * sum(map(len, distinct)) + 2 * len(rows)
 
-    def _from_running_sums(self, total: Total) -> Number | None:
+    def _add_from_running_sums(self, total: Total) -> Number | None:
         """The total from a plane of running sums, if that is cheaper than cell by cell."""
         around, graph = total.neighborhood, self.graph
         if self.in_place or 2 * around.size < RUNNING_SUM_COST:
             return None
         options = {order: _find_corners(around, self.dims, order) for order in (1, 2)[: self.dims]}
         order, corners = min(options.items(), key=lambda option: len(option[1]))
-        if RUNNING_SUM_COST + 2 * len(corners) >= self._direct_cost(around):
+        if RUNNING_SUM_COST + 2 * len(corners) >= self._estimate_direct_cost(around):
             return None
         low, high = find_total_bounds(total)
         bits = choose_lane_bits(high - low)
-        plane = RunningSum(total.plane, self._scores(total), bits, order)
+        plane = RunningSum(total.plane, self._store_scores(total), bits, order)
         if len(corners) > _MOST_UNROLLED:
-            return Number(self.math.plus(self._looped(plane, corners, bits, None), -low), low, high)
+            return Number(
+                self.math.plus(self._add_in_loop(plane, corners, bits, None), -low), low, high
+            )
         ref = graph.constant(-low, bits)
         for place, weight in corners.items():
             term = self.math.times(graph.read(plane, bits, place), abs(weight))
             ref = graph.add("add" if weight > 0 else "sub", bits, ref, term)
         return Number(ref, low, high)
 
-    def _looped(
+    def _add_in_loop(
         self,
         plane: str | RunningSum,
         weights: Weights,

@@ -93,7 +93,7 @@ def fill_running_sums(sums: RunningSum, target: Target) -> Function:
     lanes = target.vector // size
     with code.loop(0, count, target.vector) as loop:
         indices = (cells + loop.index).load(8, target.vector)
-        scores = instructions.scored(indices, sums.scores, sums.bits)
+        scores = instructions.score(indices, sums.scores, sums.bits)
         before = carried = loop.variable(code.constant(0, sums.bits, lanes))
         for first in range(0, target.vector, lanes):
             at = to + loop.index * size + first * size

@@ -57,7 +57,7 @@ class _RoundsWriter:
     def write(self) -> Function:
         code, given = self.code, self.given
         with code.loop(1, given[Word.TILES]) as tile:
-            self._entry(given[Word.KEYS].word(tile.index)).store(tile.index)
+            self._find_entry(given[Word.KEYS].word(tile.index)).store(tile.index)
             (given[Word.LIST] + (tile.index - 1) * WORD).store(tile.index)
         with code.repeat(given[Word.TILES] - 1) as loop:
             count = loop.index
@@ -79,7 +79,7 @@ class _RoundsWriter:
     def _has_room(self) -> Value:
         return (self.words.word(Word.TILES) + AROUND).compare("ule", self.given[Word.CAPACITY])
 
-    def _entry(self, key: Value) -> Value:
+    def _find_entry(self, key: Value) -> Value:
         """The address of the table's entry that has a key's tile, or else 0 and room for it."""
         given, bits = self.given, self.given[Word.TABLE_BITS]
         with self.code.repeat(key * GOLDEN64 >> bits.like(64) - bits) as probe:
@@ -89,7 +89,7 @@ class _RoundsWriter:
             probe.again = tile.compare("ne", 0) & given[Word.KEYS].word(tile).compare("ne", key)
         return entry
 
-    def _rows(self, tile: Value) -> Value:
+    def _locate_rows(self, tile: Value) -> Value:
         return self.given[Word.POOL] + tile * (self.depth * SIDE * WORD)
 
     def _frame(self, tile: Value, offset: Value) -> None:
@@ -97,8 +97,8 @@ class _RoundsWriter:
         code, given = self.code, self.given
         near, key = code.stack(AROUND * WORD), given[Word.KEYS].word(tile)
         with code.loop(0, AROUND) as side:
-            entry = self._entry(key + given[Word.AROUND].word(side.index))
-            (near + side.index * WORD).store(self._rows(entry.load()))
+            entry = self._find_entry(key + given[Word.AROUND].word(side.index))
+            (near + side.index * WORD).store(self._locate_rows(entry.load()))
         with code.loop(0, WINDOW * WORD, _BAND) as band:
             beyond = band.index + (SIDE - MARGIN) * WORD  # From the top of the tiles above.
             tiles, row = beyond // (SIDE * WORD), beyond % (SIDE * WORD)
@@ -141,7 +141,7 @@ class _RoundsWriter:
             last = code.constant(0, 64, MARGIN)
             top, anywhere = band.variable(last), band.variable(last)
             for bit in range(self.depth):
-                rows = self._rows(tile) + bit * SIDE * WORD + band.index
+                rows = self._locate_rows(tile) + bit * SIDE * WORD + band.index
                 new = (window + given[Word.PLANE_BYTES] * bit + band.index + _BAND).load(
                     64, MARGIN
                 ) & _OWN
@@ -165,7 +165,7 @@ class _RoundsWriter:
     def _wake(self, key: Value, woken: Value) -> None:
         """Put a key's tile on the list for the next round once, and make it if it is absent."""
         code, given = self.code, self.given
-        entry = self._entry(key)
+        entry = self._find_entry(key)
         with code.when(entry.load().compare("eq", 0)):
             tile = self.words.word(Word.TILES)
             entry.store(tile)

@@ -131,30 +131,32 @@ class Schedule:
         self._cursors: dict[Cursor, int] = {}
         bounds: list[int] = []
         for section in Section:
-            bounds += self._table(
-                [w for p in sections[section] if p.commands for w in self._pass(p)]
+            bounds += self._store_table(
+                [w for p in sections[section] if p.commands for w in self._encode_pass(p)]
             )
         assert len(self._cursors) <= MOST_CURSORS
         moving = [w for c, i in self._cursors.items() if c.period > 1 for w in (i, *c)]
         still = [w for c, i in self._cursors.items() if c.period == 1 for w in (i, *c)]
-        first, end = self._table(moving + still)
-        self.address, _ = self._table([first, first + len(moving) * WORD, end, *bounds])
+        first, end = self._store_table(moving + still)
+        self.address, _ = self._store_table([first, first + len(moving) * WORD, end, *bounds])
 
-    def _table(self, words: list[int]) -> tuple[int, int]:
+    def _store_table(self, words: list[int]) -> tuple[int, int]:
         table = np.array(words, np.int64)
         self._alive.append(table)
         start = get_address(table)
         return start, start + table.nbytes
 
-    def _pass(self, commands: Pass) -> list[int]:
+    def _encode_pass(self, commands: Pass) -> list[int]:
         words = []
         for routine, rows, args in commands.commands:
-            arguments, _ = self._table([word for arg in args for word in self._argument(arg)])
+            arguments, _ = self._store_table(
+                [word for arg in args for word in self._encode_argument(arg)]
+            )
             words += [routine.address, rows.start, rows.stop, arguments]
         first, end = min(words[1::_COMMAND_WORDS]), max(words[2::_COMMAND_WORDS])
-        return [first, end, commands.block, *commands.trim, *self._table(words)]
+        return [first, end, commands.block, *commands.trim, *self._store_table(words)]
 
-    def _argument(self, arg: Argument) -> Sequence[int]:
+    def _encode_argument(self, arg: Argument) -> Sequence[int]:
         if isinstance(arg, Operand):
             return self._cursors.setdefault(arg.cursor, len(self._cursors)), *arg[1:]
         if isinstance(arg, Routine):

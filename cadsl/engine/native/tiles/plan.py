@@ -92,7 +92,9 @@ class Plan:
     def __init__(self, design: Design, inputs: Inputs, tiling: Tiling, extras: Extras) -> None:
         placed = _list_placed_shapes(design, inputs.size, tiling)
         tiles = {shape: Tile(design, shape, tiling.samples) for shape in {s for _, s in placed}}
-        sections = {s: _Scheduler(t, inputs, tiling, extras).sections() for s, t in tiles.items()}
+        sections = {
+            s: _Scheduler(t, inputs, tiling, extras).list_sections() for s, t in tiles.items()
+        }
         passes = (p for parts in sections.values() for section in parts.values() for p in section)
         named = (part for p in passes for c in p.commands for part in (c.routine, *c.args))
         needed = [part for part in named if isinstance(part, jit.Routine)]
@@ -126,20 +128,20 @@ class _Scheduler:
         self.step = self.passes[Section.STEP]
         self.views: dict[str | RunningSum, PlaneView] = {}
 
-    def sections(self) -> dict[Section, list[Pass]]:
+    def list_sections(self) -> dict[Section, list[Pass]]:
         tile, design, inputs = self.tile, self.design, self.inputs
         depth = design.depth("state")
         state, following, *previous = tile.buffers(depth, period=3 if inputs.has_previous else 2)
-        self._states(state, Slot.CELLS, Slot.NEW_CELLS)
+        self._schedule_states(state, Slot.CELLS, Slot.NEW_CELLS)
         if previous:
             self.views["previous"] = previous[0]
-            self._states(previous[0], Slot.PREVIOUS, Slot.NEW_PREVIOUS)
+            self._schedule_states(previous[0], Slot.PREVIOUS, Slot.NEW_PREVIOUS)
         if "allocation" in design.planes:
-            self._input("allocation", Slot.ALLOCATION, *inputs.allocation)
+            self._schedule_input("allocation", Slot.ALLOCATION, *inputs.allocation)
         if "phase" in design.planes:
-            self._input("phase", Slot.PHASE, period=2, samples=1)
+            self._schedule_input("phase", Slot.PHASE, period=2, samples=1)
         if inputs.frames and not self.extras.records_bits:
-            frames = self._world(Slot.FRAMES, inputs.frames, 1, _NEVER)
+            frames = self._view_world(Slot.FRAMES, inputs.frames, 1, _NEVER)
             self.step.append(tile.store(frames, state))
         if (counts := self.extras.counts) or self.extras.records_bits:
             tap = self._count(state, *counts) if counts else self._store_bits(state)
@@ -151,7 +153,7 @@ class _Scheduler:
         for number, stage in enumerate(design.stages):
             new = following if number == len(design.stages) - 1 else between[number % 2]
             self.views["state"], state = state, new
-            self._stage(number, stage, new)
+            self._schedule_stage(number, stage, new)
         return self.passes
 
     def _count(self, state: PlaneView, samples: int, indices: int) -> Pass:
@@ -193,7 +195,7 @@ class _Scheduler:
         args = *flags, account, links, *sizes, kernel.routine, *kernel.args
         return Command(tile.routine(activity.step_active, *options), kernel.rows, args)
 
-    def _world(
+    def _view_world(
         self, slot: Slot, sample: int = 1, tick: int = 0, period: int = 1, lead: int = 0
     ) -> PlaneView:
         """An array with so many frames from one `sample` to the next, and so many to a `tick`."""
@@ -202,30 +204,30 @@ class _Scheduler:
         cursor = Cursor(slot, lead, period, tick * frame, sample * frame, cell=1)
         return PlaneView(cursor, 0, lines * width, width, sample * frame)
 
-    def _states(self, view: PlaneView, source: Slot, result: Slot) -> None:
+    def _schedule_states(self, view: PlaneView, source: Slot, result: Slot) -> None:
         tile = self.tile
-        reload = load = tile.load(view, self._world(source))
-        suspend = store = tile.store(self._world(result), view)
+        reload = load = tile.load(view, self._view_world(source))
+        suspend = store = tile.store(self._view_world(result), view)
         if stays_packed(self.design, self.tiling.cuts):
             reload, suspend = tile.exchange(view, source, result, self.inputs.size[2])
-        edges = Pass(tile.edges_within_rows(view)), tile.edge_rows(view)
+        edges = Pass(tile.renew_line_ends(view)), tile.renew_edge_rows(view)
         self.passes[Section.LOAD] += load, *edges
         self.passes[Section.RELOAD] += reload, *edges
         self.passes[Section.SUSPEND].append(suspend)
         self.passes[Section.STORE].append(store)
 
-    def _input(self, plane: str, slot: Slot, period: int, samples: int) -> None:
+    def _schedule_input(self, plane: str, slot: Slot, period: int, samples: int) -> None:
         """A plane that cycles in time stays in the tile if its period is short."""
         depth, is_resident = self.design.depth(plane), period <= _LONGEST_RESIDENT_PERIOD
         views = self.tile.buffers(depth, period if is_resident else 1)
         for lead, view in enumerate(views):
-            world = self._world(slot, samples > 1, samples, period, lead)
+            world = self._view_world(slot, samples > 1, samples, period, lead)
             load = self.tile.load(view, world)
             for section in (Section.LOAD, Section.RELOAD) if is_resident else (Section.STEP,):
                 self.passes[section].append(load)
         self.views[plane] = views[0]
 
-    def _stage(self, number: int, stage: StageDesign, new: PlaneView) -> None:
+    def _schedule_stage(self, number: int, stage: StageDesign, new: PlaneView) -> None:
         tile, layout, kernel = self.tile, self.tile.layout, stage.kernel
         data = Operand(Cursor(Slot.DATA, member=self.extras.tables), stage.data)
         is_random = "random" in kernel.planes
@@ -236,7 +238,7 @@ class _Scheduler:
             commands += tile.draws(self.views["random"], number)
         for plane in kernel.planes:
             if isinstance(plane, RunningSum):
-                self.step.append(self._running_sums(plane, data))
+                self.step.append(self._fill_running_sums(plane, data))
         operands = [new.operand(), data, *(self.views[plane].operand() for plane in kernel.planes)]
         width = layout.vector if self.extras.sleeps else layout.width // layout.per_byte
         args: list[Argument] = [*operands, width, new.line, tile.apart]
@@ -244,18 +246,18 @@ class _Scheduler:
         if self.extras.sleeps:
             self.step.append(Pass([self._step_active(commands.pop())]))
         self.step += [
-            Pass(commands + tile.edges_within_rows(new), block, self._trim()),
-            tile.edge_rows(new),
+            Pass(commands + tile.renew_line_ends(new), block, self._count_stale_rows()),
+            tile.renew_edge_rows(new),
         ]
 
-    def _trim(self) -> tuple[int, int]:
+    def _count_stale_rows(self) -> tuple[int, int]:
         """The ghost rows that go stale in a step. Those that end at the world's edge never do."""
         rows, reach = self.tile.pieces[2], self.design.reach[2]
         top, bottom = rows.own.start, rows.length - rows.own.cells.stop
         ghosts = self.design.ghosts(self.tiling.steps)[2]
         return reach * (top == ghosts > 0), reach * (bottom == ghosts > 0)
 
-    def _running_sums(self, sums: RunningSum, data: Operand) -> Pass:
+    def _fill_running_sums(self, sums: RunningSum, data: Operand) -> Pass:
         tile, layout = self.tile, self.tile.layout
         (self.views[sums],) = tile.buffers(1, size=sums.bits // 8)
         start = -layout.overhang, 0, -layout.halo[2]

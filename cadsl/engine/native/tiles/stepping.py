@@ -16,8 +16,7 @@ from cadsl.engine.native.tiles.plan import Extras, Inputs, plan_for
 from cadsl.engine.native.tiles.tiling import WHOLE, Tiling, choose_tiling, share_rules
 from cadsl.engine.planes import make_phase_plane
 from cadsl.engine.randomness import derive_stream_key
-from cadsl.engine.taps import Tap
-from cadsl.engine.world import World
+from cadsl.engine.world import Tap, World
 from cadsl.model.program import Program
 
 Arrays = dict[Slot, np.ndarray]
@@ -94,7 +93,7 @@ def _collect_arrays(program: Program, design: Design, world: World) -> Arrays:
         phases = [make_phase_plane(program, world.cells.shape[1:], step) for step in (0, 1)]
         arrays[Slot.PHASE] = np.concatenate(phases)
     if "random" in design.planes:
-        arrays[Slot.PLACES] = world.located()
+        arrays[Slot.PLACES] = world.resolve_places()
         arrays[Slot.KEYS] = _derive_keys(world.seed, len(design.stages))
     return arrays
 

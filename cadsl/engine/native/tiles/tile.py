@@ -120,7 +120,7 @@ class Tile:
     def _copy_rows(self, to: PlaneView, source: PlaneView, rows: Stretch) -> Command:
         return self._copy(to, source, (self._row_bytes, _in_place(0, 1), rows))
 
-    def _packing(
+    def _pack_rows(
         self, write: Callable[..., Function], view: PlaneView, rows: range
     ) -> list[Command]:
         """Pack or unpack whole rows, if the tile is packed."""
@@ -136,14 +136,16 @@ class Tile:
         """Bring the tile and its halo in from the world."""
         boxes = product(*(piece.loads for piece in self.pieces))
         copies = [self._copy(self._staging or to, world, box, self.layout.samples) for box in boxes]
-        packing = self._packing(primitives.pack, to, self.pieces[2].loaded)
+        packing = self._pack_rows(primitives.pack, to, self.pieces[2].loaded)
         return Pass(copies + packing, self.block(1))
 
     def store(self, world: PlaneView, source: PlaneView) -> Pass:
         """Write the tile's own cells to the world."""
         own = [piece.own for piece in self.pieces]
         copy = self._copy(world, self._staging or source, own, self.layout.samples)
-        return Pass([*self._packing(primitives.unpack, source, own[2].cells), copy], self.block(1))
+        return Pass(
+            [*self._pack_rows(primitives.unpack, source, own[2].cells), copy], self.block(1)
+        )
 
     def exchange(self, view: PlaneView, source: Slot, result: Slot, rows: int) -> tuple[Pass, Pass]:
         """`load` and `store` for a world of `[sample, row, plane]` rows like the tile's own."""
@@ -157,7 +159,9 @@ class Tile:
             stores.append(self._copy_rows(new, plane, down.own))
         return Pass(loads), Pass(stores)
 
-    def _edge_sources(self, view: PlaneView, axis: int) -> Iterator[tuple[PlaneView, PlaneView]]:
+    def _list_edge_sources(
+        self, view: PlaneView, axis: int
+    ) -> Iterator[tuple[PlaneView, PlaneView]]:
         """Each plane of states that has edges on an axis, and what they are copied from."""
         edges, fill, row = self.pieces[axis].edges, self.design.fills[axis], self._row_bytes
         for bit, plane in enumerate(view.planes(self.apart) if edges else ()):
@@ -171,23 +175,23 @@ class Tile:
                     PlaneView(Cursor(Slot.ZERO), get_address(self._constants[-1]) - row.start, 0),
                 )
 
-    def edges_within_rows(self, view: PlaneView) -> list[Command]:
+    def renew_line_ends(self, view: PlaneView) -> list[Command]:
         """Renew the ends of each line, and then the lines at both ends of each row."""
         (along, lines, rows), commands = self.pieces, []
-        for plane, source in self._edge_sources(view, 0):
+        for plane, source in self._list_edge_sources(view, 0):
             size, table = build_patches(self.layout, along, lines.loaded)
             args = plane.operand(), source.operand(), table, table.nbytes
             commands.append(Command(self.routine(primitives.patch, size), rows.loaded, args))
         loaded = _in_place(rows.loaded.start, len(rows.loaded))
-        for plane, source in self._edge_sources(view, 1):
+        for plane, source in self._list_edge_sources(view, 1):
             commands += [
                 self._copy(plane, source, (self._line_bytes, run, loaded)) for run in lines.edges
             ]
         return commands
 
-    def edge_rows(self, view: PlaneView) -> Pass:
+    def renew_edge_rows(self, view: PlaneView) -> Pass:
         """Renew the rows at both ends of the tile."""
-        pairs = product(self._edge_sources(view, 2), self.pieces[2].edges)
+        pairs = product(self._list_edge_sources(view, 2), self.pieces[2].edges)
         return Pass([self._copy_rows(plane, source, run) for (plane, source), run in pairs])
 
     def draws(self, to: PlaneView, stage: int) -> list[Command]:

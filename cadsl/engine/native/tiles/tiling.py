@@ -72,7 +72,7 @@ def choose_tiling(
         group = min(group, max(_FEWEST_RECORDED, _RECORDED_BYTES // (prod(size) * steps)))
     whole = WHOLE._replace(samples=group, threads=min(threads, ceil(samples / group)))
     job = _TilingProblem(design, size, samples, steps, step_seconds, threads)
-    return min([whole, *job.ever_smaller(whole)], key=job.seconds)
+    return min([whole, *job.halve_tiles(whole)], key=job.estimate_seconds)
 
 
 def share_rules(
@@ -93,9 +93,12 @@ class _TilingProblem(NamedTuple):
     step_seconds: float
     threads: int
 
-    def ever_smaller(self, tiling: Tiling) -> Iterator[Tiling]:
+    def halve_tiles(self, tiling: Tiling) -> Iterator[Tiling]:
         """Tiles halved again and again, along the axis where that costs least."""
-        while self._bytes(self._layout(tiling)) > _CACHES[0][0] or prod(tiling.cuts) < self.threads:
+        while (
+            self._count_bytes(self._lay_out(tiling)) > _CACHES[0][0]
+            or prod(tiling.cuts) < self.threads
+        ):
             finer = [
                 self._cut(make_offset(*(n << (a == axis) for a, n in enumerate(tiling.cuts))))
                 for axis in range(3)
@@ -103,7 +106,7 @@ class _TilingProblem(NamedTuple):
             ]
             if not finer:
                 return
-            tiling = min(finer, key=self.seconds)
+            tiling = min(finer, key=self.estimate_seconds)
             yield tiling
 
     def _cut(self, cuts: Offset) -> Tiling:
@@ -114,11 +117,13 @@ class _TilingProblem(NamedTuple):
         meeting = _MEETING_SECONDS * (self.threads - 1) / (prod(self.size) * self.samples)
         best = float(self.steps)
         if growth:
-            balance = (self._transfer(cuts) + meeting) / (self.design.step_seconds * growth)
+            balance = (self._estimate_transfer(cuts) + meeting) / (
+                self.design.step_seconds * growth
+            )
             best = max(1, min(sqrt(balance), 1 / growth))
         return Tiling(cuts, 1, ceil(self.steps / ceil(self.steps / best)), self.threads)
 
-    def _transfer(self, cuts: Offset) -> float:
+    def _estimate_transfer(self, cuts: Offset) -> float:
         """What each leg takes to load and store a cell. The phase is loaded for two steps."""
         design = self.design
         is_packed = stays_packed(design, cuts) and cuts != WHOLE.cuts  # A lone leg must pack.
@@ -126,23 +131,27 @@ class _TilingProblem(NamedTuple):
         inputs = ("allocation" in design.planes) + 2 * ("phase" in design.planes)
         return (states * (1 + ("previous" in design.planes)) + inputs) * _TRANSFER_SECONDS
 
-    def _layout(self, tiling: Tiling) -> TileLayout:
+    def _lay_out(self, tiling: Tiling) -> TileLayout:
         design = self.design
         axes = zip(tiling.cuts, self.size, design.ghosts(tiling.steps), strict=True)
         size = make_offset(*(-(-length // n) + 2 * ghosts * (n > 1) for n, length, ghosts in axes))
         return design.layout(size, tiling.samples)
 
-    def _bytes(self, layout: TileLayout) -> float:
+    def _count_bytes(self, layout: TileLayout) -> float:
         rows = layout.size[2] + 2 * layout.halo[2]
         return layout.pitch * (rows * self.design.footprint + 4 * ("random" in self.design.planes))
 
-    def seconds(self, tiling: Tiling) -> float:
-        layout = self._layout(tiling)
-        per_byte = next(seconds for size, seconds in _CACHES if self._bytes(layout) <= size)
+    def estimate_seconds(self, tiling: Tiling) -> float:
+        layout = self._lay_out(tiling)
+        per_byte = next(seconds for size, seconds in _CACHES if self._count_bytes(layout) <= size)
         trimmed = (layout.size[2] + self.size[2] / tiling.cuts[2]) / 2
-        step = trimmed * layout.width * self.step_seconds + self._bytes(layout) * per_byte
+        step = trimmed * layout.width * self.step_seconds + self._count_bytes(layout) * per_byte
         legs = ceil(self.steps / tiling.steps)
-        leg = (layout.size[2] + 2 * layout.halo[2]) * layout.pitch * self._transfer(tiling.cuts)
+        leg = (
+            (layout.size[2] + 2 * layout.halo[2])
+            * layout.pitch
+            * self._estimate_transfer(tiling.cuts)
+        )
         tile = self.steps * (step + TILE_STEP_SECONDS) + legs * leg
         jobs = prod(tiling.cuts) * ceil(self.samples / tiling.samples)
         return ceil(jobs / tiling.threads) * tile + legs * _MEETING_SECONDS * (tiling.threads > 1)

@@ -11,9 +11,9 @@ from typing import Literal
 from cadsl.formats.rules.imported import ImportedRule
 from cadsl.formats.rules.probe import Probe
 from cadsl.formats.text import quote
+from cadsl.model.core.relabel import relabel
 from cadsl.model.errors import CadslError
 from cadsl.model.grid import Grid
-from cadsl.model.relabel import relabel
 from cadsl.model.rule import Rule
 from cadsl.model.states import States
 

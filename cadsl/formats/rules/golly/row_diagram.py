@@ -67,7 +67,7 @@ def build_diagram_of_rows(
             branches = [_number_nodes(sets, seen) for sets in followers]
             nodes = np.frombuffer(b"".join(seen), "<u8").reshape(len(seen), -1, nodes.shape[2])
         levels.append(np.column_stack(branches)[:, kinds])
-    return Diagram(levels).reduced()
+    return Diagram(levels).reduce()
 
 
 def _find_accepting(rows: Sequence[Row], cells: int, k: int) -> np.ndarray:

@@ -159,7 +159,7 @@ class _TreeReader:
             level = np.array(self.levels[depth])[reached]
             reached, renumbered = np.unique(level, return_inverse=True)
             levels.append(level if depth == 1 else renumbered.reshape(level.shape))
-        return places, Diagram(levels).reduced()
+        return places, Diagram(levels).reduce()
 
 
 def _read_colors(lines: Iterable[Line], k: int) -> tuple[str | None, ...]:

@@ -23,7 +23,7 @@ def read_region(tree: Syntax | None, reader: OperandReader) -> Neighborhood:
     """A shape, a name, a list of offsets or a picture of weights; for None, the default."""
     if tree is None:
         return reader.scope.neighborhoods.get(DEFAULT) or reader.scope.make_default_neighborhood()
-    with reader.source.blaming(tree):
+    with reader.source.blame(tree):
         if tree.data == "shape":
             return _read_shape(tree, reader)
         weights = _read_offsets(tree, reader) if tree.data == "braces" else _read_mask(tree, reader)
@@ -42,7 +42,7 @@ def declare_neighborhood(statement: Syntax, reader: OperandReader) -> None:
         raise CadslError(f"{taken}; write `neighborhood OTHER_NAME = …`")
     known[key] = read_region(region, reader)
     if formula is not None:
-        with reader.source.blaming(formula):
+        with reader.source.blame(formula):
             reader.scope.spend_on_neighbors(known[key].size)
             known[key] = weigh_cells(known[key], reader.whole(formula), reader.scope.states)
 

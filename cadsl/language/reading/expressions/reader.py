@@ -56,7 +56,7 @@ class Expressions:
 
     def meanings(self, tree: Syntax) -> Meanings:
         """The expression as it is read in each setting."""
-        with self.source.blaming(tree):
+        with self.source.blame(tree):
             if not self._depth:
                 for use in self.scope.list_uses(tree):
                     self.settle(use)
@@ -132,7 +132,7 @@ class Expressions:
         """The value of a state, or the outside value."""
         self.check_state_name(tree)
         value = self.integer(tree)
-        with self.source.blaming(tree):
+        with self.source.blame(tree):
             self.scope.states.index(value)
         return value
 
@@ -185,7 +185,7 @@ class Expressions:
         """Work out the definition of `name`, if it has one that is still only syntax."""
         if not isinstance(self.scope.names.get(name), Syntax):
             return
-        for definition in self.scope.unsettled(name):
+        for definition in self.scope.list_unsettled(name):
             token, *_, body = definition.children
             if definition.data == "function":
                 self.scope.settle(token, self._make_function(definition))
@@ -305,7 +305,7 @@ class Expressions:
     def _compute_constant(self, expr: Expr, tree: Syntax) -> int | float:
         known = self.scope.constants
         if expr not in known:
-            with self.source.blaming(tree):
+            with self.source.blame(tree):
                 (known[expr],) = to_exact_core([expr], self.scope.states, self.scope.dims)
         value = known[expr]
         if not isinstance(value, Const):

@@ -125,7 +125,7 @@ class Scope:
         """Replace a definition's syntax by the expression that it came to."""
         next(level for level in self.names.maps if name in level)[name] = meaning
 
-    def unsettled(self, name: str) -> Iterator[Syntax]:
+    def list_unsettled(self, name: str) -> Iterator[Syntax]:
         """The definitions that `name` still waits for, each after those it uses, its own last."""
         path = {name: self._list_own_uses(name)}
         while path:

@@ -27,7 +27,7 @@ def read_clauses(body: Syntax, scope: Scope) -> tuple[Clause, ...]:
     clauses: list[Clause] = []
     for line in body.children:
         if line.data == "clause":
-            with scope.source.blaming(line):
+            with scope.source.blame(line):
                 clauses += _read_clause(line, reader)
     return tuple(clauses)
 

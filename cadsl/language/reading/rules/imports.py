@@ -40,7 +40,7 @@ def export_rule(spec: Spec, path: Path) -> ImportedRule:
     ):
         raise CadslError(f"{path.name} must have one rule, taken once in a step, to lend it")
     rule = automaton.first_rule
-    clauses = tuple(clause.mapped(_fix_params) for clause in rule.clauses)
+    clauses = tuple(clause.map_expressions(_fix_params) for clause in rule.clauses)
     update = replace(
         automaton.update, rate=automaton.update.rate and _fix_params(automaton.update.rate)
     )

@@ -34,7 +34,7 @@ class Notations:
     def read(self, notation: Syntax, states: int | None, dims: int | None) -> ImportedRule:
         """The rule over the states 0, 1, 2, …. A code follows the declared neighborhood."""
         source = self._reader.source
-        with source.opening(notation):
+        with source.blame_file_at(notation):
             text = self._text(notation)
             if text in self._read:
                 return self._read[text]
@@ -53,7 +53,7 @@ class Notations:
     def rule(self, notation: Syntax) -> Rule:
         """The rule over the spec's own states, with its clauses placed at the notation."""
         scope, source = self._reader.scope, self._reader.source
-        with source.blaming(notation):
+        with source.blame(notation):
             imported = self.read(notation, len(scope.states), scope.dims)
             rule = imported.fitted(scope.states, scope.dims)
             check_layers_declared(rule, scope.layers)

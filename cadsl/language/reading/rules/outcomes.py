@@ -44,11 +44,11 @@ class Outcomes:
         parts, source = list(results.children), self.reader.source
         outcome: Outcome = Joint((SELF, OTHER)) if self.partner else SELF
         if parts[0].data != "assignment":
-            with source.blaming(parts[0]):
+            with source.blame(parts[0]):
                 outcome = self._read_outcome(parts.pop(0))
         assignments: dict[tuple[str, bool], Assignment] = {}
         for part in parts:
-            with source.blaming(part):
+            with source.blame(part):
                 if part.data != "assignment":
                     raise CadslError(f"only `LAYER = VALUE` follows a comma here; {CLAUSE}")
                 new = self._read_assignment(*part.children)

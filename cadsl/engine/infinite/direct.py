@@ -6,14 +6,14 @@ from typing import Protocol
 
 import numpy as np
 
-from cadsl.engine import dense
 from cadsl.engine.background import Background, advance_background
-from cadsl.engine.blocks import Blocks
-from cadsl.engine.dense import DenseCells
+from cadsl.engine.infinite import dense
+from cadsl.engine.infinite.blocks import Blocks
+from cadsl.engine.infinite.dense import DenseCells
+from cadsl.engine.infinite.tree_cells import TreeCells
+from cadsl.engine.infinite.windows import WindowRounds
 from cadsl.engine.snapshot import Snapshot
 from cadsl.engine.stepper import Stepper
-from cadsl.engine.tree_cells import TreeCells
-from cadsl.engine.windows import WindowRounds
 from cadsl.engine.world import Backend
 from cadsl.model.grid import Box
 from cadsl.model.neighborhood import make_offset
@@ -54,7 +54,7 @@ class DirectSteps:
     def rounds(self) -> Rounds:
         """Rounds in generated code if the program has them, or else in windows."""
         if self._may_be_packed:
-            from cadsl.engine.native.sparse import make_packed_rounds
+            from cadsl.engine.infinite.packed import make_packed_rounds
             from cadsl.engine.native.target import detect_host
 
             if rounds := make_packed_rounds(self._stepper.program, detect_host()):

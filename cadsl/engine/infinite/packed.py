@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from cadsl.engine.blocks import Blocks
+from cadsl.engine.infinite.blocks import Blocks
 from cadsl.engine.native.codegen import jit, memory
 from cadsl.engine.native.codegen.assembler import WORD
 from cadsl.engine.native.design import Design

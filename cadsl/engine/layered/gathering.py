@@ -6,8 +6,8 @@ import numpy as np
 
 from cadsl.engine.neighbors import pad_plane
 from cadsl.model.grid import Edge
+from cadsl.model.layered.passes import FAR, Gather
 from cadsl.model.neighborhood import Neighborhood, Offset
-from cadsl.model.passes import FAR, Gather
 
 _SPACE = (1, 2, 3)
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from cadsl.engine.layered import Execution
+from cadsl.engine.layered.execution import Execution
 from cadsl.engine.world import World
 from cadsl.model.automaton import Automaton
 from cadsl.model.errors import CadslError
@@ -14,7 +14,7 @@ from cadsl.model.expr import Aggregate, Expr
 from cadsl.model.grid import format_size
 from cadsl.model.layer import Layer
 from cadsl.model.layered.lowering import lower_measures, lower_start
-from cadsl.model.passes import Procedure
+from cadsl.model.layered.passes import Procedure
 from cadsl.model.program import Program
 
 
@@ -26,7 +26,7 @@ def collect_given_layers(automaton: Automaton, volume: tuple[int, ...]) -> dict[
 
 def make_start_layers(automaton: Automaton, world: World) -> dict[str, np.ndarray]:
     """The variable layers at the start, for a world that has only its cells so far."""
-    shape, numbers = world.cells.shape, world.located()[:, 0]
+    shape, numbers = world.cells.shape, world.resolve_places()[:, 0]
     variables = {}
     for layer in automaton.variable_layers:
         if layer.values is None:

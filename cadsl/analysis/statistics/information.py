@@ -10,8 +10,14 @@ from math import ceil, prod
 
 import numpy as np
 
-from cadsl.analysis.bits import MOST_BLOCK_CELLS, BitCounters, count_blocks, pack_rows, unpack_rows
-from cadsl.analysis.counting import compute_entropy, count_codes, is_worth_compiling
+from cadsl.analysis.statistics.bits import (
+    MOST_BLOCK_CELLS,
+    BitCounters,
+    count_blocks,
+    pack_rows,
+    unpack_rows,
+)
+from cadsl.analysis.statistics.counting import compute_entropy, count_codes, is_worth_compiling
 from cadsl.model.errors import CadslError
 from cadsl.model.grid import Edge
 from cadsl.model.states import States

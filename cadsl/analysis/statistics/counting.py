@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cadsl.analysis.bits import count_ones, pack_rows
+from cadsl.analysis.statistics.bits import count_ones, pack_rows
 from cadsl.engine.fallback import may_run_generated_code
 
 _BLOCK = 1 << 16

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cadsl.engine.background import Background, join_frames, split_frames
+from cadsl.engine.infinite.tree_cells import TreeCells
 from cadsl.engine.snapshot import LiveCells
-from cadsl.engine.tree_cells import TreeCells
 from cadsl.model import limits
 from cadsl.model.cells.quadtree import Quadtree, split_squares
 from cadsl.model.errors import LimitError
@@ -84,7 +84,7 @@ class Blocks:
         self.check_range(coordinates)
         self.keys, inverse = np.unique(self.keys_of(coordinates), return_inverse=True)
         self.slots = np.arange(1, len(self.keys) + 1)
-        self.pool = self._blank(len(self.keys) + 1)
+        self.pool = self._make_blank(len(self.keys) + 1)
         return inverse + 1
 
     @property
@@ -144,14 +144,14 @@ class Blocks:
         self.check_range(self.coordinates_of(keys))
         order = keys.argsort()
         self.keys, self.slots = keys[order], order + 1
-        self.pool = self._blank(len(keys) + 1)
+        self.pool = self._make_blank(len(keys) + 1)
         self.pool[1:] = blocks
 
     def reset(self, background: Background) -> None:
         """Forget every block, and take a new background."""
         self.background = background
         self.keys = self.slots = np.zeros(0, np.int64)
-        self.pool[0] = self._blank(1)
+        self.pool[0] = self._make_blank(1)
 
     def live(self) -> tuple[np.ndarray, np.ndarray]:
         """The keys and slots of the blocks that differ from the background."""
@@ -208,10 +208,10 @@ class Blocks:
         self.keys, blocks = self.keys[kept], self.pool[self.slots[kept]]
         self.check_range(self.coordinates_of(self.keys))
         self.slots = np.arange(1, len(blocks) + 1)
-        self.pool = self._blank(1 + len(blocks) + room)
+        self.pool = self._make_blank(1 + len(blocks) + room)
         self.pool[1 : len(blocks) + 1] = blocks
 
-    def _blank(self, count: int) -> np.ndarray:
+    def _make_blank(self, count: int) -> np.ndarray:
         limits.CELLS.check(count * prod(self.size.tolist()))
         blocks = np.empty((count, len(self.background), *self.size[::-1]), np.uint8)
         blocks[:] = np.reshape(self.background, (-1, 1, 1, 1))

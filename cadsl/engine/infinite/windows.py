@@ -11,7 +11,7 @@ from itertools import product
 import numpy as np
 
 from cadsl.engine.background import advance_background
-from cadsl.engine.blocks import Blocks, compare_blocks
+from cadsl.engine.infinite.blocks import Blocks, compare_blocks
 from cadsl.engine.stepper import Stepper
 from cadsl.engine.world import World
 
@@ -41,14 +41,14 @@ class _Windows:
         self.around = (x - 1) * x_stride + (y - 1) * y_stride + (z - 1) * z_stride
         self.row = np.dtype((np.void, int(blocks.size[0])))
 
-    def touching(self, coordinates: np.ndarray) -> np.ndarray:
+    def find_touching(self, coordinates: np.ndarray) -> np.ndarray:
         """The keys of the first blocks of the tiles whose windows hold any of these blocks."""
         corners = product((0,), *((-1, 1) if wide else (0,) for wide in self.blocks.infinite))
         near = coordinates[:, None] + np.array(list(corners))
         near[..., 1:] -= near[..., 1:] % self.sides
         return np.unique(self.blocks.keys_of(near))
 
-    def joined(self, pieces: np.ndarray) -> np.ndarray:
+    def join(self, pieces: np.ndarray) -> np.ndarray:
         """Blocks `[n, bz, by, bx, plane, z, y, x]` joined into `[plane, n, z, y, x]`."""
         rows = pieces.view(self.row)[..., 0].transpose(4, 0, 1, 5, 2, 6, 3)
         return rows.copy().view(np.uint8).reshape(*rows.shape[:2], *self.shape)
@@ -88,9 +88,9 @@ class WindowRounds:
     def advance(self, blocks: Blocks, step: int, steps: int) -> None:
         """Take some steps from time `step`."""
         for done in range(0, steps, self.round_steps):
-            self._round(blocks, step + done, min(self.round_steps, steps - done))
+            self._take_round(blocks, step + done, min(self.round_steps, steps - done))
 
-    def _round(self, blocks: Blocks, step: int, steps: int) -> None:
+    def _take_round(self, blocks: Blocks, step: int, steps: int) -> None:
         program = self._stepper.program
         background = advance_background(program, blocks.background, steps)
         if self._changed is not None and self._changed[0] == steps:
@@ -119,9 +119,11 @@ class WindowRounds:
         coordinates = blocks.coordinates_of(stirred)
         if self._tiles is None or self._rounds % _ROUNDS_PER_CHOICE == 0:
             options = (_Windows(blocks, side) for side in _TILE_SIDES)
-            self._tiles = min(options, key=lambda w: len(w.touching(coordinates)) * w.around.size)
+            self._tiles = min(
+                options, key=lambda w: len(w.find_touching(coordinates)) * w.around.size
+            )
         self._rounds += 1
-        firsts = self._tiles.touching(coordinates)
+        firsts = self._tiles.find_touching(coordinates)
         covered = len(firsts) * self._tiles.around.size
         if covered * blocks.pool[0].size > _BATCH_CELLS and covered > len(blocks.keys):
             return _cover_whole(blocks, fewer_than=covered) or (self._tiles, firsts)
@@ -134,7 +136,7 @@ class WindowRounds:
         blocks, program = windows.blocks, self._stepper.program
         keys = firsts[:, None, None, None] + windows.around
         slots = blocks.find(keys)
-        cells, *previous = windows.joined(blocks.pool.take(slots, axis=0))
+        cells, *previous = windows.join(blocks.pool.take(slots, axis=0))
         places = None
         if program.is_random or program.is_allocated:
             places = blocks.coordinates_of(keys[:, 0, 0, 0]) * [1, *blocks.size]

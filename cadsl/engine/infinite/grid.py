@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cadsl.engine.background import Background, advance_background
-from cadsl.engine.blocks import Blocks
-from cadsl.engine.dense import DenseCells
-from cadsl.engine.direct import DirectSteps, Store, is_native
 from cadsl.engine.hashlife.handover import Handover
+from cadsl.engine.infinite.blocks import Blocks
+from cadsl.engine.infinite.dense import DenseCells
+from cadsl.engine.infinite.direct import DirectSteps, Store, is_native
+from cadsl.engine.infinite.tree_cells import TreeCells
 from cadsl.engine.snapshot import LiveCells, Snapshot
 from cadsl.engine.stepper import Stepper
-from cadsl.engine.tree_cells import TreeCells
 from cadsl.engine.world import Backend
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton

@@ -35,7 +35,7 @@ def relabel(rule: Rule, states: States) -> Rule:
     clauses = []
     for clause in rule.clauses:
         sources = clause.sources and tuple(states.values[i] for i in clause.sources)
-        moved = clause.mapped(relabelling.outcome, relabelling.indices.__getitem__)
+        moved = clause.map_expressions(relabelling.outcome, relabelling.indices.__getitem__)
         clauses.append(replace(moved, sources=sources))
     return replace(rule, clauses=tuple(clauses))
 

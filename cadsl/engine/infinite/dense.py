@@ -9,8 +9,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from cadsl.engine import reference
+from cadsl.engine.infinite.tree_cells import TreeCells
 from cadsl.engine.snapshot import LiveCells
-from cadsl.engine.tree_cells import TreeCells
 from cadsl.engine.world import World
 from cadsl.model.cells.quadtree import Quadtree, split_squares
 from cadsl.model.grid import Box

@@ -3,7 +3,7 @@
 Expressions in a pass hold only `Const`, `Apply`, `Table`, `Read`, `Convolve`, `Coordinate` and
 `Draw`. `find_bounds` says which nodes are whole, and how large they get. Whole nodes are exact on
 every back end. The reference computes real ones in float64, and rounds to float32 when it stores a
-layer. `cadsl.engine.layered` is the definition.
+layer. `cadsl.engine.layered.execution` is the definition.
 """
 
 from collections.abc import Iterator, Sequence

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cadsl.engine.gathering import gather
+from cadsl.engine.layered.gathering import gather
 from cadsl.engine.neighbors import fold_positions, pad_plane
 from cadsl.engine.planes import draw_sweep_order
 from cadsl.engine.randomness import draw_numbers
@@ -16,8 +16,7 @@ from cadsl.model import limits
 from cadsl.model.core.evaluate import evaluate
 from cadsl.model.errors import CadslError, LimitError
 from cadsl.model.expr import Convolve, Coordinate, Draw, Expr, Read, walk
-from cadsl.model.neighborhood import CENTRE, Offset
-from cadsl.model.passes import (
+from cadsl.model.layered.passes import (
     ALLOCATION,
     PREVIOUS_STATE,
     STATE,
@@ -28,6 +27,7 @@ from cadsl.model.passes import (
     SweepPass,
     list_expressions,
 )
+from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.program import Program
 
 _Cells = tuple[Any, ...]
@@ -160,7 +160,9 @@ class Execution:
     def _draw(self, stream: int) -> np.ndarray:
         if stream not in self._draws:
             world = self.world
-            numbers = draw_numbers(world.seed, stream, world.step, world.located(), self.shape[1:])
+            numbers = draw_numbers(
+                world.seed, stream, world.step, world.resolve_places(), self.shape[1:]
+            )
             self._draws[stream] = numbers.astype(np.int64)
         return self._draws[stream]
 

@@ -1,0 +1,1 @@
+"""Counts and entropies of arrays of frames, whatever made them."""

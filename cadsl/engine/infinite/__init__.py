@@ -1,0 +1,1 @@
+"""Infinite grids: the forms that hold their cells, and the ways to step those directly."""

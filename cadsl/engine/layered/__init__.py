@@ -1,0 +1,1 @@
+"""Layered programs in plain NumPy, and the layers of a run."""
