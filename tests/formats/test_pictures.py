@@ -1,9 +1,10 @@
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageOps
 from scipy import ndimage
 
 import cadsl
@@ -126,7 +127,11 @@ def test_one_pixel_to_a_cell_is_left_alone(tmp_path):
 def test_speckles_and_heavy_noise(tmp_path):
     rng, cells = np.random.default_rng(8), DIAGRAMS["chaos"]
     pixels = np.asarray(drawn(cells, 5))
-    speckled = Image.fromarray(np.where(rng.random(pixels.shape) < 0.03, ~pixels, pixels))
+    chances = rng.random(pixels.shape)
+    light, speckled = (
+        Image.fromarray(np.where(chances < p, ~pixels, pixels)) for p in (0.03, 0.06)
+    )
+    np.testing.assert_array_equal(read(tmp_path, light).array, cells)
     with pytest.raises(CadslError, match="--cell-size, --crop and --states"):
         read(tmp_path, speckled)
     assert np.mean(read(tmp_path, speckled, cell_size=5, states=2).array != cells) < 0.02
@@ -368,3 +373,68 @@ def test_cells_drawn_as_dots_are_not_taken_for_pixels(tmp_path):
     with suppress(CadslError):
         np.testing.assert_array_equal(read(tmp_path, image).array, cells)
     np.testing.assert_array_equal(read(tmp_path, image, cell_size=10).array, cells)
+
+
+SOUP = life((np.random.default_rng(12).random((20, 24)) < 0.35).astype(np.uint8), 8)
+
+
+def animate(folder, images, **options):
+    first, *rest = images
+    first.save(folder / "a.gif", save_all=True, append_images=rest, duration=100)
+    return read_frames([folder / "a.gif"], **options)[0]
+
+
+def paint(cells, colors, scale):
+    return Image.fromarray(np.array(colors, np.uint8)[cells].repeat(scale, 0).repeat(scale, 1))
+
+
+def test_a_dithered_gif(tmp_path):
+    images = (paint(frame, [(244, 236, 216), (42, 111, 151)], 8) for frame in SOUP)
+    frames = animate(tmp_path, [it.convert("P", palette=Image.Palette.WEB) for it in images])
+    np.testing.assert_array_equal(frames.array, SOUP)
+
+
+@pytest.mark.parametrize("border", [(20, 20, 20, 20), (0, 0, 0, 20), (0, 0, 0, 25)])
+def test_margins_and_a_caption_round_an_animation_are_no_cells(tmp_path, border):
+    images = [ImageOps.expand(drawn(frame, 10), border, 255) for frame in SOUP]
+    for step, image in enumerate(images):
+        ImageDraw.Draw(image).text((4, image.height - 14), f"step {step}", 0)
+    frames = animate(tmp_path, images)
+    np.testing.assert_array_equal(frames.array, SOUP)
+
+
+def test_a_grid_with_no_frame_reaches_as_far_as_any_frame_draws(tmp_path):
+    run = np.zeros((14, 9, 9), np.uint8)
+    run[::2, 3:6, 3:6], run[1::2, 3:6, 3:6] = GLIDER[1:4, 2:5], GLIDER[1:4, 2:5].T
+    run[2, [0, -1], [0, -1]] = 1
+    frames = animate(tmp_path, [drawn(frame, 10, margin=15) for frame in run])
+    np.testing.assert_array_equal(frames.array, run)
+
+
+def test_a_diagram_that_is_drawn_row_by_row_is_one_diagram(tmp_path):
+    cells = DIAGRAMS["chaos"][:12, :30]
+    stages = [cells * (np.arange(12) <= step)[:, None] for step in range(12)]
+    frames = animate(tmp_path, [drawn(stage, 4) for stage in stages])
+    np.testing.assert_array_equal(frames.array, cells)
+
+
+def test_colours_that_go_round_a_cycle_are_numbered_along_it(tmp_path):
+    start = np.random.default_rng(13).choice(3, (24, 24), p=[0.7, 0.2, 0.1])
+    run = history(automaton_of(read_rule("B2/S/C3"), 24, 24), start, 6)
+    images = [paint(frame, [(0, 0, 0), (255, 255, 255), (0, 0, 255)], 3) for frame in run]
+    np.testing.assert_array_equal(animate(tmp_path, images).array, run)
+
+
+def test_the_rule_chooses_among_tied_grids_and_nothing_else_does(tmp_path, monkeypatch):
+    from cadsl.formats.pictures import reader
+
+    def tie(frames, run, hints):
+        sizes = (replace(hints, cell_size=size) for size in (12, 6))
+        return [choose_layouts(frames, run, it)[0] for it in sizes]
+
+    choose_layouts = reader.choose_layouts
+    monkeypatch.setattr(reader, "choose_layouts", tie)
+    with pytest.raises(CadslError, match="equally well"):
+        animate(tmp_path, [drawn(frame, 6) for frame in SOUP])
+    found = cadsl.discover(tmp_path / "a.gif", time_limit=60)
+    assert (found.name, found.automaton.spec.automaton.grid.size) == ("B3/S23", (24, 20))

@@ -8,7 +8,11 @@ import numpy as np
 from PIL import Image
 
 _MOST_GROUPS = 12
+"""More groups of noisy shades than this cannot be told from a gradient."""
+
 _SHADES_LINKED = 500
+"""The sample for Ward's method, whose time grows with its square."""
+
 _SEPARATION = 4.3
 """Standard deviations between groups of shades. The two halves of a gradient have 3.5."""
 
@@ -22,6 +26,8 @@ _FARTHEST = 0.45
 """How far a cell's shade may lie towards another colour before its state is in doubt."""
 
 _PALETTE_DRIFT = 8
+"""Levels of 255 by which a GIF writer may round one colour differently in two frames."""
+
 NEAR = 48
 """Levels of 255 within which a shade is taken for a known colour."""
 

@@ -1,14 +1,13 @@
 """Pictures as frames: files joined into runs, pixels reduced to cells, colours made states."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from operator import itemgetter
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from cadsl.formats.pictures.areas import Area
-from cadsl.formats.pictures.choice import ADVICE, Hints, choose_layouts
 from cadsl.formats.pictures.colors import (
     Shades,
     format_color,
@@ -23,24 +22,33 @@ from cadsl.formats.pictures.decoding import (
     count_repeats,
     open_picture,
 )
-from cadsl.formats.pictures.layout import Layout
+from cadsl.formats.pictures.grid.areas import Area
+from cadsl.formats.pictures.grid.choice import ADVICE, Hints, choose_layouts
+from cadsl.formats.pictures.grid.layout import Layout
 from cadsl.formats.pictures.own import read_own_cells
-from cadsl.formats.pictures.screenshots import find_doubling, undo_doubling
+from cadsl.formats.pictures.restoration import (
+    find_doubling,
+    is_dithered,
+    undo_dithering,
+    undo_doubling,
+)
 from cadsl.formats.pictures.states import assign_states
+from cadsl.formats.pictures.trimming import drop_margins, finish_diagram, weigh_margins
 from cadsl.formats.stored_frames import Crop, Frames
 from cadsl.formats.text import blame_file
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
 
 _MANY_SHADES = 32
+"""More flat colours than this, if they fall into a few groups, may be noise and not states."""
+
 _FRAMES_STUDIED = 6
 _PIXELS_STUDIED = 1 << 22
 """The layout is chosen on a few frames, spread through the run, of this many pixels in all."""
 
-_WIDEST_RIM, _LEAST_BLOCK = 2, 16
-"""In cells: the blank rim that a pattern is often given, and a block too large for a pattern."""
-
 _TIE = f"grids of several sizes redraw this picture equally well; {ADVICE}"
+
+_Restoration = Callable[[np.ndarray], np.ndarray]
 
 
 def read_pictures(
@@ -78,7 +86,8 @@ def _group_runs(name: str, paths: Sequence[Path]) -> list[tuple[str, list[Pictur
     """All the stills together are one run, and each animation is another."""
     files = [open_picture(path) for path in paths]
     stills = [file for file in files if file.count <= 1]
-    return [(name, stills)] * bool(stills) + [(str(it.path), [it]) for it in files if it.count > 1]
+    animations = [(str(file.path), [file]) for file in files if file.count > 1]
+    return [(name, stills), *animations] if stills else animations
 
 
 def _read_own(name: str, files: list[PictureFile]) -> Frames | None:
@@ -149,32 +158,59 @@ def _read_cells(
         numbers = _stack((frame for frame, _ in _decode(files, crop)), count)
         return Frames(numbers if numbers.ndim == 3 else numbers[..., 0], name)
     studied = studied[-max(1, 3 * _PIXELS_STUDIED // studied[0].size) :]
-    pairs = None if is_lossy or (cell_size or 3) < 3 else find_doubling(studied[-1])
-    zoom = 2 if pairs else 1
-    hints = Hints(is_lossy, crop is not None, cell_size and cell_size / zoom, states, zoom)
-    studied = np.stack([undo_doubling(it, pairs) for it in studied]) if pairs else studied
-    layouts: Sequence[Layout | None] = choose_layouts(studied, hints) or [None]
+    hints = Hints(is_lossy, crop is not None, cell_size, states)
+    found, restore, hints = _find_layouts(files, crop, studied, hints)
+    layouts: Sequence[Layout | None] = found or [None]
     sampled, durations = [], []
     for frame, duration in _decode(files, crop):
-        frame = undo_doubling(frame, pairs) if pairs else frame
+        frame = restore(frame)
         sampled.append([layout.sample(frame) if layout else frame for layout in layouts])
         durations.append(duration)
         limits.DECODED_BYTES.check(sum(it.nbytes for it in sampled[0]) * count)
-    runs = []
+    runs: dict[tuple[int, ...], Frames] = {}
     for layout, frames in zip(layouts, zip(*sampled, strict=True), strict=True):
         shades, holes = _find_states(_stack(iter(frames), count), layout, hints)
-        notes = [_describe_layout(layout, crop, zoom)] if layout else []
-        if holes is not None:
-            notes.append(f"{holes.any(axis=0).sum():,} cells are covered, and count as missing")
+        notes = [_describe_layout(layout, crop, hints.zoom)] if layout else []
         colors = tuple(map(format_color, shades.palette))
-        run = Frames(shades.indices, name, notes, colors, bool(layout or pairs), holes)
-        runs.append(_repeat_frames(run, durations if len(files) == 1 else [0]))
-    if runs[1:]:
-        return replace(runs[0], rivals=tuple(runs[1:]), tie=_TIE)
-    if layout and layout.area == Area.around(studied) and not (crop or layout.down.lattice.line):
-        is_still = count == 1 and len(runs[0].colors) > 1
-        return _weigh_margins(runs[0], layout.down.lattice.pitch) if is_still else runs[0]
-    return runs[0]
+        run = Frames(shades.indices, name, notes, colors, bool(layout) or hints.zoom > 1, holes)
+        if layout and not crop and layout.area == Area.around(studied):
+            if count > 1:
+                run = drop_margins(run)
+            elif not (layouts[1:] or layout.is_ruled):
+                run = weigh_margins(run, layout.down.lattice.pitch)
+        run = finish_diagram(run)
+        if run.hidden is not None:
+            covered = run.hidden.any(axis=0).sum()
+            run.notes.append(f"{covered:,} cells are covered, and count as missing")
+        if len(files) == 1 and len(run.array) > 1:
+            run = _repeat_frames(run, durations)
+        runs.setdefault(run.array.shape, run)
+    best, *rivals = runs.values()
+    return replace(best, rivals=tuple(rivals), tie=_TIE) if rivals else best
+
+
+def _find_layouts(
+    files: list[PictureFile], crop: Crop | None, studied: np.ndarray, hints: Hints
+) -> tuple[list[Layout], _Restoration, Hints]:
+    """The layouts of some frames, what must be done to a frame first, and the hints then."""
+
+    def choose(restore: _Restoration, hints: Hints) -> tuple[list[Layout], _Restoration, Hints]:
+        whole_run = (restore(frame) for frame, _ in _decode(files, crop))
+        frames = np.stack([restore(frame) for frame in studied])
+        return choose_layouts(frames, whole_run, hints), restore, hints
+
+    size = hints.cell_size
+    if not hints.is_lossy and (size or 3) >= 3 and (pairs := find_doubling(studied[-1])):
+        halved = replace(hints, cell_size=size and size / 2, zoom=2)
+        return choose(partial(undo_doubling, starts=pairs), halved)
+    try:
+        return choose(np.asarray, hints)
+    except CadslError:
+        if not hints.is_lossy and is_dithered(studied[-1]):
+            with suppress(CadslError):
+                if (found := choose(undo_dithering, replace(hints, is_lossy=True)))[0]:
+                    return found
+        raise
 
 
 def _repeat_frames(run: Frames, durations: list[float]) -> Frames:
@@ -187,30 +223,6 @@ def _repeat_frames(run: Frames, durations: list[float]) -> Frames:
         )
         return run.map_arrays(lambda array: array.repeat(repeats, axis=0))
     return run
-
-
-def _weigh_margins(run: Frames, pitch: float) -> Frames:
-    """A still with and without blank margins that are a whole number of cells wide.
-
-    They are likelier paper if even and wide, or round a full block of cells of no whole size.
-    """
-    is_drawn = run.array[0] != run.array[0, 0, 0]
-    places = np.argwhere(is_drawn)
-    low, high = places.min(axis=0), places.max(axis=0) + 1
-    margins, block = (
-        np.array([low, is_drawn.shape - high]),
-        np.s_[..., low[0] : high[0], low[1] : high[1]],
-    )
-    is_even = not np.ptp(margins) and low[0] < min(is_drawn.shape) / 6
-    sides = is_drawn[block][[0, -1]].mean(axis=1), is_drawn[block][:, [0, -1]].mean(axis=0)
-    if not margins.all() or not (
-        is_even or (np.min(sides) > 0.1 and min(high - low) > _LEAST_BLOCK)
-    ):
-        return run
-    note = f"blank margins are left out, which leaves {high[1] - low[1]}x{high[0] - low[0]} cells"
-    cut = replace(run.map_arrays(itemgetter(block)), notes=[*run.notes, note])
-    is_paper = abs(pitch - round(pitch)) > 0.01 or (is_even and low[0] > _WIDEST_RIM)
-    return replace(cut, rivals=(run,)) if is_paper else replace(run, rivals=(cut,))
 
 
 def _find_states(

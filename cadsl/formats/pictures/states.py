@@ -13,7 +13,14 @@ from cadsl.model.errors import Location
 
 _COLORS_SHOWN = 12
 _FRAMES_COUNTED = 16
+"""Enough frames to tell which colours are common and which follow which."""
+
 _NEARLY_WHITE = 180
+"""The least level of 255, in every channel, of a colour that may stand for paper."""
+
+_IN_CYCLE = 0.95
+"""The share of a colour's changes that go to the next of a cycle. The rest allow for a cut."""
+
 _EITHER_GROUND = "either colour may be the background; --labels 0=1,1=0 gives the complement"
 
 
@@ -33,6 +40,9 @@ def assign_states(runs: list[Frames], declared: Sequence[str | None]) -> list[Fr
         is_in_doubt = ground is None and len(texts) == 2
         place = None if ground is None else texts.index(first.colors[ground])
         states = _assign_by_lightness(palette, place)
+        if set(first.colors) == set(texts):
+            places = [texts.index(color) for color in first.colors]
+            states[places] = _follow_cycle(first, states[places])
     by_color = dict(zip(texts, states.tolist(), strict=True))
     assigned = []
     for run in runs:
@@ -88,6 +98,24 @@ def _assign_by_lightness(palette: np.ndarray, background: int | None) -> np.ndar
     order = -lightness if lightness[background] > lightness.mean() else lightness
     order[background] = -np.inf
     return np.argsort(np.argsort(order, kind="stable"))
+
+
+def _follow_cycle(run: Frames, states: np.ndarray) -> np.ndarray:
+    """The states in the order in which cells take them, if all go round one cycle.
+
+    Generations, cyclic and epidemic rules number theirs so, whatever colours they are drawn in.
+    """
+    count, cells = len(states), run.array[:_FRAMES_COUNTED]
+    is_changed = cells[:-1] != cells[1:]
+    if run.hidden is not None:
+        is_changed &= ~run.hidden[:_FRAMES_COUNTED].any(axis=0)
+    changes = np.zeros((count, count), int)
+    np.add.at(changes, (cells[:-1][is_changed], cells[1:][is_changed]), 1)
+    cycle = [states.argmin()]
+    for _ in range(count - 1):
+        cycle.append(changes[cycle[-1]].argmax())
+    is_followed = changes[cycle, np.roll(cycle, -1)] > _IN_CYCLE * changes[cycle].sum(axis=1)
+    return np.argsort(cycle) if len(set(cycle)) == count and is_followed.all() else states
 
 
 def _assign_by_color(palette: np.ndarray, colors: Sequence[str | None]) -> np.ndarray | None:

@@ -1,13 +1,37 @@
-"""Screenshots from dense screens, which have two smoothed pixels for each of a figure's."""
+"""What befell a figure after it was drawn, undone: a dense screen's doubling, and dithering."""
 
 import numpy as np
+from scipy import ndimage
+
+from cadsl.formats.pictures.colors import pack_colors
 
 _FEWEST_ROWS = 16
+"""Fewer rows with a strong edge than this may have all their edges in step by chance."""
+
+_LEAST_SPECKLED = 0.01
+"""The share of lone pixels in a dithered frame. Lettering and smoothed edges have fewer."""
+
+
+def is_dithered(frame: np.ndarray) -> bool:
+    """Whether a frame has a palette's worth of colours, and many pixels unlike their neighbors."""
+    colors = pack_colors(frame)
+    sides = colors[:-2, 1:-1], colors[2:, 1:-1], colors[1:-1, :-2], colors[1:-1, 2:]
+    is_lone = np.all([side != colors[1:-1, 1:-1] for side in sides], axis=0)
+    return is_lone.sum() > _LEAST_SPECKLED * colors.size and len(np.unique(colors)) <= 256
+
+
+def undo_dithering(frame: np.ndarray) -> np.ndarray:
+    """Each pixel blended with its neighbors, by the weights that cancel a checkerboard."""
+    pixels = frame.astype(np.float32)
+    for axis in (0, 1):
+        pixels = ndimage.convolve1d(pixels, [0.25, 0.5, 0.25], axis)
+    return pixels.round().astype(np.uint8)
 
 
 def find_doubling(frame: np.ndarray) -> list[int] | None:
     """The first row and column of the pairs of pixels, if the picture is made of such.
 
+    A screenshot from a dense screen has two smoothed pixels for each of the figure's.
     Cells of an even size are not: they are not smoothed, or lettering is out of step with them.
     """
     gray, starts = frame[..., 1].astype(np.float32), []

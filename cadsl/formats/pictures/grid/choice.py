@@ -4,20 +4,20 @@ Areas and lattices are proposed and ranked. One is accepted if its cells, in a f
 redraw the whole area. If none does, the picture is refused.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 
 import numpy as np
 
-from cadsl.formats.pictures.areas import Area, find_boxes, propose_unframed
 from cadsl.formats.pictures.colors import TO_LUMA_CHROMA, group_shades, list_shades, pack_colors
-from cadsl.formats.pictures.fitting import AxisSearch, LatticeFit, measure_overhang
-from cadsl.formats.pictures.lattice import Lattice
-from cadsl.formats.pictures.layout import Layout, PlotAxis
-from cadsl.formats.pictures.ramps import propose_ramps, undo_ramp
-from cadsl.formats.pictures.single_pixels import FEW_COLORS, shows_pixels
+from cadsl.formats.pictures.grid.areas import Area, find_boxes, propose_unframed
+from cadsl.formats.pictures.grid.fitting import AxisSearch, LatticeFit, measure_overhang
+from cadsl.formats.pictures.grid.lattice import Lattice
+from cadsl.formats.pictures.grid.layout import GridAxis, Layout
+from cadsl.formats.pictures.grid.ramps import propose_ramps, undo_ramp
+from cadsl.formats.pictures.grid.single_pixels import FEW_COLORS, shows_pixels
 from cadsl.model.errors import CadslError
 
 ADVICE = "say how to read it with --cell-size, --crop and --states"
@@ -28,7 +28,12 @@ _TIE, _FAR_BEHIND, _SQUARE_CREDIT = 0.15, 0.7, 0.7
 _PURE = 2.5
 """A spread of shades, in levels of 255, that no other reading need improve on."""
 
+_WHITE = 240
+"""The level of 255 above which a margin is paper, and no grid line."""
+
 _LAYOUTS_TRIED = 6
+"""Each is drawn again in full, which is most of the time that a refusal takes."""
+
 _FEWEST_BORDERS = 3
 """With changes at fewer borders than this, an axis does not show its pitch."""
 
@@ -50,7 +55,7 @@ class Hints:
     is_cropped: bool
     cell_size: float | None
     states: int | None
-    zoom: int
+    zoom: int = 1
 
     @property
     def is_exact(self) -> bool:
@@ -58,44 +63,57 @@ class Hints:
         return not self.is_lossy and self.zoom == 1
 
 
-def choose_layouts(frames: np.ndarray, hints: Hints) -> list[Layout]:
-    """The layouts that redraw frames `[t, y, x, rgb]` equally well. With none, pixels are cells."""
+def choose_layouts(frames: np.ndarray, run: Iterator[np.ndarray], hints: Hints) -> list[Layout]:
+    """The layouts that redraw frames `[t, y, x, rgb]` equally well. With none, pixels are cells.
+
+    The whole `run` is looked at only if nothing but its drawing shows how far the cells reach.
+    """
     if hints.cell_size == 1:
         return []
-    boxes = [] if hints.is_cropped else find_boxes(frames)
-    panels = [found for box in boxes if (found := _read_area(frames, box, hints))]
-    if panels:
-        twins = [it for it in boxes if it.is_like(panels[0][0].area)]
-        if panels[1:] or twins[1:]:
-            shown = twins if twins[1:] else [it[0].area for it in panels]
-            crops = " or ".join(f"--crop {it.format_crop(hints.zoom)}" for it in shown)
-            raise CadslError(f"this figure has several panels; pick one with {crops}")
-        if not panels[0][0].down.lattice.line or frames[0, 0, 0].min() > 240:
-            return panels[0]
-        # What looks like paper may be the outermost grid line.
-        whole = _read_area(frames, Area.around(frames), hints)
-        return whole if whole and whole[0].down.lattice.line and _fills(whole[0]) else panels[0]
-    areas = [Area.around(frames)] if hints.is_cropped else propose_unframed(frames, boxes)
-    flawed: list[Layout] = []  # With parts of cells at the edges, or with labels.
-    for area in areas:
-        if found := _read_area(frames, area, hints):
-            if (
-                flawed
-                and flawed[0].down.lattice.line
-                and 4 * prod(found[0].shape) < prod(flawed[0].shape)
-            ):
-                break  # This is only the pattern, on a ruled ground.
-            if _fills(found[0]):
-                return found
-            if found[0].covered is None or area is areas[0]:
-                flawed = found
-    if flawed:
-        return flawed
+    whole, boxes = Area.around(frames), [] if hints.is_cropped else find_boxes(frames)
+    if found := _read_boxes(frames, boxes, hints):
+        return found
+    areas = [whole] if hints.is_cropped else propose_unframed(frames, run, boxes)
+    if found := _read_unframed(frames, areas, hints):
+        return found
     if hints.cell_size:
-        return [_divide_area(frames, (boxes or areas)[0], hints)]
+        return [_divide_area(frames, boxes[0] if boxes else whole, hints)]
     if shows_pixels(frames, boxes, hints.is_lossy):
         return []
     raise CadslError(f"no grid of cells with a few clear colours redraws this picture; {ADVICE}")
+
+
+def _read_boxes(frames: np.ndarray, boxes: list[Area], hints: Hints) -> list[Layout]:
+    """The layouts of the one box that holds cells. Several such panels are refused."""
+    panels = [found for box in boxes if (found := _read_area(frames, box, hints))]
+    if not panels:
+        return []
+    best = panels[0][0]
+    twins = [box for box in boxes if box.is_like(best.area)]
+    if panels[1:] or twins[1:]:
+        shown = twins if twins[1:] else [it[0].area for it in panels]
+        crops = " or ".join(f"--crop {it.format_crop(hints.zoom)}" for it in shown)
+        raise CadslError(f"this figure has several panels; pick one with {crops}")
+    if best.is_ruled and frames[0, 0, 0].min() <= _WHITE:  # The paper may be the outermost line.
+        whole = _read_area(frames, Area.around(frames), hints)
+        if whole and whole[0].is_ruled and _fills(whole[0]):
+            return whole
+    return panels[0]
+
+
+def _read_unframed(frames: np.ndarray, areas: Iterable[Area], hints: Hints) -> list[Layout]:
+    """The layouts of the first area that cells fill, or else with labels or parts of cells."""
+    flawed: list[Layout] = []
+    for area in areas:
+        if not (found := _read_area(frames, area, hints)):
+            continue
+        if flawed and flawed[0].is_ruled and 4 * prod(found[0].shape) < prod(flawed[0].shape):
+            break  # This is only the pattern, on a ruled ground.
+        if _fills(found[0]):
+            return found
+        if found[0].covered is None or area == Area.around(frames):
+            flawed = found
+    return flawed
 
 
 def _fills(layout: Layout) -> bool:
@@ -113,7 +131,7 @@ def _divide_area(frames: np.ndarray, area: Area, hints: Hints) -> Layout:
             raise CadslError(f"the picture is smaller than one cell of {hints.cell_size:g} pixels")
         unruled = np.zeros((1, extent.clear.stop - extent.clear.start, 1))
         axes.append(
-            PlotAxis.lay(Lattice(extent.start, extent.end, count), extent, unruled, hints.is_lossy)
+            GridAxis.lay(Lattice(extent.start, extent.end, count), extent, unruled, hints.is_lossy)
         )
     layout = Layout(area, axes[0], axes[1])
     return replace(layout, is_flat=hints.is_exact and _is_flat(frames, layout, hints))
@@ -156,7 +174,7 @@ def _measure_impurity(layout: Layout) -> float:
 
 def _rank_axes(
     inside: np.ndarray, area: Area, hints: Hints, is_crisp: bool
-) -> Iterator[tuple[float, float, list[PlotAxis]]]:
+) -> Iterator[tuple[float, float, list[GridAxis]]]:
     """The best pairs of lattices, each after its cost and the gap within which others tie."""
     if (inside[..., 1:] == inside[..., :1]).all():
         inside = inside[..., :1]
@@ -192,7 +210,7 @@ def _rank_axes(
         ):
             parts = zip((down.lattice, across.lattice), area.extents, views, strict=True)
             tie = max(_TIE, 5 * bool(area.rows.hidden) / max(10, min(down.borders, across.borders)))
-            yield cost, tie, [PlotAxis.lay(*it, hints.is_lossy) for it in parts]
+            yield cost, tie, [GridAxis.lay(*it, hints.is_lossy) for it in parts]
 
 
 def _credit_shape(down: LatticeFit, across: LatticeFit) -> float:
@@ -235,12 +253,24 @@ def _check(frames: np.ndarray, layout: Layout, hints: Hints) -> Layout | None:
         room = min(_MOST_COVERED * is_drawn.size, 2 * is_drawn[~layout.holes].sum())
         if labels > _MOST_LABELS or layout.holes.sum() > room or not layout.down.lattice.is_sharp:
             return None
+        if not hints.cell_size and _splits_cells(cells, layout.holes, contrast):
+            return None
     if not layout.clean.any():
         return None
     if is_exact and hints.is_exact and layout.ramp is None and _is_flat(frames, layout, hints):
         return replace(layout, is_flat=True)
     shades = group_shades(cells[:, None, layout.clean], hints.states)
     return replace(layout, colors=len(shades.palette), spread=shades.spread) if shades else None
+
+
+def _splits_cells(cells: np.ndarray, holes: np.ndarray, contrast: int) -> bool:
+    """Whether only labels have detail as fine as these cells, which elsewhere come in blocks."""
+    seen = np.where(holes[..., None], np.nan, cells)
+    for rows in (seen.swapaxes(0, 1), seen.swapaxes(0, 2)):
+        borders = np.flatnonzero((np.abs(np.diff(rows, axis=0)) > contrast / 4).any(axis=(1, 2, 3)))
+        if len(borders) >= _FEWEST_BORDERS and np.gcd.reduce(np.diff(borders)) > 1:
+            return True
+    return False
 
 
 def _splits_lines(cells: np.ndarray, layout: Layout) -> bool:

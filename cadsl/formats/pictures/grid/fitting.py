@@ -10,14 +10,18 @@ from itertools import product
 
 import numpy as np
 
-from cadsl.formats.pictures.areas import Extent
-from cadsl.formats.pictures.lattice import SHARP, SMOOTH, Enlargement, Lattice
+from cadsl.formats.pictures.grid.areas import Extent
+from cadsl.formats.pictures.grid.lattice import SHARP, SMOOTH, Enlargement, Lattice
 
 _MIXTURES = 24
 """Random mixtures of a picture's rows stand for them all: they keep its squared errors."""
 
 _LEAST_PITCH = 1.2
+"""Pixels to a cell. With fewer, some cells have no pixel of their own."""
+
 _WIDEST_LINE = 0.62
+"""The share of a pitch that a grid line may take: half, and a pixel of rounding."""
+
 _MOST_SCANNED = 110
 """Smoothing can hide the rhythm of fewer cells than this, so each such count is tried."""
 
@@ -25,6 +29,8 @@ _MOST_LOSS = 0.3
 """The share of the variance that rounding, noise and labels may leave undrawn."""
 
 _PEAKS, _REFINED = 3, 3
+"""How many peaks of a spectrum, and how many lattices of a batch, are followed up."""
+
 _COST_OF_COUNT, _COST_OF_CELLS = 0.3, 3.5
 """What a lattice pays for the logarithm of its count, and for its cells to a pixel."""
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from cadsl.formats.pictures.colors import find_nearest, list_shades
 
-_COLORS_COMPARED = 200
-_RAMPS_TRIED = 2
+_COLORS_COMPARED, _RAMPS_TRIED = 200, 2
+"""The sample by which maps are ranked, and how many of the best get a search for a grid."""
+
 _FARTHEST_IF_LOSSY = 14
 """Levels of 255 by which the colours of a JPEG lie off its colour map, on average."""
 

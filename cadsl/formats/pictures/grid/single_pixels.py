@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from cadsl.formats.pictures.areas import Area
 from cadsl.formats.pictures.colors import list_shades
+from cadsl.formats.pictures.grid.areas import Area
 
 FEW_COLORS = 16
+"""A picture with no more colours than this has no blends."""
+
 _ICON_SIDE = 64
 """A picture no larger than this has no room for axes or titles."""
 

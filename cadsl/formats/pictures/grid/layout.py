@@ -6,23 +6,26 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
-from cadsl.formats.pictures.areas import Area, Extent
 from cadsl.formats.pictures.colors import list_shades
-from cadsl.formats.pictures.lattice import TRUE_TO_MIDDLES, Enlargement, Lattice
-from cadsl.formats.pictures.ramps import undo_ramp
+from cadsl.formats.pictures.grid.areas import Area, Extent
+from cadsl.formats.pictures.grid.lattice import TRUE_TO_MIDDLES, Enlargement, Lattice
+from cadsl.formats.pictures.grid.ramps import undo_ramp
 
 _FAINT = 1e-3
 """The trust in a pixel that a frame, a line or the next cell may have tinted."""
 
 _ROWS_COMPARED = 300
-_THINNEST_SEEN = 3
-_WIDEST_RULE = 4
+"""Enough rows to tell a line from a column of cells."""
+
+_THINNEST_SEEN, _WIDEST_RULE = 3, 4
+"""In pixels: the least cell that a frame cannot hide, and the widest line from a tick."""
+
 _LABEL_MARGIN = 6
 """Pixels round the strokes of a label that its box may cover."""
 
 
 @dataclass(frozen=True, eq=False)
-class PlotAxis:
+class GridAxis:
     """A lattice, the `pixels` that show it, and the `trust` in each, 1 or more if it is clean."""
 
     lattice: Lattice
@@ -30,7 +33,7 @@ class PlotAxis:
     trust: np.ndarray
 
     @classmethod
-    def lay(cls, lattice: Lattice, extent: Extent, rows: np.ndarray, is_lossy: bool) -> "PlotAxis":
+    def lay(cls, lattice: Lattice, extent: Extent, rows: np.ndarray, is_lossy: bool) -> "GridAxis":
         """The lattice on an extent, whose clear pixels are `rows[n, x, channel]`."""
         rim = int(extent.hidden > 0)
         gaps = lattice.start - extent.start + 0.5, extent.end - 0.5 - lattice.end
@@ -85,8 +88,8 @@ class Layout:
     """
 
     area: Area
-    down: PlotAxis
-    across: PlotAxis
+    down: GridAxis
+    across: GridAxis
     ramp: np.ndarray | None = None
     is_flat: bool = False
     covered: np.ndarray | None = None
@@ -96,6 +99,11 @@ class Layout:
     @property
     def shape(self) -> tuple[int, int]:
         return self.down.lattice.count, self.across.lattice.count
+
+    @property
+    def is_ruled(self) -> bool:
+        """Whether grid lines part the cells."""
+        return bool(self.down.lattice.line)
 
     @property
     def holes(self) -> np.ndarray:

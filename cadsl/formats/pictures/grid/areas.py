@@ -1,5 +1,6 @@
 """The parts of a picture in which its cells may lie."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import ceil, floor
 
@@ -9,10 +10,18 @@ from scipy import ndimage
 _INK = 24
 """The difference from the paper, in levels of 255, that compression does not leave by itself."""
 
-_LEAST_SIDE = 16
-_THICKEST_FRAME = 6
+_LEAST_SIDE, _THICKEST_FRAME = 16, 6
+"""In pixels: a smaller box may be a letter or a cell, and a thicker frame a row of cells."""
+
+_STROKES = (1, 3, 5, 7)
+"""Widths in pixels. What is thinner than each in turn is left out as lettering."""
+
 _TICK_STEPS = (1, 2, 2.5, 5, 10, 20, 25, 50, 100)
+"""The cells between two ticks, as matplotlib chooses them."""
+
 _MOST_BOXES = 6
+"""Each box gets a search of its own, and two with cells are already a refusal."""
+
 _UNFRAMED = 1
 """The pixels at the edge of a box that are blends, even where it has no frame."""
 
@@ -83,21 +92,29 @@ def find_boxes(frames: np.ndarray) -> list[Area]:
     return []
 
 
-def propose_unframed(frames: np.ndarray, boxes: list[Area]) -> list[Area]:
-    """The whole picture, all that is drawn on it, and all that is too thick for lettering.
+def propose_unframed(
+    frames: np.ndarray, run: Iterator[np.ndarray], boxes: list[Area]
+) -> Iterator[Area]:
+    """The whole picture, all that the run ever draws on it, and all of that but lettering.
 
     Round a box there are none, unless the paper is tinted and so may be a pattern's ground.
     """
-    areas = [Area.around(frames)]
-    if (contrast := _measure_contrast(frames)) is None:
-        return areas
     if any(it.rows.hidden > _UNFRAMED for it in boxes) and frames[0, 0, 0].min() > 255 - _INK:
-        return []
-    ink = contrast > _INK
-    for stroke in (1, 3, 5, 7):
-        if (solid := ndimage.grey_opening(ink, stroke)).any():
-            areas.append(Area(_find_extent(ink, solid), _find_extent(ink.T, solid.T)))
-    return list(dict.fromkeys(areas))
+        return
+    yield (whole := Area.around(frames))
+    if (contrast := _measure_contrast(frames)) is None:
+        return
+    depth, seen = (contrast > _INK).astype(int), {whole}
+    for frame in run:  # One by one, since a counter's digits would merge into a block.
+        if (own := _measure_contrast(frame[None])) is not None:
+            depth = np.maximum(depth, ndimage.distance_transform_cdt(own > _INK))
+    ink = depth > 0
+    for stroke in _STROKES:
+        if (solid := ndimage.maximum_filter(depth > stroke // 2, stroke)).any():
+            area = Area(_find_extent(ink, solid), _find_extent(ink.T, solid.T))
+            if area not in seen:
+                seen.add(area)
+                yield area
 
 
 def _find_extent(ink: np.ndarray, solid: np.ndarray) -> Extent:
