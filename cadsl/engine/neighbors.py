@@ -6,7 +6,7 @@ import numpy as np
 
 from cadsl.model.expr import Total
 from cadsl.model.grid import Edge
-from cadsl.model.neighborhood import Offset
+from cadsl.model.neighborhood import Neighborhood, Offset
 from cadsl.model.states import States
 
 
@@ -48,14 +48,19 @@ def pad_plane(
 def compute_total_over(
     total: Total, cells: np.ndarray, edges: Sequence[Edge], states: States
 ) -> np.ndarray:
-    """A total's value at every cell of `[..., z, y, x]`, from running sums along x."""
-    rx, ry, rz = reach = total.neighborhood.reach
-    depth, height, width = cells.shape[-3:]
-    scores = np.array(total.scores, np.int64)[pad_cells(cells, reach, edges, states)]
-    running = np.zeros((*scores.shape[:-1], scores.shape[-1] + 1), np.int64)
-    np.cumsum(scores, axis=-1, out=running[..., 1:])
-    result = np.zeros(cells.shape, np.int64)
-    for first, last, dy, dz, weight in total.neighborhood.spans:
+    """A total's value at every cell of `[..., z, y, x]`."""
+    padded = pad_cells(cells, total.neighborhood.reach, edges, states)
+    return sum_neighbors(np.array(total.scores, np.int64)[padded], total.neighborhood)
+
+
+def sum_neighbors(padded: np.ndarray, cells: Neighborhood) -> np.ndarray:
+    """Weighted sums of whole numbers padded by a neighborhood's reach, by running sums along x."""
+    rx, ry, rz = cells.reach
+    depth, height, width = np.subtract(padded.shape[-3:], (2 * rz, 2 * ry, 2 * rx))
+    running = np.zeros((*padded.shape[:-1], padded.shape[-1] + 1), np.int64)
+    np.cumsum(padded, axis=-1, out=running[..., 1:])
+    result = np.zeros((*padded.shape[:-3], depth, height, width), np.int64)
+    for first, last, dy, dz, weight in cells.spans:
         row = running[..., rz + dz : rz + dz + depth, ry + dy : ry + dy + height, :]
         end, start = rx + last + 1, rx + first
         result += weight * (row[..., end : end + width] - row[..., start : start + width])

@@ -1,8 +1,9 @@
 """Conditions as DEAP expression trees, and the ways in which those vary."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from deap import base, gp
@@ -19,6 +20,8 @@ _MOST_NODES = 31
 _BINARY = ("+", "-", "*", "min", "max", "==", ">")
 _MODULI = (2, 3, 4, 5)
 
+_Value = TypeVar("_Value")
+
 
 class Fitness(base.Fitness):  # type: ignore[misc]
     """Bits, of which fewer are better."""
@@ -32,6 +35,15 @@ class Individual(list):
     def __init__(self, trees: Sequence[gp.PrimitiveTree]) -> None:
         super().__init__(gp.PrimitiveTree(tree) for tree in trees)
         self.fitness = Fitness()
+
+
+def fold_tree(tree: gp.PrimitiveTree, combine: Callable[[str, list[_Value]], _Value]) -> _Value:
+    """What a tree stands for, given how each named operation combines its operands."""
+    stack: list[_Value] = []
+    for node in reversed(tree):
+        args = [stack.pop() for _ in range(node.arity)]
+        stack.append(combine(node.name, args) if args else node.value)
+    return stack[0]
 
 
 class Genes:
@@ -60,14 +72,7 @@ class Genes:
 
     def express(self, individual: Individual) -> Conditions:
         """The conditions that an individual's trees stand for."""
-        found = []
-        for tree in individual:
-            stack: list[Expr] = []
-            for node in reversed(tree):
-                args = [stack.pop() for _ in range(node.arity)]
-                stack.append(self._apply(node.name, args) if args else node.value)
-            found += stack
-        return tuple(found)
+        return tuple(fold_tree(tree, self._apply) for tree in individual)
 
     def _apply(self, name: str, args: list[Expr]) -> Expr:
         """An operation, or just its operand if it changes nothing in any case."""

@@ -1,7 +1,9 @@
 """Any expression of the language at every update of a span, as the engine computes it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from math import prod
 
 import numpy as np
 
@@ -13,27 +15,53 @@ from cadsl.engine.world import World
 from cadsl.model.automaton import Automaton
 from cadsl.model.expr import PREVIOUS, TIME, Expr, Read, walk
 from cadsl.model.layer import Layer
+from cadsl.model.rule import Rule
 
 LayerValues = Mapping[str, np.ndarray]
 """Variable layers by name, in the shape of a run's cells."""
 
+_PLANES_AT_ONCE = 1 << 23
+"""The values of expressions that are computed together, which bounds their memory."""
 
-def list_layers_read(observations: Observations, exprs: Sequence[Expr]) -> tuple[Layer, ...]:
-    """The given layers that some expressions read."""
-    names = {node.plane for node in walk(exprs) if isinstance(node, Read)}
-    return tuple(layer for layer in observations.layers if layer.name in names)
+
+def make_automaton(
+    observations: Observations,
+    rules: Sequence[Rule],
+    variables: Iterable[Layer] = (),
+    exprs: Sequence[Expr] = (),
+) -> Automaton:
+    """Rules in the data's world, with the given layers that they or some expressions read."""
+    nodes = walk([*exprs, *(expr for rule in rules for expr in rule.expressions())])
+    names = {node.plane for node in nodes if isinstance(node, Read)}
+    layers = (*(it for it in observations.layers if it.name in names), *variables)
+    return Automaton(observations.states, observations.grid, tuple(rules), layers=layers)
 
 
 def compute_planes(
     observations: Observations, span: StepSpan, exprs: Sequence[Expr]
-) -> list[np.ndarray]:
+) -> Iterator[tuple[Expr, np.ndarray]]:
     """Each expression, over the data's labels, in the frames that a span leaves: `[s, t, z, y, x]`.
 
     Unknown edges are taken as `Observations.grid` has them, and holes hold the first state.
+    Expressions that read the same layers come together. A bare layer keeps its own type.
     """
-    layers = list_layers_read(observations, exprs)
-    automaton = Automaton(observations.states, observations.grid, (), layers=layers)
-    return map_worlds(partial(compute_expressions, automaton, exprs), span, automaton, exprs)
+    shape = span.run.cells[span.samples, span.times].shape
+    times = span.run.origin[0] + np.arange(span.times.start, span.times.stop)
+    stored = {it.read: it.values.array for it in observations.layers if it.values}
+    groups: dict[tuple[Expr, ...], list[Expr]] = defaultdict(list)
+    for expr in exprs:
+        if isinstance(expr, Read):
+            values = stored[expr]
+            at = times % len(values) if len(values) > 1 else 0
+            yield expr, np.broadcast_to(values[at], shape)
+        else:
+            groups[tuple(filter(stored.__contains__, walk([expr])))].append(expr)
+    count = max(1, _PLANES_AT_ONCE // prod(shape))
+    for group in groups.values():
+        automaton = make_automaton(observations, (), exprs=group)
+        for batch in (group[at : at + count] for at in range(0, len(group), count)):
+            compute = partial(compute_expressions, automaton, batch)
+            yield from zip(batch, map_worlds(compute, span, automaton, batch), strict=True)
 
 
 def map_worlds(

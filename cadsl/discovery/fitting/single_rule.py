@@ -120,7 +120,7 @@ def fit_all_data(
     """
     dims = observations.dims
     footprint = observations.scheme.find_footprint(find_window(inner.conditions, dims), dims)
-    edges, doubts = _fit_edges(observations, find_reach(footprint), inner, known)
+    edges, doubts = fit_edges(observations, find_reach(footprint), inner, known)
     observations = observations.with_edges(edges)
     whole = tabulate(observations, inner.conditions)
     if whole is None:
@@ -149,7 +149,7 @@ def explain_by_rule(observations: Observations, fitted: FittedRule) -> Explanati
     return Explanation(observations, (fitted,), model_bits, data_bits, fits)
 
 
-def _fit_edges(
+def fit_edges(
     observations: Observations, reach: Offset, inner: ContingencyTable, known: FittedRule | None
 ) -> tuple[Edges, tuple[Remark, ...]]:
     """The edges under which the cells near them best follow a table of the others.

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cadsl.engine.layered.gathering import gather
-from cadsl.engine.neighbors import fold_positions, pad_plane
+from cadsl.engine.neighbors import fold_positions, pad_plane, sum_neighbors
 from cadsl.engine.planes import draw_sweep_order
 from cadsl.engine.randomness import draw_numbers
 from cadsl.engine.world import World
@@ -149,6 +149,8 @@ class Execution:
         reach = _find_reach(list(weights))
         fills = self.buffers[node.plane].fills
         padded = pad_plane(self.planes[node.plane], reach, self.program.edges, fills)
+        if isinstance(node, Convolve) and node.bounds and node.neighborhood.shape != "cells":
+            return sum_neighbors(padded, node.neighborhood)
         total = np.zeros((), padded.dtype)
         for place, weight in weights.items():
             starts = np.add(place, reach)[::-1]

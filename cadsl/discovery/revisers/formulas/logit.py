@@ -40,6 +40,11 @@ class Responses:
     durations: np.ndarray
     partitions: Sequence[Sequence[np.ndarray]]
 
+    @cached_property
+    def leavers(self) -> np.ndarray:
+        """The cells that became a target, which are mostly few."""
+        return np.flatnonzero(self.outcomes >= 0)
+
 
 def compute_chances(eta: np.ndarray, durations: np.ndarray | float) -> np.ndarray:
     """The chance of each target, from log odds `[target, cell]`."""
@@ -68,8 +73,8 @@ class Logit:
         self._shares = odds / self._total
         self._hazard = responses.durations * np.log1p(self._total)
         self.leaving = -np.expm1(-self._hazard)
-        taken = self._shares[responses.outcomes, np.arange(design.shape[1])] * self.leaving
-        nats = np.where(responses.outcomes < 0, self._hazard, -np.log(taken))
+        nats, left = self._hazard.copy(), responses.leavers
+        nats[left] = -np.log(self._shares[responses.outcomes[left], left] * self.leaving[left])
         self.nats = float(responses.weights @ nats + self._ridge @ beta**2 / 2)
 
     @property
@@ -80,10 +85,12 @@ class Logit:
     @cached_property
     def _derivatives(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The score of each η, and a and b of its information, a·ππᵀ + b·diag(π) for shares π."""
-        it, staying_odds = self.responses, np.exp(-self._hazard) / self.leaving
-        slope, has_left = it.durations * self._total / (1 + self._total), it.outcomes >= 0
-        scores = (np.where(has_left, staying_odds, -1) * slope - has_left) * self._shares
-        scores += it.outcomes == np.arange(it.targets)[:, None]
+        it, staying_odds = self.responses, 1 / self.leaving - 1
+        slope, left = it.durations * self._total / (1 + self._total), it.leavers
+        pulls = -slope
+        pulls[left] = staying_odds[left] * slope[left] - 1
+        scores = pulls * self._shares
+        scores[it.outcomes[left], left] += 1
         outer = staying_odds * slope**2 - self.leaving
         return scores * it.weights, outer * it.weights, self.leaving * it.weights
 
@@ -91,6 +98,8 @@ class Logit:
         """The score and the information that some cells give for the coefficients."""
         scores, outer, diagonal = (it[..., cells] for it in self._derivatives)
         design, owners = self.design[:, cells], self.owners
+        if len(scores) == 1:  # its share is 1, and this takes a third of the time
+            return design @ scores[0], (design * (outer + diagonal)) @ design.T
         shared = design * self._shares[:, cells][owners]
         information = (shared * outer) @ shared.T
         information += (shared * diagonal) @ design.T * (owners == owners[:, None])
@@ -109,20 +118,14 @@ class Logit:
             step = np.linalg.solve(information, score)
             if score @ step < _CONVERGED_NATS:
                 break
-            tries = (
-                Logit(
-                    best.responses,
-                    best.design,
-                    best.owners,
-                    best.beta + step / 4**shorter,
-                    self._ridge,
-                )
-                for shorter in range(8)
-            )
+            tries = (best._move(best.beta + step / 4**shorter) for shorter in range(8))
             if (better := next((it for it in tries if it.nats < best.nats), None)) is None:
                 break
             best = better
         return best
+
+    def _move(self, beta: np.ndarray) -> "Logit":
+        return Logit(self.responses, self.design, self.owners, beta, self._ridge)
 
     @cached_property
     def _covariance(self) -> np.ndarray:

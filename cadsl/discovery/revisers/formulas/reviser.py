@@ -165,7 +165,7 @@ def _explain(
         model_bits=sum(it.model_bits for it in formulas),
         data_bits=sum(it.data_bits for it in formulas) / share,
         fits=False,
-        intervals=writer.intervals,
+        intervals=writer.params.intervals,
         proposers={it.expr: it.proposer for it in terms},
         effects=tuple(effect for it in formulas for effect in list_effects(it, observations)),
         excess=map_excess(formulas, observations.dims),

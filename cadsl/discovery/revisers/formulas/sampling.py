@@ -28,9 +28,6 @@ _STRIP = 120
 _SAMPLED = 120_000
 """The most updates in a sample. Twice as many would narrow no interval by much."""
 
-_PLANES_AT_ONCE = 1 << 23
-"""The values of predictors that are computed together, which bounds their memory."""
-
 
 @dataclass(frozen=True, eq=False)
 class Updates:
@@ -173,7 +170,5 @@ def _read_piece(
     }
     for is_global, (view, part) in views.items():
         listed = [it for it in predictors if isinstance(it, Distance | Aggregate) == is_global]
-        count = max(1, _PLANES_AT_ONCE // part.run.cells[part.samples, part.times].size)
-        for batch in (listed[at : at + count] for at in range(0, len(listed), count)):
-            for expr, plane in zip(batch, compute_planes(view, part, batch), strict=True):
-                yield expr, piece.thin(plane).ravel()[piece.chosen].astype(float)
+        for expr, plane in compute_planes(view, part, listed):
+            yield expr, piece.thin(plane).ravel()[piece.chosen].astype(float)

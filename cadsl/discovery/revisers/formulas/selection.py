@@ -135,13 +135,8 @@ def begin_formula(updates: Updates, durations: np.ndarray) -> Formula:
     has_left = updates.outcomes != reference
     squares = updates.weights * (has_left - np.average(has_left, weights=updates.weights)) ** 2
     weights = updates.weights * squares.sum() / (squares @ updates.weights)
-    responses = Responses(
-        numbers[updates.outcomes],
-        len(targets),
-        weights,
-        lengths,
-        _partition(updates.places),
-    )
+    blocks = _partition(updates.places)
+    responses = Responses(numbers[updates.outcomes], len(targets), weights, lengths, blocks)
     return Formula(source, reference, tuple(targets), updates, fit_intercepts(responses))
 
 
@@ -166,6 +161,7 @@ class Selector:
         self._terms: list[Term] = []
         self._columns = np.zeros((0, len(updates.own)), np.float32)
         self._refused: set[tuple[Term, int]] = set()
+        self._rebent: Formula | None = None
         has_changed, bits = updates.outcomes != formula.reference, log2(len(updates.columns) or 1)
         for predictor, values in updates.columns.items() if formula.open_targets else ():
             self._terms += list_terms(predictor, values, has_changed, bits)
@@ -233,6 +229,9 @@ class Selector:
 
     def rebend(self) -> None:
         """Try each predictor's terms as one: straight, or with the bend that now suits it best."""
+        if self._rebent is self.formula:
+            return
+        self._rebent = self.formula
         for key in dict.fromkeys((it.predictor, n) for it, n in self.formula.list_owned()):
             check_time()
             shorter, record, (predictor, target) = self.formula, 0.0, key
@@ -245,7 +244,6 @@ class Selector:
             gains = shorter.model.estimate_savings(self._columns[rows], target) - prices
             for row in sorted({rows[0], rows[gains.argmax()]}):
                 longer = shorter.add(self._terms[row], target)
-                if (
-                    gain := longer.measure_gain(len(shorter.terms), shorter)
-                ) > record + _SLIGHT_BITS:
+                gain = longer.measure_gain(len(shorter.terms), shorter)
+                if gain > record + _SLIGHT_BITS:
                     record, self.formula, self._next = gain, longer, None

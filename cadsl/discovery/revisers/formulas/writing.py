@@ -1,12 +1,14 @@
 """Fitted formulas as an automaton with a `param` for each coefficient, and their effects."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from math import ceil, floor, log10
 
 import numpy as np
 
 from cadsl.discovery.data.observations import Observations
-from cadsl.discovery.data.planes import list_layers_read
+from cadsl.discovery.data.params import ParamTable
+from cadsl.discovery.data.planes import make_automaton
 from cadsl.discovery.layered_explanation import DURATION, Effect
 from cadsl.discovery.revisers.formulas.logit import LARGEST_ETA, compute_chances
 from cadsl.discovery.revisers.formulas.predictors import round_to_figures
@@ -37,17 +39,16 @@ def choose_time_unit(times: Sequence[float]) -> int | float:
 
 
 class FormulaWriter:
-    """Writes clauses, and collects their `intervals`, which hold all at once at 95%."""
+    """Writes clauses, and collects their `params`, whose intervals hold all at once at 95%."""
 
     def __init__(self, observations: Observations, formulas: Sequence[Formula]) -> None:
         from scipy.special import stdtrit
 
         self.observations, self.formulas = observations, formulas
-        self.intervals: dict[Param, tuple[float, float]] = {}
+        self.params = ParamTable(observations)
         count = sum(len(it.model.beta) for it in formulas)
         blocks = min(len(it.model.responses.partitions[0]) for it in formulas)
         self._deviations = float(stdtrit(max(1, blocks - 1), 1 - 0.025 / count))  # Bonferroni
-        self._taken = {layer.name for layer in observations.layers}
 
     def write_automaton(self, certain: Sequence[tuple[int, int]]) -> Automaton:
         """One rule, for the formulas and for the pairs of states that always follow one another."""
@@ -55,24 +56,18 @@ class FormulaWriter:
         clauses = [Clause((values[old],), State(values[new])) for old, new in certain if old != new]
         clauses += map(self._write_clause, self.formulas)
         rule = Rule("found", tuple(sorted(clauses, key=lambda it: it.sources or ())))
-        layers = list_layers_read(self.observations, rule.expressions())
-        return Automaton(
-            self.observations.states,
-            self.observations.grid,
-            (rule,),
-            layers=layers,
-            neighborhoods=(("", Neighborhood("box", self.observations.dims, 1)),),
-        )
+        nearest = Neighborhood("box", self.observations.dims, 1)
+        return replace(make_automaton(self.observations, [rule]), neighborhoods=(("", nearest),))
 
     def _write_clause(self, formula: Formula) -> Clause:
         values, times = self.observations.states.values, self.observations.times
         source = values[formula.source]
         etas = [self._write_log_odds(formula, number) for number in range(len(formula.targets))]
         odds = [
-            Let(self._name(f"odds_{source}_{values[target]}"), _exponentiate(eta))
+            Let(f"odds_{source}_{values[target]}", _exponentiate(eta))
             for target, eta in zip(formula.targets, etas, strict=True)
         ]
-        total = Let(self._name(f"odds_{source}"), chain("+", odds)) if odds[1:] else odds[0]
+        total = Let(f"odds_{source}", chain("+", odds)) if odds[1:] else odds[0]
         chances = [apply("/", it, apply("+", 1, total)) for it in odds]
         if len(odds) == 1 and formula.reference == formula.source:
             chances = [apply("logistic", etas[0])]
@@ -81,12 +76,9 @@ class FormulaWriter:
             if (unit := choose_time_unit(times)) != 1:
                 duration = apply("/", duration, unit)
             leaving = apply("-", 1, apply("^", apply("+", 1, total), apply("neg", duration)))
-            leaving = Let(self._name(f"leaves_{source}"), leaving) if odds[1:] else leaving
-            chances = (
-                [apply("/", apply("*", leaving, it), total) for it in odds]
-                if odds[1:]
-                else [leaving]
-            )
+            shared = Let(f"leaves_{source}", leaving)
+            chances = [apply("/", apply("*", shared, it), total) for it in odds]
+            chances = chances if odds[1:] else [leaving]
         options = [(State(values[it]), p) for it, p in zip(formula.targets, chances, strict=True)]
         if formula.reference != formula.source:
             options.append((State(values[formula.reference]), apply("/", 1, apply("+", 1, total))))
@@ -107,10 +99,8 @@ class FormulaWriter:
         intercept = self._write_param(f"a_{change}", formula, constant, target, _ROUNDING)
         for count, at in enumerate(owned, start=1):
             mean, deviation = formula.scales[at - first]
-            scaled, precision = (
-                np.eye(len(model.beta))[at] / deviation,
-                _ROUNDING / (abs(mean) + deviation),
-            )
+            scaled = np.eye(len(model.beta))[at] / deviation
+            precision = _ROUNDING / (abs(mean) + deviation)
             param = self._write_param(f"b{count}_{change}", formula, scaled, at, precision)
             products.append(apply("*", param, formula.terms[at - first].expr))
         return chain("+", [intercept, *products])
@@ -121,16 +111,9 @@ class FormulaWriter:
         """A weighted sum of coefficients, the one of that `number` being the chief."""
         error = formula.model.measure_error(combination, number)
         digits = -floor(log10(min(error / 4, precision)))
-        param = Param(self._name(name), round(float(combination @ formula.final.beta), digits))
-        centre, margin = float(combination @ formula.model.beta), self._deviations * error
-        self.intervals[param] = centre - margin, centre + margin
-        return param
-
-    def _name(self, wanted: str) -> str:
-        name = wanted.replace("-", "m")
-        while name in self._taken:
-            name += "_"
-        return name
+        value = round(float(combination @ formula.final.beta), digits)
+        centre, margin = combination @ formula.model.beta, self._deviations * error
+        return self.params.add(name, value, centre - margin, centre + margin)
 
 
 def _exponentiate(eta: Expr) -> Expr:

@@ -8,6 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.planes import make_automaton
 from cadsl.model.automaton import Automaton, Scheme, Update
 from cadsl.model.expr import (
     OTHER,
@@ -71,13 +72,8 @@ class Family:
         clauses = tuple(
             it.map_expressions(lambda expr: rewrite([expr], fill)[0]) for it in self.clauses
         )
-        return Automaton(
-            observations.states,
-            observations.grid,
-            (Rule("found", clauses),),
-            update=Update(self.scheme),
-            neighborhoods=(("", self.cells),),
-        )
+        automaton = make_automaton(observations, [Rule("found", clauses)])
+        return replace(automaton, update=Update(self.scheme), neighborhoods=(("", self.cells),))
 
 
 def find_bounds(param: Param, sweeps: int) -> tuple[float, float]:

@@ -11,12 +11,10 @@ import numpy as np
 
 from cadsl.discovery.checks.surprise import DAMNING, Tally
 from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.params import ParamTable
+from cadsl.discovery.data.planes import make_automaton
 from cadsl.discovery.layered_explanation import LayeredExplanation
-from cadsl.discovery.mdl import (
-    TOKEN_BITS,
-    count_entropy_bits,
-    count_probability_bits,
-)
+from cadsl.discovery.mdl import TOKEN_BITS, count_entropy_bits, count_probability_bits
 from cadsl.discovery.remarks import Check, remark
 from cadsl.discovery.revisers.particles.families import DRAW, SWAP
 from cadsl.discovery.revisers.particles.tracking import UNUSED, Tracks, list_tracks
@@ -25,7 +23,6 @@ from cadsl.discovery.synthesis.recursive_partitioning import Leaf, Step, TreeGro
 from cadsl.discovery.synthesis.stochastic import merge_pools
 from cadsl.discovery.tables.cases import Cases
 from cadsl.discovery.tables.contingency import find_rows, tabulate_cases
-from cadsl.model.automaton import Automaton
 from cadsl.model.expr import (
     OTHER,
     SELF,
@@ -34,7 +31,7 @@ from cadsl.model.expr import (
     Expr,
     Joint,
     Let,
-    Param,
+    Read,
     Reduce,
     State,
     Toward,
@@ -53,11 +50,8 @@ _SIGHT = 4
 _BRANCH_TOKENS = 4
 """What it takes to write one more branch of a chance, which that branch has to save."""
 
-_COLUMNS = {
-    name: apply("+", Cell(make_offset(n)), 0)
-    for n, name in enumerate(("speed", "gap", "behind", "reach"), 1)
-}
-"""A table's cases are cells, so each measure of a particle stands in for the number in one."""
+_MEASURES = ("speed", "gap", "behind", "reach")
+"""What the tree may ask of a particle."""
 
 
 def explain_hops(observations: Observations) -> LayeredExplanation | None:
@@ -118,18 +112,17 @@ class _HopRule:
         grower.split_bits += _BRANCH_TOKENS * TOKEN_BITS
         self.leaves = grower.list_leaves()
         self.pools = merge_pools(self.table, [leaf.rows for leaf in self.leaves])
-        self.intervals: dict[Param, tuple[float, float]] = {}
+        self.params = ParamTable(observations)
 
     def _list_cases(self, values: dict[str, np.ndarray]) -> tuple[Cases, list[Expr]]:
         """The shortfalls of the particles that could move, and the conditions for their tree."""
-        names, most = list(_COLUMNS)[not self.has_speed :], self.top + _SIGHT
-        columns = {_COLUMNS[name].children[0]: values[name].clip(0, most) for name in names}
-        conditions = [_COLUMNS[name] for name in names]
-        if self.cars[1:] and not self.label:
-            columns[SELF] = np.searchsorted(np.sort(self.cars), values["before"])
-            conditions.append(SELF)
-        shortfalls = values["reach"] - values["hop"]
-        return Cases(columns, shortfalls, max(most + 1, len(self.cars)), 1), conditions  # type: ignore[arg-type]
+        most, shortfalls = self.top + _SIGHT, values["reach"] - values["hop"]
+        names = _MEASURES if self.has_speed else _MEASURES[1:]
+        planes = {Read(name, (0, most)): values[name].clip(0, most) for name in names}
+        has_kinds = self.cars[1:] and not self.label
+        kinds = {SELF: np.searchsorted(np.sort(self.cars), values["before"])} if has_kinds else {}
+        cases = Cases(kinds, shortfalls, max(self.top + 1, len(self.cars)), 1, planes=planes)
+        return cases, [*planes, *kinds]
 
     def _check_particles(self, counts: np.ndarray) -> Check:
         """Whether a particle falls short as its pool's counts say, whatever else is known of it."""
@@ -157,33 +150,28 @@ class _HopRule:
         nodes = walk(expr for rule in rules for expr in rule.expressions())
         named = {node for node in nodes if isinstance(node, Let)}
         counts = np.array([self.table.counts[rows].sum(axis=0) for rows in self.pools])
-        numbers = len(self.intervals) * count_probability_bits(self.table.cases)
+        stated = make_automaton(observations, rules, [self.layer] if self.layer else [])
+        intervals = self.params.intervals
+        numbers = len(intervals) * count_probability_bits(self.table.cases)
         return LayeredExplanation(
             observations=observations,
             model_bits=TOKEN_BITS * len(nodes) + numbers,
             data_bits=count_entropy_bits(counts) * self.scale,
-            fits=not self.intervals,
-            stated=Automaton(
-                observations.states,
-                observations.grid,
-                rules,
-                phases=(0, 1) if rules[1:] else (),
-                layers=(self.layer,) if self.layer else (),
-            ),
-            checks=(self._check_particles(counts),) if self.intervals else (),
+            fits=not intervals,
+            stated=replace(stated, phases=(0, 1)) if rules[1:] else stated,
+            checks=(self._check_particles(counts),) if intervals else (),
             hidden=tuple(hidden),
-            intervals=self.intervals,
+            intervals=intervals,
             proposers={it: "tracking" for it in self.measures.values() if it in named},
         )
 
     @cached_property
     def measures(self) -> dict[str, Expr]:
         """The expression for each column of the table."""
-        steps = [step for leaf in self.leaves for step in leaf.steps]
-        sight = {
-            name: max((it.value for it in steps if it.condition is column), default=1)
-            for name, column in _COLUMNS.items()
-        }
+        sight = dict.fromkeys(_MEASURES, 1)
+        for step in (step for leaf in self.leaves for step in leaf.steps):
+            if isinstance(read := step.condition, Read):
+                sight[read.plane] = max(sight[read.plane], step.value)
         speed: Expr = self.layer.read if self.layer else SELF
         if self.label and self.label.zero:
             speed = Let("speed", apply("-", SELF, self.label.zero))
@@ -241,9 +229,8 @@ class _HopRule:
             hits, cases = counts[wanted].sum(), counts.sum()
             chance: Expr = Const(int(hits > 0))
             if 0 < hits < cases:
-                value, low, high = estimate_proportion(hits, cases)
-                chance = Param(f"p_{name}" + f"_{number}" * (len(self.pools) > 1), value)
-                self.intervals[chance] = float(low), float(high)
+                stem = f"p_{name}" + f"_{number}" * (len(self.pools) > 1)
+                chance = self.params.add(stem, *estimate_proportion(hits, cases))
             chances |= dict.fromkeys(rows.tolist(), chance)
         *exceptions, default = self.leaves
         written = chances[default.rows[0]]
@@ -257,10 +244,9 @@ class _HopRule:
         return chain("and", map(self._write_test, tightest.values()))
 
     def _write_test(self, step: Step) -> Expr:
-        if step.condition is SELF:
-            return apply("==", SELF, State(sorted(self.cars)[step.value]))
-        name = next(name for name, column in _COLUMNS.items() if column is step.condition)
-        return apply(step.op, self.measures[name], step.value)
+        if isinstance(step.condition, Read):
+            return apply(step.op, self.measures[step.condition.plane], step.value)
+        return apply("==", SELF, State(sorted(self.cars)[step.value]))
 
 
 def _write_distance(way: int) -> Expr:

@@ -69,6 +69,8 @@ class Matcher:
 
         Nudged trials share the random numbers of the first. Several trials also give errors.
         """
+        from scipy.optimize import lsq_linear
+
         seeds = range(seed, seed + trials)
         tried = np.array([self._try(guess, guess.values, it) for it in seeds])
         few = seeds[: 1 + trials // 4]
@@ -81,19 +83,16 @@ class Matcher:
         ]
         weights = self._weigh((mean + self.seen) / 2)
         slopes = weights @ (np.array(nudged) - base).T / nudges
-        solve, excess = np.linalg.pinv(slopes), weights @ (self.seen - mean)
-        steps = solve @ excess
+        excess = weights @ (self.seen - mean)
         room = np.clip(guess.bounds - guess.values, -_STRIDE * sizes, _STRIDE * sizes)
-        if (free := steps == steps.clip(*room)).any():
-            steps = steps.clip(*room) * ~free
-            steps[free] = np.linalg.pinv(slopes[:, free]) @ (excess - slopes @ steps)
-        values = guess.values + steps.clip(*room)
-        left = excess - slopes @ (values - guess.values)
+        step = lsq_linear(slopes, excess, room, "bvls")
+        values = np.clip(guess.values + step.x, *guess.bounds)
         errors = None
         if trials > 1:
-            variances = (tried @ (solve @ weights).T).var(axis=0, ddof=1).sum(axis=0)
+            estimates = tried @ (np.linalg.pinv(slopes) @ weights).T
+            variances = estimates.var(axis=0, ddof=1).sum(axis=0)
             errors = np.sqrt(variances * (1 + 1 / trials))
-        return replace(guess, values=values, misfit=float(left @ left), errors=errors)
+        return replace(guess, values=values, misfit=2 * step.cost, errors=errors)
 
     def _weigh(self, counts: np.ndarray) -> np.ndarray:
         """A matrix that scales counts by their errors. Directions count only by how they differ."""

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
 from itertools import compress
-from math import inf
 
 import numpy as np
 
@@ -12,22 +11,21 @@ from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.groupings import shift_frames
 from cadsl.discovery.checks.trials import Trials, list_earlier, take_excerpts
 from cadsl.discovery.conditions.catalog import name_neighborhood
-from cadsl.discovery.data.boundaries import choose_edges, select_rim
 from cadsl.discovery.data.crops import take_first_steps
 from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.params import ParamTable
 from cadsl.discovery.data.windows import tabulate
 from cadsl.discovery.explanation import Explanation, Start
+from cadsl.discovery.fitting.single_rule import fit_edges
 from cadsl.discovery.layered_explanation import LayeredExplanation
-from cadsl.discovery.mdl import TOKEN_BITS, count_probability_bits, count_table_bits
+from cadsl.discovery.mdl import TOKEN_BITS, count_probability_bits
 from cadsl.discovery.remarks import remark
 from cadsl.discovery.revisers.particles.families import SWEEPS, Family, list_exchanges, list_flips
 from cadsl.discovery.revisers.particles.hops import explain_hops
 from cadsl.discovery.revisers.particles.matching import Guess, Matcher
 from cadsl.discovery.revisers.particles.tracking import list_conserved_states
 from cadsl.discovery.synthesis.probabilities import make_interval
-from cadsl.discovery.synthesis.recursive_partitioning import SIGNIFICANT_BITS
-from cadsl.discovery.tables.contingency import merge_tables
-from cadsl.model.expr import SELF, Const, Count, Expr, Param, walk
+from cadsl.model.expr import SELF, Const, Count, Expr, walk
 from cadsl.model.neighborhood import Neighborhood, negate_offset
 
 _SCREENED_CELLS, _FITTED_CELLS = 12_000, 100_000
@@ -120,12 +118,7 @@ def _fit_edges(observations: Observations, cells: Neighborhood) -> Observations:
     """The edges under which the cells by them follow their neighbors as the others do."""
     conditions = (SELF, Count((SELF,), cells))
     inner = tabulate(take_first_steps(observations, _FITTED_CELLS, 2), conditions)
-
-    def measure(view: Observations, axis: int) -> float:
-        near = view.edges[axis] and tabulate(select_rim(view, axis, cells.reach[axis]), conditions)
-        return count_table_bits(merge_tables([inner, near]).counts) if inner and near else inf
-
-    edges = choose_edges(observations, cells.reach, measure, SIGNIFICANT_BITS)[0]
+    edges = fit_edges(observations, cells.reach, inner, None)[0] if inner else observations.edges
     return observations.with_edges(edges).wrap()
 
 
@@ -184,22 +177,21 @@ def _charge(guess: Guess) -> float:
 
 def _explain(observations: Observations, guess: Guess, budget: Budget) -> LayeredExplanation:
     assert guess.errors is not None
-    family, intervals = guess.family, {}
+    family, params = guess.family, ParamTable(observations)
     values: dict[Expr, Expr] = {SWEEPS: Const(guess.sweeps)}
     for number, param in enumerate(family.params):
         _, value, *ends = make_interval(param.name, guess.values[number], guess.errors[number])
-        values[param] = fitted = Param(param.name, value)
-        intervals[fitted] = tuple(np.clip(ends, *guess.bounds[:, number]).tolist())
+        values[param] = params.add(param.name, value, *np.clip(ends, *guess.bounds[:, number]))
     stated = family.write(observations, values)
     model_bits = TOKEN_BITS * len(walk(stated.rules[0].expressions()))
-    model_bits += len(intervals) * count_probability_bits(observations.census.targets)
+    model_bits += len(params.intervals) * count_probability_bits(observations.census.targets)
     found = LayeredExplanation(
         observations=observations,
         model_bits=model_bits,
         data_bits=0,
         fits=False,
         stated=replace(stated, phases=(0,) * guess.sweeps if guess.sweeps > 1 else ()),
-        intervals=intervals,
+        intervals=params.intervals,
         notes=(remark("family", name=family.name, sweeps=guess.sweeps),),
     )
     trials = _try_out(found, budget)

@@ -9,7 +9,7 @@ import numpy as np
 
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.windows import split_spans
-from cadsl.discovery.revisers.thresholds.planes import GivenPlane, Plane
+from cadsl.discovery.revisers.thresholds.planes import Plane
 from cadsl.discovery.revisers.thresholds.reading import read_all_cases
 from cadsl.discovery.synthesis.features import negate
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
@@ -63,8 +63,8 @@ def measure_margin(
     low, high, is_uniform = -inf, inf, True
     turns: dict[object, list[bool]] = defaultdict(list)
     places = np.zeros((2, *observations.runs[0].cells.shape[2:]), bool)
-    plane = next((it for it in planes if it.read is subject), None)
-    is_map = isinstance(plane, GivenPlane) and plane.read.bounds is None
+    layer = next((it.read for it in planes if it.is_given and it.read is subject), None)
+    is_map = layer is not None and layer.bounds is None
     slabs = read_all_cases(observations, fitted.conditions, planes)
     for span, (cases, complete) in zip(split_spans(observations), slabs, strict=True):
         decided = complete & (always.predict(cases) != never.predict(cases))
@@ -85,7 +85,7 @@ def measure_margin(
     runs = {tuple(it) for it in turns.values()}
     frames = np.concatenate(list(runs))
     order_bits = log2(comb(len(frames), int(frames.sum())))
-    if not isinstance(plane, GivenPlane):  # a given layer may well follow the seasons
+    if layer is None:  # a given layer may well follow the seasons
         order_bits = min(sum(_count_schedule_bits(run, lag) for run in runs) for lag in _PERIODS)
     is_clock = is_uniform and order_bits < log2(len(frames)) + _LEAD_BITS
     return Margin(float(low), float(high), len(frames) * is_uniform, is_clock)

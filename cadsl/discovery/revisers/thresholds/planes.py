@@ -8,15 +8,13 @@ import numpy as np
 
 from cadsl.discovery.conditions.catalog import list_standard_neighborhoods, make_count
 from cadsl.discovery.data.observations import Observations
-from cadsl.discovery.data.planes import compute_planes
-from cadsl.discovery.data.windows import StepSpan, read_cells
-from cadsl.discovery.tables.cases import list_cells, make_box_window
-from cadsl.engine.neighbors import compute_total_over, pad_plane
-from cadsl.model.core.reduction import to_core
+from cadsl.discovery.data.windows import StepSpan
+from cadsl.discovery.tables.cases import make_box_window
 from cadsl.model.expr import (
     OTHER,
     SELF,
     Aggregate,
+    Apply,
     Count,
     Distance,
     Expr,
@@ -25,10 +23,8 @@ from cadsl.model.expr import (
     Read,
     Reduce,
     State,
-    Total,
     apply,
 )
-from cadsl.model.layer import Layer
 from cadsl.model.neighborhood import Neighborhood, Shape
 
 _STATES = 5
@@ -39,7 +35,7 @@ _RADII = {1: (4, 7, 12, 20, 32), 2: (3, 5, 8, 12), 3: (2, 4)}
 
 _SHAPES: tuple[Shape, ...] = ("box", "disc", "diamond")
 
-_COMPARISONS = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal}
+_GIVEN = "given layer"
 
 _LONGEST_WAIT = 64
 """The most steps that a timer counts."""
@@ -56,96 +52,10 @@ class Plane:
     expr: Expr
     kind: str
 
-    def compute(self, observations: Observations, span: StepSpan) -> np.ndarray:
-        """Values that broadcast against the frames that a span leaves."""
-        return compute_planes(observations, span, [self.expr])[0]
-
-    def list_relatives(self, observations: Observations, most: int | None) -> Iterator["Plane"]:
-        """Planes too many to try at first, for which this one may stand in."""
-        return iter(())
-
-
-@dataclass(frozen=True)
-class GivenPlane(Plane):
-    """A layer that came with the frames."""
-
-    layer: Layer
-
-    def compute(self, observations: Observations, span: StepSpan) -> np.ndarray:
-        assert self.layer.values is not None
-        values = self.layer.values.array
-        times = span.run.origin[0] + _list_steps(span.times).ravel()
-        return values if len(values) == 1 else values[times % len(values)]
-
-
-@dataclass(frozen=True)
-class Density(Plane):
-    """The share of all cells that are in the state with some index."""
-
-    state: int
-
-    def compute(self, observations: Observations, span: StepSpan) -> np.ndarray:
-        counts = span.run.frequencies[span.samples, span.times, : len(observations.states)]
-        chosen = counts[..., self.state : self.state + 1].sum(axis=-1)
-        return np.asarray(chosen / counts.sum(axis=-1))[..., None, None, None]
-
-
-@dataclass(frozen=True)
-class Share(Plane):
-    """The share of a wide window that is in one state. Running sums make it quick to try many."""
-
-    count: Count
-
-    def compute(self, observations: Observations, span: StepSpan) -> np.ndarray:
-        states, frames = observations.states, span.run.cells[span.samples, span.times]
-        (total,) = to_core([self.count], states, observations.dims)
-        assert isinstance(total, Total)
-        counts = compute_total_over(total, frames, observations.grid.edges, states)
-        return counts / self.count.neighborhood.size
-
-    def list_relatives(self, observations: Observations, most: int | None) -> Iterator[Plane]:
-        """Distances, and windows of about its size in any shape, up to a radius."""
-        (state,), dims = self.count.states, observations.dims
-        assert isinstance(state, State)
-        values, radius = observations.states.values, self.count.neighborhood.radius
-        for value in values if len(values) == 2 else [state.value]:
-            yield Plane(Read(f"distance {value}", None), Distance(_test(value)), "distance")
-        radii = range(max(2, 2 * radius // 3), min(3 * radius // 2, most or 2 * radius) + 1)
-        for r, shape, centre in product(radii, _SHAPES if dims > 1 else _SHAPES[:1], (False, True)):
-            if _fits(observations, r):
-                yield _make_share(state.value, Neighborhood(shape, dims, r, centre))
-
-
-@dataclass(frozen=True)
-class Slope(Plane):
-    """The neighbors in a state at which a given layer stands in some relation to the cell's own."""
-
-    height: GivenPlane
-    state: int
-    op: str
-    cells: Neighborhood
-
-    def compute(self, observations: Observations, span: StepSpan) -> np.ndarray:
-        """By hand, since the engine takes ten times as long, and there are many to try."""
-        window, reach = list_cells(self.cells), self.cells.reach
-        here, wanted = (
-            self.height.compute(observations, span),
-            observations.states.values.index(self.state),
-        )
-        around = pad_plane(here, reach, observations.grid.edges, [self.height.layer.rest] * 3)
-        counts = np.zeros(span.run.cells[span.samples, span.times].shape, np.uint8)
-        for cell, states in read_cells(observations.wrap(), span, window, span.run.cells).items():
-            corner = np.add(cell.offset, reach)[::-1]
-            there = around[:, *map(slice, corner, corner + here.shape[1:])]
-            counts += (states == wanted) & _COMPARISONS[self.op](there, here)
-        return counts
-
-    def list_relatives(self, observations: Observations, most: int | None) -> Iterator[Plane]:
-        """With level ground included, and over each of the smallest neighborhoods."""
-        dims = observations.dims
-        shapes = list_standard_neighborhoods(make_box_window(1, dims), dims)
-        for op, cells in product((self.op[0], self.op[0] + "="), shapes):
-            yield _make_slope(self.height, self.state, op, cells)
+    @property
+    def is_given(self) -> bool:
+        """Whether it is a layer that came with the frames."""
+        return self.kind == _GIVEN
 
 
 @dataclass(frozen=True)
@@ -160,7 +70,8 @@ class Timer(Plane):
     cap: int
     patience: int
 
-    def compute(self, observations: Observations, span: StepSpan) -> np.ndarray:
+    def count_waits(self, span: StepSpan) -> np.ndarray:
+        """Its values in the frames that a span leaves."""
         first = max(0, span.times.start - self.cap)
         frames = span.run.cells[span.samples, first : span.times.stop]
         runs_on = np.isin(np.arange(256), self.resets, invert=True)
@@ -190,16 +101,18 @@ class Timer(Plane):
         return replace(self, expr=Read(self.read.plane, (0, cap)), cap=cap, patience=cap)
 
 
-def list_given(observations: Observations) -> list[GivenPlane]:
+def list_given(observations: Observations) -> list[Plane]:
     """The layers."""
-    return [GivenPlane(it.read, it.read, "given layer", it) for it in observations.layers]
+    return [Plane(it.read, it.read, _GIVEN) for it in observations.layers]
 
 
 def list_densities(observations: Observations) -> list[Plane]:
-    """The density of each state."""
+    """The density of each state, unless one frame is all that a rule ever read."""
+    if sum(len(run.cells) * run.steps for run in observations.runs) == 1:
+        return []
     return [
-        Density(Read(f"density {value}", None), Aggregate("mean", _test(value)), "density", index)
-        for index, value in _list_states(observations)
+        Plane(Read(f"density {value}", None), Aggregate("mean", _test(value)), "density")
+        for value in _list_states(observations)
     ]
 
 
@@ -222,7 +135,7 @@ def list_shares(observations: Observations, most: int | None) -> list[Plane]:
     radii = {min(radius, most or radius) for radius in _RADII[dims]}
     return [
         _make_share(value, Neighborhood("box", dims, radius))
-        for (_, value), radius in product(_list_states(observations), sorted(radii))
+        for value, radius in product(_list_states(observations), sorted(radii))
         if _fits(observations, radius)
     ]
 
@@ -230,14 +143,37 @@ def list_shares(observations: Observations, most: int | None) -> list[Plane]:
 def list_slopes(observations: Observations) -> list[Plane]:
     """The counts of a state's neighbors at which a layer is lower than here, or higher."""
     cells = Neighborhood("box", observations.dims, 1)
-    options = product(list_given(observations), _list_states(observations), "<>")
-    return [_make_slope(layer, value, op, cells) for layer, (_, value), op in options]
+    options = product(observations.layers, _list_states(observations), "<>")
+    return [_make_slope(layer.read, value, op, cells) for layer, value, op in options]
 
 
-def _list_states(observations: Observations) -> list[tuple[int, int]]:
-    """Indices and values. Of two states, one says it all."""
+def list_relatives(plane: Plane, observations: Observations, most: int | None) -> Iterator[Plane]:
+    """Planes too many to try at first, for which one may stand in.
+
+    A share's are distances, and windows of about its size in any shape, up to a radius. A slope's
+    may include level ground, and are over each of the smallest neighborhoods.
+    """
+    dims, values = observations.dims, observations.states.values
+    match plane.expr:
+        case Apply("/", (Count((State(value),), Neighborhood(radius=radius)), _)):
+            for it in values if len(values) == 2 else [value]:
+                yield Plane(Read(f"distance {it}", None), Distance(_test(it)), "distance")
+            radii = range(max(2, 2 * radius // 3), min(3 * radius // 2, most or 2 * radius) + 1)
+            shapes = _SHAPES if dims > 1 else _SHAPES[:1]
+            for r, shape, centre in product(radii, shapes, (False, True)):
+                if _fits(observations, r):
+                    yield _make_share(value, Neighborhood(shape, dims, r, centre))
+        case Reduce(_, (Apply("and", (Apply(_, (_, State(value))), Apply(op, (_, height)))),)):
+            assert isinstance(height, Read)
+            smallest = list_standard_neighborhoods(make_box_window(1, dims), dims)
+            for relation, cells in product((op[0], op[0] + "="), smallest):
+                yield _make_slope(height, value, relation, cells)
+
+
+def _list_states(observations: Observations) -> tuple[int, ...]:
+    """Of two states, one says it all."""
     values = observations.states.values
-    return list(enumerate(values))[len(values) <= 2 : _STATES]
+    return values[len(values) <= 2 : _STATES]
 
 
 def _list_steps(times: slice) -> np.ndarray:
@@ -253,14 +189,14 @@ def _test(value: int) -> Expr:
     return Member(SELF, ((State(value), State(value)),))
 
 
-def _make_share(value: int, cells: Neighborhood) -> Share:
-    count = make_count(value, cells)
+def _make_share(value: int, cells: Neighborhood) -> Plane:
+    """The share of a wide window that is in one state."""
     read = Read(f"share {value} {cells.shape} {cells.radius} {cells.centre}", None)
-    return Share(read, apply("/", count, cells.size), "wide window", count)
+    return Plane(read, apply("/", make_count(value, cells), cells.size), "wide window")
 
 
-def _make_slope(height: GivenPlane, value: int, op: str, cells: Neighborhood) -> Slope:
-    layer = height.read
-    test = apply("and", apply("==", OTHER, State(value)), apply(op, Other(layer), layer))
-    read = Read(f"slope {layer.plane} {op} {value} {cells.shape}", (0, cells.size))
-    return Slope(read, Reduce("count", (test,), cells), "slope", height, value, op, cells)
+def _make_slope(height: Read, value: int, op: str, cells: Neighborhood) -> Plane:
+    """The neighbors in a state at which a given layer stands in some relation to the cell's own."""
+    test = apply("and", apply("==", OTHER, State(value)), apply(op, Other(height), height))
+    read = Read(f"slope {height.plane} {op} {value} {cells.shape}", (0, cells.size))
+    return Plane(read, Reduce("count", (test,), cells), "slope")

@@ -8,12 +8,13 @@ from math import prod
 import numpy as np
 
 from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.planes import compute_planes
 from cadsl.discovery.data.windows import StepSpan, make_window, read_slab, split_spans
 from cadsl.discovery.revisers.thresholds.planes import Plane, Timer
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.tables.cases import Cases, Window, find_window, join_cases
 from cadsl.discovery.tables.contingency import ContingencyTable, merge_tables, tabulate_slab
-from cadsl.model.expr import SELF, Expr
+from cadsl.model.expr import SELF, Aggregate, Expr, Reduce
 
 _SPANS, _SPAN_CELLS, _SAMPLE, _MISSES = 8, 1 << 14, 10_000, 500
 """These bound the cost of a sample, and of each addition to it, whatever the size of the data."""
@@ -24,13 +25,21 @@ def read_cases(
 ) -> tuple[Cases, np.ndarray]:
     """As `read_slab`, with planes. A case is complete only if its timers are known."""
     cases, complete = read_slab(observations, span, window)
-    columns = {}
-    for plane in planes:
-        values = plane.compute(observations, span)
-        if isinstance(plane, Timer):
-            complete &= plane.mark_known(values, span.times)
-        columns[plane.read] = np.broadcast_to(values, complete.shape)
-    return replace(cases, planes=columns), complete
+    timers = [it for it in planes if isinstance(it, Timer)]
+    values = {it.expr: it.count_waits(span) for it in timers}
+    for timer in timers:
+        complete &= timer.mark_known(values[timer.expr], span.times)
+    others = [it.expr for it in planes if it not in timers]
+    for expr, plane in compute_planes(observations, span, others):
+        values[expr] = _compact(expr, plane)
+    return replace(cases, planes={it.read: values[it.expr] for it in planes}), complete
+
+
+def _compact(expr: Expr, plane: np.ndarray) -> np.ndarray:
+    """A slope as bytes, and a density as one number for each frame, since many are kept."""
+    if isinstance(expr, Aggregate):
+        return np.broadcast_to(plane[..., :1, :1, :1].copy(), plane.shape)
+    return plane.astype(np.uint8) if isinstance(expr, Reduce) else plane
 
 
 def read_all_cases(

@@ -13,7 +13,7 @@ import numpy as np
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.verdict import is_law
 from cadsl.discovery.conditions.catalog import list_usual_conditions
-from cadsl.discovery.conditions.scoring import Candidate
+from cadsl.discovery.conditions.scoring import Candidate, Conditions
 from cadsl.discovery.data.boundaries import choose_edges
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.windows import make_window
@@ -67,7 +67,7 @@ def applies(start: Start, best: Explanation | None) -> bool:
 def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[Explanation]:
     """Timers are tried apart from other planes, since only some cases tell them."""
     observations = start.observations
-    given: list[Plane] = [*kinds.list_given(observations)]
+    given = kinds.list_given(observations)
     timers = [] if observations.has_holes else kinds.list_timers(observations)
     if best is not None:
         searches = [_Search(start, timers, True, budget)] if timers else []
@@ -99,6 +99,7 @@ class _Search:
         dims, radius = self.given.dims, _RADIUS[self.given.dims]
         self.window = make_window(self.given, min(radius, budget.radius or radius))
         self.cases = draw_cases(self.view, self.window, planes, is_random, budget.rng)
+        self._edges: dict[Conditions, tuple[Observations, tuple[Remark, ...]]] = {}
         self.best, self.left = Candidate((), inf, False), 1.0
         if len(self.cases):
             usual = list_usual_conditions(len(self.given.states), dims, 1)
@@ -148,7 +149,7 @@ class _Search:
         return 0 if self.best.consistent else self.best.bits / climber.scorer(self.plain).bits
 
     def _make_climber(self) -> Climber:
-        layers = [plane.read for plane in self.planes if isinstance(plane, kinds.GivenPlane)]
+        layers = [plane.read for plane in self.planes if plane.is_given]
         classes = [plane.read for plane in self.planes if not isinstance(plane, Timer)]
         gain = _GAIN_BY_CHANCE if self.is_random else _GAIN
         return Climber(self.cases, layers, classes, gain, self.budget)
@@ -170,7 +171,7 @@ class _Search:
         view, used = self._choose_edges()[0], self._list_used()
         planes = {plane.read: plane for plane in self.planes}
         for plane in used:
-            planes |= {it.read: it for it in plane.list_relatives(view, self.budget.radius)}
+            planes |= {it.read: it for it in kinds.list_relatives(plane, view, self.budget.radius)}
         if caps := [plane.cap for plane in used if isinstance(plane, Timer)]:
             timers = (plane for plane in self.planes if isinstance(plane, Timer))
             planes |= {it.read: it.with_cap(min(max(caps) + 1, it.longest)) for it in timers}
@@ -181,7 +182,10 @@ class _Search:
         return True
 
     def _choose_edges(self) -> tuple[Observations, tuple[Remark, ...]]:
-        conditions, used, spans = self.best.conditions, self._list_used(), choose_spans(self.given)
+        """The data under the edges that suit the best conditions, and doubts of those."""
+        if (conditions := self.best.conditions) in self._edges:
+            return self._edges[conditions]
+        used, spans = self._list_used(), choose_spans(self.given)
 
         def measure(view: Observations, axis: int) -> float:
             table = view.edges[axis] and tabulate_planes(view, conditions, used, spans)
@@ -191,7 +195,7 @@ class _Search:
         is_wide = any(isinstance(node, Distance | Reduce) for node in nodes)
         reach = (1, 1, 1) if is_wide else find_reach(find_window(nodes, self.given.dims))
         edges, doubts = choose_edges(self.given, reach, measure, 4)
-        return self.given.with_edges(edges).wrap(), doubts
+        return self._edges.setdefault(conditions, (self.given.with_edges(edges).wrap(), doubts))
 
     def _add_misses(self) -> bool:
         """Add cases that the sample's rule gets wrong, and say whether there were any."""

@@ -137,13 +137,11 @@ def write_layer(timer: Timer, starts: Sequence[int], states: States) -> Layer:
     return Layer(timer.read.plane, (0, timer.cap), initial=None if initial is Const(0) else initial)
 
 
-def fill_timers(
-    observations: Observations, run: ObservedRun, timers: Sequence[Timer], starts: np.ndarray
-) -> LayerValues:
+def fill_timers(run: ObservedRun, timers: Sequence[Timer], starts: np.ndarray) -> LayerValues:
     """The timers in every frame of a run, from their values `[..., timer]` in the first."""
     span = StepSpan(run, slice(None), slice(0, run.steps + 1))
     return {
-        timer.read.plane: _start_at(timer.compute(observations, span), timer, starts[..., i])
+        timer.read.plane: _start_at(timer.count_waits(span), timer, starts[..., i])
         for i, timer in enumerate(timers)
     }
 

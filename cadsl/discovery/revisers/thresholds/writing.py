@@ -1,8 +1,7 @@
 """From conditions on planes to the explanation that states them in the language."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 from math import log2
 
 import numpy as np
@@ -11,7 +10,8 @@ from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.coverage import list_neighborhoods
 from cadsl.discovery.checks.support import check_support
 from cadsl.discovery.data.observations import Observations, Recording
-from cadsl.discovery.data.planes import list_layers_read
+from cadsl.discovery.data.params import ParamTable
+from cadsl.discovery.data.planes import make_automaton
 from cadsl.discovery.fitting.single_rule import explain_by_rule
 from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.mdl import count_error_bits
@@ -28,21 +28,8 @@ from cadsl.discovery.revisers.thresholds.timers import (
 from cadsl.discovery.synthesis.features import negate
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.tables.contingency import ContingencyTable, list_distinct_cases
-from cadsl.model.automaton import Automaton
 from cadsl.model.core.relabel import relabel
-from cadsl.model.expr import (
-    SELF,
-    Apply,
-    Count,
-    Expr,
-    Let,
-    Param,
-    Reduce,
-    State,
-    Sum,
-    apply,
-    walk,
-)
+from cadsl.model.expr import SELF, Apply, Count, Expr, Let, Reduce, State, Sum, apply, walk
 from cadsl.model.rule import Chance, Clause, Rule
 
 
@@ -82,7 +69,7 @@ def explain_by_chance(
     runs = [run for run in observations.runs if run.steps > first]
     # As a recording, the later frames still lead back to those that were given.
     later = observations.with_runs(run.crop(np.s_[:, first:]) for run in runs)
-    filled = (fill_timers(observations, run, writer.timers, np.array(caps)) for run in runs)
+    filled = (fill_timers(run, writer.timers, np.array(caps)) for run in runs)
     return replace(
         writer.explain([[timer.settled] for timer in writer.timers]),
         observations=replace(later, recording=Recording(observations, ())),
@@ -104,7 +91,7 @@ def _start_timers(writer: "_ThresholdWriter", first: FirstSteps) -> LayeredExpla
     return replace(
         writer.explain(usual.T.tolist()),
         data_bits=count_error_bits(cells, total, steps + 1),
-        hidden=tuple(fill_timers(observations, run, writer.timers, it) for run, it in pairs),
+        hidden=tuple(fill_timers(run, writer.timers, it) for run, it in pairs),
         notes=(remark(topic, names=writer.quote_timers(), cells=cells, steps=steps),),
     )
 
@@ -132,8 +119,7 @@ class _ThresholdWriter:
         self.observations, self.fitted, self.clauses = observations, fitted, fitted.rule.clauses
         self.planes: dict[Expr, Plane] = {plane.read: plane for plane in planes}
         self.timers = [plane for plane in planes if isinstance(plane, Timer)]
-        self.intervals: dict[Param, tuple[float, float]] = {}
-        self._taken = {it.name for it in observations.layers} | {it.read.plane for it in planes}
+        self.params = ParamTable(observations)
         self.doubts: list[Remark] = []
         self._new: dict[Expr, Expr] = {}
         for cut in filter(is_cut, fitted.conditions):
@@ -147,13 +133,11 @@ class _ThresholdWriter:
         if isinstance(subject, Apply) and subject.op == "-" and number == 0:
             self._replace_test(cut, apply(op, *subject.args))
             return
-        plane = self.planes[list_reads((subject,))[0]]
-        stem = plane.read.plane.split()[0]
-        param = Param(self._name(f"{stem}_threshold"), number)
-        step = kind.kind != "f"
-        self.intervals[param] = margin.low + step * (op == ">="), margin.high - step * (op == ">")
+        stem, step = list_reads((subject,))[0].plane.split()[0], kind.kind != "f"
+        low, high = margin.low + step * (op == ">="), margin.high - step * (op == ">")
+        param = self.params.add(f"{stem}_threshold", number, low, high)
         self._replace_test(cut, apply(op, subject, param))
-        if margin.frames and self.intervals[param][0] < self.intervals[param][1]:
+        if margin.frames and low < high:
             self.doubts.append(remark("loose-threshold", name=param.name, frames=margin.frames))
 
     def name_chances(self) -> None:
@@ -162,10 +146,8 @@ class _ThresholdWriter:
         for number, clause in enumerate(clauses):
             estimates = [it for it in self.fitted.estimates if it.clause == number]
             if estimates and not isinstance(estimates[0].meaning, str):
-                options: list[tuple[Expr, Expr]] = []
-                for it in estimates:
-                    self.intervals[param := Param(self._name("p"), it.value)] = it.low, it.high
-                    options.append((State(int(it.meaning)), param))
+                params = (self.params.add("p", it.value, it.low, it.high) for it in estimates)
+                options = zip((State(int(it.meaning)) for it in estimates), params, strict=True)
                 clauses[number] = replace(clause, outcome=Chance(tuple(options)))
         self.clauses = tuple(clauses)
 
@@ -175,19 +157,17 @@ class _ThresholdWriter:
         shown = Rule("", tuple(Clause(None, State(0), it) for it in fitted.conditions))
         conditions = [it.guard for it in self._translate(shown).clauses if it.guard]
         kinds = ([self.planes[r].kind for r in list_reads((it,))] for it in fitted.conditions)
-        rule = _name_counts(self._translate(Rule("found", self.clauses)), self._name)
+        rule = _name_counts(self._translate(Rule("found", self.clauses)))
         rule = add_ticks(rule, self.timers, observations.states)
-        layers = list_layers_read(observations, rule.expressions()) + tuple(
-            write_layer(it, start, observations.states)
-            for it, start in zip(self.timers, starts, strict=True)
-        )
+        pairs, intervals = zip(self.timers, starts, strict=True), self.params.intervals
+        layers = [write_layer(timer, start, observations.states) for timer, start in pairs]
         return LayeredExplanation(
             observations=observations,
-            model_bits=fitted.model_bits + len(self.intervals) * log2(fitted.table.cases) / 2,
+            model_bits=fitted.model_bits + len(intervals) * log2(fitted.table.cases) / 2,
             data_bits=fitted.data_bits,
             fits=not fitted.is_random,
-            stated=Automaton(observations.states, observations.grid, (rule,), layers=layers),
-            intervals=self.intervals,
+            stated=make_automaton(observations, [rule], layers),
+            intervals=intervals,
             proposers={c: (*k, "catalog")[0] for c, k in zip(conditions, kinds, strict=True)},
         )
 
@@ -202,14 +182,9 @@ class _ThresholdWriter:
     def _replace_test(self, old: Expr, new: Expr) -> None:
         self._new |= {old: new, negate(old): negate(new)}
 
-    def _name(self, stem: str) -> str:
-        names = (f"{stem}{number}" if number > 1 else stem for number in count(1))
-        self._taken.add(name := next(it for it in names if it not in self._taken))
-        return name
 
-
-def _name_counts(rule: Rule, name: Callable[[str], str]) -> Rule:
+def _name_counts(rule: Rule) -> Rule:
     """The rule with a `let` for each count that it uses twice."""
     uses = [child for node in walk(rule.expressions()) for child in node.children]
     counts = [it for it in dict.fromkeys(uses) if isinstance(it, Count | Sum | Reduce)]
-    return rule.substitute({it: Let(name("n"), it) for it in counts if uses.count(it) > 1})
+    return rule.substitute({it: Let("n", it) for it in counts if uses.count(it) > 1})
