@@ -1,31 +1,38 @@
 """The object that users hold: a spec, with everything that can be done to it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack, cast, overload
+from types import MethodType
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    ParamSpec,
+    TypeVar,
+    Unpack,
+    cast,
+    overload,
+)
 
 import numpy as np
 
+from cadsl import api
 from cadsl.api.inputs.loading import open_setup, parse_setup
 from cadsl.api.inputs.options import (
-    Allocations,
     ArraySource,
-    FrameSource,
     Layers,
     Outputs,
     Overrides,
     Params,
-    ParamValues,
-    RuleSets,
     RunOptions,
-    SweepOverrides,
     check_every,
     check_keywords,
 )
 from cadsl.api.inputs.overrides import apply_overrides
-from cadsl.api.inputs.setup import Setup
+from cadsl.api.inputs.setup import HasSetup, Setup
 from cadsl.api.outputs.started_run import StartedRun
 from cadsl.api.run import begin_run, record_layers, record_run, shorten_run
 from cadsl.api.solving import solve_task
@@ -36,14 +43,27 @@ from cadsl.model.program import Program, lower
 from cadsl.model.spec import Spec
 
 if TYPE_CHECKING:
-    from cadsl.api.compile import Compiled
     from cadsl.api.inputs.scenario import Demand
     from cadsl.api.networks import KerasModel
-    from cadsl.api.reports.analysis import Analysis
-    from cadsl.api.reports.check import Checked
     from cadsl.api.reports.forecast import Forecast
-    from cadsl.api.reports.sweep import Sweep
     from cadsl.api.rule_batch import RuleBatch
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+class _Command(Generic[_Arguments, _Result]):
+    """A function of a `Setup` as a method, with its own signature and docstring.
+
+    `find` gives the function, so that its module is imported only when the method is used.
+    """
+
+    def __init__(self, find: Callable[[], Callable[Concatenate[Setup, _Arguments], _Result]]):
+        self._find = find
+
+    def __get__(self, automaton: HasSetup | None, _: type) -> Callable[_Arguments, _Result]:
+        function: Any = self._find()
+        return function if automaton is None else MethodType(function, automaton.setup)
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,6 +74,14 @@ class CellularAutomaton:
     """
 
     setup: Setup
+
+    check = _Command(lambda: api.check.check)
+    analyze = _Command(lambda: api.analyze.analyze)
+    sweep = _Command(lambda: api.sweep.sweep)
+    compile = _Command(lambda: api.compile.compile_to)
+    to_keras = _Command(lambda: api.networks.to_keras)
+    input_planes = _Command(lambda: api.networks.input_planes)
+    random_planes = _Command(lambda: api.networks.random_planes)
 
     @classmethod
     def of(cls, spec: Spec, text: str | None = None) -> "CellularAutomaton":
@@ -227,96 +255,9 @@ class CellularAutomaton:
         """This automaton or, if it has a task and no rule, the one that the task discovers."""
         return self if self.spec.automaton.rules else CellularAutomaton(solve_task(self.setup))
 
-    @check_keywords
-    def to_keras(
-        self,
-        *,
-        layout: str | None = None,
-        selector: str | None = None,
-        trainable: str | bool = False,
-        weights: str = "exact",
-        **options: Unpack[Overrides],
-    ) -> "KerasModel":
-        """One step as an exact Keras model. See `cadsl.api.networks.to_keras`."""
-        from cadsl.api.networks import to_keras
-
-        return to_keras(
-            self.setup,
-            layout=layout,
-            selector=selector,
-            trainable=trainable,
-            weights=weights,
-            **options,
-        )
-
-    @check_keywords
-    def compile(
-        self,
-        output: str | Path | None = None,
-        *,
-        emit: str | None = None,
-        layout: str | None = None,
-        selector: str | None = None,
-        show_step: bool = False,
-        **options: Unpack[Overrides],
-    ) -> "Compiled":
-        """Write the rules in another form. See `cadsl.api.compile.compile_to`."""
-        from cadsl.api.compile import compile_to
-
-        return compile_to(
-            self.setup,
-            output,
-            emit=emit,
-            layout=layout,
-            selector=selector,
-            show_step=show_step,
-            **options,
-        )
-
-    @check_keywords
-    def random_planes(
-        self,
-        steps: int | None = None,
-        *,
-        selector: str | None = None,
-        **options: Unpack[RunOptions],
-    ) -> np.ndarray:
-        """A model's `random` input for a seeded run. See `cadsl.api.networks.random_planes`."""
-        from cadsl.api.networks import random_planes
-
-        return random_planes(self.setup, steps, selector=selector, **options)
-
-    @check_keywords
-    def input_planes(
-        self,
-        steps: int | None = None,
-        *,
-        selector: str | None = None,
-        **options: Unpack[RunOptions],
-    ) -> dict[str, np.ndarray]:
-        """A model's other inputs, step by step. See `cadsl.api.networks.input_planes`."""
-        from cadsl.api.networks import input_planes
-
-        return input_planes(self.setup, steps, selector=selector, **options)
-
     def from_keras(self, model: "KerasModel") -> "CellularAutomaton":
         """The automaton that a trained model of this one has become."""
-        from cadsl.api.networks import from_keras
-
-        return CellularAutomaton(from_keras(self.setup, model))
-
-    @check_keywords
-    def check(
-        self,
-        against: FrameSource | dict[str, np.ndarray] | None = None,
-        *,
-        backend: str = "auto",
-        **options: Unpack[Overrides],
-    ) -> "Checked":
-        """Test the spec's expectations, or score it on data. See `cadsl.api.check.check`."""
-        from cadsl.api.check import check
-
-        return check(self.setup, against, backend=backend, **options)
+        return CellularAutomaton(api.networks.from_keras(self.setup, model))
 
     @check_keywords
     def forecast(
@@ -334,71 +275,15 @@ class CellularAutomaton:
         **options: Unpack[RunOptions],
     ) -> "Forecast":
         """Each state's chance, and the likeliest map. See `cadsl.api.forecast.forecast`."""
-        from cadsl.api.forecast import forecast
-
         if start is not None:
             options["init"] = start
-        return forecast(
+        return api.forecast.forecast(
             self.setup, steps, demand=demand, protect=protect, output=output, chances=chances,
             workers=workers, scheduler=scheduler, backend=backend, **options,
         )  # fmt: skip
 
-    @check_keywords
-    def analyze(
-        self,
-        *,
-        output: Outputs = None,
-        measure: str | Sequence[str] | None = None,
-        skip: int = 0,
-        every: int | None = None,
-        block: int | None = None,
-        backend: str = "auto",
-        **options: Unpack[Overrides],
-    ) -> "Analysis":
-        """Measure a run. See `cadsl.analyze`."""
-        from cadsl.api.analyze import analyze
-
-        return analyze(
-            self.setup,
-            output=output,
-            measure=measure,
-            skip=skip,
-            every=every,
-            block=block,
-            backend=backend,
-            **options,
-        )
-
-    @check_keywords
-    def sweep(
-        self,
-        *,
-        rules: RuleSets | None = None,
-        set: Mapping[str, ParamValues] | None = None,
-        allocations: Allocations | None = None,
-        output: Outputs = None,
-        measure: str | Sequence[str] | None = None,
-        skip: int = 0,
-        every: int | None = None,
-        final: bool = False,
-        block: int | None = None,
-        workers: int | None = None,
-        scheduler: str | None = None,
-        **options: Unpack[SweepOverrides],
-    ) -> "Sweep":
-        """Run many variants. See `cadsl.sweep`."""
-        from cadsl.api.sweep import sweep
-
-        return sweep(
-            self.setup, rules=rules, set=set, allocations=allocations, output=output,
-            measure=measure, skip=skip, every=every, final=final, block=block, workers=workers,
-            scheduler=scheduler, **options,
-        )  # fmt: skip
-
     def _repr_html_(self) -> str:
-        from cadsl.api.show import render_automaton_html
-
-        return render_automaton_html(self.setup)
+        return api.show.render_automaton_html(self.setup)
 
     def __repr__(self) -> str:
         automaton = self.spec.automaton

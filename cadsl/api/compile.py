@@ -7,7 +7,7 @@ from typing import Unpack
 import numpy as np
 
 from cadsl.api.inputs.layers import redirect_layer_files
-from cadsl.api.inputs.options import Overrides, check_choice
+from cadsl.api.inputs.options import Overrides, check_choice, check_keywords
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
 from cadsl.api.networks import build_blueprint
@@ -43,6 +43,7 @@ class Compiled:
         return sum(layer.parameters for layer in self.layers)
 
 
+@check_keywords
 def compile_to(
     setup: Setup,
     output: str | Path | None = None,

@@ -6,7 +6,7 @@ from typing import Any, Unpack, get_args
 
 import numpy as np
 
-from cadsl.api.inputs.options import Overrides, RunOptions, check_choice
+from cadsl.api.inputs.options import Overrides, RunOptions, check_choice, check_keywords
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
 from cadsl.api.run import begin_run
@@ -75,6 +75,7 @@ def _is_fixed(automaton: Automaton) -> bool:
     return find_allocation_period(automaton) == 1
 
 
+@check_keywords
 def to_keras(
     setup: Setup,
     *,
@@ -145,6 +146,7 @@ def _is_table(rule: Rule) -> bool:
     return any(isinstance(clause.outcome, Table) for clause in rule.clauses)
 
 
+@check_keywords
 def input_planes(
     setup: Setup,
     steps: int | None = None,
@@ -177,6 +179,7 @@ def input_planes(
     return {one.name: make_value_planes(plan.program, world, one, times) for one in timed}
 
 
+@check_keywords
 def random_planes(
     setup: Setup,
     steps: int | None = None,

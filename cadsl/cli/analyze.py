@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option, echo
+from typer import Option, echo
 
 from cadsl.cli import options
 
@@ -19,14 +19,7 @@ from cadsl.cli import options
     "block",
 )
 def analyze(
-    subject: Annotated[
-        str | None,
-        Argument(
-            metavar="[SPEC | PATTERN | RULE | DATA]",
-            help="What to run, or a file of frames.",
-            show_default=False,
-        ),
-    ] = None,
+    subject: options.SpecOrDataArgument = None,
     measure: Annotated[
         list[str] | None,
         Option(metavar="NAMES", help="Only these, such as density,cycle. The default is all."),

@@ -11,12 +11,20 @@ from typer.core import TyperCommand
 
 from cadsl.model.errors import CadslError
 
+
+def declare_subject(kinds: str, text: str) -> Any:
+    """The one argument of a command, which may be of these kinds."""
+    return Argument(metavar=f"[{kinds}]", help=text, show_default=False)
+
+
 SpecArgument = Annotated[
-    Path | None,
-    Argument(
-        metavar="[SPEC | PATTERN]",
-        help="A .ca spec, or a pattern such as glider.rle.",
-        show_default=False,
+    Path | None, declare_subject("SPEC | PATTERN", "A .ca spec, or a pattern such as glider.rle.")
+]
+SpecOrDataArgument = Annotated[
+    str | None,
+    declare_subject(
+        "SPEC | PATTERN | RULE | DATA",
+        "A .ca spec, a pattern, a rule such as B3/S23, or a file of frames.",
     ),
 ]
 BackendOption = Annotated[

@@ -2,21 +2,14 @@
 
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from cadsl.cli import options
 
 
 @options.share(*options.AUTOMATON, *options.START, *options.FRAMES, "frames", "show")
 def show(
-    subject: Annotated[
-        str | None,
-        Argument(
-            metavar="[SPEC | PATTERN | RULE | DATA]",
-            help="A .ca spec, a pattern, a rule such as B3/S23, or a file of frames.",
-            show_default=False,
-        ),
-    ] = None,
+    subject: options.SpecOrDataArgument = None,
     cell: Annotated[
         str | None, Option(metavar="X,Y", help="Explain what the rule does to this cell.")
     ] = None,

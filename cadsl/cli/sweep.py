@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from cadsl.cli import options
 
@@ -14,8 +14,7 @@ from cadsl.cli import options
 )  # fmt: skip
 def sweep(
     spec: Annotated[
-        str | None,
-        Argument(metavar="[SPEC | PATTERN | RULE]", help="What to vary.", show_default=False),
+        str | None, options.declare_subject("SPEC | PATTERN | RULE", "What to vary.")
     ] = None,
     rules: Annotated[
         list[str] | None,

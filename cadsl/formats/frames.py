@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from cadsl.formats.arrays.number_text import parse_numbers
-from cadsl.formats.arrays.numpy_files import format_keys, list_npz_keys, read_npy, read_npz
+from cadsl.formats.arrays.numpy_files import read_npy, read_npz
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
 from cadsl.formats.stored_frames import Crop, Frames, Headers, name_run
 from cadsl.formats.text import blame_file, read_text
@@ -212,7 +212,7 @@ def _read_array(source: str | Path, headers: Headers | None) -> Frames:
         if path.suffix.lower() == ".npy":
             frames = Frames(read_npy(path), name)
         elif path.suffix.lower() == ".npz":
-            frames = Frames(read_npz(path, key or _find_only_key(path)), name)
+            frames = Frames(read_npz(path, key), name)
         elif path.suffix.lower() in _LABELLED or path.is_dir():
             from cadsl.formats.rasters.labelled_arrays import read_labelled_array
 
@@ -228,16 +228,6 @@ def _read_array(source: str | Path, headers: Headers | None) -> Frames:
         if not frames.array.size or not frames.array.ndim:
             raise CadslError(f"this holds no frames: its shape is {frames.array.shape}")
         return frames
-
-
-def _find_only_key(path: Path) -> str:
-    keys = list_npz_keys(path)
-    if "frames" in keys:
-        return "frames"
-    if len(keys) != 1:
-        example = f"; pick one, as in {path.name}:{keys[0]}" if keys else ""
-        raise CadslError(f"this has {format_keys(keys)}{example}")
-    return keys[0]
 
 
 def _parse_box(crop: Crop | str) -> Crop:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import permutations
 from pathlib import Path
 
-from cadsl.model.errors import CadslError, Location
+from cadsl.model.errors import CadslError, Location, blame
 from cadsl.scratch import open_scratch
 
 Output = str | Path | None
@@ -26,7 +26,7 @@ def check_outputs(
     paths = plain + [Path(path) for path in folders if path is not None]
     inputs = set(inputs) if paths else ()
     for path in paths:
-        with _blame_output(path):
+        with blame(Location(str(path))), blame_system(path):
             if path.exists() and any(_is_within(source, path) for source in inputs):
                 verb = "exists and holds" if path.is_dir() else "is also"
                 raise CadslError(f"this output {verb} an input; choose another name")
@@ -42,7 +42,7 @@ def check_outputs(
 @contextmanager
 def replace_atomically(path: Path) -> Iterator[Path]:
     """A scratch path of the same name, which takes the place of `path` if the block succeeds."""
-    with _blame_output(path):
+    with blame(Location(str(path))), blame_system(path):
         _check_replaceable(path)
         target = path.resolve()
     with blame_system(path), open_scratch(target.parent) as folder:
@@ -51,16 +51,6 @@ def replace_atomically(path: Path) -> Iterator[Path]:
         if target.exists():
             shutil.copymode(target, scratch)
         scratch.replace(target)
-
-
-@contextmanager
-def _blame_output(path: Path) -> Iterator[None]:
-    """Blame the output for system errors in the block, and for our own that have no place yet."""
-    try:
-        with blame_system(path):
-            yield
-    except CadslError as error:
-        raise error.at(Location(str(path))) from error.__cause__
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cadsl.model import limits
-from cadsl.model.errors import CadslError, LimitError, Location
+from cadsl.model.errors import CadslError, LimitError, Location, blame
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _FILLED_LINE = re.compile(r"\S[^\n]*")
@@ -18,15 +18,13 @@ _FILLED_LINE = re.compile(r"\S[^\n]*")
 @contextmanager
 def blame_file(name: Path | str) -> Iterator[None]:
     """Blame the file for system errors in the block, and for our own that have no place yet."""
-    location = Location(str(name))
-    try:
-        yield
-    except FileNotFoundError as error:
-        raise CadslError("there is no such file", location) from error
-    except OSError as error:
-        raise CadslError(f"cannot read: {error.strerror or error}", location) from error
-    except CadslError as error:
-        raise error.at(location) from None
+    with blame(Location(str(name))):
+        try:
+            yield
+        except FileNotFoundError as error:
+            raise CadslError("there is no such file") from error
+        except OSError as error:
+            raise CadslError(f"cannot read: {error.strerror or error}") from error
 
 
 def _read_bytes(path: Path, limit: limits.Limit) -> bytes:

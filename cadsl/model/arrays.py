@@ -52,6 +52,11 @@ def find_unique_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows[first], inverse
 
 
+def has_fractions(values: np.ndarray) -> bool:
+    """Whether these are measurements, and not whole numbers. NaN counts as a fraction."""
+    return values.dtype.kind == "f" and bool((values != np.floor(values)).any())
+
+
 def find_integer_type(low: int, high: int) -> np.dtype:
     """The smallest integer type that holds a range."""
     return next(

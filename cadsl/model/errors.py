@@ -1,6 +1,7 @@
 """The one exception that bad input raises, and the place that it points at."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 _LONGEST_WORD = 60
@@ -52,6 +53,16 @@ class CadslError(Exception):
 
 class LimitError(CadslError):
     """Input that is well formed but past one of the limits in `cadsl.model.limits`."""
+
+
+@contextmanager
+def blame(location: Location | None, context: str = "") -> Iterator[None]:
+    """Give an error in the block this place, unless it has one, and `context` before its words."""
+    try:
+        yield
+    except CadslError as error:
+        error.message = context + error.message
+        raise error.at(location) from None
 
 
 def suggest_spelling(word: str, known: Iterable[str]) -> str:

@@ -10,9 +10,9 @@ from cadsl.api.inputs.options import FrameOptions, FrameSource
 from cadsl.api.inputs.setup import Setup
 from cadsl.formats.stored_frames import Frames
 from cadsl.language.arrays import stack_volumes
-from cadsl.model.arrays import FrozenArray
+from cadsl.model.arrays import FrozenArray, has_fractions
 from cadsl.model.cells.raster import Raster, RasterProfile
-from cadsl.model.errors import CadslError
+from cadsl.model.errors import CadslError, blame
 from cadsl.model.layer import Layer
 from cadsl.model.spec import ArrayStart, Spec
 
@@ -39,11 +39,8 @@ def align_layers(setup: Setup) -> Setup:
     if not (setup.layer_notes or any(layer.raster for layer in spec.automaton.layers)):
         return setup
     for layer in spec.automaton.layers:
-        try:
+        with blame(layer.location, f"for the layer `{layer.name}`, "):
             aligned, remarks = _align(layer, layer.raster, spec) if layer.raster else (layer, [])
-        except CadslError as error:
-            error.message = f"for the layer `{layer.name}`, {error.message}"
-            raise error.at(layer.location) from None
         layers.append(aligned)
         notes += [f"The layer `{layer.name}` {remark}." for remark in remarks]
     return replace(
@@ -95,7 +92,6 @@ def _find_inside(start: ArrayStart, spec: Spec) -> np.ndarray:
 
 def _align(layer: Layer, raster: Raster, spec: Spec) -> tuple[Layer, list[str]]:
     from cadsl.formats.rasters.alignment import align_raster, describe_alignment, share_grid
-    from cadsl.formats.rasters.reader import has_fractions
 
     target, remarks, dims = find_profile(spec), [], spec.automaton.grid.dims
     if target and not share_grid(raster.profile, target):

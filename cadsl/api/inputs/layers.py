@@ -15,7 +15,7 @@ from cadsl.language.arrays import find_map_source
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import Automaton
 from cadsl.model.cells.raster import Raster
-from cadsl.model.errors import CadslError
+from cadsl.model.errors import CadslError, blame
 from cadsl.model.expr import Aggregate
 from cadsl.model.layer import Layer
 from cadsl.model.spec import Spec
@@ -51,14 +51,11 @@ def load_layers(given: Layers | None) -> LoadedLayers:
 
 
 def _load_layer(name: str, source: FrameSource) -> Frames:
-    try:
+    with blame(None, f"for the layer `{name}`, "):
         source = find_map_source(source, name) if isinstance(source, str | Path) else source
         frames, *others = arrays = load_frames(source, {}, as_levels=True)
         if len({part.array.shape for part in arrays}) > 1:
             raise CadslError("its frames differ in shape", locate(frames))
-    except CadslError as error:
-        error.message = f"for the layer `{name}`, {error.message}"
-        raise
     arrays = [part.hide_outside() for part in arrays]
     return stack_frames(arrays) if others else arrays[0]
 

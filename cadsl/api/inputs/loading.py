@@ -23,7 +23,7 @@ from cadsl.formats.rules.strings.reader import GOLLY_DEFAULT
 from cadsl.formats.rules.topology import read_topology, split_suffix
 from cadsl.formats.text import read_text
 from cadsl.model.automaton import Update
-from cadsl.model.errors import CadslError, Location
+from cadsl.model.errors import CadslError, Location, blame
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.spec import PatternStart, Spec
 
@@ -40,18 +40,19 @@ def open_setup(
 
     `size` is not applied. Its axes tell the dimensions of a code that does not say.
     """
+    folders = _list_folders(path, rules_dir)
     if path is None:
         if rule is None:
             raise CadslError("give a spec, a pattern file or --rule")
-        if named := find_rule_spec(rule, _list_folders(None, rules_dir)):
+        if named := find_rule_spec(rule, folders):
             return open_setup(named, None, params, rules_dir, size, layers)
-        setup = _load_bare_rule(
-            rule, _list_folders(None, rules_dir), Edge(), infer_implied_dims(size)
-        )
+        imported = read_rule(rule, dims=infer_implied_dims(size), folders=folders)
+        setup = _set_up_rule(imported, rule, folders, Edge())
     elif path.suffix.lower() == ".rule":
-        setup = _load_bare_rule(rule or str(path), _list_folders(None, rules_dir), Edge())
+        text, folders = rule or str(path), _list_folders(None, rules_dir)
+        setup = _set_up_rule(read_rule(text, folders=folders), text, folders, Edge())
     elif is_pattern_file(path):
-        setup = _load_pattern(path, rule, _list_folders(path, rules_dir))
+        setup = _load_pattern(path, rule, folders)
     elif path.suffix.lower() in (".npy", ".npz", ".csv", ".png", ".gif", ".tif", ".asc", ".nc"):
         raise CadslError("this holds cells, not a spec; give it to --init", Location(str(path)))
     elif not path.suffix and not path.exists():
@@ -103,14 +104,8 @@ def parse_setup(
     return align_layers(setup)
 
 
-def _load_bare_rule(
-    text: str, folders: Sequence[Path], edge: Edge, dims: int | None = None
-) -> Setup:
-    """A rule on its own topology or, if it names none, on a grid with this edge."""
-    return _set_up_rule(read_rule(text, dims=dims, folders=folders), text, folders, edge)
-
-
 def _set_up_rule(imported: ImportedRule, text: str, folders: Sequence[Path], edge: Edge) -> Setup:
+    """A rule on its own topology or, if it names none, on a grid with this edge."""
     grid = imported.grid or Grid((0,) * imported.dims, (edge,) * imported.dims)
     automaton = replace(imported.build_automaton(grid), update=imported.update or Update())
     inputs = (imported.path, *imported.side_files) if imported.path else ()
@@ -124,13 +119,11 @@ def _load_pattern(path: Path, rule: str | None, folders: Sequence[Path]) -> Setu
     text = own if rule is None else rule
     if (topology := split_suffix(own)[1]) and not split_suffix(text)[1]:
         text += f":{topology}"
-    try:
+    with blame(None if rule else file.location):
         if split_suffix(text)[0] == split_suffix(own)[0]:
             imported = read_pattern_rule(text, folders, file.embedded, file.generation)
         else:
             imported = _import_for_pattern(rule, text, folders) or read_rule(text, folders=folders)
-    except CadslError as error:
-        raise error.at(None if rule else file.location) from None
     setup = _set_up_rule(imported, text, folders, Edge("infinite"))
     file.check_states(len(imported.states))
     placed = file.placed(is_triangular=imported.odd_rule is not None)

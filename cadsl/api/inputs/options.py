@@ -94,7 +94,7 @@ def check_keywords(function: Callable[_Arguments, _Result]) -> Callable[_Argumen
     for name, parameter in signature(function).parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
             known += get_args(parameter.annotation)[0].__annotations__
-        elif name != "self":
+        elif name not in ("self", "setup"):
             known.append(name)
 
     @wraps(function)

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from cadsl.api.inputs.frames.axes import list_axes
-from cadsl.api.inputs.frames.reader import load_frames, read_histories
+from cadsl.api.inputs.frames.reader import IN_MEMORY, load_frames, read_histories
 from cadsl.api.inputs.frames.selection import check_frames, parse_frames
 from cadsl.api.inputs.layers import choose_shown_layer, find_archived_layers, load_layers
 from cadsl.api.inputs.options import FrameOptions, FrameSource, check_choice
 from cadsl.formats.arrays.numpy_files import list_npz_keys, read_npy, read_npz
 from cadsl.formats.frames import list_source_files
+from cadsl.model.arrays import has_fractions
 from cadsl.model.automaton import Automaton
 from cadsl.model.cells.axes import arrange_axes, count_dims
 from cadsl.model.cells.history import History
-from cadsl.model.errors import CadslError, Location
+from cadsl.model.errors import CadslError, Location, blame
 from cadsl.model.layer import Layer
 
 _MAPS = (".tif", ".tiff", ".asc", ".nc", ".nc4")
@@ -36,12 +37,11 @@ def read_layered_histories(
     sources: Sequence[Any] = given if isinstance(given, list | tuple) else [given]
     held = [_find_layer_sources(source, automaton) for source in sources]
     if not (held and all(held)):
-        frames = _get_frames(given)
-        return list(read_histories(frames, options, automaton))
+        return list(read_histories(_get_frames(given), options, automaton))
     runs = []
     for source, layers in zip(sources, held, strict=True):
-        name = str(source) if isinstance(source, str | Path) else "the frames"
-        try:
+        name = str(source) if isinstance(source, str | Path) else IN_MEMORY
+        with blame(Location(name)):
             arrays = {
                 key: _arrange(array, options, automaton.grid.dims, variables[key])[0]
                 for key, array in load_layers(layers).arrays.items()
@@ -50,13 +50,10 @@ def read_layered_histories(
                 cells = np.zeros(next(iter(arrays.values())).shape, np.uint8)
                 run = History(name, cells, None, automaton.states, automaton.grid.dims)
             else:
-                frames = _get_frames(source)
-                (run,) = read_histories(frames, options, automaton)
+                (run,) = read_histories(_get_frames(source), options, automaton)
             for key, array in arrays.items():
                 if array.shape != run.cells.shape:
                     raise CadslError(f"the layer `{key}` has another shape than the frames")
-        except CadslError as error:
-            raise error.at(Location(name)) from None
         runs.append(replace(run, layers=arrays))
     return runs
 
@@ -125,8 +122,7 @@ def detect_layer(data: FrameSource, options: FrameOptions) -> str | None:
             return first if first and not read_npz(path, "frames").any() else None
     if not isinstance(data, np.ndarray) or data.dtype.kind != "f" or not data.ndim:
         return None
-    has_fractions = any((np.modf(part)[0] != 0).any() for part in data)
-    return name if has_fractions and np.isfinite(data).all() else None
+    return name if any(map(has_fractions, data)) and np.isfinite(data).all() else None
 
 
 def _arrange(

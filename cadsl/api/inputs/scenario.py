@@ -14,7 +14,7 @@ from cadsl.api.inputs.options import ArraySource
 from cadsl.api.inputs.setup import Setup
 from cadsl.engine.layered.values import collect_given_layers
 from cadsl.language.arrays import stack_volumes
-from cadsl.model.errors import CadslError
+from cadsl.model.errors import CadslError, blame
 from cadsl.model.grid import format_size
 from cadsl.model.states import States
 
@@ -57,7 +57,7 @@ def load_mask(setup: Setup, source: ArraySource, start: np.ndarray) -> tuple[Set
     if isinstance(source, str) and source in given:
         return setup, given[source] != 0
     frames, *others = load_frames(source, {}, as_levels=True)
-    try:
+    with blame(locate(frames)):
         if others:
             raise CadslError("the protected cells are one map, and this holds several")
         aligned = align_to_start(frames.hide_outside(), setup.spec, None)
@@ -66,8 +66,6 @@ def load_mask(setup: Setup, source: ArraySource, start: np.ndarray) -> tuple[Set
                 f"the map of protected cells is {format_size(aligned.array.shape[::-1])}, "
                 f"but the start is {format_size(start.shape[::-1][:dims])}"
             )
-    except CadslError as error:
-        raise error.at(locate(frames)) from None
     mask = stack_volumes(np.nan_to_num(aligned.mark_holes()) != 0, dims)
     inputs, notes = (*setup.inputs, *list_input_files(source)), (*setup.notes, *aligned.notes)
     return replace(setup, inputs=inputs, notes=notes), mask

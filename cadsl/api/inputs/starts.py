@@ -26,7 +26,7 @@ from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import ALLOCATED, MapAllocation
 from cadsl.model.cells.pattern import Pattern
-from cadsl.model.errors import CadslError, Location
+from cadsl.model.errors import CadslError, Location, blame
 from cadsl.model.program import lower
 from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Start
 from cadsl.model.states import States
@@ -97,7 +97,7 @@ def _start_layer(setup: Setup, name: str, source: ArraySource, reading: StartOpt
     automaton, loaded = setup.spec.automaton, load_layers({name: source})
     frames, frame, dims = Frames(loaded.arrays[name], name), reading.frame, automaton.grid.dims
     may_be_time = bool(loaded.files)
-    try:
+    with blame(Location(str(source)) if loaded.files else None):
         if (axes := reading.file.get("axes")) is not None:
             (frames, frame), may_be_time = _order_axes(frames, axes, dims, frame), False
         elif frames.array.ndim > dims:
@@ -105,8 +105,6 @@ def _start_layer(setup: Setup, name: str, source: ArraySource, reading: StartOpt
         if frame is not None:
             frames, may_be_time = _select_frame(frames, frame, dims), False
         batch = _find_batch_size(frames.array, dims, reading.samples, may_be_time)
-    except CadslError as error:
-        raise error.at(Location(str(source)) if loaded.files else None) from None
     volumes = stack_volumes(frames.array, dims)
     layers = tuple(
         replace(
@@ -133,7 +131,7 @@ def _start_from_array(setup: Setup, init: ArraySource, reading: StartOptions) ->
     states, dims = setup.spec.automaton.states, setup.spec.automaton.grid.dims
     setup, frames = _read(setup, init, options, states)
     before, may_be_time = None, locate(frames) is not None
-    try:
+    with blame(locate(frames)):
         if (axes := options.get("axes")) is not None:
             frames, frame = _order_axes(frames, axes, dims, frame)
             may_be_time = False
@@ -143,8 +141,6 @@ def _start_from_array(setup: Setup, init: ArraySource, reading: StartOptions) ->
                 before = _encode_indices(_select_frame(history, frame - 1, dims), setup)
         batch = _find_batch_size(frames.array, dims, samples, may_be_time)
         start = ArrayStart(_encode_indices(frames, setup))
-    except CadslError as error:
-        raise error.at(locate(frames)) from None
     setup = _replace_start(setup, start, reading, batch, before)
     return replace(setup, spec=replace(setup.spec, raster=frames.profile))
 
@@ -192,11 +188,9 @@ def set_previous(setup: Setup, previous: ArraySource, options: FrameOptions) -> 
     automaton = setup.spec.automaton
     setup, frames = _read(setup, previous, options, automaton.states)
     setup, frames = _align(setup, frames, automaton.states.outside)
-    try:
+    with blame(locate(frames)):
         _find_batch_size(frames.array, automaton.grid.dims, None, may_be_time=False)
         return replace(setup, previous=_encode_indices(frames, setup, "the previous frame"))
-    except CadslError as error:
-        raise error.at(locate(frames)) from None
 
 
 def set_allocation(setup: Setup, allocation: ArraySource) -> Setup:
@@ -207,19 +201,15 @@ def set_allocation(setup: Setup, allocation: ArraySource) -> Setup:
         place, allocation = Location(str(allocation)), find_map_source(allocation)
     setup, frames = _read(setup, allocation, {})
     setup, frames = _align(setup, frames, outside=0)
-    try:
+    with blame(place):
         array = _check_whole(frames, "the allocation")
         if automaton.phases and ALLOCATED not in automaton.phases:
             raise CadslError("the spec's `step` names its rules, so it takes no allocation")
         if array.ndim < dims:
             raise CadslError(f"this map has shape {array.shape}, but a frame is {_AXES[dims - 1]}")
         cells = shape_rule_map(array, rules, dims, per_sample=array.ndim == dims + 2)
-    except CadslError as error:
-        raise error.at(place) from None
-    mapped, samples = (
-        replace(automaton, allocation=MapAllocation(cells, place)),
-        cells.array.shape[1],
-    )
+    mapped = replace(automaton, allocation=MapAllocation(cells, place))
+    samples = cells.array.shape[1]
     batch = setup.samples or (samples if samples > 1 else None)
     return replace(setup, spec=replace(setup.spec, automaton=mapped), samples=batch)
 
@@ -257,10 +247,8 @@ def _read(
 
 
 def _align(setup: Setup, frames: Frames, outside: int | None) -> tuple[Setup, Frames]:
-    try:
+    with blame(locate(frames)):
         aligned = align_to_start(frames, setup.spec, outside)
-    except CadslError as error:
-        raise error.at(locate(frames)) from None
     return replace(setup, notes=(*setup.notes, *aligned.notes[len(frames.notes) :])), aligned
 
 

@@ -56,10 +56,8 @@ def open_subject(subject: Subject | FrameSource, **options: Unpack[Overrides]) -
     rule, params = options.pop("rule", None), options.pop("set", None)
     if rule is None and (isinstance(subject, int) or _is_rule(subject)):
         subject, rule = None, str(subject)
-    path, text = (
-        None if subject is None else Path(str(subject)),
-        None if rule is None else str(rule),
-    )
+    path = None if subject is None else Path(str(subject))
+    text = None if rule is None else str(rule)
     rules_dir, layers = options.pop("rules_dir", None), options.pop("layers", None)
     setup = open_setup(path, text, params, rules_dir, options.get("size"), layers)
     return apply_overrides(setup, **options)

@@ -24,7 +24,7 @@ from cadsl.formats.rules.reader import read_rule
 from cadsl.formats.rules.rule_sets import read_rule_set
 from cadsl.model import limits
 from cadsl.model.automaton import RandomAllocation
-from cadsl.model.errors import CadslError, suggest_spelling
+from cadsl.model.errors import CadslError, blame, suggest_spelling
 from cadsl.model.expr import Table, walk
 from cadsl.model.family import RuleFamily
 from cadsl.model.verify import verify
@@ -68,11 +68,8 @@ def list_variants(setup: Setup, axes: Sequence[Axis]) -> Iterator[Setup]:
         return
     axis, *others = axes
     for label, value in zip(axis.labels, axis.values, strict=True):
-        try:
+        with blame(None, f"with {axis.name} {str(label)[:60]}: "):
             changed = axis.change(setup, value)
-        except CadslError as error:
-            error.message = f"with {axis.name} {str(label)[:60]}: {error.message}"
-            raise
         yield from list_variants(changed, others)
 
 
@@ -183,10 +180,8 @@ def _with_random_allocation(setup: Setup, number: int) -> Setup:
     rules = tuple(range(len(old.rules)))
     if isinstance(old.allocation, RandomAllocation):
         rules = old.allocation.rules
-    drawn, grid = (
-        replace(old, allocation=RandomAllocation(rules, per_sample=True)),
-        size_grid(spec),
-    )
+    drawn = replace(old, allocation=RandomAllocation(rules, per_sample=True))
+    grid = size_grid(spec)
     planes = make_allocation_planes(
         drawn, spec.seed, make_sample_places(1, number), grid.volume, range(1)
     )

@@ -11,6 +11,7 @@ import numpy as np
 
 from cadsl.api.inputs.options import Outputs, check_every, list_outputs
 from cadsl.api.outputs.started_run import StartedRun
+from cadsl.engine.simulation import Simulation
 from cadsl.formats.arrays.writing import Spool, Streamed, wrap_whole, write_npy, write_npz
 from cadsl.formats.output import replace_atomically
 from cadsl.model.errors import CadslError, Location
@@ -125,25 +126,24 @@ def _write_text(path: Path, output: _Output) -> None:
 def _write_rle(path: Path, output: _Output) -> None:
     from cadsl.formats.patterns.files import write_rle
 
-    simulation = output.run.simulation
-    _check_pattern(output, "RLE")
-    simulation.advance(output.run.steps)
-    write_rle(path, simulation.pattern(), simulation.automaton, output.run.setup.stem)
+    ended = _run_to_pattern(output, "RLE")
+    write_rle(path, ended.pattern(), ended.automaton, output.run.setup.stem)
 
 
 def _write_macrocell(path: Path, output: _Output) -> None:
     from cadsl.formats.patterns.files import write_macrocell
 
-    simulation = output.run.simulation
-    _check_pattern(output, "a macrocell file")
-    simulation.advance(output.run.steps)
-    write_macrocell(path, simulation.make_tree(), simulation.automaton, output.run.setup.stem)
+    ended = _run_to_pattern(output, "a macrocell file")
+    write_macrocell(path, ended.make_tree(), ended.automaton, output.run.setup.stem)
 
 
-def _check_pattern(output: _Output, what: str) -> None:
+def _run_to_pattern(output: _Output, what: str) -> Simulation:
+    """The simulation at its last step, if a pattern file can hold that."""
     _check_flat(output, what)
     if shown := output.run.shown:
         raise CadslError(f"{what} holds states, and `{shown.name}` is a layer; write .npy or .npz")
+    output.run.simulation.advance(output.run.steps)
+    return output.run.simulation
 
 
 def _check_flat(output: _Output, what: str) -> None:

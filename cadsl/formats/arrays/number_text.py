@@ -59,7 +59,7 @@ def parse_numbers(text: str, name: str, headers: Headers | None = None) -> Frame
             for number, line in enumerate(text.split("\n"), start=1)
         ]
         layout = _find_layout([line for line in lines if line.fields.strip(", ")], name)
-        notes = ["the first column holds labels, and is skipped"] * layout.has_labels
+        notes = ["the first column holds labels, and is skipped"] if layout.has_labels else []
         if layout.titles:
             notes.append(f"lines of text such as {quote(layout.titles[0].text)} are skipped")
         above = [line for line in layout.titles if line.number < layout.frames[0][0].number]

@@ -16,6 +16,8 @@ from cadsl.formats.text import blame_file, quote
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, suggest_spelling
 
+_KEYS_SHOWN = 20
+
 
 def read_npy(path: Path) -> np.ndarray:
     """The array in a `.npy` file, mapped read-only: a history may be larger than memory."""
@@ -30,13 +32,10 @@ def list_npz_keys(path: Path) -> list[str]:
         return [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
 
 
-def read_npz(path: Path, key: str) -> np.ndarray:
-    """One array of a `.npz` file."""
-    keys = list_npz_keys(path)
+def read_npz(path: Path, key: str = "") -> np.ndarray:
+    """One array of a `.npz` file, as `choose_key` picks it."""
     with _open_archive(path) as archive:
-        if key not in keys:
-            hint = suggest_spelling(key, keys) or f"; it has {format_keys(keys)}"
-            raise CadslError(f"this has no array {quote(key)}{hint}")
+        key = choose_key(path, list_npz_keys(path), key)
         member = archive.getinfo(f"{key}.npy")
         with archive.open(member) as file:
             limits.DECODED_BYTES.check(_check_size(file, member.file_size))
@@ -51,9 +50,18 @@ def read_archive(path: Path) -> dict[str, np.ndarray]:
     return {key: read_npz(path, key) for key in list_npz_keys(path)}
 
 
-def format_keys(keys: list[str], most: int = 20) -> str:
-    """Keys for a message."""
-    return ", ".join([*keys[:most], "…"] if len(keys) > most else keys) or "no arrays"
+def choose_key(path: Path, keys: list[str], key: str) -> str:
+    """The array of a file that `key` names or, with no key, its `frames` or its only one."""
+    key = key or ("frames" if "frames" in keys else keys[0] if len(keys) == 1 else "")
+    if key in keys:
+        return key
+    shown = [*keys[:_KEYS_SHOWN], "…"] if keys[_KEYS_SHOWN:] else keys
+    listed = ", ".join(shown) or "no arrays"
+    if key:
+        hint = suggest_spelling(key, keys) or f"; it has {listed}"
+        raise CadslError(f"this has no array {quote(key)}{hint}")
+    example = f"; pick one, as in {path.name}:{keys[0]}" if keys else ""
+    raise CadslError(f"this has {listed}{example}")
 
 
 @contextmanager

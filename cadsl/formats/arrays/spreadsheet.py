@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cadsl.formats.stored_frames import Headers
+from cadsl.model.arrays import find_integer_type, has_fractions
 from cadsl.model.errors import CadslError
 
 _INDEX_NAMES = (
@@ -125,16 +126,10 @@ def is_numbering(values: np.ndarray, fewest: int = 3) -> bool:
 
 def narrow_type(cells: np.ndarray) -> np.ndarray:
     """The cells in the smallest integer type, if they are all whole numbers."""
-    if (
-        cells.dtype.kind != "f"
-        or not cells.size
-        or not -(2**31) < cells.min() <= cells.max() < 2**31
-    ):
+    if cells.dtype.kind != "f" or not cells.size or has_fractions(cells):
         return cells
-    whole = cells.astype(
-        np.result_type(*(np.min_scalar_type(int(v)) for v in (cells.min(), cells.max())))
-    )
-    return whole if np.array_equal(whole, cells) else cells
+    low, high = cells.min(), cells.max()
+    return cells.astype(find_integer_type(low, high)) if max(-low, high) < 2**31 else cells
 
 
 def _stands_apart(line: np.ndarray, others: np.ndarray) -> bool:

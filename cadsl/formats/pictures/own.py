@@ -9,6 +9,7 @@ from cadsl.formats.pictures.cell_copy import read_cell_copy
 from cadsl.formats.pictures.colors import find_nearest, list_shades
 from cadsl.formats.pictures.decoding import PictureFile, convert_to_array
 from cadsl.model import limits
+from cadsl.model.arrays import find_integer_type, has_fractions
 from cadsl.model.errors import CadslError
 
 _REAL = r"-?[0-9]{1,20}(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,2})?"
@@ -44,9 +45,9 @@ def _list_values(own: re.Match[str]) -> np.ndarray:
     """What each colour of the palette stands for: a state, or a level of a layer."""
     if own["values"]:
         values = [int(value) for value in own["values"].split(",")]
-        return np.array(values, np.result_type(*map(np.min_scalar_type, values)))
+        return np.array(values, find_integer_type(min(values), max(values)))
     levels = np.linspace(float(own["low"]), float(own["high"]), int(own["levels"]))
-    return levels if (levels % 1).any() else levels.astype(int)
+    return levels if has_fractions(levels) else levels.astype(int)
 
 
 def _decode_sheets(

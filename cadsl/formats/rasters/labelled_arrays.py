@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import xarray
 
-from cadsl.formats.arrays.numpy_files import format_keys
+from cadsl.formats.arrays.numpy_files import choose_key
 from cadsl.formats.rasters.stored_raster import find_holes
 from cadsl.formats.stored_frames import Frames
-from cadsl.formats.text import quote, read_text
+from cadsl.formats.text import read_text
 from cadsl.model import limits
 from cadsl.model.cells.raster import RasterProfile
-from cadsl.model.errors import CadslError, suggest_spelling
+from cadsl.model.errors import CadslError
 
 _AXIS_NAMES = {
     "s": ("s", "sample", "run", "member", "batch"),
@@ -40,14 +40,7 @@ def read_labelled_array(path: Path, key: str, name: str) -> Frames:
     with _open(path) as dataset:
         keys = [str(each) for each, array in dataset.data_vars.items() if array.ndim > 1]
         keys = [each for each in keys if not each.endswith(("_bnds", "_bounds"))]
-        if not key and "frames" not in keys and len(keys) != 1:
-            example = f"; pick one, as in {path.name}:{keys[0]}" if keys else ""
-            raise CadslError(f"this has {format_keys(keys)}{example}")
-        key = key or ("frames" if "frames" in keys else keys[0])
-        if key not in dataset.data_vars:
-            hint = suggest_spelling(key, keys) or f"; it has {format_keys(keys)}"
-            raise CadslError(f"this has no array {quote(key)}{hint}")
-        array = dataset[key]
+        array = dataset[key if key in dataset.data_vars else choose_key(path, keys, key)]
         chunk = array.encoding.get("chunks") or array.encoding.get("chunksizes") or ()
         limits.DECODED_BYTES.check(max(array.size, prod(chunk)) * array.dtype.itemsize)
         if (mapping := array.attrs.get("grid_mapping")) in dataset.data_vars:

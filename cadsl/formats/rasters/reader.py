@@ -13,7 +13,7 @@ from cadsl.formats.rasters.stored_raster import StoredRaster, Strip
 from cadsl.formats.stored_frames import Frames, name_run
 from cadsl.formats.text import blame_file
 from cadsl.model import limits
-from cadsl.model.arrays import find_integer_type
+from cadsl.model.arrays import find_integer_type, has_fractions
 from cadsl.model.cells.raster import Raster, RasterProfile
 
 
@@ -118,8 +118,3 @@ class _Stack:
         if is_real or max(-low, high) > limits.MAGNITUDE.most:
             return values.dtype
         return find_integer_type(int(low), int(high))
-
-
-def has_fractions(values: np.ndarray) -> bool:
-    """Whether these are measurements, and not the codes of classes."""
-    return values.dtype.kind == "f" and bool((values != np.floor(values)).any())

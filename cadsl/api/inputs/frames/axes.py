@@ -111,14 +111,8 @@ def _list_runs_of_two_frames(shapes: Sequence[tuple[int, ...]]) -> list[tuple[st
 
 def _crop(run: History) -> History:
     """The first frames of the first samples, in the middle of the grid."""
-    starts = [
-        0,
-        0,
-        *(
-            max(0, n - most) // 2
-            for n, most in zip(run.cells.shape[2:], _SIDES_TESTED[2:], strict=True)
-        ),
-    ]
+    sides = zip(run.cells.shape[2:], _SIDES_TESTED[2:], strict=True)
+    starts = [0, 0, *(max(0, side - most) // 2 for side, most in sides)]
     box = tuple(slice(at, at + most) for at, most in zip(starts, _SIDES_TESTED, strict=True))
     hidden = None if run.hidden is None else run.hidden[box]
     return replace(run, cells=run.cells[box], hidden=hidden)

@@ -12,7 +12,8 @@ from cadsl.api.inputs.options import FrameOptions, Labels, check_number
 from cadsl.formats.stored_frames import Frames
 from cadsl.language.syntax.words import RESERVED
 from cadsl.model import limits
-from cadsl.model.errors import CadslError, LimitError, Location, suggest_spelling
+from cadsl.model.arrays import find_integer_type
+from cadsl.model.errors import CadslError, LimitError, Location, blame, suggest_spelling
 from cadsl.model.states import States
 
 _CHUNK = 1 << 22
@@ -188,7 +189,7 @@ def fill_holes(frames: Frames, value: float) -> Frames:
 
 def _copy_with_room(array: np.ndarray, values: Sequence[int]) -> np.ndarray:
     """A copy in a type that holds the values too."""
-    return array.astype(np.result_type(array, States(tuple(set(values))).dtype))
+    return array.astype(np.result_type(array, find_integer_type(min(values), max(values))))
 
 
 def _find_states(arrays: Sequence[Frames], outside: float | None) -> States:
@@ -197,12 +198,10 @@ def _find_states(arrays: Sequence[Frames], outside: float | None) -> States:
         raise CadslError(f"the outside value must be a whole number or nan, not {outside}")
     labels: set[int] = set()
     for data in arrays:
-        try:
+        with blame(Location(data.name)):
             for values in list_seen(data):
                 labels.update(_find_labels(values) if values.size else ())
                 _check_count(len(labels))
-        except CadslError as error:
-            raise error.at(Location(data.name)) from None
     if not labels - {outside}:
         raise CadslError("every cell is outside the world", Location(arrays[0].name))
     return States(

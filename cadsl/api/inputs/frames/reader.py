@@ -30,7 +30,7 @@ from cadsl.formats.stored_frames import Frames, Headers
 from cadsl.model.automaton import Automaton
 from cadsl.model.cells.axes import arrange_axes, count_dims
 from cadsl.model.cells.history import History
-from cadsl.model.errors import CadslError, Location
+from cadsl.model.errors import CadslError, Location, blame
 from cadsl.model.states import States
 
 IN_MEMORY = "the frames"
@@ -153,7 +153,7 @@ def _list_readings(
     if _are_one_array(encoded, axes, dims):
         axes = None if axes is None else name_stacked_axes(axes, encoded[0].array.ndim)
         encoded = [stack_frames(encoded)]
-    try:
+    with blame(locate(encoded[0])):
         readings = [
             Reading(_arrange_runs(encoded, each, states), each, tuple(arrays))
             for each in list_axes([frames.array.shape for frames in encoded], axes, dims)
@@ -163,8 +163,6 @@ def _list_readings(
         if options.get("outside") is None:
             return readings
         return _keep_fixed_outside(readings, states)
-    except CadslError as error:
-        raise error.at(locate(encoded[0])) from None
 
 
 def read_histories(
@@ -225,10 +223,8 @@ def _join_names(names: Sequence[str]) -> str:
 
 
 def _encode(frames: Frames, states: States) -> Frames:
-    try:
+    with blame(locate(frames)):
         return replace(frames, array=encode_cells(frames, states), outside=None)
-    except CadslError as error:
-        raise error.at(locate(frames)) from None
 
 
 def _are_one_array(arrays: Sequence[Frames], axes: str | None, dims: int | None) -> bool:
