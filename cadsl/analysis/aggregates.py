@@ -1,25 +1,26 @@
 """The values of `measure` and `expect` expressions, which hold `mean` and `total`, on frames."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from math import prod
 
 import numpy as np
 
 from cadsl.analysis.statistics.counting import count_codes
-from cadsl.engine.neighbors import compute_total_over, pad_cells
+from cadsl.engine.neighbors import compute_total_over, shift_plane
 from cadsl.model.core.evaluate import evaluate, find_total_bounds
 from cadsl.model.core.reduction import expand_counts, read_cell_index, to_core
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Aggregate, Coordinate, Count, Expr, Total, walk
-from cadsl.model.grid import Edge
+from cadsl.model.grid import Edge, list_edge_indices
 from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.states import States
 
 _SPACE = (2, 3, 4)
 _CELLS_WORTH_ADDING = 128
 _CASES_WORTH_COUNTING = 1 << 12
+"""Past these, adding cell by cell loses to running sums, and a histogram outgrows the cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,9 +97,7 @@ def _aggregate(node: Aggregate, scene: FrameBatch) -> np.ndarray:
     if not scene.is_infinite:
         with np.errstate(invalid="ignore"):
             return totals / cells if node.op == "mean" else totals
-    far = FrameBatch(
-        scene.cells[..., :1, :1, :1], scene.times, scene.states, scene.edges, scene.corner
-    )
+    far = replace(scene, cells=scene.cells[..., :1, :1, :1])
     undefined = (_sum_by_cell(node.body, far)[0] != 0) | (node.op == "mean")
     return np.where(undefined, np.nan, totals) if undefined.any() else totals
 
@@ -134,12 +133,13 @@ def _sum_by_case(body: Expr, scene: FrameBatch) -> tuple[np.ndarray, np.ndarray]
 
 def _add_level(cases: np.ndarray, total: Total, low: int, scene: FrameBatch) -> None:
     """Add a total, less `low`, to narrow unsigned integers, in which wrapping does no harm."""
-    reach, (depth, height, width) = total.neighborhood.reach, cases.shape[-3:]
-    scores = pad_cells(scene.cells, reach, scene.window_edges, scene.states)
+    scores, edges, weights = scene.cells, scene.window_edges, total.neighborhood.weights
+    table = np.array(total.scores).astype(cases.dtype)
     if total.scores != tuple(range(len(total.scores))):
-        scores = np.array(total.scores).astype(cases.dtype)[scores]
+        scores = table[scores]
+    fills = [table[index] for index in list_edge_indices(edges, scene.states)]
     cases -= np.array(low).astype(cases.dtype)
-    for place, weight in total.neighborhood.weights.items():
-        x, y, z = np.add(place, reach)
-        term = scores[..., z : z + depth, y : y + height, x : x + width]
+    for weight, term in zip(
+        weights.values(), shift_plane(scores, weights, edges, fills), strict=True
+    ):
         cases += term if weight == 1 else term * np.array(weight).astype(cases.dtype)

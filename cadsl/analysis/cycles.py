@@ -17,7 +17,6 @@ from cadsl.analysis import readings
 from cadsl.analysis.frames import PlacedFrame, find_displacement, is_moved, list_other_axes
 from cadsl.analysis.runs import Runs, Simulated
 from cadsl.engine.allocation import find_allocation_period
-from cadsl.engine.snapshot import LiveCells
 from cadsl.model import limits
 from cadsl.model.grid import Edge
 from cadsl.model.neighborhood import Offset, make_offset
@@ -171,11 +170,9 @@ def _hash_live_cells(
     simulation = runs.begin()
     for step in steps:
         simulation.advance(step - simulation.step)
-        cells = simulation.snapshot().cells
-        assert isinstance(cells, LiveCells)
-        live = cells.indices[:, 0] != cells.background[0]
-        mixed = cells.indices[live, 0].astype(np.uint32)
-        for edge, along in zip(edges, cells.places[live, 1:].T, strict=False):
+        places, indices = simulation.list_live_cells()
+        mixed = indices.astype(np.uint32)
+        for edge, along in zip(edges, places.T, strict=False):
             if edge.kind != "periodic" and len(along):
                 mixed *= _MULTIPLIER
                 mixed += (along - along.min() * (edge.kind == "infinite")).astype(np.uint32)

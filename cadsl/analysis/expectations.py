@@ -10,7 +10,7 @@ from cadsl.analysis.frames import PlacedFrame, find_displacement, is_moved
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.world import Backend
 from cadsl.model.cells.pattern import Pattern
-from cadsl.model.errors import CadslError
+from cadsl.model.errors import blame
 from cadsl.model.expr import Aggregate, Clusters, Expr, Let, walk
 from cadsl.model.layered.conservation import is_conserved
 from cadsl.model.neighborhood import CENTRE, Offset
@@ -60,10 +60,8 @@ def run_expectations(
     failures = {}
     for expectation in sorted(spec.expectations, key=step_of):
         judge.simulation.advance(step_of(expectation) - judge.simulation.step)
-        try:
+        with blame(expectation.location):
             failures[expectation] = judge.find_failure(expectation.claim)
-        except CadslError as error:
-            raise error.at(expectation.location) from None
     return [
         ExpectationResult(expectation, failures[expectation]) for expectation in spec.expectations
     ]

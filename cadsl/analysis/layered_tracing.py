@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from cadsl.engine.layered.values import execute_procedure
+from cadsl.engine.layered.values import compute_expressions, execute_procedure
 from cadsl.engine.world import World
 from cadsl.model.automaton import Automaton
 from cadsl.model.expr import Aggregate, Cell, Count, Distance, Expr, Let, Read, Reduce, Sum, walk
-from cadsl.model.layered.lowering import lower_measures
 from cadsl.model.layered.probing import has_one_value, lower_probes
 from cadsl.model.neighborhood import Offset
 from cadsl.model.rule import Rule
@@ -36,9 +35,8 @@ def trace_layers(
     terms: list[Expr] = [n for n in nodes if isinstance(n, _WORTH_SHOWING) and n not in named]
     terms = [term for term in terms if has_one_value(term, automaton)]
     here, origin = (0, *place[::-1]), (0, *anchor[::-1])
-    procedure, names = lower_measures(automaton, terms)
-    planes = execute_procedure(automaton, procedure, before)
-    values = {term: planes[name][origin].item() for term, name in zip(terms, names, strict=True)}
+    computed = compute_expressions(automaton, terms, before)
+    values = {term: plane[origin].item() for term, plane in zip(terms, computed, strict=True)}
     procedure, probes = lower_probes(automaton, rule)
     planes = execute_procedure(automaton, procedure, before)
     holding: dict[int, dict[Offset, tuple[float, ...]]] = {}

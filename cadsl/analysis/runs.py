@@ -29,6 +29,7 @@ _WINDOW_CELLS = 1 << 30
 """The cells in all frames of a window on an infinite grid that take some seconds to measure."""
 
 _GLIMPSES = 16
+"""The frames from which a run's window is guessed."""
 
 
 def split_samples(samples: int, size: int) -> Iterator[range]:

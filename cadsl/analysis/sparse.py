@@ -17,7 +17,6 @@ from cadsl.analysis.runs import BATCH_CELLS, Simulated
 from cadsl.analysis.statistics.counting import compute_entropy
 from cadsl.analysis.statistics.information import CellHistories, CompressedSize, check_block_forms
 from cadsl.engine.simulation import Simulation
-from cadsl.engine.snapshot import LiveCells
 from cadsl.model import limits
 from cadsl.model.arrays import find_unique_rows
 from cadsl.model.expr import Expr
@@ -40,10 +39,7 @@ class _SparseFrame(NamedTuple):
 
     @classmethod
     def of(cls, simulation: Simulation) -> "_SparseFrame":
-        cells = simulation.snapshot().cells
-        assert isinstance(cells, LiveCells)
-        live = cells.indices[:, 0] != cells.background[0]
-        return cls(cells.places[live, 1:], cells.indices[live, 0], cells.background[0])
+        return cls(*simulation.list_live_cells(), simulation.background)
 
     def locate(self, box: Box) -> np.ndarray:
         """Where the cells come in the reading order of a box."""

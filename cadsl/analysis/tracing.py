@@ -8,13 +8,13 @@ import numpy as np
 from cadsl.analysis.layered_tracing import LayeredVisit, trace_layers
 from cadsl.engine import reference
 from cadsl.engine.layered.values import collect_given_layers
-from cadsl.engine.neighbors import find_edge_index, fold_positions
+from cadsl.engine.neighbors import read_neighbors
 from cadsl.engine.planes import draw_sweep_order
 from cadsl.engine.simulation import Simulation
 from cadsl.engine.world import World
 from cadsl.model.automaton import ALLOCATED, Automaton
 from cadsl.model.errors import CadslError
-from cadsl.model.grid import Box, format_size
+from cadsl.model.grid import Box, format_size, list_edge_indices
 from cadsl.model.neighborhood import Offset, make_offset
 from cadsl.model.program import lower
 from cadsl.model.rule import Rule
@@ -36,15 +36,11 @@ class _ReadableFrame:
 
     def at(self, places: Sequence[Offset] | np.ndarray) -> np.ndarray:
         """The state index at each place (x, y, z)."""
-        index = (np.array(places) - self.corner).T
-        edges, states = self.automaton.grid.edges, self.automaton.states
-        for axis, edge in enumerate(edges):
-            index[axis] = fold_positions(index[axis], self.cells.shape[2 - axis], edge)
-        seen = self.cells[tuple(index[::-1])]
-        for axis, edge in enumerate(edges):
-            beyond = self.background if edge.kind == "infinite" else find_edge_index(edge, states)
-            seen[index[axis] < 0] = beyond
-        return seen
+        edges = self.automaton.grid.edges
+        walls = zip(edges, list_edge_indices(edges, self.automaton.states), strict=True)
+        fills = [self.background if edge.kind == "infinite" else index for edge, index in walls]
+        first = tuple(np.zeros((3, 1), int))
+        return read_neighbors(self.cells, first, np.subtract(places, self.corner), edges, fills)[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +68,7 @@ def trace_visits(spec: Spec, run: Simulation, cell: Sequence[int], step: int) ->
     """Each rule that the step after `step` applies to a cell. `run` is the spec's, at its start."""
     automaton, place = run.automaton, _check_place(cell, run.automaton)
     previous, seen = _advance_to(run, step), _ReadableFrame.of(run)
-    phases = automaton.phases or ((0,) if automaton.allocation is None else (ALLOCATED,))
+    phases = automaton.list_phases()
     before = run
     for stage, phase in enumerate(phases):
         ahead = _apply_phases(spec, run, phases[: stage + 1])

@@ -13,7 +13,7 @@ from cadsl.model.core.decision import SMALL_TABLE, Decision, decide_by_cell
 from cadsl.model.core.reduction import expand_counts, scale, select_value
 from cadsl.model.errors import LimitError
 from cadsl.model.expr import Expr, Total, rewrite
-from cadsl.model.neighborhood import Neighborhood, Offset, make_offset
+from cadsl.model.neighborhood import ELEMENTARY_CELLS, Neighborhood, Offset, make_offset
 from cadsl.model.program import Transition, lower_transition
 from cadsl.model.rule import Rule, list_block_cells
 from cadsl.model.states import States
@@ -41,7 +41,6 @@ _MOVES: dict[int, dict[str, Move]] = {
         "quarter turn about z": lambda x, y, z: (-y, x, z),
     },
 }
-_ELEMENTARY_CELLS = [make_offset(-1), make_offset(0), make_offset(1)]
 
 
 @dataclass(frozen=True)
@@ -197,7 +196,7 @@ def _find_equivalents(rule: Transition, dims: int) -> tuple[int, ...]:
     is_plain = not rule.thresholds and planes <= {"state"}
     if not (is_plain and dims == 1 and len(rule.states.labels) == 2 and rule.reach[0] <= 1):
         return ()
-    decision = decide_by_cell(rule.expressions, rule.states, _ELEMENTARY_CELLS)
+    decision = decide_by_cell(rule.expressions, rule.states, ELEMENTARY_CELLS)
     table = decision.leaves[decision.diagram.table(), 0]
     images = product((table, table.T), (False, True))
     tables = (1 - np.flip(image) if complement else image for image, complement in images)

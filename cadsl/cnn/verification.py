@@ -18,6 +18,7 @@ from cadsl.model.errors import CadslError
 from cadsl.model.grid import pad_shape
 from cadsl.model.layer import Layer
 from cadsl.model.layered.passes import ALLOCATION, STATE
+from cadsl.model.neighborhood import find_reach
 from cadsl.model.program import Program
 
 Model = Callable[[dict[str, np.ndarray]], Any]
@@ -28,6 +29,7 @@ TOLERANCE = 1e-5
 _SHAPES = {1: (64,), 2: (12, 16), 3: (4, 6, 8)}
 _MOST_SAMPLES = 256
 _WORK = 1 << 23
+"""The numbers that a trial may compute, which keeps it to about a second."""
 
 
 def verify(model: Model, blueprint: Blueprint) -> int:
@@ -37,8 +39,7 @@ def verify(model: Model, blueprint: Blueprint) -> int:
     """
     program, design, network = blueprint
     shape = _SHAPES[program.dims] if design.allocation is None else design.allocation.shape
-    reaches = (layer.reach for layer in network.layers if isinstance(layer, Boundary))
-    reach = np.max([(0, 0, 0), *reaches], axis=0).tolist()
+    reach = find_reach(layer.reach for layer in network.layers if isinstance(layer, Boundary))
     read = prod(side + 2 * r for side, r in zip(shape[::-1], reach, strict=False))
     cost = read * max(network.width, len(network.layers))
     samples = min(_MOST_SAMPLES, max(1, _WORK // cost))

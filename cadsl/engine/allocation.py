@@ -7,18 +7,18 @@ from typing import Literal
 import numpy as np
 
 from cadsl.engine import randomness
-from cadsl.engine.start import select_for_samples
-from cadsl.engine.world import make_sample_places
+from cadsl.engine.world import make_sample_places, select_for_samples
 from cadsl.model.automaton import Automaton, CaseAllocation, MapAllocation, RandomAllocation
 from cadsl.model.core.evaluate import evaluate
 from cadsl.model.core.ratios import to_exact_core
 from cadsl.model.core.reduction import fold
-from cadsl.model.errors import CadslError
+from cadsl.model.errors import CadslError, blame
 from cadsl.model.expr import TRUE, Apply, Const, Coordinate, Count, Expr, Total, walk
 from cadsl.model.grid import format_size
 from cadsl.model.neighborhood import make_offset
 
 _LONGEST_CYCLE = 64
+"""A cycle is held whole, a plane for each step. A longer one is worked out as the run goes."""
 _NO_RULE = -1
 _SMALL_GRID = 1 << 12
 
@@ -70,15 +70,13 @@ def _allocate_cells(
 ) -> np.ndarray:
     allocation = automaton.allocation
     assert allocation is not None
-    try:
+    with blame(allocation.location):
         if isinstance(allocation, MapAllocation):
             return _read_map(automaton, allocation, places, shape, times)
         if not (isinstance(allocation, RandomAllocation) and allocation.per_sample):
             places = places * (0, 1, 1, 1) if places[:, 1:].any() else make_sample_places(1)
         if isinstance(allocation, CaseAllocation):
             return _evaluate_cases(automaton, places, shape, times)
-    except CadslError as error:
-        raise error.at(allocation.location) from None
     is_lone = len(places) == 1 and not places.any()
     if is_lone and not allocation.per_step and prod(shape) <= _SMALL_GRID:
         return _draw_cached_plane(allocation, seed, shape).repeat(len(times), axis=0)

@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from cadsl.engine.layered.execution import step_layered
-from cadsl.engine.neighbors import compute_total_over, find_edge_index, fold_positions
+from cadsl.engine.neighbors import Cells, compute_total_over, read_neighbors
 from cadsl.engine.planes import draw_random_plane, draw_sweep_order, make_phase_plane
 from cadsl.engine.world import World
 from cadsl.model.core.evaluate import evaluate
 from cadsl.model.core.reduction import expand_counts
 from cadsl.model.expr import Total
+from cadsl.model.grid import list_edge_indices
 from cadsl.model.program import Program, Stage
 
 Planes = dict[str, np.ndarray]
@@ -80,26 +80,14 @@ def _sweep(program: Program, stage: Stage, planes: Planes, order: np.ndarray) ->
     planes = {name: np.broadcast_to(plane, cells.shape) for name, plane in planes.items()}
     planes["state"] = cells
     for positions in order.T:
-        where: tuple[Any, ...] = (
-            np.arange(len(cells)),
-            *np.unravel_index(positions, cells.shape[1:]),
-        )
+        where: Cells = np.arange(len(cells)), *np.unravel_index(positions, cells.shape[1:])
         here = {name: plane[where] for name, plane in planes.items()}
         cells[where] = _choose(stage, here, partial(_compute_total_at, program, planes, where))
     return cells
 
 
-def _compute_total_at(
-    program: Program, planes: Planes, where: tuple[np.ndarray, ...], total: Total
-) -> np.ndarray:
+def _compute_total_at(program: Program, planes: Planes, where: Cells, total: Total) -> np.ndarray:
     """A total at one cell of each sample."""
-    plane, weights = planes[total.plane], total.neighborhood.weights
-    offsets = np.array(list(weights))
-    index = [axis[:, None] for axis in where]
-    for axis, edge in enumerate(program.edges):
-        positions = index[3 - axis] + offsets[:, axis]
-        index[3 - axis] = fold_positions(positions, plane.shape[3 - axis], edge)
-    seen = plane[tuple(index)]
-    for axis, edge in enumerate(program.edges):
-        seen[index[3 - axis] < 0] = find_edge_index(edge, program.states)
+    weights, fills = total.neighborhood.weights, list_edge_indices(program.edges, program.states)
+    seen = read_neighbors(planes[total.plane], where, list(weights), program.edges, fills)
     return np.array(total.scores)[seen] @ np.array(list(weights.values()))

@@ -29,8 +29,10 @@ from cadsl.model.rule import find_layered_measure
 from cadsl.model.spec import PatternStart, Spec
 
 _CHUNK_BYTES = 1 << 24
+"""The frames that are recorded at a time, where a run is streamed."""
 _FIRST_STRETCH_CELLS = 1 << 30
 _STRETCH_SECONDS = 0.5
+"""A stretch cannot be interrupted. The first is sized by its updates, and later ones by time."""
 _CELL_SECONDS = 8e-9
 """A stretch lasts at least this long for each cell, so that packing the grid is a small part."""
 
@@ -152,11 +154,15 @@ class Simulation:
         if isinstance(self._grid, FiniteGrid):
             return Pattern.of_array(self.cells[sample], CENTRE)
         self._check_finite_pattern()
+        return Pattern.of_cells(*self.list_live_cells(sample), CENTRE, CENTRE).crop()
+
+    def list_live_cells(self, sample: int = 0) -> tuple[np.ndarray, np.ndarray]:
+        """The x, y and z of the cells that differ from an infinite background, and their states."""
+        assert isinstance(self._grid, InfiniteGrid)
         cells = self._grid.store.cells()
-        alive = (cells.places[:, 0] == self.samples[sample]) & (cells.indices[:, 0] != 0)
-        return Pattern.of_cells(
-            cells.places[alive, 1:], cells.indices[alive, 0], CENTRE, CENTRE
-        ).crop()
+        live = cells.indices[:, 0] != cells.background[0]
+        live &= cells.places[:, 0] == self.samples[sample]
+        return cells.places[live, 1:], cells.indices[live, 0]
 
     def make_tree(self) -> Quadtree:
         """The live cells of a lone sample of 1 or 2 dimensions. HashLife's are not expanded."""

@@ -8,13 +8,13 @@ import numpy as np
 from cadsl.engine import randomness
 from cadsl.engine.layered.values import make_start_layers
 from cadsl.engine.snapshot import LiveCells, Snapshot
-from cadsl.engine.world import World, make_sample_places
+from cadsl.engine.world import World, make_sample_places, select_for_samples
 from cadsl.model import limits
 from cadsl.model.automaton import MapAllocation
 from cadsl.model.cells.pattern import Pattern
 from cadsl.model.cells.quadtree import Quadtree
 from cadsl.model.core.evaluate import DRAWS
-from cadsl.model.errors import CadslError
+from cadsl.model.errors import CadslError, blame
 from cadsl.model.grid import Edge, Grid, format_size
 from cadsl.model.program import lower
 from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Spec, Start
@@ -99,16 +99,6 @@ def make_start_cells(spec: Spec, grid: Grid, places: np.ndarray) -> np.ndarray:
     return cells
 
 
-def select_for_samples(given: np.ndarray, places: np.ndarray, what: str) -> np.ndarray:
-    """The rows of a batch that the samples at `places` use. A batch of one serves them all."""
-    if len(given) == 1:
-        return given if len(places) == 1 else np.repeat(given, len(places), axis=0)
-    first, last = places[0, 0], places[-1, 0]
-    if last >= len(given):
-        raise CadslError(f"{what} has {len(given)} samples, but the run has {last + 1}")
-    return given[first : last + 1]
-
-
 def place_cells(start: PatternStart, grid: Grid, states: int) -> tuple[np.ndarray, np.ndarray]:
     """The x, y and z of the patterns' live cells on the grid, and their state indices."""
     places, indices = [np.zeros((0, 3), np.int64)], [np.zeros(0, np.uint8)]
@@ -118,10 +108,8 @@ def place_cells(start: PatternStart, grid: Grid, states: int) -> tuple[np.ndarra
                 f"the pattern has cells in state {highest}, but the rule has {states} states",
                 start.location,
             )
-        try:
+        with blame(start.location):
             places.append(_place_pattern(pattern, grid))
-        except CadslError as error:
-            raise error.at(start.location) from None
         indices.append(pattern.indices.array)
     return np.concatenate(places), np.concatenate(indices)
 

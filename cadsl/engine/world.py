@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 import numpy as np
 
+from cadsl.model.errors import CadslError
 from cadsl.model.program import Program
 
 
@@ -42,6 +43,16 @@ def make_sample_places(samples: int, first: int = 0) -> np.ndarray:
     places = np.zeros((samples, 4), np.int64)
     places[:, 0] = np.arange(first, first + samples)
     return places
+
+
+def select_for_samples(given: np.ndarray, places: np.ndarray, what: str) -> np.ndarray:
+    """The rows of a batch that the samples at `places` use. A batch of one serves them all."""
+    if len(given) == 1:
+        return given if len(places) == 1 else np.repeat(given, len(places), axis=0)
+    first, last = places[0, 0], places[-1, 0]
+    if last >= len(given):
+        raise CadslError(f"{what} has {len(given)} samples, but the run has {last + 1}")
+    return given[first : last + 1]
 
 
 class Backend(Protocol):

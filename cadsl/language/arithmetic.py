@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from cadsl.model.core.bits import BIT_OPERATORS
+from cadsl.model.core.bits import BIT_OPERATORS, HIGHEST_POWER
 from cadsl.model.core.evaluate import REAL_OPERATIONS, ROUNDINGS, TESTS
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import (
@@ -27,7 +27,6 @@ from cadsl.model.expr import (
     walk,
 )
 
-_MOST_FACTORS = 62
 _WHOLE_OPERANDS = {op: f"`{op}`" for op in ("%", "==", "!=", "not")}
 
 
@@ -101,7 +100,7 @@ def _interpret(node: Expr, children: list[Meanings]) -> Meanings:
     has_reals = any(reals) or _brings_reals(node)
     has_quotient = (op == "/" and not has_reals) or (any(quotients) and op != "//")
     exponent = _get_constant(wholes[-1])
-    if op == "^" and not has_reals and exponent in range(_MOST_FACTORS + 1):
+    if op == "^" and not has_reals and exponent in range(HIGHEST_POWER + 1):
         whole = _multiply_out(wholes[0], int(exponent or 0))
     elif op in (*REAL_OPERATIONS, "logistic") and op != "/":
         has_reals = True

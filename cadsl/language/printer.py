@@ -41,11 +41,10 @@ def print_spec(
             *format_states(automaton.states, automaton.layers, phrases),
             *map(format_layer, automaton.layers),
             format_grid(automaton.grid, phrases),
-            *_print_default_neighborhood(automaton, phrases),
-            *_print_neighborhoods(phrases),
+            *_print_neighborhoods(automaton, phrases),
         ],
         [f"param {name} = {value}" for name, value in spec.params],
-        _print_lets(phrases),
+        [f"let {name} = {body}" for name, body in phrases.lets.items()],
         [format_rule(rule, phrases) for rule in automaton.rules],
         [*format_allocation(automaton, phrases, map_file), *format_schedule(automaton, phrases)],
         [
@@ -85,15 +84,8 @@ def _list_paragraphs(*groups: Iterable[str]) -> str:
     return "\n\n".join(filter(None, map("\n".join, groups)))
 
 
-def _print_default_neighborhood(automaton: Automaton, phrases: Phrases) -> Iterator[str]:
+def _print_neighborhoods(automaton: Automaton, phrases: Phrases) -> Iterator[str]:
     if default := automaton.default_neighborhood:
         yield f"neighborhood {format_neighborhood(default, phrases.dims)}"
-
-
-def _print_neighborhoods(phrases: Phrases) -> Iterator[str]:
     for cells, name in phrases.regions.items():
         yield f"neighborhood {name} = {format_neighborhood(cells, phrases.dims)}"
-
-
-def _print_lets(phrases: Phrases) -> list[str]:
-    return [f"let {name} = {body}" for name, body in phrases.lets.items()]

@@ -118,6 +118,10 @@ class Automaton:
         """The layers that rules may change."""
         return [layer for layer in self.layers if not layer.is_given]
 
+    def list_phases(self) -> tuple[int, ...]:
+        """`phases`, or else the one phase that goes without saying."""
+        return self.phases or ((0,) if self.allocation is None else (ALLOCATED,))
+
     def require_plain(self, user: str) -> None:
         """Refuse, in the name of `user`, an automaton that needs a layered program."""
         refuse_layered(self.layered_feature, user)

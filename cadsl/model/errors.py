@@ -5,6 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 _LONGEST_WORD = 60
+"""Words are compared only so far, since that takes the square of their length."""
+_EXCERPT = 100
+"""The characters of a source line that a message shows."""
 
 
 @dataclass(frozen=True)
@@ -19,10 +22,10 @@ class Location:
     def __str__(self) -> str:
         return ":".join(str(part) for part in (self.file, self.line, self.column) if part)
 
-    def excerpt(self, width: int = 100) -> str:
-        """The source line, cut to `width` around the column, with a caret beneath."""
-        skipped = max(0, self.column - width + 20)
-        shown = self.source_line.replace("\t", " ")[skipped : skipped + width]
+    def excerpt(self) -> str:
+        """The source line, cut short around the column, with a caret beneath."""
+        skipped = max(0, self.column - _EXCERPT + 20)
+        shown = self.source_line.replace("\t", " ")[skipped : skipped + _EXCERPT]
         caret = f"\n    {'^':>{self.column - skipped}}" if self.column else ""
         return f"    {shown}{caret}"
 

@@ -51,6 +51,20 @@ class Expr(metaclass=_Interned):
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
 
+class _Around(Expr):
+    """A node around one expression, which each subclass declares among its fields."""
+
+    body: Expr
+
+    @property
+    def children(self) -> tuple[Expr, ...]:
+        return (self.body,)
+
+    def with_children(self, children: Sequence[Expr]) -> Expr:
+        node: Any = self
+        return replace(node, body=children[0])
+
+
 @dataclass(frozen=True, eq=False)
 class Const(Expr):
     """A Python integer or float."""
@@ -74,18 +88,11 @@ class Param(Expr):
 
 
 @dataclass(frozen=True, eq=False)
-class Let(Expr):
+class Let(_Around):
     """A named expression."""
 
     name: str
     body: Expr
-
-    @property
-    def children(self) -> tuple[Expr, ...]:
-        return (self.body,)
-
-    def with_children(self, children: Sequence[Expr]) -> Expr:
-        return Let(self.name, children[0])
 
     def __repr__(self) -> str:
         return f"Let({self.name!r})"
@@ -191,18 +198,11 @@ class Table(Expr):
 
 
 @dataclass(frozen=True, eq=False)
-class Aggregate(Expr):
+class Aggregate(_Around):
     """One number from all cells of a frame but the outside ones."""
 
     op: Literal["mean", "total", "max", "min"]
     body: Expr
-
-    @property
-    def children(self) -> tuple[Expr, ...]:
-        return (self.body,)
-
-    def with_children(self, children: Sequence[Expr]) -> Expr:
-        return Aggregate(self.op, children[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -250,23 +250,10 @@ class Toward(Expr):
 
 
 @dataclass(frozen=True, eq=False)
-class _Around(Expr):
-    """A node around one expression."""
-
-    body: Expr
-
-    @property
-    def children(self) -> tuple[Expr, ...]:
-        return (self.body,)
-
-    def with_children(self, children: Sequence[Expr]) -> Expr:
-        return replace(self, body=children[0])
-
-
-@dataclass(frozen=True, eq=False)
 class At(_Around):
     """What the cell at an offset computes."""
 
+    body: Expr
     offset: Offset
 
 
@@ -274,16 +261,21 @@ class At(_Around):
 class Other(_Around):
     """What the neighbor computes: that of the nearest `Reduce` around this, or else of the move."""
 
+    body: Expr
+
 
 @dataclass(frozen=True, eq=False)
 class Distance(_Around):
     """How far it is to the nearest cell at which `body` holds."""
+
+    body: Expr
 
 
 @dataclass(frozen=True, eq=False)
 class Clusters(_Around):
     """The number of connected groups of cells at which `body` holds, or the size of the largest."""
 
+    body: Expr
     op: Literal["clusters", "largest_cluster"]
     neighborhood: Neighborhood
 
@@ -340,6 +332,16 @@ FALSE, TRUE = Const(0), Const(1)
 def needs_neighbor(node: Expr) -> bool:
     """Whether a node has a value only once it is said which neighbor is meant."""
     return isinstance(node, Other | Toward) or (isinstance(node, Random) and node.per_neighbor)
+
+
+def is_choice(node: Expr) -> bool:
+    """Whether a node is an `if`."""
+    return isinstance(node, Apply) and node.op == "if"
+
+
+def reads_previous(roots: Iterable[Expr]) -> bool:
+    """Whether some expressions, as written, read the frame before."""
+    return any(isinstance(node, Cell) and node.plane == "previous" for node in walk(roots))
 
 
 def strip_names(node: Expr) -> Expr:

@@ -8,6 +8,7 @@ from typing import Literal
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
 from cadsl.model.neighborhood import Offset, make_offset
+from cadsl.model.states import States
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,11 @@ class Box:
         low = [min(box.corner[axis] for box in boxes) for axis in range(3)]
         high = [max(box.corner[axis] + box.size[axis] for box in boxes) for axis in range(3)]
         return Box(make_offset(*low), make_offset(*(b - a for a, b in zip(low, high, strict=True))))
+
+
+def list_edge_indices(edges: Sequence[Edge], states: States) -> tuple[int, ...]:
+    """The state index past each edge, where that shows no cell of the grid."""
+    return tuple(0 if edge.state is None else states.index(edge.state) for edge in edges)
 
 
 def pad_shape(shape: Sequence[int]) -> tuple[int, ...]:

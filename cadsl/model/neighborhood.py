@@ -19,6 +19,7 @@ Shape = Literal["box", "diamond", "disc", "hex", "cells"]
 Weight = Any
 """A whole number or, in a kernel that only layered programs read, a real one."""
 CENTRE: Offset = (0, 0, 0)
+ELEMENTARY_CELLS: list[Offset] = [(-1, 0, 0), CENTRE, (1, 0, 0)]
 
 
 def make_offset(*parts: int) -> Offset:
@@ -35,6 +36,12 @@ def negate_offset(place: Offset) -> Offset:
 def add_offsets(place: Offset, by: Offset) -> Offset:
     """The sum of two offsets."""
     return place[0] + by[0], place[1] + by[1], place[2] + by[2]
+
+
+def find_reach(places: Iterable[Offset]) -> Offset:
+    """The greatest distance from the centre along each axis."""
+    listed = [CENTRE, *places]
+    return make_offset(*(max(map(abs, set(map(itemgetter(axis), listed)))) for axis in range(3)))
 
 
 def reading_order(place: Offset) -> Offset:
@@ -87,8 +94,7 @@ class Neighborhood:
         """The greatest distance from the centre along each axis."""
         if self.shape != "cells":
             return make_offset(*[self.radius] * self.dims)
-        axes = (set(map(itemgetter(axis), self.weights)) for axis in range(3))
-        return make_offset(*(max(map(abs, parts), default=0) for parts in axes))
+        return find_reach(self.weights)
 
     @cached_property
     def spans(self) -> tuple[Span, ...]:

@@ -24,7 +24,7 @@ from cadsl.model.expr import FALSE, SELF, TRUE, Count, Expr, Plane, Total, apply
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.layered.lowering import lower_chances, lower_step
 from cadsl.model.layered.passes import ALLOCATION, PREVIOUS_STATE, Procedure
-from cadsl.model.neighborhood import CENTRE, Offset, make_offset, negate_offset
+from cadsl.model.neighborhood import CENTRE, Offset, find_reach, make_offset, negate_offset
 from cadsl.model.rule import Block, Clause, Rule, list_block_cells
 from cadsl.model.states import States
 
@@ -70,8 +70,7 @@ class Transition:
     @cached_property
     def reach(self) -> Offset:
         """How far the transition looks along each axis."""
-        reaches = [CENTRE, *(read.neighborhood.reach for read in self.reads)]
-        return make_offset(*map(max, zip(*reaches, strict=True)))
+        return find_reach(read.neighborhood.reach for read in self.reads)
 
 
 @dataclass(frozen=True)
@@ -80,10 +79,15 @@ class Stage:
 
     transitions: tuple[Transition, ...]
 
+    @property
+    def expressions(self) -> list[Expr]:
+        """The outcomes and thresholds of each transition in turn."""
+        return [expr for transition in self.transitions for expr in transition.expressions]
+
     @cached_property
     def reach(self) -> Offset:
         """How far any transition looks along each axis."""
-        return make_offset(*map(max, zip(*(t.reach for t in self.transitions), strict=True)))
+        return find_reach(transition.reach for transition in self.transitions)
 
     @property
     def is_allocated(self) -> bool:
@@ -161,6 +165,11 @@ class Program:
         return self.scheme == "random_order" or any(stage.is_random for stage in self.stages)
 
     @property
+    def is_uniform(self) -> bool:
+        """Whether equal surroundings have equal futures, at every cell and in every sample."""
+        return not (self.is_random or self.is_allocated)
+
+    @property
     def is_sweep(self) -> bool:
         """Whether cells are updated in place, one after another."""
         return self.scheme in SWEEPS
@@ -178,17 +187,13 @@ def lower(automaton: Automaton) -> Program:
         )
     if automaton.layered_feature:
         return _build_layered_program(_strip_data(automaton), lower_step)
-    phases, edges = _list_phases(automaton), automaton.grid.edges
+    phases, edges = automaton.list_phases(), automaton.grid.edges
     return _build_program(automaton.states, edges, automaton.rules, phases, automaton.update)
 
 
 def lower_to_chances(automaton: Automaton) -> Program:
     """The program whose step is `lower_chances`, for a plain or a layered automaton."""
     return _build_layered_program(_strip_data(automaton), lower_chances)
-
-
-def _list_phases(automaton: Automaton) -> tuple[int, ...]:
-    return automaton.phases or ((0,) if automaton.allocation is None else (ALLOCATED,))
 
 
 def _strip_data(automaton: Automaton) -> Automaton:
@@ -198,7 +203,7 @@ def _strip_data(automaton: Automaton) -> Automaton:
     partners = (clause.partner for rule in automaton.rules for clause in rule.clauses)
     reach = max((max(one.neighborhood.reach) for one in partners if one), default=0)
     sides = tuple(side if side <= reach else 0 for side in automaton.grid.size)
-    grid, phases = Grid(sides, automaton.grid.edges), _list_phases(automaton)
+    grid, phases = Grid(sides, automaton.grid.edges), automaton.list_phases()
     return replace(automaton, grid=grid, layers=layers, phases=phases, allocation=None)
 
 

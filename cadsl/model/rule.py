@@ -9,7 +9,6 @@ from cadsl.model.expr import (
     TRUE,
     Aggregate,
     At,
-    Cell,
     Clusters,
     Coordinate,
     Distance,
@@ -20,6 +19,7 @@ from cadsl.model.expr import (
     Read,
     Reduce,
     Toward,
+    reads_previous,
     rewrite,
     walk,
 )
@@ -72,7 +72,7 @@ def find_layered_feature(roots: Iterable[Expr], plain: tuple[type, ...] = ()) ->
 def find_layered_measure(roots: Iterable[Expr]) -> str | None:
     """What in some measures needs more than sums over one frame of states, in words."""
     nodes = walk(roots)
-    if any(isinstance(node, Cell) and node.plane == "previous" for node in nodes):
+    if reads_previous(nodes):
         return "measures that read `previous`"
     if any(isinstance(node, Aggregate) and node.op in ("max", "min") for node in nodes):
         return "measures that take a maximum or a minimum"

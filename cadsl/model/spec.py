@@ -7,7 +7,7 @@ from cadsl.model.automaton import Automaton
 from cadsl.model.cells.pattern import Pattern
 from cadsl.model.cells.raster import RasterProfile
 from cadsl.model.errors import Location
-from cadsl.model.expr import Cell, Expr, walk
+from cadsl.model.expr import Expr, reads_previous
 from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.rule import Rule
 
@@ -131,8 +131,7 @@ class Spec:
     def measures_change(self) -> bool:
         """Whether a measure or an expectation reads `previous`."""
         tests = (e.claim.test for e in self.expectations if isinstance(e.claim, Holds))
-        nodes = walk([*tests, *(body for _, body in self.measures)])
-        return any(isinstance(node, Cell) and node.plane == "previous" for node in nodes)
+        return reads_previous([*tests, *(body for _, body in self.measures)])
 
     @property
     def length(self) -> int:

@@ -20,7 +20,7 @@ from cadsl.model.core.reduction import (
     test_among,
     to_core,
 )
-from cadsl.model.errors import CadslError, LimitError
+from cadsl.model.errors import CadslError, LimitError, blame
 from cadsl.model.expr import (
     FALSE,
     TRUE,
@@ -96,13 +96,11 @@ def _verify_rule(rule: Rule, states: States, dims: int) -> None:
     if any(isinstance(node, Apply) and node.op == "/" for node in walk(rule.expressions())):
         dividing = lower_core_clauses(rule, states, dims, keep_divisions=True)
     for written, clause, divided in zip(rule.clauses, exact, dividing, strict=True):
-        try:
+        with blame(written.location):
             check_axes(clause.expressions(), dims)
             for message, fault, shown in _list_faults(clause, divided, states):
                 if fault is not FALSE and not _is_plainly_false(fault, states):
                     _rule_out(test_all([unmatched, fault]), message, shown, states)
-        except CadslError as error:
-            raise error.at(written.location) from None
         unmatched = test_all([unmatched, fold("not", clause.guard or TRUE)])
 
 

@@ -11,6 +11,7 @@ from cadsl.sweeps.plan import ALLOCATIONS, DIAGRAMS, SAMPLE
 from cadsl.sweeps.store import read_attributes
 
 _POOL_BYTES = 1 << 27
+"""The diagrams that are shuffled together. More would mix better, and take more memory."""
 
 
 class Batches:

@@ -16,6 +16,7 @@ from cadsl.model.errors import CadslError
 
 _TASKS_IN_A_GRAPH = 256
 _TASKS_FOR_A_THREAD = 4
+"""The tasks handed over at a time, here and on a cluster: enough that no thread waits for work."""
 _CONNECT_SECONDS = 10
 
 _Task = TypeVar("_Task")

@@ -119,6 +119,15 @@ def test_measures_of_clusters_and_change():
     assert found == [len(sizes), sizes.max(), (before != after).sum()]
 
 
+def test_clusters_are_the_same_when_their_links_come_in_batches(monkeypatch):
+    monkeypatch.setattr("cadsl.engine.layered.gathering._LINKS", 1)
+    text = "grid 40 x 40 fixed; rule {}; init random 0.05; measure n = clusters(1 over moore 3)"
+    spec = parse_spec(text)
+    run = Simulation(spec)
+    grown = ndimage.binary_dilation(run.cells[0, 0], np.ones((3, 3)))
+    assert run.measure([spec.measures[0][1]]) == [ndimage.label(grown, np.ones((3, 3)))[1]]
+
+
 def test_a_soup_fills_only_its_box():
     cells = simulate('grid 20 x 10; rule = "B3/S23"; init random 1 within 4 x 2 at (3, 1)', 0).cells
     assert cells.sum() == cells[0, 0, 1:3, 3:7].sum() == 8

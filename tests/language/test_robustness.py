@@ -46,6 +46,10 @@ PAST_A_LIMIT = {
         + " }",
         "spells out",
     ),
+    "wide maximum": (
+        "grid 9 x 9; layer u real; rule { _ -> u = max(other.u over moore 64) }",
+        "spells out",
+    ),
     "shifted kernels": (
         "grid 9 x 9 fixed; let n = sum(moore 500) + sum(disc 500); rule { _ -> n(1, 0) > 0 }",
         "shifts or weighs",

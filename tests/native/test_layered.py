@@ -297,3 +297,22 @@ def test_code_compiles_for_other_processors(triple, features):
         plan = LayeredPlan(lower(load_gallery(name).automaton), (64, 64, 1), target)
         texts = (r.write(*r.options).text(f"f{i}") for i, r in enumerate(plan.list_routines()))
         assert target.object_code("\n".join(texts)).startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize("grid", ["15 x 14 periodic", "15 x 14 fixed b, reflect"])
+def test_a_wide_count_in_a_sweep_sees_the_turns_before_it(grid):
+    text = """states a, b, c; grid {}; update random_order; let n = {}
+              rule {{ a to b -> swap when n % 3 == 0; _ -> (self + n) % 3 }}"""
+    parts = "(-6..6, -6..-1)", "(-6..-1, 0), (1..6, 0)", "(-6..6, 1..6)"
+    spelled = parse_spec(text.format(grid, " + ".join(f"count(b in {{{p}}})" for p in parts)))
+    wide = parse_spec(text.format(grid, "count(b in moore 6)"))
+    assert_same(run(wide, advance, 2), run(spelled, advance, 2))
+    assert_same(run(wide, reference.advance, 1), run(spelled, advance, 1))
+
+
+def test_a_turn_too_long_to_compile_is_refused():
+    text = (
+        "layer u real; update sequential; rule { _ -> u = best(other.u, -other.u over moore 25) }"
+    )
+    with pytest.raises(CadslError, match="terms in a cell's turn"):
+        Simulation(parse_spec(text))

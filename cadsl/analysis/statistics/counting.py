@@ -6,9 +6,12 @@ from cadsl.analysis.statistics.bits import count_ones, pack_rows
 from cadsl.engine.fallback import may_run_generated_code
 
 _BLOCK = 1 << 16
+"""The codes in one `bincount`, whose wide copy of them then stays in the cache."""
 _FEW_BINS = 16
 _LONG_ROW = 1 << 10
+"""With so few bins and such long rows, a pass over packed bits for each bin is quickest."""
 _CODES_WORTH_COMPILING = 1 << 20
+"""NumPy takes about as long for so many as it takes to compile a loop."""
 
 
 def is_worth_compiling(codes: np.ndarray) -> bool:

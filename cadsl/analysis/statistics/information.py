@@ -27,10 +27,12 @@ DEFAULT_BLOCK = {1: 4, 2: 2, 3: 2}
 
 _CODE_BITS = 64
 _PAIR_COUNTERS = 1 << 24
+"""The most counters for one sample, which take 64 MB."""
 _COUNTERS_AT_ONCE = 1 << 16
 """Entropies are worked out for so many counters at a time, which stay in the cache."""
 
 _FEW_PAIRS = 25
+"""Up to five states, a comparison for each pair of them beats scattered additions."""
 _ZLIB_LEVEL = 1
 _UNPACKED_WORDS = 1 << 14
 """So many words are unpacked at a time, which then stay in the cache."""

@@ -25,6 +25,7 @@ from cadsl.model.expr import Apply, Const, Expr, Table, Total, walk
 from cadsl.model.neighborhood import CENTRE, Neighborhood
 
 _FEW_OPERATIONS = 150
+"""Each operation is a layer, so a longer rule is tabulated to keep the network shallow."""
 _OWN_CELL = Neighborhood.of([CENTRE])
 
 
@@ -37,7 +38,7 @@ def build_arithmetic_layers(
     """
     root = remove_reals(root, scene.states)
     operations = sum(isinstance(node, Apply) for node in walk([root], find_readings([root])))
-    root = remove_counts(root, scene.states, len(scene.edges))
+    root = remove_counts(root, scene.states)
     magnitude = max(max(-low, high) for low, high in find_bounds([root]).values())
     if operations > _FEW_OPERATIONS or magnitude > limits.NETWORK_VALUE.most:
         try:

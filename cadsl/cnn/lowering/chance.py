@@ -12,7 +12,7 @@ from cadsl.cnn.lowering.expressions import tabulate_real
 from cadsl.model.core.evaluate import DRAWS
 from cadsl.model.core.reduction import fold, read_cell_index
 from cadsl.model.diagram import Diagram
-from cadsl.model.expr import FALSE, Apply, Const, Expr, Table, walk
+from cadsl.model.expr import FALSE, Const, Expr, Table, is_choice, walk
 from cadsl.model.neighborhood import CENTRE
 from cadsl.model.program import Stage
 from cadsl.model.states import States
@@ -64,7 +64,7 @@ def _rank_thresholds(thresholds: list[Expr], states: States) -> tuple[dict[Expr,
     """Each threshold as its place among the values that any can take, from 0 to `DRAWS`."""
     nodes = _list_branches(thresholds)
     constants = [node.value for node in nodes if isinstance(node, Const)]
-    computed = (node for node in nodes if not (_is_choice(node) or isinstance(node, Const)))
+    computed = (node for node in nodes if not (is_choice(node) or isinstance(node, Const)))
     tables = {node: tabulate_real(node, states) for node in computed}
     results = [table.diagram.levels[-1].ravel() for table in tables.values()]
     values = np.unique(np.concatenate([[0, DRAWS, *constants], *results]))
@@ -82,14 +82,10 @@ def _rank_thresholds(thresholds: list[Expr], states: States) -> tuple[dict[Expr,
     return ranked, values
 
 
-def _is_choice(node: Expr) -> bool:
-    return isinstance(node, Apply) and node.op == "if"
-
-
 def _list_branches(thresholds: list[Expr]) -> list[Expr]:
     """The `if`s by which clauses choose thresholds, and what they choose from, innermost first."""
     nodes, found = walk(thresholds), set(thresholds)
     for node in reversed(nodes):
-        if node in found and _is_choice(node):
+        if node in found and is_choice(node):
             found.update(node.children[1:])
     return [node for node in nodes if node in found]

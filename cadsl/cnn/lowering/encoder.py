@@ -7,7 +7,7 @@ that would break either bound is split into digits, which integer operations put
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from math import prod
 from typing import NamedTuple
 
@@ -22,11 +22,10 @@ from cadsl.cnn.graph.layers import (
     make_operation,
     select_channel,
 )
-from cadsl.engine.neighbors import find_edge_index
 from cadsl.model import limits
 from cadsl.model.expr import Total
-from cadsl.model.grid import Edge, pad_shape
-from cadsl.model.neighborhood import CENTRE, Offset, make_offset
+from cadsl.model.grid import Edge, list_edge_indices, pad_shape
+from cadsl.model.neighborhood import Offset, find_reach
 from cadsl.model.states import States
 
 FACTOR_BITS = 8
@@ -87,9 +86,7 @@ def build_encoder(
 ) -> NetworkLayer:
     """A layer with a channel for each form. `relu` is for forms too small to be split."""
     totals = {total for form in forms for _, total in form.terms}
-    reach = make_offset(
-        *map(max, zip(CENTRE, *(t.neighborhood.reach for t in totals), strict=True))
-    )
+    reach = find_reach(total.neighborhood.reach for total in totals)
     window = tuple(2 * r + 1 for r in reach[: len(scene.edges)][::-1])
     features = {_build_feature(total)[0] for total in totals}
     limits.NETWORK_WEIGHTS.check(prod(window) * len(features) * len(forms))
@@ -105,9 +102,7 @@ def build_encoder(
     sums = []
     for whole, listed in zip(filters, digits, strict=True):
         scaled = [make_operation("*", next(channels), place) for place, _ in listed]
-        sums.append(
-            make_operation("+", reduce(lambda a, b: make_operation("+", a, b), scaled), whole.bias)
-        )
+        sums.append(make_operation("+", reduce(partial(make_operation, "+"), scaled), whole.bias))
     return join(sums)
 
 
@@ -188,7 +183,7 @@ def _score_plane(
     if any(reach):
         holds_states = plane in ("state", "previous")
         edges = scene.edges if holds_states else (Edge("fixed"),) * len(scene.edges)
-        fill = tuple(find_edge_index(edge, scene.states) for edge in edges)
+        fill = list_edge_indices(edges, scene.states)
         layer = Boundary("boundary", (layer,), reach, edges, fill)
     if scores == [tuple(range(len(scores[0])))]:
         return layer

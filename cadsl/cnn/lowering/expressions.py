@@ -2,21 +2,19 @@
 
 from math import prod
 
-import numpy as np
-
 from cadsl.model.core.conditions import Condition, find_conditions, find_readings
-from cadsl.model.core.decision import SMALL_TABLE, decide
-from cadsl.model.core.evaluate import REAL, Bounds, evaluate, find_bounds
+from cadsl.model.core.decision import SMALL_TABLE, decide, tabulate_over_terms
+from cadsl.model.core.evaluate import REAL, find_bounds
 from cadsl.model.core.reduction import (
     expand_counts,
     fold,
     fold_node,
+    list_count_terms,
     read_cell_index,
     scale,
     select_value,
     test_all,
-    test_any,
-    to_core,
+    test_target,
 )
 from cadsl.model.diagram import Diagram
 from cadsl.model.expr import TRUE, Apply, Const, Count, Expr, Table, chain, rewrite, walk
@@ -24,6 +22,7 @@ from cadsl.model.neighborhood import Offset
 from cadsl.model.states import States
 
 _MOST_COMPARED = 512
+"""Comparing more cells one by one would near the limit on a network's layers."""
 
 
 def express_level(condition: Condition) -> Expr:
@@ -53,17 +52,6 @@ def tabulate_real(root: Expr, states: States) -> Table:
         return tabulate(root, states)
     levels, values = tabulate_over_terms(root, {node: ranges[node] for node in inputs})
     return Table(levels, Diagram.of_table(values))
-
-
-def tabulate_over_terms(
-    root: Expr, terms: dict[Expr, Bounds]
-) -> tuple[tuple[Expr, ...], np.ndarray]:
-    """Terms that determine an expression, counted from 0, and its values with an axis for each."""
-    shape = [high - low + 1 for low, high in terms.values()]
-    axes = dict(zip(terms, np.indices(shape, sparse=True), strict=True))
-    (values,) = evaluate([root], lambda node: axes[node] + terms[node][0], axes)
-    levels = tuple(scale(node, 1, -low) for node, (low, _) in terms.items())
-    return levels, np.broadcast_to(values, shape)
 
 
 def remove_reals(root: Expr, states: States) -> Expr:
@@ -100,7 +88,7 @@ def guard_operations(root: Expr) -> Expr:
     return new[root]
 
 
-def remove_counts(root: Expr, states: States, dims: int) -> Expr:
+def remove_counts(root: Expr, states: States) -> Expr:
     """An expression without counts of a varying state.
 
     Comparing each cell takes cells² weights, and counting each state takes cells × states².
@@ -115,10 +103,7 @@ def remove_counts(root: Expr, states: States, dims: int) -> Expr:
                 scale(_expand_count(node, place, states), w) for place, w in cells.weights.items()
             ]
         else:
-            values = [Const(value) for value in states.values]
-            totals = to_core([Count((value,), cells) for value in values], states, dims)
-            wanted = [_is_target(node, value) for value in values]
-            terms = [fold("if", test, n, 0) for test, n in zip(wanted, totals, strict=True)]
+            terms = list_count_terms(node, states)
         # Added in pairs, since a network may be wide but not very deep.
         while len(terms) > 1:
             terms = [chain("+", terms[i : i + 2]) for i in range(0, len(terms), 2)]
@@ -127,11 +112,7 @@ def remove_counts(root: Expr, states: States, dims: int) -> Expr:
     return rewrite([root], expand)[0]
 
 
-def _is_target(count: Count, value: Expr) -> Expr:
-    return test_any([fold("==", value, target) for target in count.states])
-
-
 def _expand_count(count: Count, place: Offset, states: States) -> Expr:
     index = read_cell_index(place, len(states.labels))
     in_world = TRUE if states.outside is None else fold("<", index, len(states))
-    return test_all([_is_target(count, select_value(index, states.labels)), in_world])
+    return test_all([test_target(count, select_value(index, states.labels)), in_world])

@@ -41,7 +41,7 @@ from cadsl.model.expr import (
     rewrite,
 )
 from cadsl.model.layered.passes import FAR, Assign, Gather, Writes
-from cadsl.model.neighborhood import CENTRE, Offset, make_offset
+from cadsl.model.neighborhood import CENTRE, Offset, find_reach
 from cadsl.model.program import Program
 
 _DOUBLE_BITS = 53
@@ -92,8 +92,7 @@ class _PassBuilder:
         bounds = find_bounds(roots)
         reaches: dict[str, Offset] = {}
         for read in (node for node in bounds if isinstance(node, Read)):
-            known = reaches.get(read.plane, CENTRE)
-            reaches[read.plane] = make_offset(*map(max, known, map(abs, read.offset)))
+            reaches[read.plane] = find_reach([reaches.get(read.plane, CENTRE), read.offset])
         layers: dict[Expr, NetworkLayer] = {}
         planes: dict[tuple[Expr, str], NetworkLayer] = {}
 

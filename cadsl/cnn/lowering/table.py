@@ -14,6 +14,7 @@ from cadsl.model.expr import chain
 
 _MOST_FUSED_WEIGHTS = 1 << 13
 _ONE_HOT_ACTIVATIONS = 1 << 26
+"""The most numbers in a frame's one-hot channels, which take 256 MB."""
 
 
 def build_table_layers(

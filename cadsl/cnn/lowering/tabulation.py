@@ -6,19 +6,20 @@ from math import prod
 
 import numpy as np
 
-from cadsl.cnn.lowering.expressions import express_level, tabulate_over_terms
+from cadsl.cnn.lowering.expressions import express_level
 from cadsl.model.core.conditions import Condition, find_conditions, find_readings
-from cadsl.model.core.decision import Decision, decide, decide_by_cell
+from cadsl.model.core.decision import Decision, decide, decide_by_cell, tabulate_over_terms
 from cadsl.model.core.evaluate import REAL, find_bounds
 from cadsl.model.core.listed import evaluate_on_cells
 from cadsl.model.core.reduction import expand_counts, fold, fold_node, read_cell_index
 from cadsl.model.expr import Apply, Cell, Const, Count, Expr, Table, Total, rewrite, walk
 from cadsl.model.neighborhood import (
     CENTRE,
+    ELEMENTARY_CELLS,
     Neighborhood,
     Offset,
     add_offsets,
-    make_offset,
+    negate_offset,
     reading_order,
 )
 from cadsl.model.rule import list_block_cells
@@ -31,7 +32,7 @@ WIDEST_ONE_HOT = 512
 """The most codes that get a channel each, which keeps activations to 2 kB a cell."""
 
 _FEW_NODES = 300
-_ELEMENTARY = [make_offset(-1), make_offset(0), make_offset(1)]
+"""A longer rule is not searched for terms to tabulate: each try walks all of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +83,9 @@ def _find_smallest_decision(roots: Sequence[Expr], states: States, dims: int) ->
     if all(total.neighborhood.size < MOST_CODES.bit_length() for total in totals):
         arities = {(t.plane, p): len(t.scores) for t in totals for p in t.neighborhood.weights}
         cells: list[Offset] = [place for plane, place in arities if plane == "state"]
-        if dims == 1 and len(states.labels) == 2 and set(cells) <= set(_ELEMENTARY):
-            arities |= {("state", place): 2 for place in _ELEMENTARY}
-            cells, by_condition = _ELEMENTARY, MOST_CODES + 1
+        if dims == 1 and len(states.labels) == 2 and set(cells) <= set(ELEMENTARY_CELLS):
+            arities |= {("state", place): 2 for place in ELEMENTARY_CELLS}
+            cells, by_condition = ELEMENTARY_CELLS, MOST_CODES + 1
         if prod(arities.values()) < min(by_condition, MOST_CODES + 1):
             return decide_by_cell(roots, states, sorted(cells, key=reading_order))
     return decide(roots, states) if by_condition <= MOST_CODES else None
@@ -141,7 +142,7 @@ def build_block_table(roots: Sequence[Expr], states: States, dims: int) -> RuleT
     outcomes = np.empty((count, len(places), len(roots)), np.int64)
     code: Expr | None = None
     for number, own in enumerate(places):
-        cells = [add_offsets(place, make_offset(*(-part for part in own))) for place in places]
+        cells = [add_offsets(place, negate_offset(own)) for place in places]
         block = dict(zip(cells, arrangements, strict=True))
         seen = _substitute(expand_counts(roots, states), phase, number)
         totals = [node for node in walk(seen) if isinstance(node, Total)]

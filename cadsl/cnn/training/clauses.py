@@ -19,6 +19,7 @@ from cadsl.model.rule import Block, Chance, Clause, Outcome, list_block_cells
 from cadsl.model.states import States
 
 _RESOLUTION = 10**9
+"""Probabilities are written with nine decimals, which is all that a 32-bit draw holds."""
 
 
 def write_clauses(

@@ -132,12 +132,9 @@ def _reallocate(automaton: Automaton, rules: np.ndarray) -> Automaton:
 
 def _with_tables(automaton: Automaton, program: Program, outcomes: np.ndarray) -> Automaton:
     """The automaton with a rule for each column. Tables hold any memory and any rate of updates."""
-    rules, table, lottery = (
-        list(automaton.rules),
-        find_trained_table(program),
-        plan_stages(program)[0].lottery,
-    )
-    (phase,) = automaton.phases or (0 if automaton.allocation is None else ALLOCATED,)
+    rules, table = list(automaton.rules), find_trained_table(program)
+    lottery = plan_stages(program)[0].lottery
+    (phase,) = automaton.list_phases()
     if phase == ALLOCATED:
         del rules[outcomes.shape[1] :]
     for number, column in enumerate(outcomes.T, start=max(phase, 0)):

@@ -26,6 +26,7 @@ _LINE_LEAF, _PACKED_LEAF, _BYTE_LEAF = 32, 16, 4
 """The least side of a leaf. Smaller ones recur more often, but each takes nodes to reach."""
 
 _LARGEST_LEAF = 64
+"""The side of the largest square leaf. Larger ones would hardly ever recur."""
 _PACKED_ROW = 64
 """A row of a packed window lies within one word, so that a shift brings a cell its neighbors."""
 

@@ -1,6 +1,5 @@
 """Hash-consing: tables that give equal keys one number, and the routine that searches them."""
 
-import ctypes
 from collections.abc import Callable
 from enum import IntEnum
 from math import gcd
@@ -82,14 +81,14 @@ class RecordTable:
         jit.load([self.routine])
         words[Field.SHIFT] = 8 * NUMBER + 1 - len(slots).bit_length()
         words[[Field.COUNT, Field.INTERN]] = 1, self.routine.address
-        _call_intern(words, records[1:])
+        _call_intern(self.routine, words, records[1:])
         self.words[:], self._slots = words, slots
 
     def intern(self, keys: np.ndarray) -> np.ndarray:
         """The number of each key. Those that are new get records."""
         self.reserve(len(keys))
         rows = np.ascontiguousarray(keys).view(np.uint8).reshape(len(keys), self._key_bytes)
-        return _call_intern(self.words, rows)
+        return _call_intern(self.routine, self.words, rows)
 
     def copy_records(self, source: "RecordTable", kept: np.ndarray) -> list[np.ndarray]:
         """Start an unused table with some records of another, and give the copies in pieces."""
@@ -103,13 +102,12 @@ class RecordTable:
         return pieces
 
 
-def _call_intern(words: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    call = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 5)(int(words[Field.INTERN]))
+def _call_intern(routine: jit.Routine, words: np.ndarray, rows: np.ndarray) -> np.ndarray:
     numbers = np.empty(len(rows), np.uint32)
     table, keys, found = map(memory.get_address, (words, rows, numbers))
     for first in range(0, len(rows), _KEYS_AT_ONCE):
         count, stride = min(_KEYS_AT_ONCE, len(rows) - first), rows.shape[1]
-        call(table, keys + first * stride, stride, count, found + first * NUMBER)
+        routine.call(table, keys + first * stride, stride, count, found + first * NUMBER)
     return numbers
 
 
@@ -190,7 +188,7 @@ class _InternWriter:
 
         def compare(differs: Value, offset: Value | int) -> Value:
             a, b = ((key + offset).load(64, self.words) for key in (one, other))
-            return differs | ((a ^ b).union() if self.words > 1 else a ^ b).compare("ne", 0)
+            return differs | (a ^ b).reduce("or").compare("ne", 0)
 
         return self._fold(self.code.constant(0, bits=1), compare)
 

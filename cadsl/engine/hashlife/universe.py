@@ -1,6 +1,5 @@
 """A pattern in a store of nodes, taken forward in ever longer jumps."""
 
-import ctypes
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -48,7 +47,7 @@ class Universe:
         branches = jit.routine(design.target, step_branches, program.dims)
         leaves = jit.routine(design.target, step_leaves, layout)
         jit.load([branches, leaves, self._store.nodes.routine, self._store.leaves.routine])
-        self._step = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * 6)(branches.address)
+        self._step = branches.call
         self._frames = np.zeros((HEIGHTS, FRAME), np.uint32)
         arrays = {
             Shared.FRAMES: self._frames,

@@ -109,6 +109,6 @@ def is_native(backend: Backend) -> bool:
 
 def _is_plain(program: Program) -> bool:
     """Whether a program reads only states, and leaves empty space empty."""
-    if program.is_random or program.is_allocated or not program.planes <= {"state"}:
+    if not program.is_uniform or not program.planes <= {"state"}:
         return False
     return not any(advance_background(program, (0,), 1))

@@ -22,7 +22,7 @@ from cadsl.model import limits
 from cadsl.model.automaton import Automaton
 from cadsl.model.cells.quadtree import Quadtree
 from cadsl.model.errors import CadslError, LimitError
-from cadsl.model.grid import Box, Edge, Grid
+from cadsl.model.grid import Box, Edge, Grid, list_edge_indices
 from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.program import Program, lower
 
@@ -45,7 +45,7 @@ class InfiniteGrid:
         stepper = Stepper(automaton, self.program, backend)
         self._direct = DirectSteps(stepper, self._infinite, snapshot, background)
         self._fits_tree = grid.dims == self._infinite.sum() <= 2 and len(self.samples) == 1
-        self._may_memoise = self._fits_tree and is_native(backend) and _is_memoisable(self.program)
+        self._may_memoise = self._fits_tree and is_native(backend) and self.program.is_uniform
         self._handover, self._is_memoising = Handover(), False
         self._held: Store | None = self._hold(snapshot)
         """The cells, or None if only HashLife's universe has them."""
@@ -204,16 +204,10 @@ class InfiniteGrid:
         return Snapshot(self.store.cells(), self.samples, self.step, self.seed)
 
 
-def _is_memoisable(program: Program) -> bool:
-    """Whether equal squares have equal futures, wherever and whenever they occur."""
-    is_uniform = not (program.is_random or program.is_allocated)
-    return is_uniform and program.planes <= {"state", "previous", "phase"}
-
-
 def _check_unbounded(program: Program, grid: Grid, background: Background) -> None:
     if program.is_sweep:
         raise CadslError(f"`update {program.scheme}` visits every cell, so it needs a finite grid")
-    walls = {program.states.index(edge.state or 0) for edge in grid.edges if edge.kind == "fixed"}
+    walls = list_edge_indices([edge for edge in grid.edges if edge.kind == "fixed"], program.states)
     if walls and (any(walls) or any(advance_background(program, background, 1))):
         raise CadslError(
             "beside an infinite axis, a fixed edge must hold the first state, "

@@ -14,6 +14,7 @@ from cadsl.engine.native.target import Target
 from cadsl.model.program import Program
 
 _SPARE_TILES = 2048
+"""Room for a small pattern to grow, so that generated code seldom has to return for more."""
 _TILE_OVERHEAD = 4
 """The factor that margins, and framing each tile anew, add to the kernel's estimate."""
 
@@ -77,7 +78,7 @@ class PackedRounds:
         numbers |= {Word.CAPACITY: capacity, Word.TABLE_BITS: bits, Word.PLANE_BYTES: plane_bytes}
         numbers |= {Word.WINDOWS: windows, Word.OTHER_WINDOWS: windows + depth * plane_bytes}
         words = np.array([numbers.get(word, 0) for word in Word], np.int64)
-        self._routine.call(memory.get_address(words), 0)
+        self._routine.call(memory.get_address(words))
         return words
 
 

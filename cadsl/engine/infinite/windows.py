@@ -16,9 +16,12 @@ from cadsl.engine.stepper import Stepper
 from cadsl.engine.world import World
 
 _BLOCK_SIDE = {1: 128, 2: 32, 3: 8}
+"""By the number of infinite axes. Wider blocks allow longer rounds, but sleep less often."""
 _TILE_SIDES = (2, 6, 14)
 _ROUNDS_PER_CHOICE = 32
+"""Windows are 4, 8 or 16 blocks wide. Choosing among them costs a round, so it is seldom done."""
 _BATCH_CELLS = 1 << 22
+"""The cells in the windows that are stepped together, which bounds their memory."""
 _ROUND_SECONDS, _CELL_SECONDS = 2e-4, 1e-9
 """What a round takes in Python, and a step of a cell with its share of the margins."""
 
@@ -108,7 +111,7 @@ class WindowRounds:
             blocks.reset(background)
         for keys, new in parts:
             blocks.store(keys, blocks.find(keys), new)
-        timeless = not (program.is_random or program.is_allocated or moved)
+        timeless = program.is_uniform and not moved
         if timeless and (steps % 2 == 0 or "phase" not in program.planes):
             self._changed = steps, np.concatenate([stirred[:0], *(keys for keys, _ in parts)])
         else:
@@ -138,7 +141,7 @@ class WindowRounds:
         slots = blocks.find(keys)
         cells, *previous = windows.join(blocks.pool.take(slots, axis=0))
         places = None
-        if program.is_random or program.is_allocated:
+        if not program.is_uniform:
             places = blocks.coordinates_of(keys[:, 0, 0, 0]) * [1, *blocks.size]
         world = World(cells, step, self._seed, next(iter(previous), None), places=places)
         world, _ = self._stepper(world, steps)

@@ -8,13 +8,20 @@ from typing import Any
 import numpy as np
 
 from cadsl.engine.layered.gathering import gather
-from cadsl.engine.neighbors import fold_positions, pad_plane, sum_neighbors
+from cadsl.engine.neighbors import (
+    Cells,
+    locate_neighbors,
+    pad_plane,
+    read_neighbors,
+    shift_plane,
+    sum_neighbors,
+)
 from cadsl.engine.planes import draw_sweep_order
 from cadsl.engine.randomness import draw_numbers
 from cadsl.engine.world import World
 from cadsl.model import limits
 from cadsl.model.core.evaluate import evaluate
-from cadsl.model.errors import CadslError, LimitError
+from cadsl.model.errors import LimitError, blame
 from cadsl.model.expr import Convolve, Coordinate, Draw, Expr, Read, walk
 from cadsl.model.layered.passes import (
     ALLOCATION,
@@ -27,11 +34,8 @@ from cadsl.model.layered.passes import (
     SweepPass,
     list_expressions,
 )
-from cadsl.model.neighborhood import CENTRE, Offset
+from cadsl.model.neighborhood import CENTRE, Offset, find_reach
 from cadsl.model.program import Program
-
-_Cells = tuple[Any, ...]
-"""Some cells, as an array of indices for each of s, z, y and x."""
 
 
 def step_layered(program: Program, world: World) -> World:
@@ -53,11 +57,8 @@ def encode_variables(
     assert program.procedure is not None
     layers = (buffer.layer for buffer in program.procedure.buffers.values())
     variables = [layer for layer in layers if layer and not layer.is_given]
-    try:
+    with blame(None, f"after step {step:,}, "):
         return {one.name: one.encode(planes[one.name], program.dims) for one in variables}
-    except CadslError as error:
-        error.message = f"after step {step:,}, {error.message}"
-        raise
 
 
 def make_unstable_error(loop: Repeat, step: int) -> LimitError:
@@ -145,16 +146,14 @@ class Execution:
             case Read(plane, _, place) if place == CENTRE:
                 return self.planes[plane]
         assert isinstance(node, Read | Convolve), node
-        weights = _list_weights(node)
-        reach = _find_reach(list(weights))
+        cells, edges = self.planes[node.plane], self.program.edges
         fills = self.buffers[node.plane].fills
-        padded = pad_plane(self.planes[node.plane], reach, self.program.edges, fills)
         if isinstance(node, Convolve) and node.bounds and node.neighborhood.shape != "cells":
+            padded = pad_plane(cells, node.neighborhood.reach, edges, fills)
             return sum_neighbors(padded, node.neighborhood)
-        total = np.zeros((), padded.dtype)
-        for place, weight in weights.items():
-            starts = np.add(place, reach)[::-1]
-            window = padded[:, *map(slice, starts, starts + self.shape[1:])]
+        weights, total = _list_weights(node), np.zeros((), cells.dtype)
+        windows = shift_plane(cells, weights, edges, fills)
+        for weight, window in zip(weights.values(), windows, strict=True):
             with np.errstate(all="ignore"):
                 total = total + (window if weight == 1 else weight * window)
         return total
@@ -176,8 +175,8 @@ class Execution:
         turns, done = order.argsort(axis=1).reshape(self.shape), order.shape[1]
         roots = list(list_expressions([sweep]))
         reads = [node for node in walk(roots) if isinstance(node, Read | Convolve)]
-        touched = _find_reach(sweep.offsets)
-        seen = _find_reach([touched, *(place for node in reads for place in _list_weights(node))])
+        touched = find_reach(sweep.offsets)
+        seen = find_reach([touched, *(place for node in reads for place in _list_weights(node))])
         window = (1, *(2 * np.add(seen, touched)[::-1] + 1))
         for name, _ in sweep.writes:
             self.planes[name] = self.planes[name].copy()
@@ -190,37 +189,19 @@ class Execution:
                 self.planes[name][cells] = self._convert(name, value)
             moves = direction > 0
             places = np.array([CENTRE, *sweep.offsets])[direction[moves]]
-            targets = self._locate(tuple(axis[moves] for axis in cells), places)
+            movers = tuple(axis[moves] for axis in cells)
+            targets = locate_neighbors(movers, places, self.shape, self.program.edges)
             for (name, _), value in zip(sweep.sent, values[len(sweep.writes) :], strict=True):
                 self.planes[name][targets] = self._convert(name, value[moves])
 
-    def _read_at(self, cells: _Cells, node: Expr) -> np.ndarray:
+    def _read_at(self, cells: Cells, node: Expr) -> np.ndarray:
         """A leaf's value at some cells."""
         if not isinstance(node, Read | Convolve):
             return np.broadcast_to(self._read(node), self.shape)[cells]
-        weights = _list_weights(node)
-        index = self._locate(
-            tuple(axis[:, None] for axis in cells), np.array([*weights]).reshape(-1, 3)
-        )
-        values = self.planes[node.plane][index]
-        for axis, fill in enumerate(self.buffers[node.plane].fills):
-            if self.program.edges[axis].kind == "fixed":
-                values[np.broadcast_to(index[3 - axis] < 0, values.shape)] = fill
+        plane, weights, edges = self.planes[node.plane], _list_weights(node), self.program.edges
+        values = read_neighbors(plane, cells, list(weights), edges, self.buffers[node.plane].fills)
         return values @ np.array(list(weights.values()), None if weights else np.int64)
-
-    def _locate(self, cells: _Cells, places: np.ndarray) -> _Cells:
-        """The cells at offsets from others, with -1 on an axis whose fixed edge lies between."""
-        index = list(cells)
-        for axis, edge in enumerate(self.program.edges):
-            positions = index[3 - axis] + places[:, axis]
-            index[3 - axis] = fold_positions(positions, self.shape[3 - axis], edge)
-        return tuple(index)
 
 
 def _list_weights(node: Read | Convolve) -> dict[Offset, Any]:
     return {node.offset: 1} if isinstance(node, Read) else node.neighborhood.weights
-
-
-def _find_reach(places: Sequence[Offset]) -> Offset:
-    dx, dy, dz = np.abs([CENTRE, *places]).max(axis=0).tolist()
-    return dx, dy, dz

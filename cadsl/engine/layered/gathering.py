@@ -1,15 +1,18 @@
 """The passes that depend on a whole grid: sums, extremes, distances and clusters."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
-from cadsl.engine.neighbors import pad_plane
+from cadsl.engine.neighbors import shift_plane
 from cadsl.model.grid import Edge
 from cadsl.model.layered.passes import FAR, Gather
-from cadsl.model.neighborhood import Neighborhood, Offset
+from cadsl.model.neighborhood import Offset
 
 _SPACE = (1, 2, 3)
+_LINKS = 1 << 22
+"""Clusters are merged after about so many links, which bounds memory for a wide neighborhood."""
 
 
 def gather(how: Gather, source: np.ndarray, edges: Sequence[Edge]) -> np.ndarray:
@@ -45,16 +48,15 @@ def _measure_clusters(
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    count, reach = int(marked.sum()), Neighborhood.of(offsets).reach
+    count = int(marked.sum())
     numbers = np.where(marked, marked.cumsum().reshape(marked.shape) - 1, -1)
     walls = [edge if edge.kind == "periodic" else Edge("fixed") for edge in edges]
-    padded = pad_plane(numbers, reach, walls, [-1] * len(edges))
-    links = [np.zeros((2, 0), np.int64)]
-    for place in offsets:
-        starts = np.add(place, reach)[::-1]
-        others = padded[*map(slice, starts, starts + marked.shape)]
-        joined = marked & (others >= 0)
-        links.append(np.stack([numbers[joined], others[joined]]))
-    ends = np.concatenate(links, axis=1)
-    graph = coo_array((np.ones(ends.shape[1], bool), tuple(ends)), shape=(count, count))
-    return np.bincount(connected_components(graph, directed=False)[1])
+    seen, groups = shift_plane(numbers, offsets, walls, [-1] * len(edges)), np.arange(count)
+    while some := [others[marked] for others in islice(seen, max(8, _LINKS // marked.size))]:
+        others = np.array(some)
+        joined = others >= 0
+        ends = np.broadcast_to(groups, others.shape)[joined], groups[others[joined]]
+        graph = coo_array((np.ones(len(ends[0]), bool), ends), shape=(count, count))
+        groups = connected_components(graph, directed=False)[1][groups]
+    sizes = np.bincount(groups)
+    return sizes[sizes > 0]

@@ -7,9 +7,9 @@ from functools import lru_cache
 import numpy as np
 
 from cadsl.engine.layered.execution import Execution
-from cadsl.engine.world import World
+from cadsl.engine.world import World, select_for_samples
 from cadsl.model.automaton import Automaton
-from cadsl.model.errors import CadslError
+from cadsl.model.errors import CadslError, blame
 from cadsl.model.expr import Aggregate, Expr
 from cadsl.model.grid import format_size
 from cadsl.model.layer import Layer
@@ -26,22 +26,17 @@ def collect_given_layers(automaton: Automaton, volume: tuple[int, ...]) -> dict[
 
 def make_start_layers(automaton: Automaton, world: World) -> dict[str, np.ndarray]:
     """The variable layers at the start, for a world that has only its cells so far."""
-    shape, numbers = world.cells.shape, world.resolve_places()[:, 0]
-    variables = {}
+    shape, places, variables = world.cells.shape, world.resolve_places(), {}
     for layer in automaton.variable_layers:
         if layer.values is None:
-            variables[layer.name] = np.full(
-                shape, layer.bounds[0] if layer.bounds else 0, layer.dtype
-            )
+            least = layer.bounds[0] if layer.bounds else 0
+            variables[layer.name] = np.full(shape, least, layer.dtype)
         else:
             values = _check_values(layer, shape[1:], automaton)
-            if 1 < len(values) <= numbers[-1]:
-                raise CadslError(
-                    f"the layer `{layer.name}` has {len(values)} samples, "
-                    f"but the run has {numbers[-1] + 1}",
-                    layer.location,
+            with blame(layer.location):
+                variables[layer.name] = select_for_samples(
+                    values, places, f"the layer `{layer.name}`"
                 )
-            variables[layer.name] = values[numbers % len(values)]
     computed = [layer for layer in automaton.layers if layer.initial is not None]
     if computed:
         layers = collect_given_layers(automaton, shape[1:]) | variables

@@ -10,9 +10,8 @@ from cadsl.engine.native.layout import TileLayout
 from cadsl.engine.native.lowering.graph import Kernel, RunningSum, put_in_walk_order
 from cadsl.engine.native.lowering.totals import RUNNING_SUM_COST
 from cadsl.engine.native.target import Target
-from cadsl.engine.neighbors import find_edge_index
-from cadsl.model.grid import Edge
-from cadsl.model.neighborhood import Offset, make_offset
+from cadsl.model.grid import Edge, list_edge_indices
+from cadsl.model.neighborhood import Offset, find_reach, make_offset
 from cadsl.model.program import Program
 
 _INSTRUCTION_SECONDS = 0.1e-9
@@ -74,7 +73,7 @@ class Design:
     @cached_property
     def halo(self) -> Offset:
         """How far any stage looks."""
-        return make_offset(*map(max, zip(*(stage.reach for stage in self.stages), strict=True)))
+        return find_reach(stage.reach for stage in self.stages)
 
     @cached_property
     def reach(self) -> Offset:
@@ -137,5 +136,5 @@ def build_design(program: Program, stages: list[tuple[Kernel, bytes]]) -> tuple[
         data += tables
     given = [*program.edges, Edge(), Edge()]
     edges = tuple(given[axis] for axis in put_in_walk_order(range(3), dims))
-    fills = make_offset(*(find_edge_index(edge, program.states) for edge in edges))
+    fills = make_offset(*list_edge_indices(edges, program.states))
     return _shared(tuple(designs), dims, edges, fills), data

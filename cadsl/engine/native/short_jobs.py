@@ -14,11 +14,12 @@ from math import gcd, prod
 import numpy as np
 
 from cadsl.engine.native.lowering.synthesis import convert_to_normal_form
-from cadsl.engine.neighbors import pad_cells
+from cadsl.engine.neighbors import shift_plane
 from cadsl.engine.world import World
 from cadsl.model.core.evaluate import evaluate
 from cadsl.model.expr import Total
-from cadsl.model.neighborhood import Offset, add_offsets
+from cadsl.model.grid import list_edge_indices
+from cadsl.model.neighborhood import Offset
 from cadsl.model.program import Program
 
 _COMPILATION_SECONDS = 6e-3
@@ -105,9 +106,8 @@ def _step_packed(program: Program, places: list[Offset], world: World, steps: in
     frames[0, 2:] = np.packbits(world.cells.reshape(samples, -1).T.copy(), axis=1)
     table = np.broadcast_to(table, (*table.shape[:-2], *frames[0, 2:].shape)).copy()
     rows = np.arange(2, frames.shape[1]).reshape(shape)
-    padded = pad_cells(rows, program.reach, program.edges, program.states)
-    corners = (add_offsets(place, program.reach) for place in places)
-    sources = np.array([padded[z:, y:, x:][*map(slice, shape)].ravel() for x, y, z in corners])
+    fills = list_edge_indices(program.edges, program.states)
+    sources = np.array([seen.ravel() for seen in shift_plane(rows, places, program.edges, fills)])
     for frame, new in pairwise(frames):
         rest = table
         for neighbor in frame.take(sources, axis=0):

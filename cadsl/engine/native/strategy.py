@@ -93,7 +93,7 @@ def find_small_circuit(program: Program, target: Target) -> Choice | None:
 def _has_small_table(stage: Stage) -> bool:
     if any(isinstance(read, Count) for t in stage.transitions for read in t.reads):
         return False
-    conditions = find_conditions(find_readings(lanes.list_expressions(stage)))
+    conditions = find_conditions(find_readings(stage.expressions))
     return len(stage.transitions) * prod(c.size for c in conditions) <= lanes.SMALL_TABLE
 
 
@@ -101,7 +101,7 @@ def choose_quickest(program: Program, stage: Stage, target: Target) -> tuple[Ker
     """A table if it is small, for then its code is shared, or if the expressions are long."""
     if _has_small_table(stage):
         return lanes.lower_tabulated(program, stage, target)
-    terms = len(walk(lanes.list_expressions(stage)))
+    terms = len(walk(stage.expressions))
     if terms > _LONG_EXPRESSION:
         try:
             return lanes.lower_tabulated(program, stage, target)
@@ -116,7 +116,7 @@ def choose_cheapest_in_lanes(
 ) -> tuple[Kernel, bytes]:
     """The byte-lane kernel with the fewest instructions."""
     options = [choose_quickest(program, stage, target)]
-    if len(walk(lanes.list_expressions(stage))) <= _LONGEST_EXPRESSION:
+    if len(walk(stage.expressions)) <= _LONGEST_EXPRESSION:
         options.append(lanes.lower_evaluated(program, stage, target))
     return min(options, key=lambda option: option[0].cost)
 

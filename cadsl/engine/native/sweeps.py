@@ -23,6 +23,7 @@ from cadsl.engine.world import World
 from cadsl.model.program import Program
 
 _PAST_EDGE = -(1 << 40)
+"""Stands for a fixed edge. It keeps a place negative whatever the other axes add."""
 _CELLS_WORTH_A_THREAD = 1 << 15
 
 
@@ -84,7 +85,7 @@ class _Sweeper:
 
     def _work(self, routine: jit.Routine, words: np.ndarray, _held: list[np.ndarray]) -> None:
         """Its arguments keep all that the routine touches alive, even if the caller has left."""
-        routine.call(memory.get_address(words), 0)
+        routine.call(memory.get_address(words))
 
 
 def write_sweep(kernel: Kernel, design: Design) -> Function:
@@ -93,7 +94,7 @@ def write_sweep(kernel: Kernel, design: Design) -> Function:
     Its words: the next sample and their number; the grid's size; the data; the folds of each axis;
     and an address and a sample's stride for the order, the cells and each of `kernel.planes`.
     """
-    code = Function(2)
+    code = Function(1)
     words = code.parameters[0].words()
     _, samples, width, lines, rows, data, *folds = (next(words) for _ in range(9))
     arrays = [(next(words), next(words)) for _ in range(2 + len(kernel.planes))]

@@ -21,13 +21,13 @@ def count_common_bits(arrays: list[np.ndarray], subsets: tuple[int, ...]) -> np.
     counts = memory.allocate_zeros(len(subsets), rows)
     lanes = 1 if words % (target.vector // WORD) else target.vector // WORD
     routine = jit.routine(target, _count_common_bits, len(arrays), subsets, lanes)
-    _call(routine, rows, words * WORD, *map(memory.get_address, (counts, *held)))
+    routine.call(rows, words * WORD, *map(memory.get_address, (counts, *held)))
     return counts
 
 
 def _count_common_bits(arrays: int, subsets: tuple[int, ...], lanes: int) -> Function:
-    code = Function(2)
-    rows, size, counts, *starts = map(code.parameters[0].word, range(3 + arrays))
+    code = Function(3 + arrays)
+    rows, size, counts, *starts = code.parameters
     with code.loop(0, rows) as row:
         with code.loop(row.index * size, (row.index + 1) * size, lanes * WORD) as at:
             words, totals = [(start + at.index).load(64, lanes) for start in starts], []
@@ -37,7 +37,7 @@ def _count_common_bits(arrays: int, subsets: tuple[int, ...], lanes: int) -> Fun
                 at.next[before] = before + common.intrinsic("ctpop")
                 totals.append(at.next[before])
         for number, total in enumerate(totals):
-            (counts + (rows * number + row.index) * WORD).store(total.total())
+            (counts + (rows * number + row.index) * WORD).store(total.reduce("add"))
     return code
 
 
@@ -50,12 +50,12 @@ def add_ones(counters: np.ndarray, codes: np.ndarray) -> None:
     assert counters.dtype == np.uint32 and counters.shape[:2] == codes.shape and counters.size
     codes = np.ascontiguousarray(codes)
     routine = jit.routine(detect_host(), _add_ones, codes.itemsize)
-    _call(routine, *counters.shape, *counters.strides, *map(memory.get_address, (counters, codes)))
+    routine.call(*counters.shape, *counters.strides, *map(memory.get_address, (counters, codes)))
 
 
 def _add_ones(size: int) -> Function:
-    code = Function(2)
-    rows, columns, bins, *strides, counters, codes = map(code.parameters[0].word, range(8))
+    code = Function(8)
+    rows, columns, bins, *strides, counters, codes = code.parameters
     last = bins - 1
     with code.loop(0, rows) as row:
         first, start = codes + row.index * columns * size, counters + row.index * strides[0]
@@ -65,8 +65,3 @@ def _add_ones(size: int) -> Function:
             counter = column + at.index.load(8 * size).resize(64).binary("umin", last) * strides[2]
             counter.store(counter.load(32) + 1)
     return code
-
-
-def _call(routine: jit.Routine, *words: int) -> None:
-    arguments = np.array(words, np.int64)
-    routine.call(memory.get_address(arguments), 0)

@@ -14,6 +14,7 @@ from cadsl.model.states import States
 from cadsl.model.verify import is_same_rule
 
 _MOST_STATES = 32
+"""A guess tries every three states, so its cost grows with the cube of their number."""
 
 
 def restate_by_counts(rule: Rule, states: States, dims: int) -> Rule:

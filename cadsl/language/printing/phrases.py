@@ -41,7 +41,9 @@ _CLAIMED = (*BUILT_IN, "population", "density", "swap", *EXPECT_WORDS)
 _WORTH_SHARING = 60
 _LONGEST = 2_000
 _DEEPEST = 30
+"""Past these, a text gets a `let`: the length of a shared one, that of any, and its depth."""
 _SMALL_TABLE = 400
+"""A function of two inputs with up to so many entries is printed as a grid."""
 
 
 class Phrase(NamedTuple):

@@ -8,7 +8,7 @@ from math import prod
 from textwrap import indent
 
 from cadsl.language.syntax.words import RESERVED
-from cadsl.model.neighborhood import Neighborhood, Offset, make_offset
+from cadsl.model.neighborhood import Neighborhood, Offset, find_reach, make_offset
 
 EXPECT_WORDS = ("period", "frame", "same", "conserved")
 """Names that would be taken for keywords after `expect`."""
@@ -60,8 +60,7 @@ def wrap_items(items: Iterable[str]) -> str:
 
 def find_box_around(places: Iterable[Offset]) -> list[range]:
     """The offsets along x, y and z of the smallest box with the centre in its middle."""
-    reach = [max(map(abs, parts)) for parts in zip((0, 0, 0), *places, strict=True)]
-    return [range(-far, far + 1) for far in reach]
+    return [range(-far, far + 1) for far in find_reach(places)]
 
 
 def format_picture(entries: Mapping[Offset, str], box: list[range], tall: bool = False) -> str:

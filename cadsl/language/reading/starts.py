@@ -21,11 +21,10 @@ from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.cells.pattern import Pattern
 from cadsl.model.cells.raster import RasterProfile
+from cadsl.model.core.faults import ROUNDING
 from cadsl.model.errors import CadslError
 from cadsl.model.neighborhood import make_offset
 from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Start
-
-_ROUNDING = 1e-9
 
 
 def read_start(statements: list[Syntax], reader: Expressions) -> Start | None:
@@ -215,7 +214,7 @@ def _complete_shares(given: dict[int, Syntax], reader: Expressions) -> tuple[flo
             raise reader.source.error(tree, "a density is a number from 0 to 1")
         shares[index] = float(share)
     total = sum(shares)
-    if total > 1 + _ROUNDING or (0 in given and total < 1 - _ROUNDING):
+    if total > 1 + ROUNDING or (0 in given and total < 1 - ROUNDING):
         raise CadslError(f"these densities add up to {total:g}, not 1")
     if 0 not in given:
         shares[0] = max(0.0, 1 - total)

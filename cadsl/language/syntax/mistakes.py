@@ -10,6 +10,7 @@ from cadsl.language.syntax.words import END, RESERVED
 from cadsl.model.errors import Location, suggest_spelling
 
 _CONTEXT = 200
+"""The characters on each side of a mistake that patterns see, which bounds their backtracking."""
 _KINDS = {
     "NAME": "a name",
     "NUMBER": "a number",

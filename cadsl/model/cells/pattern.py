@@ -9,6 +9,7 @@ import numpy as np
 from cadsl.model import limits
 from cadsl.model.arrays import DeferredArray, FrozenArray
 from cadsl.model.cells.quadtree import Quadtree
+from cadsl.model.grid import pad_shape
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset
 
 
@@ -49,7 +50,7 @@ class Pattern:
     @classmethod
     def of_array(cls, indices: np.ndarray, corner: Offset | None = None) -> "Pattern":
         """The pattern in a frame of state indices with 1 to 3 axes."""
-        box = indices.reshape((1,) * (3 - indices.ndim) + indices.shape)
+        box = indices.reshape(pad_shape(indices.shape))
         limits.PATTERN_CELLS.check(int(np.count_nonzero(box)))
         live = np.nonzero(box)
         return cls.of_cells(

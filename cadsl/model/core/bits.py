@@ -7,7 +7,8 @@ from cadsl.model.expr import Const, Expr, apply, chain, lookup
 BIT_OPERATORS = ("&", "|", "xor", "<<", ">>")
 
 _ON_ONE_BIT = {"&": "min", "|": "max", "xor": "!="}
-_LONGEST_SHIFT = limits.MAGNITUDE.most.bit_length() - 1
+HIGHEST_POWER = limits.MAGNITUDE.most.bit_length() - 1
+"""The highest power of 2 that a value may be."""
 
 
 def spell_bit_operation(op: str, a: Expr, b: Expr) -> Expr:
@@ -16,7 +17,7 @@ def spell_bit_operation(op: str, a: Expr, b: Expr) -> Expr:
     if REAL in (bounds[a], bounds[b]):
         return apply(op, a, b)
     if op not in _ON_ONE_BIT:
-        powers = [1 << i for i in range(min(max(bounds[b][1], 0), _LONGEST_SHIFT) + 1)]
+        powers = [1 << i for i in range(min(max(bounds[b][1], 0), HIGHEST_POWER) + 1)]
         return apply("*" if op == "<<" else "//", a, lookup(powers, b))
     widths = [max(high, ~low).bit_length() for low, high in (bounds[a], bounds[b])]
     unsigned = [width for width, x in zip(widths, (a, b), strict=True) if bounds[x][0] >= 0]

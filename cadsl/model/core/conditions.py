@@ -14,6 +14,7 @@ from cadsl.model.expr import Apply, Const, Expr, Plane, Total, walk
 from cadsl.model.neighborhood import Offset
 
 _CELLS_WORTH_TRACKING = 4096
+"""Following each cell of a larger neighborhood would take longer than the run."""
 
 
 @dataclass(frozen=True)
@@ -61,12 +62,16 @@ def find_readings(roots: Sequence[Expr]) -> dict[Expr, ConditionRead]:
     A sum of totals becomes one condition when that makes the table over all conditions smaller.
     """
     nodes = walk(roots)
-    apart: dict[Expr, ConditionRead] = {
-        node: ConditionRead(Condition(((1, node),))) for node in nodes if isinstance(node, Total)
-    }
     forms = _find_linear_forms(nodes)
     merged = {node: _make_reading(*forms[node]) for node in walk(roots, forms) if node in forms}
-    return min(apart, merged, key=lambda found: prod(c.size for c in find_conditions(found)))
+    return min(
+        read_apart(nodes), merged, key=lambda found: prod(c.size for c in find_conditions(found))
+    )
+
+
+def read_apart(nodes: Sequence[Expr]) -> dict[Expr, ConditionRead]:
+    """Each total among some nodes as a condition of its own."""
+    return {n: ConditionRead(Condition(((1, n),))) for n in nodes if isinstance(n, Total)}
 
 
 def find_conditions(found: dict[Expr, ConditionRead]) -> tuple[Condition, ...]:

@@ -15,8 +15,9 @@ from cadsl.model.core.conditions import (
     find_conditions,
     find_possible_levels,
     find_readings,
+    read_apart,
 )
-from cadsl.model.core.evaluate import evaluate, operate
+from cadsl.model.core.evaluate import Bounds, evaluate, operate
 from cadsl.model.core.reduction import expand_counts, read_cell_index, scale, select_value
 from cadsl.model.diagram import Diagram, descend, join_diagrams
 from cadsl.model.errors import LimitError
@@ -28,6 +29,7 @@ SMALL_TABLE = 1 << 20
 """Tables up to this size are filled in directly; larger diagrams are built node by node."""
 
 _CELLS_WORTH_EXPANDING = 128
+"""A diagram with a level for each cell is tried for up to so many, as in a box of radius 5."""
 _ENTRIES_PER_LEVEL = 400
 """What handling one level costs at the least, in entries."""
 
@@ -62,14 +64,21 @@ def decide_by_cell(roots: Sequence[Expr], states: States, cells: Sequence[Offset
     Any other cell or plane that the expressions read gets a level after those.
     """
     roots = rewrite(expand_counts(roots, states), split_by_cell)
-    found: dict[Expr, ConditionRead] = {
-        node: ConditionRead(Condition(((1, node),)))
-        for node in walk(roots)
-        if isinstance(node, Total)
-    }
+    found = read_apart(walk(roots))
     wanted = [_make_cell(place, states) for place in cells]
     order = tuple(dict.fromkeys([*wanted, *find_conditions(found)]))
     return _tabulate(roots, found, order or (_make_cell(CENTRE, states),))
+
+
+def tabulate_over_terms(
+    root: Expr, terms: dict[Expr, Bounds]
+) -> tuple[tuple[Expr, ...], np.ndarray]:
+    """Terms that determine an expression, counted from 0, and its values with an axis for each."""
+    shape = [high - low + 1 for low, high in terms.values()]
+    axes = dict(zip(terms, np.indices(shape, sparse=True), strict=True))
+    (values,) = evaluate([root], lambda node: axes[node] + terms[node][0], axes)
+    levels = tuple(scale(node, 1, -low) for node, (low, _) in terms.items())
+    return levels, np.broadcast_to(values, shape)
 
 
 def list_possible_values(roots: Sequence[Expr], states: States) -> np.ndarray:

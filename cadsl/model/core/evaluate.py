@@ -204,12 +204,7 @@ def find_interval(node: Expr, args: list[Bounds]) -> Bounds:
         return node.value, node.value
     if isinstance(node, Apply) and node.op in ("sin", "cos"):
         return -1.0, 1.0
-    if (
-        not isinstance(node, Apply)
-        or node.op not in OPERATIONS
-        or node.op in TESTS
-        or node.op == "threshold"
-    ):
+    if not isinstance(node, Apply) or node.op not in OPERATIONS or node.op in (*TESTS, "threshold"):
         return _find_bounds(node, args)
     op, operands = node.op, args[1:] if node.op == "if" else args
     (a, b), (c, d) = operands[0], operands[-1]

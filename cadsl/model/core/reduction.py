@@ -39,6 +39,7 @@ from cadsl.model.neighborhood import Neighborhood, Offset, list_images
 from cadsl.model.states import States
 
 _DENSE_LOOKUP = 1 << 12
+"""Values that span less than this find their index in a table, and others by comparisons."""
 
 
 def to_core(roots: Sequence[Expr], states: States, dims: int) -> list[Expr]:
@@ -120,11 +121,7 @@ def fold_node(node: Expr) -> Expr:
     args = node.children
     if all(isinstance(arg, Const) for arg in args) and not _is_undefined(node):
         constants = [operate(arg, ()) for arg in args]
-        if (
-            isinstance(node, Apply)
-            and node.op == "*"
-            and all(c.dtype.kind == "i" for c in constants)
-        ):
+        if getattr(node, "op", "") == "*" and all(c.dtype.kind == "i" for c in constants):
             limits.MAGNITUDE.check(abs(constants[0].item() * constants[1].item()))
         return Const(operate(node, constants).item())
     match node:
@@ -224,14 +221,20 @@ def _lower_match(pattern: Match, states: States, dims: int) -> Expr:
 def expand_counts(roots: Sequence[Expr], states: States) -> list[Expr]:
     """Core expressions in which a count of a varying state chooses among one total per state."""
 
-    def expand(node: Expr) -> Expr:
-        if not isinstance(node, Count):
-            return node
-        terms = []
-        for value in states.values:
-            wanted = test_any([fold("==", target, value) for target in node.states])
-            total = _make_total(node.neighborhood, [int(v == value) for v in states.values], states)
-            terms.append(fold("if", wanted, total, 0))
-        return chain("+", terms)
+    return rewrite(
+        roots, lambda n: chain("+", list_count_terms(n, states)) if isinstance(n, Count) else n
+    )
 
-    return rewrite(roots, expand)
+
+def list_count_terms(count: Count, states: States) -> list[Expr]:
+    """For each state, what it adds to a count of varying states."""
+    terms = []
+    for value in states.values:
+        total = _make_total(count.neighborhood, [int(v == value) for v in states.values], states)
+        terms.append(fold("if", test_target(count, Const(value)), total, 0))
+    return terms
+
+
+def test_target(count: Count, value: Expr) -> Expr:
+    """Whether a value is among the states that are counted."""
+    return test_any([fold("==", target, value) for target in count.states])

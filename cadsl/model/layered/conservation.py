@@ -13,6 +13,7 @@ from math import lcm
 
 import numpy as np
 
+from cadsl.model import limits
 from cadsl.model.automaton import Automaton
 from cadsl.model.core.decision import split_by_cell
 from cadsl.model.core.evaluate import REAL, evaluate, find_bounds
@@ -144,6 +145,8 @@ class _Proof:
             gain = fold("if", guard, self._compute_gain(case.options[0][1]), gain)
         if _reads_widely(gain):
             return False
+        sums = (node.neighborhood for node in walk([gain]) if isinstance(node, Convolve))
+        limits.SPELLED_TERMS.check(3 * sum(cells.size for cells in sums))  # Read, weigh and add.
         (gain,) = rewrite(expand_counts([gain], self.states), _split_reading)
         terms: dict[Expr, Fraction] = defaultdict(Fraction)
         for term, factor in _list_terms(gain).items():

@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import partial, reduce
 from itertools import pairwise
 
+from cadsl.model import limits
 from cadsl.model.automaton import ALLOCATED, SWEEPS, Automaton
 from cadsl.model.core.evaluate import DRAWS, ROUNDINGS
 from cadsl.model.core.reduction import find_index, fold, test_all, test_any
-from cadsl.model.errors import CadslError
+from cadsl.model.errors import blame
 from cadsl.model.expr import AXES, FALSE, TIME, TRUE, Const, Draw, Expr, apply, chain, walk
 from cadsl.model.grid import Grid
 from cadsl.model.layer import Layer
@@ -24,6 +25,7 @@ from cadsl.model.layered.passes import (
     Procedure,
     Repeat,
     SweepPass,
+    list_expressions,
 )
 from cadsl.model.layered.planes import Builder
 from cadsl.model.layered.unfolding import check_unbound, draw_among, test_inside, unfold
@@ -31,6 +33,7 @@ from cadsl.model.neighborhood import CENTRE, Offset, negate_offset
 from cadsl.model.rule import list_block_cells
 
 _START_STREAMS, _MEASURE_STREAMS = -(1 << 20), -(2 << 20)
+"""Far from the streams of a step, so that a start or a measure never shares its numbers."""
 _ALL_DRAWS = Const(DRAWS)
 
 
@@ -92,10 +95,8 @@ class _Phase:
         for number in numbers:
             is_chosen = apply("==", builder.read(ALLOCATION), number) if len(numbers) > 1 else TRUE
             for clause in automaton.rules[number].clauses:
-                try:
+                with blame(clause.location):  # A sweep spells out more than the verifier did.
                     cases = list_cases(clause, builder, self.is_block)
-                except CadslError as error:  # A sweep spells out more than the verifier did.
-                    raise error.at(clause.location) from None
                 self.cases += _restrict(self._draw(cases), is_chosen)
         self.cases = [
             replace(case, options=()) if _comes_home(case.place, automaton.grid) else case
@@ -133,8 +134,10 @@ class _Phase:
         }
         if builder.in_place:
             (heading,) = builder.finalize([direction])
-            writes = builder.prepare(own)
-            builder.commit(SweepPass(self.stage, writes, heading, offsets, builder.prepare(sent)))
+            writes, gifts = map(builder.add_scores, [builder.prepare(own), builder.prepare(sent)])
+            sweep = SweepPass(self.stage, writes, heading, offsets, gifts)
+            limits.TURN_TERMS.check(len(walk(list_expressions([sweep]))))
+            builder.commit(sweep)
         else:
             new = resolve_moves(builder, offsets, direction, own, sent) if offsets else own
             builder.commit(Assign(builder.prepare(new)))

@@ -43,6 +43,11 @@ class Buffer:
     layer: Layer | None = None
     uniform: bool = False
 
+    @property
+    def read(self) -> Read:
+        """The plane's value at the cell itself."""
+        return Read(self.name, self.bounds)
+
 
 @dataclass(frozen=True)
 class Assign:
@@ -127,13 +132,17 @@ class Procedure:
         return any(isinstance(node, Draw) for node in self.nodes)
 
 
+def list_passes(passes: Sequence[Pass]) -> Iterator[Assign | Gather | SweepPass]:
+    """Some passes, with those within a `Repeat` in its place."""
+    for one in passes:
+        yield from list_passes(one.passes) if isinstance(one, Repeat) else [one]
+
+
 def list_expressions(passes: Sequence[Pass]) -> Iterator[Expr]:
     """The expressions of some passes, those within a `Repeat` included."""
-    for one in passes:
+    for one in list_passes(passes):
         match one:
             case Assign(writes):
                 yield from (value for _, value in writes)
             case SweepPass(_, writes, direction, _, sent):
                 yield from (direction, *(value for _, value in writes + sent))
-            case Repeat(inner):
-                yield from list_expressions(inner)

@@ -9,6 +9,7 @@ import numpy as np
 
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton
+from cadsl.model.core.decision import tabulate_over_terms
 from cadsl.model.core.evaluate import COMPARISONS, REAL, Bounds, evaluate, find_bounds
 from cadsl.model.core.ratios import to_exact_core
 from cadsl.model.core.reduction import (
@@ -41,6 +42,7 @@ from cadsl.model.expr import (
     rewrite,
     walk,
 )
+from cadsl.model.grid import list_edge_indices
 from cadsl.model.layer import LARGEST_REAL
 from cadsl.model.layered.passes import (
     ALLOCATION,
@@ -66,6 +68,8 @@ from cadsl.model.neighborhood import (
 FEW_CELLS = 26
 """Up to Moore's neighborhood in 3-D, cells are read one by one rather than convolved."""
 
+_FEW_CELLS_IN_PLACE = 128
+"""The same in a sweep, where a move's choices share single reads but not sums."""
 _LARGEST_TABLE = 1 << 14
 """Real arithmetic on whole numbers is tabulated if the table stays within a processor's cache."""
 
@@ -90,7 +94,7 @@ class Builder:
         self.in_place = False
         self.passes: list[Pass] = []
         indices = (0, len(self.states.labels) - 1)
-        walls = tuple(0 if e.state is None else self.states.index(e.state) for e in self.edges)
+        walls = list_edge_indices(self.edges, self.states)
         buffers = [
             Buffer(STATE, indices, walls),
             Buffer(PREVIOUS_STATE, indices, walls),
@@ -101,6 +105,7 @@ class Builder:
         self.shiftable: dict[Expr, Expr] = {}
         self._spent: Counter[limits.Limit] = Counter()
         self._stored: dict[object, Read] = {}
+        self._scores: dict[str, Expr] = {}
         self._streams: dict[object, int] = {}
         self._next_stream = first_stream
 
@@ -140,6 +145,7 @@ class Builder:
         """Add a pass that changes the cells, after which all scratch is stale."""
         self.passes.append(update)
         self._stored.clear()
+        self._scores.clear()
         self.shiftable.clear()
 
     def to_core(self, expr: Expr) -> Expr:
@@ -309,9 +315,18 @@ class Builder:
                 return fold("==", index, total.scores.index(1))
             return select_value(index, total.scores)
 
-        if self.in_place or cells.size <= FEW_CELLS:
+        if cells.size <= (_FEW_CELLS_IN_PLACE if self.in_place else FEW_CELLS):
             return chain("+", (scale(score(p), weight) for p, weight in cells.weights.items()))
-        return self.convolve(score(CENTRE), cells)
+        summed = self.convolve(score(CENTRE), cells)
+        if self.in_place and summed.plane != plane and plane == STATE:
+            self._scores[summed.plane] = score(CENTRE)
+        return summed
+
+    def add_scores(self, writes: Writes) -> Writes:
+        """A sweep's writes, with those that keep its planes of scores in step with the states."""
+        old, new = self.read(STATE), dict(writes).get(STATE)
+        scores = rewrite(list(self._scores.values()), lambda n: new if new and n is old else n)
+        return (*writes, *zip(self._scores, scores, strict=True)) if new else writes
 
     def convolve(self, core: Expr, cells: Neighborhood) -> Convolve:
         """The weighted sum of a plane, or of an expression that `can_store` allows."""
@@ -365,9 +380,7 @@ def tabulate(
     sizes = [bounds[leaf][1] - bounds[leaf][0] + 1 for leaf in inputs]
     if prod(sizes) > _LARGEST_TABLE:
         return None
-    levels = zip(inputs, np.indices(sizes).reshape(len(sizes), -1), strict=True)
-    given = {leaf: level + bounds[leaf][0] for leaf, level in levels}
-    (table,) = evaluate([node], given.__getitem__, given)
+    table = tabulate_over_terms(node, {leaf: bounds[leaf] for leaf in inputs})[1].ravel()
     terms = (
         scale(fold("-", spell(leaf), bounds[leaf][0]), prod(sizes[i + 1 :]))
         for i, leaf in enumerate(inputs)

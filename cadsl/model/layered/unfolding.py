@@ -49,16 +49,13 @@ def unfold(expr: Expr, builder: Builder) -> Expr:
         match node:
             case At(body, place):
                 return _read_at(body, place, builder)
-            case Reduce("pick", (value, number), cells):
-                return _choose_neighbor(
-                    Reduce("pick", (value, builder.draw(number)), cells), builder
-                )
             case Random("random" | "normal", per_neighbor=False):
                 return _draw_real(node, CENTRE, builder)
-            case Reduce("sum" | "count" | "mean"):
-                return _add_up(node, builder)
             case Reduce():
-                return _choose_neighbor(node, builder)
+                is_sum = node.op in ("sum", "count", "mean")
+                spelled = (_add_up if is_sum else _choose_neighbor)(node, builder)
+                builder.spend(limits.SPELLED_TERMS, len(walk([spelled], {*walk([node])})))
+                return spelled
             case Aggregate() | Distance() | Clusters():
                 return _gather(node, builder)
         return node
@@ -122,7 +119,7 @@ def _read_at(body: Expr, place: Offset, builder: Builder) -> Expr:
     if body not in builder.shiftable:
         builder.shiftable[body] = _store_if_possible(body, builder)
     nodes = walk([builder.shiftable[body]])
-    builder.spend(limits.SPELLED_TERMS, len(nodes))
+    builder.spend(limits.SPELLED_TERMS, len(nodes) - 1)
     shapes = (node.neighborhood for node in nodes if hasattr(node, "neighborhood"))
     builder.spend(limits.SPELLED_CELLS, sum(cells.size for cells in shapes))
     return builder.shift(builder.shiftable[body], place)
@@ -194,7 +191,7 @@ def _convolve(factors: Sequence[Expr], cells: Neighborhood, builder: Builder) ->
             own = [factor for listed in kinds.values() for factor in listed]
             return chain("*", [builder.convolve(core, cells), *own])
     product = chain("*", factors)
-    limits.EXPRESSION_NODES.check(cells.size * len(walk([product])))
+    limits.SPELLED_TERMS.check(cells.size * len(walk([product])))
     terms = ((bind_neighbor(product, place, builder), w) for place, w in cells.weights.items())
     return chain("+", (term if w == 1 else apply("*", term, w) for term, w in terms))
 
@@ -216,9 +213,9 @@ def _drop_other(node: Expr) -> Expr:
 
 def _choose_neighbor(node: Reduce, builder: Builder) -> Expr:
     """The value at the least, the best or a random neighbor. With none, a cell takes its own."""
-    value, rank = node.args[0], node.args[-1]
+    value, rank = node.args[0], builder.draw(node.args[-1]) if node.op == "pick" else node.args[-1]
+    limits.SPELLED_TERMS.check(node.neighborhood.size * len(walk(node.args)))
     weights = node.neighborhood.weights
-    limits.EXPRESSION_NODES.check(len(weights) * len(walk(node.args)))
     places = sorted(weights, key=lambda place: place != CENTRE)
     values = [bind_neighbor(value, place, builder) for place in places]
     present = [test_inside(builder, Cell(place)) for place in places]

@@ -7,7 +7,7 @@ from cadsl.model.automaton import ALLOCATED, Automaton
 from cadsl.model.core.evaluate import REAL, ROUNDED, ROUNDINGS, find_bounds
 from cadsl.model.core.faults import check_axes, list_bad_chances, list_undefined
 from cadsl.model.core.reduction import fold, test_all, test_among, to_core
-from cadsl.model.errors import CadslError
+from cadsl.model.errors import CadslError, blame
 from cadsl.model.expr import (
     FALSE,
     TRUE,
@@ -43,14 +43,12 @@ def verify_layered(automaton: Automaton) -> None:
             raise CadslError("`at random` picks a cell, so it does not suit a rule of blocks")
     for number, layer in enumerate(automaton.layers):
         if layer.initial is not None:
-            try:
+            with blame(layer.location):
                 _check_start_order(layer.initial, automaton.layers[number + 1 :])
                 builder = Builder(automaton)
                 start = {CENTRE: {layer.name: check_unbound(unfold(layer.initial, builder))}}
                 _verify_case(Case(TRUE, ((TRUE, start),)), TRUE, builder)
                 _verify_defined(TRUE, builder.stored, TRUE, builder)
-            except CadslError as error:
-                raise error.at(layer.location) from None
     for rule in automaton.rules:
         _verify_rule(rule, automaton, Builder(automaton))
 
@@ -65,15 +63,13 @@ def _check_start_order(initial: Expr, later: Sequence[Layer]) -> None:
 def _verify_rule(rule: Rule, automaton: Automaton, builder: Builder) -> None:
     unmatched: Expr = TRUE
     for clause in rule.clauses:
-        try:
+        with blame(clause.location):
             _check_form(clause, automaton)
             known = len(builder.stored)
             cases = list_cases(clause, builder, rule.is_block)
             _verify_defined(TRUE, builder.stored[known:], TRUE, builder)
             for case in cases:
                 _verify_case(case, unmatched, builder)
-        except CadslError as error:
-            raise error.at(clause.location) from None
         unmatched = test_all([unmatched, *(fold("not", builder.to_core(c.guard)) for c in cases)])
 
 

@@ -27,6 +27,7 @@ class Value:
     name: str
     bits: int
     lanes: int = 1
+    letter = "i"
 
     @property
     def type(self) -> str:
@@ -41,11 +42,11 @@ class Value:
         name = self.code.value(instruction, self.bits).name
         return type(self)(self.code, name, self.bits, lanes or self.lanes)
 
-    def like(self, other: "Value | int") -> "Value":
+    def like(self, other: "Value | float") -> "Value":
         """A number, or a scalar, in as many lanes as this value has."""
         if isinstance(other, Value):
             return other.splat(self.lanes)
-        return self.code.constant(other, self.bits, self.lanes)
+        return self.code.constant(int(other), self.bits, self.lanes)
 
     def binary(self, op: str, other: "Value | int") -> "Value":
         """One of LLVM's instructions on two operands, or `umin`, `umax`, `smin` or `smax`."""
@@ -66,8 +67,8 @@ class Value:
 
     def intrinsic(self, name: str, *others: "Value") -> "Value":
         """A portable intrinsic whose operands and result all have this value's type."""
-        suffix = f"i{self.bits}" if self.lanes == 1 else f"v{self.lanes}i{self.bits}"
-        return self.code.intrinsic(f"{name}.{suffix}", self, *others)
+        lanes = "" if self.lanes == 1 else f"v{self.lanes}"
+        return self.code.intrinsic(f"{name}.{lanes}{self.letter}{self.bits}", self, *others)
 
     def quotient(self, other: "Value") -> "Value":
         """The whole part of a division in 32-bit floats."""
@@ -103,21 +104,16 @@ class Value:
         text = f"shufflevector {self}, {self.like(other)}, {mask}"
         return self.code.value(text, self.bits, len(picks))
 
-    def union(self) -> "Value":
-        """The bits that are set in any lane."""
-        name = f"llvm.vector.reduce.or.v{self.lanes}i{self.bits}"
+    def reduce(self, op: str) -> "Value":
+        """The lanes joined by an operation such as `or` or `add`."""
+        if self.lanes == 1:
+            return self
+        name = f"llvm.vector.reduce.{op}.v{self.lanes}i{self.bits}"
         return self.code.value(f"call i{self.bits} @{name}({self})", self.bits)
 
     def test_any(self) -> "Value":
         """Whether this bit is set in any lane."""
         return self if self.lanes == 1 else self.cast(self.lanes).compare("ne", 0)
-
-    def total(self) -> "Value":
-        """The sum of the lanes."""
-        if self.lanes == 1:
-            return self
-        name = f"llvm.vector.reduce.add.v{self.lanes}i{self.bits}"
-        return self.code.value(f"call i{self.bits} @{name}({self})", self.bits)
 
     def splat(self, lanes: int) -> "Value":
         """A scalar in every lane."""

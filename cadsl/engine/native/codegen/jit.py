@@ -26,14 +26,14 @@ class Routine:
 
     def __init__(self, target: Target, write: Callable[..., Function], *options: Hashable) -> None:
         self.target, self.write, self.options = target, write, options
-        self.address = 0
+        self.address = self.parameters = 0
         self.engine: object = None
 
     @cached_property
-    def call(self) -> Callable[[int, int], None]:
-        """The routine as a function of two addresses, which releases the interpreter's lock."""
+    def call(self) -> Callable[..., None]:
+        """The routine as a function of words, which releases the interpreter's lock."""
         load([self])
-        return ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(self.address)
+        return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * self.parameters)(self.address)
 
 
 routine = lru_cache(maxsize=1024)(Routine)
@@ -48,10 +48,12 @@ def load(routines: Iterable[Routine]) -> None:
             return
         check_generated_code("native")
         (target,) = {r.target for r in new.values()}
-        text = "\n".join(r.write(*r.options).text(name) for name, r in new.items())
+        functions = {name: r.write(*r.options) for name, r in new.items()}
+        text = "\n".join(function.text(name) for name, function in functions.items())
         empty = llvm.parse_assembly("", llvm.create_context())
         engine = llvm.create_mcjit_compiler(empty, target.machine())
         engine.add_object_file(llvm.ObjectFileRef.from_data(target.object_code(text)))
         engine.finalize_object()
         for name, loaded in new.items():
+            loaded.parameters = len(functions[name].parameters)
             loaded.engine, loaded.address = engine, engine.get_function_address(name)

@@ -6,6 +6,7 @@ import numpy as np
 
 _ALIGNMENT = 64
 _LARGEST_KEPT = 16 << 20
+"""The most bytes of scratch that a thread holds on to between calls."""
 _kept = threading.local()
 
 

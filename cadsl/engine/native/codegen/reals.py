@@ -42,6 +42,7 @@ class Real(Value):
     """`lanes` floats of 32 or 64 bits. Comparisons take LLVM's predicates, such as `olt`."""
 
     __slots__ = ()
+    letter = "f"
 
     @property
     def type(self) -> str:
@@ -63,11 +64,6 @@ class Real(Value):
     __mul__ = __rmul__ = partialmethod(binary, "fmul")
     __sub__ = partialmethod(binary, "fsub")
 
-    def intrinsic(self, name: str, *others: Value) -> Value:
-        """A portable intrinsic. Those that are no instruction call the C library for each lane."""
-        suffix = f"f{self.bits}" if self.lanes == 1 else f"v{self.lanes}f{self.bits}"
-        return self.code.intrinsic(f"{name}.{suffix}", self, *others)
-
     def compare(self, predicate: str, other: Value | float) -> Value:
         """One bit to a lane."""
         return self.code.value(f"fcmp {predicate} {self}, {self.like(other).name}", 1, self.lanes)
@@ -84,11 +80,6 @@ def make_real(code: Function, number: float, bits: int = 64, lanes: int = 1) -> 
     text = "0x" + struct.pack(">d", np.float32(number) if bits == 32 else number).hex()
     scalar = Real(code, text, bits)
     return scalar if lanes == 1 else Real(code, f"splat ({scalar})", bits, lanes)
-
-
-def fill_like(value: Value, number: float) -> Value:
-    """A number in lanes like those of a real value."""
-    return make_real(value.code, number, value.bits, value.lanes)
 
 
 def load_typed(address: Value, dtype: np.dtype, lanes: int = 1) -> Value:
@@ -111,13 +102,13 @@ def _convert(op: str, value: Value, bits: int) -> Value:
 
 def round_to_whole(real: Value) -> Value:
     """The nearest 64-bit integers, with ties to even, to float64s of less than 2^51."""
-    rounder = fill_like(real, _ROUNDER)
+    rounder = real.like(_ROUNDER)
     return (real + rounder).cast(64) - rounder.cast(64)
 
 
 def clip(real: Value, low: float, high: float) -> Value:
     """The nearest numbers in a range. NaN stays."""
-    least, most = fill_like(real, low), fill_like(real, high)
+    least, most = real.like(low), real.like(high)
     raised = least.compare("ogt", real).select(least, real)
     return most.compare("olt", raised).select(most, raised)
 
@@ -129,7 +120,7 @@ def divide_with_rest(a: Value, b: Value) -> tuple[Value, Value]:
     is_off = rest.compare("une", 0) & (b.compare("olt", 0) ^ rest.compare("olt", 0))
     quotient = is_off.select(quotient - 1, quotient)
     floor = quotient.intrinsic("floor")
-    floor = (quotient - floor).compare("ogt", fill_like(a, 0.5)).select(floor + 1, floor)
+    floor = (quotient - floor).compare("ogt", a.like(0.5)).select(floor + 1, floor)
     return b.compare("oeq", 0).select(a.binary("fdiv", b), floor), is_off.select(rest + b, rest)
 
 
@@ -148,13 +139,13 @@ def exponentiate(real: Value) -> Value:
     """`exp` in vector instructions, to within two units in the last place."""
     kind = _PRECISIONS[real.bits]
     x = clip(real, -kind.reach, kind.reach)
-    rounder = fill_like(x, 1.5 * 2**kind.mantissa)
-    shifted = x.intrinsic("fmuladd", fill_like(x, 1 / log(2)), rounder)
+    rounder = x.like(1.5 * 2**kind.mantissa)
+    shifted = x.intrinsic("fmuladd", x.like(1 / log(2)), rounder)
     power, rest = shifted - rounder, x
     for part in kind.log2:
-        rest = power.intrinsic("fmuladd", fill_like(x, -part), rest)
+        rest = power.intrinsic("fmuladd", x.like(-part), rest)
     # Estrin's scheme: the terms are joined in pairs, which do not wait for one another.
-    terms, factor = [fill_like(x, 1 / factorial(n)) for n in range(kind.terms)], rest
+    terms, factor = [x.like(1 / factorial(n)) for n in range(kind.terms)], rest
     while len(terms) > 1:
         pairs = zip(terms[::2], terms[1::2], strict=False)
         joined = [odd.intrinsic("fmuladd", factor, even) for even, odd in pairs]

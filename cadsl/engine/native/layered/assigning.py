@@ -13,7 +13,7 @@ from cadsl.engine.native.layered.sites import SamplePlanes, Site, Storage
 from cadsl.engine.native.layered.terms import Terms
 from cadsl.engine.native.layout import round_up
 from cadsl.model.expr import Convolve, Expr, Read
-from cadsl.model.layered.passes import Assign
+from cadsl.model.layered.passes import Assign, Buffer
 
 LONGEST_JOB = 1 << 24
 """The instructions in one call, after which an interruption is noticed: some milliseconds."""
@@ -34,17 +34,17 @@ class AssignKernel:
 
     def __init__(self, assign: Assign, storage: Storage) -> None:
         self.storage, padding, vector = storage, storage.padding, storage.target.vector
-        writes = [(name, new) for name, new in assign.writes if new is not _read(name, storage)]
+        writes = [
+            (name, new) for name, new in assign.writes if new is not storage.buffers[name].read
+        ]
         self.planes, roots = [name for name, _ in writes], [new for _, new in writes]
         self.roots = merge_branches(roots)
         self.shortcut = find_shortcut(roots, storage.buffers, is_scalar=False)
         buffers = [storage.buffers[name] for name in self.planes]
-        values = [*zip(buffers, self.roots, strict=True)]
+        values: list[tuple[Buffer | None, Expr]] = [*zip(buffers, self.roots, strict=True)]
         if self.shortcut:
-            values += zip(buffers, self.shortcut.quiet, strict=True)
-        self.terms = terms = Terms(
-            [*values, *([(None, self.shortcut.busy)] if self.shortcut else [])]
-        )
+            values += [*zip(buffers, self.shortcut.quiet, strict=True), (None, self.shortcut.busy)]
+        self.terms = terms = Terms(values)
         read = {node.plane for node in terms.bounds if isinstance(node, Read | Convolve)}
         self._rounds = any(map(terms.is_real, self.roots))
         self.swapped = [name for name in self.planes if name in read]
@@ -63,17 +63,15 @@ class AssignKernel:
 
     def _choose_length(self, cell_cost: float) -> int:
         """The cells in a stretch. A row's stretches are about equal."""
-        width, longest = (
-            self.storage.padding.size[0],
-            min(_LONGEST_STRETCH, ceil(LONGEST_JOB / cell_cost)),
-        )
+        width = self.storage.padding.size[0]
+        longest = min(_LONGEST_STRETCH, ceil(LONGEST_JOB / cell_cost))
         for one in self.columns.values():
             longest = min(longest, max(_COLUMN_BYTES // one.cell_bytes, one.shortest))
         return round_up(-(-width // -(-width // longest)), self.widest)
 
     def write(self) -> Function:
-        """It takes a run's words, and a first stretch with the one to stop at in the high half."""
-        code = Function(2)
+        """It takes a run's words, a first stretch and the one to stop at."""
+        code = Function(3)
         may_flush = self.terms.is_all_rough() and self.storage.target.triple.startswith("x86")
         with flush_subnormals(code) if may_flush else nullcontext():
             self._write_stretches(code)
@@ -81,8 +79,7 @@ class AssignKernel:
 
     def _write_stretches(self, code: Function) -> None:
         padding = self.storage.padding
-        (words, span), (width, height, _) = code.parameters, padding.size
-        first, end = span & 0xFFFFFFFF, span >> 32
+        (words, first, end), (width, height, _) = code.parameters, padding.size
         with code.loop(first // self.stretches, (end - 1) // self.stretches + 1) as number:
             sample = SamplePlanes(self.storage, words, number.index, self.terms.streams)
             before = number.index * self.stretches
@@ -124,7 +121,3 @@ class AssignKernel:
         for name, root in zip(self.planes, roots, strict=True):
             value = evaluator.encode(name, root)
             evaluator.site.locate(name, is_spare=name in self.swapped).store(value)
-
-
-def _read(plane: str, storage: Storage) -> Read:
-    return Read(plane, storage.buffers[plane].bounds)

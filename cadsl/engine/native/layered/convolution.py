@@ -176,7 +176,7 @@ class Columns:
         total = _add([reals.load_typed(start, self.dtype, site.lanes) for start in starts])
         if self.dtype != np.float32:
             return total
-        return (wide := total.resize(bits)) * reals.fill_like(wide, self.scale)
+        return (wide := total.resize(bits)) * wide.like(self.scale)
 
 
 def _read(site: Site, plane: str, offset: Offset, dtype: np.dtype) -> Value:

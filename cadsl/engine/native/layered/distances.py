@@ -4,7 +4,6 @@ Two scans give the distance along the first axis. On each further axis, every ce
 parabola, and the lower envelope of those is the squared distance over all axes so far.
 """
 
-import ctypes
 from collections.abc import Sequence
 from math import isqrt, prod
 
@@ -49,23 +48,20 @@ def _transform_axis(
     blocks = cells.reshape(prod(cells.shape[:axis]), cells.shape[axis], -1)
     length, wraps, call = blocks.shape[1], edges[3 - axis].kind == "periodic", routine.call
     parts = np.array_split(blocks, min(len(blocks), -(-cells.size // _JOB_CELLS)))
-    waiting = iter(parts)
+    waiting, stride = iter(parts), blocks.shape[2] * _CELL
 
     def work() -> None:
         stack = allocate((length + 3) * _PARABOLA)
         for part in waiting:
-            words = len(part), length, blocks.shape[2] * _CELL, wraps, get_address(stack)
-            job = (ctypes.c_uint64 * len(words))(*words)
-            call(get_address(part), ctypes.addressof(job))
+            call(get_address(part), len(part), length, stride, int(wraps), get_address(stack))
 
     threads.run_together(work, min(threads.count_threads(), len(parts)))
 
 
 def write_scans() -> Function:
     """Carry distances down an axis and back up. A periodic axis is gone round twice each way."""
-    code = Function(2)
-    cells, job = code.parameters
-    outer, length, stride, wraps = map(job.word, range(4))
+    code = Function(6)
+    cells, outer, length, stride, wraps, _ = code.parameters
     with code.loop(0, outer) as block:
         first = cells + block.index * length * stride
         for is_back in (False, True):
@@ -80,9 +76,8 @@ def write_scans() -> Function:
 
 def write_envelopes() -> Function:
     """Replace each line along an axis by its lower envelope."""
-    code = Function(2)
-    cells, job = code.parameters
-    outer, length, stride, wraps, stack = map(job.word, range(5))
+    code = Function(6)
+    cells, outer, length, stride, wraps, stack = code.parameters
     margin = wraps * (length >> 1)
     start, bottom = margin * -1, stack + _PARABOLA
     # The first parabola lies so low that it is never popped. It is left out of the envelope.

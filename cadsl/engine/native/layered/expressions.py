@@ -64,7 +64,7 @@ class Evaluator:
         """A node as a plane holds it. A real layer that is not finite is reported to the run."""
         value = self.convert(node, self.storage.dtypes[plane])
         if isinstance(value, reals.Real) and value.bits == 32:
-            is_wrong = value.intrinsic("fabs").compare("ueq", reals.fill_like(value, np.inf))
+            is_wrong = value.intrinsic("fabs").compare("ueq", value.like(np.inf))
             with self.code.when(is_wrong.test_any()):
                 is_wrong &= self.site.test_on_grid()
                 with self.code.when(is_wrong.test_any()):
@@ -173,7 +173,7 @@ class Evaluator:
             case "+" | "-" | "*":
                 return a.binary(f"f{_ARITHMETIC[op]}{'' if is_sharp else ' contract'}", b)
             case "/" if known and _has_reciprocal(known, is_sharp):
-                return a * reals.fill_like(a, 1 / known)
+                return a * a.like(1 / known)
             case "/":
                 return a.binary("fdiv", b)
             case "//" | "%":
@@ -245,5 +245,5 @@ def _round(op: str, real: Value) -> Value:
     if op == "threshold":
         return reals.round_to_whole(reals.clip(real, 0, 1) * DRAWS)
     if op == "round":
-        op, real = "floor", real + reals.fill_like(real, 0.5)
+        op, real = "floor", real + real.like(0.5)
     return reals.round_to_whole(reals.clip(real.intrinsic(op), -ROUNDED, ROUNDED))

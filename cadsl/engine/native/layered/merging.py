@@ -12,7 +12,7 @@ from functools import cache
 from cadsl.engine.native.layered.padding import Padding
 from cadsl.model.core.evaluate import REAL, find_bounds
 from cadsl.model.errors import LimitError
-from cadsl.model.expr import FALSE, Apply, Const, Expr, Read, Table, apply, rewrite
+from cadsl.model.expr import FALSE, Apply, Const, Expr, Read, Table, apply, is_choice, rewrite
 
 _DEEPEST = 100
 """Forms are compared no deeper than this, which keeps clear of Python's limit on recursion."""
@@ -58,7 +58,7 @@ def merge_branches(roots: Sequence[Expr], padding: Padding | None = None) -> tup
         return apply("if", test, a, b)
 
     def change(node: Expr) -> Expr:
-        if not _is_choice(node):
+        if not is_choice(node):
             return node
         test, then, otherwise = node.children
         return then if test in sure else merge(test, then, otherwise, 0)
@@ -68,10 +68,6 @@ def merge_branches(roots: Sequence[Expr], padding: Padding | None = None) -> tup
         if len(find_bounds(merged)) < len(bounds):
             return merged
     return tuple(roots)
-
-
-def _is_choice(node: Expr) -> bool:
-    return isinstance(node, Apply) and node.op == "if"
 
 
 def _have_one_form(a: Expr, b: Expr) -> bool:

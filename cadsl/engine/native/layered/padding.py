@@ -23,13 +23,9 @@ _LONGEST_RUN = 16
 
 def find_dtype(buffer: Buffer) -> np.dtype:
     """The type in which a plane is held."""
-    return np.dtype(
-        buffer.layer.dtype
-        if buffer.layer
-        else find_integer_type(*buffer.bounds)
-        if buffer.bounds
-        else np.float64
-    )
+    if buffer.layer:
+        return buffer.layer.dtype
+    return find_integer_type(*buffer.bounds) if buffer.bounds else np.dtype(np.float64)
 
 
 @dataclass(frozen=True)

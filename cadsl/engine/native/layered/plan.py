@@ -4,12 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
 from cadsl.engine.native.codegen import jit
 from cadsl.engine.native.layered.assigning import AssignKernel
 from cadsl.engine.native.layered.padding import Padding, write_renewal
-from cadsl.engine.native.layered.ranks import list_passes, rank_planes
+from cadsl.engine.native.layered.ranks import rank_planes
 from cadsl.engine.native.layered.shuffling import write_shuffle
 from cadsl.engine.native.layered.sites import Storage
 from cadsl.engine.native.layered.spectra import Spectrum, split_wide_sums
@@ -17,12 +15,15 @@ from cadsl.engine.native.layered.sweeping import SweepKernel
 from cadsl.engine.native.layered.terms import count_most_lanes
 from cadsl.engine.native.target import Target
 from cadsl.model.expr import Convolve, Read, walk
-from cadsl.model.layered.passes import Assign, SweepPass, list_expressions
-from cadsl.model.neighborhood import CENTRE, Offset, make_offset
+from cadsl.model.layered.passes import Assign, SweepPass, list_expressions, list_passes
+from cadsl.model.neighborhood import CENTRE, Offset, find_reach
 from cadsl.model.program import Program
 
 _MOST_TERMS = 3000
-"""A longer pass would take over a second to compile, during which nothing can interrupt it."""
+"""A longer pass would take over a second to compile, during which nothing can interrupt it.
+
+A sweep is compiled all the same, since the reference takes its cells nearly one at a time.
+"""
 
 _FEW_TERMS = 1000
 """Up to this length, all of a procedure's routines are compiled at once, which is quicker."""
@@ -61,7 +62,7 @@ class LayeredPlan:
             if isinstance(one, Assign)
         }
         touched = list(_list_touches([*sweeps, *(assign for assign, _ in assigns.values())]))
-        reach = make_offset(*np.abs([CENTRE, *(place for _, place in touched)]).max(0).tolist())
+        reach = find_reach(place for _, place in touched)
         padding = Padding(size, reach, self.edges, count_most_lanes(size[0], target.vector))
         self.storage = storage = Storage(target, padding, buffers)
         self.renewals = {
@@ -92,7 +93,7 @@ class LayeredPlan:
 def compile_plan(program: Program, size: Offset, target: Target) -> LayeredPlan | None:
     """The plan with its code loaded, or None if the program or the grid is too large for one."""
     assert program.procedure is not None
-    passes = list_passes(program.procedure.passes)
+    passes = (one for one in list_passes(program.procedure.passes) if isinstance(one, Assign))
     if any(len(walk(list_expressions([one]))) > _MOST_TERMS for one in passes):
         return None
     plan = LayeredPlan(program, size, target)

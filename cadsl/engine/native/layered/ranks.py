@@ -1,6 +1,6 @@
 """Real planes that are only ever compared, such as the scores of `best`, held as small integers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,17 +15,9 @@ from cadsl.model.layered.passes import (
     Repeat,
     SweepPass,
     list_expressions,
+    list_passes,
 )
 from cadsl.model.layered.planes import tabulate
-
-
-def list_passes(passes: Sequence[Pass]) -> Iterator[Assign | Gather | SweepPass]:
-    """Some passes, with those within a `Repeat` in its place."""
-    for one in passes:
-        if isinstance(one, Repeat):
-            yield from list_passes(one.passes)
-        else:
-            yield one
 
 
 def rank_planes(procedure: Procedure) -> Procedure:

@@ -18,6 +18,7 @@ _MOST_GUESSES = 6
 """Each guess takes a walk over the expressions, so only the most used conditions are tried."""
 
 _MOST_VALUES = 4
+"""A node's possible values are followed while they are this few, since operands multiply them."""
 _ZERO_TIMES_REAL = (0.0, -0.0, nan)
 
 _WORTH_A_TEST = 0.5

@@ -22,16 +22,15 @@ _AT_ONCE = 8
 
 
 def write_shuffle(storage: Storage, stage: int) -> Function:
-    """It takes a run's words, and a job's: the sample and the address of its order.
+    """It takes a run's words, the sample and the address of its order.
 
     The order needs a word before it, and after it as much room again and a vector's.
     """
-    code, cells = Function(2), prod(storage.padding.size)
-    words, job = code.parameters
+    code, cells = Function(3), prod(storage.padding.size)
+    words, sample, order = code.parameters
     wanted = min((cells - 1).bit_length() + _SPARE_BITS, 32)
     digits = -(-wanted // _DIGIT_BITS)
     bits = min(-(-wanted // digits), 32 // digits)
-    order = job.word(1)
     source, other = (order, order + cells * WORD)[:: -1 if digits % 2 else 1]
     tables = [code.stack(4 << bits) for _ in range(digits)]
 
@@ -50,9 +49,7 @@ def write_shuffle(storage: Storage, stage: int) -> Function:
         for entry, rank in [(entry, count(digit, entry)) for entry in entries]:
             (to + rank * WORD).store(entry)
 
-    _draw_entries(
-        SamplePlanes(storage, words, job.word(0), [2 * stage + 1], has_rounds=False), source
-    )
+    _draw_entries(SamplePlanes(storage, words, sample, [2 * stage + 1], has_rounds=False), source)
     with code.loop(0, 4 << bits, 4) as at:
         for table in tables:
             (table + at.index).store(code.constant(0, 32))

@@ -188,8 +188,8 @@ class LayeredRun:
         count = kernel.stretches * self.samples
         helpers = self._count_threads(count * kernel.cost, count)
         length = max(1, min(int(LONGEST_JOB / kernel.cost), -(-count // helpers)))
-        spans = (first | min(first + length, count) << 32 for first in range(0, count, length))
-        jobs: list[_Action] = [partial(routine.call, self._address, span) for span in spans]
+        spans = ((first, min(first + length, count)) for first in range(0, count, length))
+        jobs: list[_Action] = [partial(routine.call, self._address, *span) for span in spans]
 
         def share() -> None:
             _share([map(call, [job]) for job in jobs], helpers)
@@ -238,13 +238,14 @@ class LayeredRun:
         start = _SLACK if shuffle else 0
 
         def list_jobs(share: int) -> Iterator[None]:
-            job = (ctypes.c_uint64 * 4)(0, memory.get_address(orders[share]) + start)
-            for job[0] in range(share, self.samples, helpers):
+            order = memory.get_address(orders[share]) + start
+            for sample in range(share, self.samples, helpers):
                 if shuffle:
-                    shuffle.call(self._address, ctypes.addressof(job))
+                    shuffle.call(self._address, sample, order)
                 for first in range(0, cells, length):
-                    job[2], job[3] = first, min(first + length, cells)
-                    yield turns.call(self._address, ctypes.addressof(job))
+                    yield turns.call(
+                        self._address, sample, order, first, min(first + length, cells)
+                    )
 
         return lambda: _share([list_jobs(share) for share in range(helpers)], helpers)
 

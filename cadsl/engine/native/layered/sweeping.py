@@ -10,9 +10,9 @@ from cadsl.engine.native.layered.merging import merge_branches
 from cadsl.engine.native.layered.shortcuts import find_shortcut
 from cadsl.engine.native.layered.sites import SamplePlanes, Site, Storage
 from cadsl.engine.native.layered.terms import Terms
-from cadsl.model.expr import FALSE, Apply, Expr, Read
+from cadsl.model.expr import FALSE, Apply, Expr
 from cadsl.model.layered.passes import SweepPass, list_expressions
-from cadsl.model.neighborhood import CENTRE
+from cadsl.model.neighborhood import find_reach
 
 _MOST_KEYS = 1 << 13
 """The most keys of rows that are kept on the stack."""
@@ -23,7 +23,7 @@ _Values = dict[str, Value]
 class SweepKernel:
     """How one `SweepPass` is carried out. A turn takes about `cost` instructions.
 
-    Its routine takes a run's words, and a job's: the sample, the address of its order, and the
+    Its routine takes a run's words, the sample, the address of its order, and the
     first turn and the one to stop at. An order has a word for each cell, whose low half is the
     cell's place.
     """
@@ -43,9 +43,8 @@ class SweepKernel:
 
     def write(self) -> Function:
         """Let some cells take their turns."""
-        code, padding = Function(2), self.storage.padding
-        words, job = code.parameters
-        number, order, first, end = map(job.word, range(4))
+        code, padding = Function(5), self.storage.padding
+        words, number, order, first, end = code.parameters
         sample = SamplePlanes(self.storage, words, number, self.terms.streams)
         rings = code.constant(self.storage.keep(padding.link_images()))
         slabs, lines, pitch = padding.shape
@@ -89,7 +88,7 @@ class SweepKernel:
         own = {
             name: evaluator.encode(name, value)
             for name, value in zip(self.planes, values, strict=False)
-            if value is not Read(name, storage.buffers[name].bounds)
+            if value is not storage.buffers[name].read
         }
         if not self.terms.bounds[direction][1]:
             return self._store(site, site.place, own, rings)
@@ -113,11 +112,9 @@ class SweepKernel:
         if not values:
             return
         _store_at(site.sample, place, values)
-        moves = np.abs([CENTRE, *self.sweep.offsets]).max(axis=0).tolist()
-        is_near = code.constant(0, bits=1)
-        for at, side, reach, move in zip(
-            site.coordinates, padding.size, padding.reach, moves, strict=True
-        ):
+        is_near, moves = code.constant(0, bits=1), find_reach(self.sweep.offsets)
+        axes = zip(site.coordinates, padding.size, padding.reach, moves, strict=True)
+        for at, side, reach, move in axes:
             if reach:
                 is_near |= (at - (reach + move)).compare("uge", max(side - 2 * (reach + move), 0))
         with code.when(is_near), code.repeat(place) as image:

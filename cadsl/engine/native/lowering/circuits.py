@@ -25,9 +25,12 @@ from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.program import Program, Stage
 
 _MOST_WIRES = 14
+"""A truth table doubles with each wire, and so does the time to find its circuit."""
 _MOST_ADDED = 128
 _MOST_STATES = 16
+"""With more cells to add up, or more states, byte lanes are quicker than planes of bits."""
 _MOST_UNCODED_RULES = 8
+"""With more rules, it takes fewer gates to give each cell its rule's truth table."""
 
 Cell = tuple[str, Offset]
 """A plane, and an offset in walk order."""
@@ -60,7 +63,7 @@ def has_few_states(program: Program) -> bool:
     return len(program.states.labels) <= _MOST_STATES
 
 
-def _count_depth(arity: int) -> int:
+def count_depth(arity: int) -> int:
     """The bits that hold an index."""
     return max(1, (arity - 1).bit_length())
 
@@ -72,10 +75,8 @@ class CircuitBuilder:
         self.dims, self.stage = program.dims, stage
         self.graph = Graph(target, is_packed=True)
         self.gates = Gates(self.graph)
-        states, phases = (
-            len(program.states.labels),
-            1 << program.dims if program.scheme == "margolus" else 2,
-        )
+        states = len(program.states.labels)
+        phases = 1 << program.dims if program.scheme == "margolus" else 2
         self.arities = {"state": states, "previous": states, "phase": phases}
         self.arities["allocation"] = len(stage.transitions)
         self.outcomes = expand_counts([t.outcomes[0] for t in stage.transitions], program.states)
@@ -102,7 +103,7 @@ class CircuitBuilder:
     def _read_wires(self, cell: Cell) -> list[Wire]:
         """The bits of a cell's index, the lowest first."""
         plane, place = cell
-        bits = range(_count_depth(self.arities[plane]))
+        bits = range(count_depth(self.arities[plane]))
         return [Wire(self.graph.read(plane, 64, place, bit)) for bit in bits]
 
     def _weigh_cells(self, total: Total) -> dict[Cell, int]:
@@ -173,13 +174,9 @@ class CircuitBuilder:
         self, refs: list[Ref], new: np.ndarray, care: np.ndarray
     ) -> tuple[Kernel, bytes]:
         care = care & (new >= 0) & (new < self.arities["state"])
-        tables = np.array([new >> bit & 1 for bit in range(_count_depth(self.arities["state"]))])
+        tables = np.array([new >> bit & 1 for bit in range(count_depth(self.arities["state"]))])
         rules = self.arities["allocation"]
-        if (
-            rules > _MOST_UNCODED_RULES
-            and len(tables) == 1
-            and len(refs) == _count_depth(rules) + 3
-        ):
+        if rules > _MOST_UNCODED_RULES and len(tables) == 1 and len(refs) == count_depth(rules) + 3:
             return self._build_coded_kernel(refs[-3:], tables[0])
         tries = 8 if len(refs) <= 6 else 4 if len(refs) <= 8 else 2
         outputs = synthesize(self.gates, [Wire(ref) for ref in refs], tables, care, tries)

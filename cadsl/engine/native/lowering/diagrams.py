@@ -11,6 +11,7 @@ from cadsl.engine.native.lowering.numbers import LaneArithmetic, Number, choose_
 from cadsl.engine.native.target import Target
 
 _LARGEST_MERGED = 1 << 20
+"""The most entries in a table of merged levels. A larger would miss the cache."""
 
 
 class ResultColumn(NamedTuple):

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from cadsl.engine.native.lowering.circuits import CircuitBuilder, has_few_states
+from cadsl.engine.native.lowering.circuits import CircuitBuilder, count_depth, has_few_states
 from cadsl.engine.native.lowering.graph import Kernel, Ref
 from cadsl.engine.native.lowering.lanes import LaneLowering
 from cadsl.engine.native.lowering.synthesis import TOGGLE, Wire, convert_to_normal_form
@@ -48,7 +48,7 @@ def _list_circuits(
     in the other wires, whose coefficients the data picks from that: two gates for four entries.
     """
     builder = CircuitBuilder(program, program.stages[0], target)
-    depth = max(1, (len(program.states) - 1).bit_length())
+    depth = count_depth(len(program.states))
     for refs, index, _ in builder.list_truth_tables():
         if len(refs) in _WIRES:
             palette, picks = builder.graph.add("palette", 64, *refs[-2:]), 1 << len(refs) - 2

@@ -23,6 +23,7 @@ _PALETTE_COST = 30
 """Computing and storing the 16 functions of two wires, in vector instructions."""
 
 _MOST_SHUFFLES = 16
+"""A table that takes more shuffles than this is read sooner lane by lane."""
 _SCALAR_COST = 3
 """What one lane costs where lanes are handled one by one, in vector instructions."""
 

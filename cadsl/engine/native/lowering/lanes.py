@@ -20,11 +20,6 @@ SMALL_TABLE = 1 << 12
 """A stage with no more entries than this is one flat table, whatever the table holds."""
 
 
-def list_expressions(stage: Stage) -> list[Expr]:
-    """The outcomes and thresholds of each transition in turn."""
-    return [expr for transition in stage.transitions for expr in transition.expressions]
-
-
 def lower_tabulated(program: Program, stage: Stage, target: Target) -> tuple[Kernel, bytes]:
     """The kernel that looks a stage's conditions up in tables, and the tables."""
     lowering = LaneLowering(program, target)
@@ -79,7 +74,7 @@ class LaneLowering:
         return self.math.compare(">=", draw, threshold)
 
     def tabulate(self, stage: Stage) -> Number:
-        decision = decide(list_expressions(stage), self.states)
+        decision = decide(stage.expressions, self.states)
         levels, inputs = list(decision.diagram.levels), self._lower_levels(decision)
         if stage.is_allocated:
             pairs = np.arange(len(decision.leaves) * len(stage.transitions))

@@ -68,14 +68,8 @@ class Totals:
         if running := self._add_from_running_sums(total):
             return running
         if total.neighborhood.size > _MOST_UNROLLED:
-            low, high = find_total_bounds(total)
-            ref = self._add_in_loop(
-                total.plane,
-                self._list_weights(total.neighborhood),
-                choose_lane_bits(high - low),
-                self._store_scores(total),
-            )
-            return Number(self.math.plus(ref, -low), low, high)
+            weights, scores = self._list_weights(total.neighborhood), self._store_scores(total)
+            return self._add_in_loop(total.plane, weights, find_total_bounds(total), scores)
         rows = split_rows(total.neighborhood, self.dims)
         return self.math.total(self._add_row(total, row) for row in rows)
 
@@ -83,11 +77,8 @@ class Totals:
         """The weight of the neighbors whose index is `wanted`, which differs from cell to cell."""
         math, weights = self.math, self._list_weights(neighborhood)
         if len(weights) > _MOST_UNROLLED:
-            low, high = neighborhood.weight_range
-            ref = self._add_in_loop(
-                "state", weights, choose_lane_bits(high - low), None, math.lanes(wanted, 0, 8)
-            )
-            return Number(math.plus(ref, -low), low, high)
+            state = math.lanes(wanted, 0, 8)
+            return self._add_in_loop("state", weights, neighborhood.weight_range, None, state)
         return math.total(
             math.scale(math.compare("==", self.cell("state", place, 256), wanted), weight)
             for place, weight in weights.items()
@@ -143,9 +134,7 @@ class Totals:
         bits = choose_lane_bits(high - low)
         plane = RunningSum(total.plane, self._store_scores(total), bits, order)
         if len(corners) > _MOST_UNROLLED:
-            return Number(
-                self.math.plus(self._add_in_loop(plane, corners, bits, None), -low), low, high
-            )
+            return self._add_in_loop(plane, corners, (low, high), None)
         ref = graph.constant(-low, bits)
         for place, weight in corners.items():
             term = self.math.times(graph.read(plane, bits, place), abs(weight))
@@ -156,10 +145,12 @@ class Totals:
         self,
         plane: str | RunningSum,
         weights: Weights,
-        bits: int,
+        bounds: tuple[int, int],
         scores: Lookup | None,
         *wanted: Ref,
-    ) -> Ref:
+    ) -> Number:
         places = self.graph.table(np.array([(*p, w) for p, w in weights.items()]), 64, shared=True)
         stored = plane.bits if isinstance(plane, RunningSum) else 8
-        return self.graph.add("taps", bits, *wanted, detail=Taps(plane, stored, places, scores))
+        (low, high), taps = bounds, Taps(plane, stored, places, scores)
+        ref = self.graph.add("taps", choose_lane_bits(high - low), *wanted, detail=taps)
+        return Number(self.math.plus(ref, -low), low, high)

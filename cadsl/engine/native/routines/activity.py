@@ -99,7 +99,7 @@ class _ActiveStep:
         return address.load(64, self.vector // WORD)
 
     def _meets(self, changes: Value, entry: Value) -> Value:
-        return (changes & self._load(entry + WORD)).union().compare("ne", 0)
+        return (changes & self._load(entry + WORD)).reduce("or").compare("ne", 0)
 
     def _locate_row(self, top: Value, row: Value) -> list[tuple[Value, Value]]:
         """Where each plane of a patch's row is in the tile, and where its old cells are kept."""

@@ -39,7 +39,7 @@ def count_states(vector: int, depth: int, is_packed: bool) -> Function:
                 bits = (held & own.cast(8).compare("ne", 0)).cast(vector).resize(64)
             before = row.variable(bits.like(0))
             row.next[before] = found = before + bits.intrinsic("ctpop")
-        code.increment(counters + index.index * WORD, found.total())
+        code.increment(counters + index.index * WORD, found.reduce("add"))
     return code
 
 
@@ -111,7 +111,7 @@ def _compare_planes(
         at = loop.index
         changes = ((a + at).load(64, words) ^ (b + at).load(64, words) for a, b in pairs)
         own = (mask + at % pitch).load(64, words)
-        is_same = (reduce(or_, changes) & own).union().compare("eq", 0)
+        is_same = (reduce(or_, changes) & own).reduce("or").compare("eq", 0)
         following = at + vector
         loop.next[at] = following.compare("ult", size).select(following, 0)
         loop.again = is_same & loop.next[at].compare("ne", first)

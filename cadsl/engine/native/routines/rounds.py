@@ -47,7 +47,7 @@ def run_rounds(design: Design) -> Function:
 class _RoundsWriter:
     def __init__(self, design: Design) -> None:
         self.design, self.depth = design, design.depth("state")
-        self.code = Function(2)
+        self.code = Function(1)
         self.words = self.code.parameters[0]
         self.given = {word: self.words.word(word) for word in Word}
 
@@ -150,7 +150,7 @@ class _RoundsWriter:
             band.next[top] = band.index.compare("eq", 0).select(last, top)
             band.next[anywhere] = anywhere | last
         for i, rows in enumerate((band.next[top], band.next[anywhere], last)):
-            (changes + i * WORD).store(rows.union())
+            (changes + i * WORD).store(rows.reduce("or"))
         borders = code.stack(3 * WORD)
         borders.store(code.vector(_BORDERS, 64))
         key = given[Word.KEYS].word(tile)

@@ -32,6 +32,7 @@ from cadsl.engine.native.tiles.tiling import Tiling, stays_packed
 from cadsl.model.neighborhood import Offset, make_offset
 
 _NEVER = 1 << 62
+"""The period of a cursor that does not come round."""
 _LONGEST_RESIDENT_PERIOD = 2
 _FEWEST_ROWS = 8
 """A kernel starts each block of rows afresh, so blocks are no shorter than this."""

@@ -11,6 +11,7 @@ from cadsl.engine.native.codegen import memory, threads
 from cadsl.engine.native.codegen.assembler import WORD
 from cadsl.engine.native.design import Design
 from cadsl.engine.native.layout import round_up
+from cadsl.engine.native.lowering.graph import put_in_walk_order
 from cadsl.engine.native.routines.runner import Section, Slot
 from cadsl.engine.native.tiles.plan import Extras, Inputs, plan_for
 from cadsl.engine.native.tiles.tiling import WHOLE, Tiling, choose_tiling, share_rules
@@ -74,8 +75,7 @@ def _round_to_power(count: int) -> int:
 
 def describe_inputs(design: Design, world: World, frames: int = 0) -> Inputs:
     """What a plan needs to know of a world's arrays."""
-    _, depth, height, width = world.cells.shape
-    size = (width, depth, height) if design.dims == 2 else (width, height, depth)
+    size = put_in_walk_order(world.cells.shape[:0:-1], design.dims)
     period, samples = (1, 1) if world.allocation is None else world.allocation.shape[:2]
     allocation = period, samples if period > 1 else min(samples, 2)
     return Inputs(size, frames, world.previous is not None, allocation)

@@ -20,6 +20,7 @@ _TRANSFER_SECONDS = 0.05e-9
 """Moving one byte between a tile and the world."""
 
 _MEETING_SECONDS = 10e-6
+"""What threads lose in waiting for one another after a leg."""
 _THREAD_SECONDS = 150e-6
 """The least work that is worth waking a thread for."""
 
