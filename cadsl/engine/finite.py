@@ -22,9 +22,10 @@ class FiniteGrid:
         previous = snapshot.cells[1] if snapshot.planes > 1 else None
         self.samples = samples = snapshot.samples
         places = make_sample_places(len(samples), samples.start) if samples.start else None
-        self._variables = [layer.name for layer in automaton.variable_layers]
-        if missing := [name for name in self._variables if name not in snapshot.layers]:
-            raise CadslError(f"the run to resume has no values for the layer `{missing[0]}`")
+        self._variables = [layer.name for layer in automaton.layers if not layer.is_given]
+        for name in self._variables:
+            if name not in snapshot.layers:
+                raise CadslError(f"the run to resume has no values for the layer `{name}`")
         layers = {**collect_given_layers(automaton, cells.shape[1:]), **snapshot.layers}
         self._stepper = Stepper(automaton, lower(automaton), backend)
         self.world = self._stepper.allocate(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import cache
 from math import prod
 from time import perf_counter
 
@@ -37,6 +38,7 @@ _CELL_SECONDS = 8e-9
 """A stretch lasts at least this long for each cell, so that packing the grid is a small part."""
 
 
+@cache
 def _load_native() -> Backend:
     from cadsl.engine.native.backend import advance
 
@@ -67,10 +69,11 @@ class Simulation:
         elif isinstance(resume.cells, tuple):
             grid = Grid(resume.cells[0].shape[::-1][: grid.dims], grid.edges)
         self.automaton = automaton if grid is automaton.grid else replace(automaton, grid=grid)
-        check_scheme_fits(self.automaton.update.scheme, grid)
+        check_scheme_fits(automaton.update.scheme, grid)
         self.seed, self.samples = resume.seed, resume.samples
         self.on_step: Callable[[int], object] | None = None
-        self._keeps_previous = spec.measures_change and not grid.is_infinite
+        is_measured = bool(spec.measures or spec.expectations) and not grid.is_infinite
+        self._keeps_previous = is_measured and spec.measures_change
         self._previous: np.ndarray | None = None
         self._kept: dict[int, tuple[Snapshot, np.ndarray | None]] = {}
         backend = backend or find_fallback()
@@ -234,15 +237,12 @@ class Simulation:
 
     def record(self, steps: int, every: int = 1) -> np.ndarray:
         """Step on, and return the current frame and each `every`-th after it."""
-        box, count = self.extent(steps, every), steps // every + 1
-        size = len(self.samples) * count * prod(box.size)
-        limits.HISTORY_BYTES.check(size)
-        if (
-            isinstance(self._grid, FiniteGrid)
-            and self._records_whole(every)
-            and steps <= self._stretch
-        ):
-            return self._grid.record(steps)
+        count, grid = steps // every + 1, self._grid
+        if isinstance(grid, FiniteGrid) and self._records_whole(every) and steps <= self._stretch:
+            limits.HISTORY_BYTES.check(grid.world.cells.size * count)
+            return grid.record(steps)
+        box = self.extent(steps, every)
+        limits.HISTORY_BYTES.check(len(self.samples) * count * prod(box.size))
         frames, done = np.empty((len(self.samples), count, *box.size[::-1]), np.uint8), 0
         for chunk in self.chunks(steps, every, box):
             frames[:, done : done + chunk.shape[1]] = chunk
@@ -282,8 +282,8 @@ class Simulation:
 def check_scheme_fits(scheme: str, grid: Grid) -> None:
     """Refuse blocks or a checkerboard on a ring or torus with an odd side."""
     tiles = {"margolus": "Margolus blocks", "checkerboard": "a checkerboard"}.get(scheme)
-    wrapped = [side for side, e in zip(grid.size, grid.edges, strict=True) if e.kind == "periodic"]
-    if tiles and any(side % 2 for side in wrapped):
+    axes = zip(grid.size, grid.edges, strict=True)
+    if tiles and any(side % 2 and edge.kind == "periodic" for side, edge in axes):
         raise CadslError(
             f"{tiles} cannot tile a periodic grid of {format_size(grid.size)}; make its sides even"
         )

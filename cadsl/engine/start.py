@@ -1,6 +1,7 @@
 """The first frame of a run, and the size of its grid."""
 
 from dataclasses import replace
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -21,6 +22,7 @@ from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Spec, Start
 
 DEFAULT_SIDE = {1: 64, 2: 64, 3: 16}
 _WALL = Edge("fixed")
+_make_grid = lru_cache(maxsize=64)(Grid)
 
 
 def size_grid(spec: Spec) -> Grid:
@@ -28,7 +30,7 @@ def size_grid(spec: Spec) -> Grid:
     grid, start, allocation = spec.automaton.grid, spec.start, spec.automaton.allocation
     if isinstance(start, ArrayStart):
         size = start.cells.array.shape[::-1][: grid.dims]
-        return grid if size == grid.size else Grid(size, grid.edges)
+        return grid if size == grid.size else _make_grid(size, grid.edges)
     fallback = [DEFAULT_SIDE[grid.dims]] * grid.dims
     maps = [layer.values for layer in spec.automaton.layers if layer.values]
     maps += [allocation.cells] if isinstance(allocation, MapAllocation) else []

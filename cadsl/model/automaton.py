@@ -1,6 +1,7 @@
 """The automaton: everything that says how one frame leads to the next."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from cadsl.model.arrays import FrozenArray
@@ -92,7 +93,7 @@ class Automaton:
     layers: tuple[Layer, ...] = ()
     manners: tuple[Manner, ...] = ()
 
-    @property
+    @cached_property
     def layered_feature(self) -> str | None:
         """What needs a layered program, in words; None if one plane of states is all there is."""
         if self.layers:
@@ -113,10 +114,10 @@ class Automaton:
         """The one that is declared for `count` and `sum`, if any is."""
         return dict(self.neighborhoods).get("")
 
-    @property
-    def variable_layers(self) -> list[Layer]:
+    @cached_property
+    def variable_layers(self) -> tuple[Layer, ...]:
         """The layers that rules may change."""
-        return [layer for layer in self.layers if not layer.is_given]
+        return tuple(layer for layer in self.layers if not layer.is_given)
 
     def list_phases(self) -> tuple[int, ...]:
         """`phases`, or else the one phase that goes without saying."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import prod
 from typing import Literal
 
@@ -58,7 +59,7 @@ class Grid:
         """The shape of one frame as engines see it: `[z, y, x]`."""
         return pad_shape(self.shape)
 
-    @property
+    @cached_property
     def is_infinite(self) -> bool:
         """Whether any axis is unbounded."""
         return any(edge.kind == "infinite" for edge in self.edges)

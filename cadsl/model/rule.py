@@ -187,7 +187,7 @@ class Rule:
             self, clauses=tuple(clause.map_expressions(change) for clause in self.clauses)
         )
 
-    @property
+    @cached_property
     def is_block(self) -> bool:
         """Whether the rule replaces Margolus blocks rather than cells."""
         return any(clause.is_block for clause in self.clauses)

@@ -141,6 +141,7 @@ class Spec:
     @property
     def samples(self) -> int:
         """How many samples the start holds, in its cells or in a variable layer."""
-        arrays = [one.values for one in self.automaton.variable_layers if one.values]
-        arrays += [self.start.cells] if isinstance(self.start, ArrayStart) else []
-        return max((len(held.array) for held in arrays), default=1)
+        most = len(self.start.cells.array) if isinstance(self.start, ArrayStart) else 1
+        for layer in self.automaton.variable_layers:
+            most = max(most, len(layer.values.array) if layer.values else 1)
+        return most

@@ -46,7 +46,7 @@ def apply_overrides(setup: Setup, **options: Unpack[Overrides]) -> Setup:
     if is_reread:
         setup = _reread(setup, params or {}, layers)
     if given:
-        setup = replace(_apply_options(setup, given), history=(*setup.history, given))
+        setup = _apply_options(setup, given)
     return align_layers(setup) if is_reread or given.keys() & {"init", "rule"} else setup
 
 
@@ -68,6 +68,7 @@ def _reread(setup: Setup, params: Params, layers: LoadedLayers) -> Setup:
         layers=arrays,
         inputs=(*setup.inputs, *layers.files),
         samples=None,
+        history=(),
     )
     for options in setup.history:
         fresh = _apply_options(fresh, options)
@@ -101,7 +102,7 @@ def _apply_options(setup: Setup, options: Overrides) -> Setup:
         spec = replace(spec, seed=check_whole_number("seed", seed, 0, limits.SEED))
     if (steps := options.get("steps")) is not None:
         spec = replace(spec, steps=check_whole_number("steps", steps, 0, limits.STEPS))
-    return setup if spec is setup.spec else replace(setup, spec=spec)
+    return replace(setup, spec=spec, history=(*setup.history, options))
 
 
 def _with_rule(setup: Setup, text: str, dims: int | None) -> Setup:

@@ -26,6 +26,7 @@ from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import ALLOCATED, MapAllocation
 from cadsl.model.cells.pattern import Pattern
+from cadsl.model.cells.raster import RasterProfile
 from cadsl.model.errors import CadslError, Location, blame
 from cadsl.model.program import lower
 from cadsl.model.spec import ArrayStart, PatternStart, RandomStart, Start
@@ -141,8 +142,7 @@ def _start_from_array(setup: Setup, init: ArraySource, reading: StartOptions) ->
                 before = _encode_indices(_select_frame(history, frame - 1, dims), setup)
         batch = _find_batch_size(frames.array, dims, samples, may_be_time)
         start = ArrayStart(_encode_indices(frames, setup))
-    setup = _replace_start(setup, start, reading, batch, before)
-    return replace(setup, spec=replace(setup.spec, raster=frames.profile))
+    return _replace_start(setup, start, reading, batch, before, frames.profile)
 
 
 def _order_axes(
@@ -175,11 +175,12 @@ def _replace_start(
     reading: StartOptions,
     batch: int | None = None,
     previous: FrozenArray | None = None,
+    raster: RasterProfile | None = None,
 ) -> Setup:
     """The setup with a start. A batch size that came with the old start goes with it."""
     if batch is None and (reading.samples or setup.spec.samples == 1):
         batch = setup.samples
-    spec = replace(setup.spec, start=start, raster=None)
+    spec = replace(setup.spec, start=start, raster=raster)
     return replace(setup, spec=spec, samples=batch, previous=previous)
 
 

@@ -29,7 +29,7 @@ class StartedRun:
     resumed_from: Path | None
     shown: Layer | None = None
 
-    def list_variable_layers(self) -> list[Layer]:
+    def list_variable_layers(self) -> tuple[Layer, ...]:
         """The layers that a whole record of the run holds beside `frames`."""
         layers = self.simulation.automaton.variable_layers
         if any(layer.name == "frames" for layer in layers):
@@ -67,7 +67,8 @@ class StartedRun:
 
     def check_outputs(self, save_state: str | Path | None, output: Outputs = None) -> None:
         """Refuse outputs that cannot be written or would destroy an input."""
-        check_run_outputs(self.setup, self.resumed_from, save_state, output)
+        if save_state is not None or output is not None:
+            check_run_outputs(self.setup, self.resumed_from, save_state, output)
 
     def save(self, save_state: str | Path | None) -> None:
         """Write the state that the run has reached, if there is a path for it."""

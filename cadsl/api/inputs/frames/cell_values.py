@@ -30,7 +30,7 @@ def mark_holes(frames: Frames, missing: float | None) -> Frames:
         if frames.outside is not None:
             mark[frames.outside] = False
         hidden = mark if hidden is None else np.logical_or(hidden, mark, out=mark)
-    return replace(frames, hidden=hidden if hidden is not None and hidden.any() else None)
+    return frames if hidden is None else replace(frames, hidden=hidden if hidden.any() else None)
 
 
 def translate_to_states(frames: Frames, states: States, options: FrameOptions) -> Frames:
