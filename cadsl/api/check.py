@@ -10,7 +10,7 @@ import numpy as np
 from cadsl.analysis.expectations import run_expectations
 from cadsl.api.inputs.alignment import align_layers_to_data
 from cadsl.api.inputs.frames.selection import parse_frames
-from cadsl.api.inputs.layers import skip_layer_frames
+from cadsl.api.inputs.layers import remark_on_unknown_layers, skip_layer_frames
 from cadsl.api.inputs.options import (
     FrameOptions,
     FrameSource,
@@ -31,15 +31,16 @@ from cadsl.language.printer import print_expr
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import Automaton
 from cadsl.model.cells.history import History
-from cadsl.model.errors import CadslError, LimitError, Location
+from cadsl.model.errors import CadslError, LimitError, Location, blame
 from cadsl.model.layered.conservation import list_conserved
 from cadsl.model.layered.dead_clauses import find_dead_layered_clauses
+from cadsl.model.program import lower
 from cadsl.model.rule import Clause, Rule
 from cadsl.model.spec import ArrayStart, Conserves, Spec
 from cadsl.model.verify import find_dead_clauses
 from cadsl.render.terminal.progress import show_progress
 from cadsl.scoring.layered import score_layered
-from cadsl.scoring.score import score
+from cadsl.scoring.score import add_up_score
 
 
 @check_keywords
@@ -70,9 +71,13 @@ def check(
         for run in runs:
             _check_runnable(spec, run)
         with show_progress("Scoring", sum(run.cells[:, 1:].size for run in runs)) as bar:
-            scorer = score_layered if spec.automaton.layered_feature else score
+            scorer = score_layered if spec.automaton.layered_feature else add_up_score
             found = scorer(spec, runs, stepper or advance, bar.advance)
+        if not found.scored:
+            raise _make_unscored_error(spec, runs[0])
         notes = (*(note for run in runs for note in run.notes), *setup.layer_notes)
+        if found.mismatches:
+            notes += remark_on_unknown_layers(spec, runs[0].layers)
         if not found.is_calibrated:
             notes += setup.remark_on_interval()
         return Checked(name, states, score=found, notes=notes)
@@ -85,6 +90,17 @@ def check(
     return Checked(name, states, tuple(findings), dead, conserved=conserved)
 
 
+def _make_unscored_error(spec: Spec, run: History) -> CadslError:
+    dims = spec.automaton.grid.dims
+    message = (
+        "no cell can be scored: that takes consecutive frames that show the cell and enough "
+        f"of its neighbors, and a {dims}-D run is [t, {', '.join('zyx'[-dims:])}]"
+    )
+    if run.cells.shape[1] == 2 and "previous" in lower(spec.automaton).planes:
+        message = "the rule reads `previous`, so scoring a step takes three frames, not two"
+    return CadslError(message, Location(run.name))
+
+
 def _check_runnable(spec: Spec, run: History) -> None:
     """Refuse what `run` would refuse, by starting a simulation from the first frames."""
     start = ArrayStart(FrozenArray(run.cells[:, 0], copy=False))
@@ -93,12 +109,10 @@ def _check_runnable(spec: Spec, run: History) -> None:
         for one in spec.automaton.layers
     )
     spec = replace(spec, automaton=replace(spec.automaton, layers=layers))
-    try:
+    with blame(Location(run.name)):
         simulation = Simulation(replace(spec, start=start), backend=load_backend("reference"))
         if spec.automaton.grid.is_infinite:  # Only a step shows whether the background holds.
             simulation.advance(1)
-    except CadslError as error:
-        raise error.at(Location(run.name)) from None
 
 
 def list_dead_clauses(automaton: Automaton) -> list[Clause]:

@@ -8,6 +8,7 @@ from typing import Unpack
 import numpy as np
 
 from cadsl.api.inputs.alignment import find_profile
+from cadsl.api.inputs.layers import remark_on_unknown_layers, skip_layer_frames
 from cadsl.api.inputs.options import (
     ArraySource,
     Outputs,
@@ -34,6 +35,7 @@ from cadsl.formats.output import check_outputs, replace_atomically
 from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.errors import CadslError, Location
+from cadsl.model.program import lower
 from cadsl.model.spec import ArrayStart, RandomStart, Spec
 from cadsl.render.terminal.progress import show_progress
 
@@ -74,10 +76,11 @@ def forecast(
     steps = check_whole_number("steps", 1 if steps is None else steps, 1, limits.STEPS)
     if workers is not None:
         workers = check_whole_number("workers", workers, 1, limits.SWEEP_SPECS)
-    setup = _drop_rasters(solve_task(open_subject(subject, **options)))
+    setup = _keep_pace(_drop_rasters(solve_task(open_subject(subject, **options))))
     asked = (setup.samples or _SAMPLES) if asked is None else asked
     samples = check_whole_number("samples", asked, 1, limits.FORECAST_SAMPLES)
     start = _find_start(setup.spec)
+    _check_previous(setup)
     spec, states, protected = setup.spec, setup.spec.automaton.states, 0
     before = np.array([np.count_nonzero(start == index) for index in range(len(states))])
     wanted = None if demand is None else parse_demand(demand, states, before)
@@ -107,7 +110,7 @@ def forecast(
         bands.reshape(-1, *shape), states.decode(cells.reshape(shape)), before,
         expected.sum(axis=0), int(np.count_nonzero(cells != start)),
         float(expected.sum() - expected.trace()), wanted is not None, protected,
-        setup.notes + setup.remark_on_interval(),
+        setup.notes + setup.remark_on_interval() + remark_on_unknown_layers(setup.spec),
     )  # fmt: skip
     with show_progress("Writing"):
         _write_files(setup, cells, result.chances, output, chances)
@@ -121,6 +124,26 @@ def _drop_rasters(setup: Setup) -> Setup:
     automaton = replace(spec.automaton, layers=layers)
     spec = replace(spec, automaton=automaton, raster=find_profile(spec))
     return replace(setup, spec=spec, layers={}, reread=None, layer_notes=())
+
+
+def _keep_pace(setup: Setup) -> Setup:
+    """Changing layers that span the frames from which the start was picked begin with it."""
+    frame, count = setup.picked or (0, 0)
+    given = (it.values.array for it in setup.spec.automaton.layers if it.is_given and it.values)
+    if not frame or not any(len(it) >= max(2, count - 1) for it in given):
+        return setup
+    note = f"The layers that change begin at their frame {frame}, as the start does."
+    return replace(setup, spec=skip_layer_frames(setup.spec, frame), notes=(*setup.notes, note))
+
+
+def _check_previous(setup: Setup) -> None:
+    """A run takes its start for the frame before. For an observed map, that would be a guess."""
+    is_observed = isinstance(setup.spec.start, ArrayStart)
+    if is_observed and setup.previous is None and "previous" in lower(setup.spec.automaton).planes:
+        raise CadslError(
+            "the rule reads the map before the start; give it with --previous, "
+            "or the start itself if nothing had changed"
+        )
 
 
 def _find_start(spec: Spec) -> np.ndarray:

@@ -9,17 +9,14 @@ from cadsl.engine.allocation import make_allocation_planes
 from cadsl.engine.layered.values import collect_given_layers, make_start_layers
 from cadsl.engine.world import Backend, World
 from cadsl.model.cells.history import History
-from cadsl.model.errors import CadslError, Location
+from cadsl.model.errors import CadslError, Location, blame
 from cadsl.model.expr import Convolve, Read, walk
 from cadsl.model.layered.passes import Assign, Gather, list_expressions
 from cadsl.model.layered.probing import draws_numbers
+from cadsl.model.neighborhood import find_reach
 from cadsl.model.program import lower
 from cadsl.model.spec import Spec
-from cadsl.scoring.probabilities import (
-    estimate_probabilities,
-    predict_probabilities,
-)
-from cadsl.scoring.score import MISMATCHES_KEPT, Mismatch, Score, check_scored
+from cadsl.scoring.score import Score
 
 _TOLERANCE = 1e-4
 """How far a real layer may be from its prediction, as a share of the layer's largest value."""
@@ -32,7 +29,7 @@ def score_layered(
     on_cells: Callable[[int], object],
     is_certain: bool = False,
 ) -> Score:
-    """As `score`. A deterministic step must also give the layers that were recorded.
+    """As `add_up_score`. A deterministic step must also give the layers that were recorded.
 
     Moves draw their priorities; if that never matters, a step `is_certain` all the same.
     """
@@ -40,13 +37,11 @@ def score_layered(
     if is_certain:
         scorer.score = Score(False, False)
     for history in histories:
-        try:
+        with blame(Location(history.name)):
             for world in scorer.visit_worlds(history):
                 scorer.add(history, world)
                 on_cells(world.cells.size)
-        except CadslError as error:
-            raise error.at(Location(history.name)) from None
-    return check_scored(scorer.score, spec, histories)
+    return scorer.score
 
 
 class _LayeredScorer:
@@ -61,10 +56,8 @@ class _LayeredScorer:
         """Each frame that has a next, with the layers that were not recorded carried along."""
         automaton, cells, volume = self.automaton, history.cells, history.cells.shape[2:]
         carried = self._start_unrecorded(history)
-        given, looks_back = (
-            collect_given_layers(automaton, volume),
-            "previous" in self.program.planes,
-        )
+        given = collect_given_layers(automaton, volume)
+        looks_back = "previous" in self.program.planes
         for step in range(cells.shape[1] - 1):
             recorded = {name: values[:, step].copy() for name, values in history.layers.items()}
             previous = cells[:, max(0, step - 1)].copy() if looks_back else None
@@ -119,56 +112,22 @@ class _LayeredScorer:
             scored = inside & ~unseen & ~history.hidden[:, step]
         layers = {}
         if score.is_stochastic:
-            predicted, wrong = self._weigh(world, after, scored)
+            predicted, wrong = score.add_step(self.automaton, world, after, scored, self.backend)
         else:
             ahead = self.backend(self.program, world, 1)[0]
             predicted, wrong = ahead.cells, scored & (ahead.cells != after)
             layers = {
                 n: (world.layers[n], a[:, step], ahead.layers[n]) for n, a in history.layers.items()
             }
-        values = [states.decode(cells) for cells in (world.cells, after, predicted)]
-        self._count_mismatches(history, step, wrong, values, None)
+        steps = [(step, sample) for sample in range(len(after))]
+        score.add_mismatches(history, steps, wrong, (world.cells, after, predicted))
         for name, (before, seen, expected) in layers.items():
             margin = _TOLERANCE * np.abs(expected).max() if seen.dtype.kind == "f" else 0
             differs = scored & ~wrong & (np.abs(seen - expected.astype(float)) > margin)
-            self._count_mismatches(history, step, differs, (before, seen, expected), name)
+            score.add_mismatches(history, steps, differs, (before, seen, expected), name)
             wrong = wrong | differs
         score.scored += int(np.count_nonzero(scored))
         score.skipped += int(np.count_nonzero(inside != scored))
-
-    def _count_mismatches(
-        self,
-        history: History,
-        step: int,
-        wrong: np.ndarray,
-        values: Sequence[np.ndarray],
-        layer: str | None,
-    ) -> None:
-        kept = self.score.first_mismatches
-        self.score.mismatches += int(np.count_nonzero(wrong))
-        for sample, *place in np.argwhere(wrong)[: MISMATCHES_KEPT - len(kept)].tolist():
-            before, seen, expected = (plane[sample, *place].item() for plane in values)
-            where = tuple(place[::-1][: history.dims])
-            kept.append(Mismatch(history.name, step, sample, where, before, seen, expected, layer))
-
-    def _weigh(
-        self, world: World, after: np.ndarray, scored: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Add a random step's figures. Where cells change together, trials tell the variance."""
-        score = self.score
-        if not score.is_estimated:
-            chances = predict_probabilities(self.automaton, world, self.backend)
-            return score.add_chances(chances, world.cells, after, scored)
-        changes: list[int] = []
-
-        def count_changes(cells: np.ndarray) -> None:
-            changes.append(int(np.count_nonzero(scored & (cells != world.cells))))
-
-        chances = estimate_probabilities(self.program, world, self.backend, count_changes)
-        least = score.variance_of_changes + float(np.var(changes))
-        found = score.add_chances(chances, world.cells, after, scored)
-        score.variance_of_changes = max(score.variance_of_changes, least)
-        return found
 
     def _takes_holes_as_outside(self) -> bool:
         """Whether chances depend on the whole map, so that holes would leave nothing to score.
@@ -193,7 +152,7 @@ class _LayeredScorer:
             nodes = walk(list_expressions([one]))
             places = [node.offset for node in nodes if isinstance(node, Read)]
             places += [node.neighborhood.reach for node in nodes if isinstance(node, Convolve)]
-            reach += np.abs([(0, 0, 0), *places]).max(axis=0)
+            reach += find_reach(places)
         modes = ["wrap" if edge.kind == "periodic" else "nearest" for edge in self.program.edges]
         return maximum_filter(
             hidden, [1, *2 * reach[::-1] + 1], mode=[*["wrap"] * (4 - len(modes)), *modes[::-1]]

@@ -11,22 +11,24 @@ from cadsl.engine.world import Backend, World, make_sample_places
 from cadsl.model.automaton import Automaton
 from cadsl.model.cells.history import History
 from cadsl.model.core.evaluate import DRAWS
-from cadsl.model.errors import CadslError, Location
+from cadsl.model.errors import Location, blame
 from cadsl.model.grid import Edge, Grid
 from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.program import lower
 from cadsl.model.spec import Spec
 from cadsl.scoring.holes import Holes
-from cadsl.scoring.probabilities import TRIALS, has_closed_form, predict_probabilities
-from cadsl.scoring.validation import ValidationTally
+from cadsl.scoring.probabilities import (
+    TRIALS,
+    estimate_probabilities,
+    has_closed_form,
+    predict_probabilities,
+)
+from cadsl.scoring.validation import SIGMAS, ValidationTally, is_plausible
 
-MISMATCHES_KEPT = 10
+_MISMATCHES_KEPT = 10
 _PIECE_CELLS = 1 << 20
 _RANKED_CELLS = 1000
 """Smaller frames are ranked together, since their own counts of changes would give much away."""
-
-_SIGMAS = 6
-"""How far a count may stray by chance. The margin is wide because neighbors' draws are linked."""
 
 
 @dataclass(frozen=True)
@@ -91,22 +93,77 @@ class Score:
     @property
     def is_calibrated(self) -> bool:
         """Whether about as many cells changed as a stochastic rule expects."""
-        margin = _SIGMAS * (sqrt(self.variance_of_changes) + 1)
-        return abs(self.changes - self.expected_changes) <= margin
+        return is_plausible(self.changes, self.expected_changes, self.variance_of_changes)
+
+    @property
+    def misplaces_change(self) -> bool:
+        """Whether exact chances are far out for some transition, or some range of them."""
+        return self.tally is not None and not self.is_estimated and not self.tally.is_calibrated
 
     @property
     def passed(self) -> bool:
         """Whether the automaton could well have made the data."""
-        allowed = self.missed_by_trials + _SIGMAS * sqrt(self.missed_by_trials)
-        return self.mismatches <= allowed and self.is_calibrated
+        return not (self.rules_out_outcomes or self.misplaces_change) and self.is_calibrated
 
-    def add_chances(
+    @property
+    def rules_out_outcomes(self) -> bool:
+        """Whether there are more mismatches than any trials would leave by luck."""
+        return self.mismatches > self.missed_by_trials + SIGMAS * sqrt(self.missed_by_trials)
+
+    def add_step(
+        self,
+        automaton: Automaton,
+        world: World,
+        after: np.ndarray,
+        scored: np.ndarray,
+        backend: Backend,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Count a random step `[s, z, y, x]`. Give the mismatches' likeliest outcomes, and a mask.
+
+        Where cells change together, trials tell the variance of the number of changes.
+        """
+        if not self.is_estimated:
+            chances = predict_probabilities(automaton, world, backend)
+            return self._add_chances(chances, world.cells, after, scored)
+        changes: list[int] = []
+
+        def count_changes(cells: np.ndarray) -> None:
+            changes.append(int(np.count_nonzero(scored & (cells != world.cells))))
+
+        chances = estimate_probabilities(lower(automaton), world, backend, count_changes)
+        least = self.variance_of_changes + float(np.var(changes))
+        found = self._add_chances(chances, world.cells, after, scored)
+        self.variance_of_changes = max(self.variance_of_changes, least)
+        return found
+
+    def add_mismatches(
+        self,
+        history: History,
+        steps: Sequence[tuple[int, int]],
+        wrong: np.ndarray,
+        planes: Sequence[np.ndarray],
+        layer: str | None = None,
+    ) -> None:
+        """Count the cells that a mask marks, whose grids lead to these frames of these samples.
+
+        The `planes` are of state indices, or of a layer: before, as observed and as predicted.
+        """
+        self.mismatches += int(np.count_nonzero(wrong))
+        kept, labels = self.first_mismatches, history.states.labels
+        for flat in np.flatnonzero(wrong)[:_MISMATCHES_KEPT].tolist():
+            row, *place = map(int, np.unravel_index(flat, wrong.shape))
+            found = (plane.flat[flat].item() for plane in planes)
+            old, seen, new = (it if layer else labels[it] for it in found)
+            where = tuple(place[::-1][: history.dims])
+            kept.append(Mismatch(history.name, *steps[row], where, old, seen, new, layer))
+        sources = [it.source for it in kept]
+        kept.sort(key=lambda it: (sources.index(it.source), it.step, it.sample, it.place[::-1]))
+        del kept[_MISMATCHES_KEPT:]
+
+    def _add_chances(
         self, chances: np.ndarray, before: np.ndarray, after: np.ndarray, scored: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Count steps `[s, z, y, x]` with chances `[cell, index]`.
-
-        Give each mismatch's likeliest outcome, in an array of all cells, and the mismatches.
-        """
+        """As `add_step`, given the chances `[cell, index]`."""
         shape, frame = after.shape, after[0].size
         before, after, scored = before.ravel(), after.ravel(), scored.ravel()
         likeliest, wrong = after.copy(), np.zeros(after.size, bool)
@@ -142,25 +199,6 @@ class Score:
         return ~possible
 
 
-def score(
-    spec: Spec, histories: Sequence[History], backend: Backend, on_cells: Callable[[int], object]
-) -> Score:
-    """Score the spec's automaton on runs whose first frames are step 0."""
-    return check_scored(add_up_score(spec, histories, backend, on_cells), spec, histories)
-
-
-def check_scored(found: Score, spec: Spec, histories: Sequence[History]) -> Score:
-    """The score, unless it is of no cell."""
-    if not found.scored:
-        dims = spec.automaton.grid.dims
-        raise CadslError(
-            "no cell can be scored: that takes consecutive frames that show the cell and enough "
-            f"of its neighbors, and a {dims}-D run is [t, {', '.join('zyx'[-dims:])}]",
-            Location(histories[0].name),
-        )
-    return found
-
-
 def add_up_score(
     spec: Spec,
     histories: Sequence[History],
@@ -169,17 +207,16 @@ def add_up_score(
     gap: int = 1,
     margins: Offset = CENTRE,
 ) -> Score:
-    """As `score`, even of no cell. Frames of one deterministic rule may be `gap` steps apart.
+    """Score the spec's automaton on runs whose first frames are step 0.
 
-    Cells within `margins` of the ends of each axis serve only as neighbors.
+    Frames of one deterministic rule may be `gap` steps apart. Cells within `margins` of the ends
+    of each axis serve only as neighbors.
     """
     scorer = _ScoreAccumulator(spec, backend, gap, margins)
     for history in histories:
-        try:
+        with blame(Location(history.name)):
             for samples, times in scorer.split_pieces(history.cells):
                 on_cells(scorer.add(history, samples, times))
-        except CadslError as error:
-            raise error.at(Location(history.name)) from None
     return scorer.score
 
 
@@ -201,7 +238,6 @@ class _ScoreAccumulator:
             {} if looks_back and gap > 1 else None
         )
         self.score = Score.start(self.automaton)
-        self._sources: dict[str, int] = {}
 
     def split_pieces(self, cells: np.ndarray) -> Iterator[tuple[range, range]]:
         """Samples and steps to leave from. The steps of a piece share their phase plane."""
@@ -234,21 +270,16 @@ class _ScoreAccumulator:
             inner = np.zeros(scored.shape[1:], bool)
             inner[tuple(slice(m, max(m, n - m)) for m, n in spans)] = True
             scored = scored & inner
+        score = self.score
         if self.program.is_random:
-            predicted, wrong = self._weigh(world, after, scored)
+            predicted, wrong = score.add_step(self.automaton, world, after, scored, self.backend)
         else:
             predicted = self.backend(self.program, world, 1)[0].cells
             wrong = scored & (predicted != after)
-        self.score.scored += int(np.count_nonzero(scored))
-        self.score.skipped += int(np.count_nonzero(inside != scored))
-        self.score.mismatches += int(np.count_nonzero(wrong))
-        for flat in np.flatnonzero(wrong)[:MISMATCHES_KEPT].tolist():
-            row, *place = map(int, np.unravel_index(flat, wrong.shape))
-            time, sample = divmod(row, len(samples))
-            labels = self.program.states.labels
-            states = (labels[cells.flat[flat]] for cells in (world.cells, after, predicted))
-            where = tuple(place[::-1][: self.program.dims])
-            self._keep(Mismatch(history.name, times[time] + 1, samples[sample], where, *states))
+        score.scored += int(np.count_nonzero(scored))
+        score.skipped += int(np.count_nonzero(inside != scored))
+        steps = [(time + 1, sample) for time in times for sample in samples]
+        score.add_mismatches(history, steps, wrong, (world.cells, after, predicted))
         return after.size
 
     def _cross_gap(
@@ -292,16 +323,3 @@ class _ScoreAccumulator:
             allocation = np.ascontiguousarray(planes).reshape(1, -1, *volume)
         previous = batch(-1) if self.first_step else None
         return World(batch(0), times.start * self.gap, self.seed, previous, allocation), batch(1)
-
-    def _weigh(
-        self, world: World, after: np.ndarray, scored: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Add a stochastic rule's figures. Return its likeliest outcomes and the mismatches."""
-        chances = predict_probabilities(self.automaton, world, self.backend)
-        return self.score.add_chances(chances, world.cells, after, scored)
-
-    def _keep(self, mismatch: Mismatch) -> None:
-        self._sources.setdefault(mismatch.source, len(self._sources))
-        kept = [*self.score.first_mismatches, mismatch]
-        kept.sort(key=lambda m: (self._sources[m.source], m.step, m.sample, m.place[::-1]))
-        self.score.first_mismatches = kept[:MISMATCHES_KEPT]

@@ -8,9 +8,13 @@ from itertools import pairwise
 from math import log, log2, nan
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cadsl.model.core.evaluate import DRAWS
 from cadsl.scoring.ranking import pick_highest, round_counts
+
+SIGMAS = 6
+"""How far a count may stray by chance. The margin is wide because neighbors' draws are linked."""
 
 _BINS = 1 << 14
 """Chances of change are tallied by their odds, in steps of 0.3%. The AUC takes a step as a tie."""
@@ -139,6 +143,24 @@ class ValidationTally:
                 placed[pick_highest(free, counts[target], self._rng)] = target
         return placed
 
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether each transition, and each range of chances, has about the count expected."""
+        cells, changing, changed = self._sum_ranges()
+        sizes = self.transitions.sum(axis=1, keepdims=True)
+        return all(
+            is_plausible(seen, expected, expected * (1 - expected / total.clip(1)))
+            for seen, expected, total in [
+                (changed, changing, cells),
+                (self.transitions, self.expected, sizes),
+            ]
+        )
+
+    def _sum_ranges(self) -> np.ndarray:
+        """The cells, their chances and their changes, in each range of the calibration."""
+        starts = _find_bins(np.array(_CALIBRATION_EDGES[:-1], np.float32))
+        return np.add.reduceat([self.cells, self.changing, self.changed], starts, axis=1)
+
     def summarize(self) -> Validation:
         """The measures of all that has been added."""
         counts, total = self.transitions, int(self.transitions.sum())
@@ -174,15 +196,19 @@ class ValidationTally:
         )  # fmt: skip
 
     def _list_calibration(self) -> tuple[CalibrationBin, ...]:
-        starts = _find_bins(np.array(_CALIBRATION_EDGES[:-1], np.float32))
-        sums = np.add.reduceat([self.cells, self.changing, self.changed], starts, axis=1)
         return tuple(
             CalibrationBin(low, high, int(cells), float(expected), int(observed))
             for (low, high), (cells, expected, observed) in zip(
-                pairwise(_CALIBRATION_EDGES), sums.T, strict=True
+                pairwise(_CALIBRATION_EDGES), self._sum_ranges().T, strict=True
             )
             if cells
         )
+
+
+def is_plausible(seen: ArrayLike, expected: ArrayLike, variance: ArrayLike) -> bool:
+    """Whether some counts are all within `SIGMAS` of what was expected."""
+    margin = SIGMAS * (np.sqrt(np.maximum(variance, 0)) + 1)
+    return bool(np.all(np.abs(np.subtract(seen, expected)) <= margin))
 
 
 def _find_bins(chances: np.ndarray) -> np.ndarray:

@@ -106,3 +106,10 @@ def test_excerpts_span_a_run_and_keep_clear_of_a_cut():
     assert long.times.tolist() == list(range(0, 100, 10)) and long.inner.all()
     (wide,) = take_excerpts(observe(automaton, np.zeros((3, 200, 200))), 2500)
     assert wide.now.shape == (1, 1, 50, 50) and wide.inner.sum() == 38 * 38
+
+
+def test_a_hidden_speed_leaves_a_given_layer_its_name():
+    frames, _ = drive(np.random.default_rng(0), 3, length=100, steps=40)
+    limits = {"speed": np.linspace(0, 1, 100)}
+    found = cadsl.discover(frames, axes="tx", layers=limits, radius=1, evaluations=0)
+    assert found.verdict == "stochastic" and "layer speed2 in 0..3" in found.source

@@ -115,3 +115,10 @@ def test_random_firing_gets_a_timer_too():
     ((low, high),) = found.intervals.values()
     assert run_checks(found, Budget()).verdict == "stochastic" and low < 0.3 < high
     assert [layer.bounds for layer in found.stated.layers] == [(0, 3)]
+
+
+def test_a_sum_of_real_layers_is_rounded_as_the_engine_rounds_it():
+    a, b = np.random.default_rng(1).integers(11, size=(2, 32, 32))
+    frames = np.array([np.zeros((32, 32), int), a + b >= 7])
+    found = cadsl.discover(frames, axes="tyx", layers={"a": a / 10, "b": b / 10}, radius=1)
+    assert found.verdict == "exact" and "a_threshold = 0.65" in found.source

@@ -153,3 +153,27 @@ def test_maps_with_clouds_are_validated_as_they_are_forecast(site, folder):
     chances = growth.forecast("land.tif").chances[later[seen] - 1, *seen.nonzero()]
     assert told["score"]["scored"] == seen.sum()
     assert told["validation"]["bits"]["rule"] == pytest.approx(-np.log2(chances).mean())
+
+
+def test_a_changing_layer_keeps_pace_with_the_frame_that_is_picked():
+    rule = cadsl.parse("states 2; layer rain real given; rule r { 0 -> {1: rain} }")
+    maps, rain = np.zeros((4, 5, 6), int), np.ones((4, 5, 6)) * [[[0.1]], [[0.2]], [[0.3]], [[0.4]]]
+    for frame, layer, chance in [(2, rain, 0.3), (-1, rain, 0.4), (-1, rain[1:3], 0.2)]:
+        found = rule.forecast(maps, frame=frame, layers={"rain": layer})
+        assert found.chances[1] == pytest.approx(chance)
+
+
+def test_what_one_map_does_not_tell_is_asked_for_or_named():
+    start = np.eye(4, dtype=int)
+    with pytest.raises(CadslError, match="give it with --previous"):
+        cadsl.parse("states 2; rule r { 0 -> previous }").forecast(start)
+    aging = cadsl.parse("states 2; layer age in 0..1; rule r { _ -> age, age = self }")
+    assert "the layer `age`" in aging.forecast(start).notes[0]
+    assert not aging.forecast(start, layers={"age": start}).notes
+    assert "the layer `age`" in aging.check(np.array([start, start])).notes[-1]
+
+
+def test_a_reserve_that_is_marked_as_nodata_is_refused(site):
+    save_map("reserve.tif", np.tri(20, 30, dtype=np.uint8), nodata=1, **PLACE)
+    told = cadsl_command("forecast growth.ca --init land.tif --protect reserve.tif")
+    assert told.status == 2 and "none is protected" in told.err

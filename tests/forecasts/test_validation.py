@@ -122,3 +122,21 @@ def test_outcomes_with_no_chance_are_charged_and_undefined_figures_are_null():
     still = json.loads(decay.check(np.zeros((2, 4), int)).to_json())
     assert still["validation"]["auc"]["rule"] is None
     assert json.loads(decay.check().to_json())["expectations"] == []
+
+
+@pytest.mark.parametrize("wrong", ["{1: 1 - pull}", "{1: pull / 2, 2: pull / 2}"])
+def test_the_right_amount_of_change_in_the_wrong_cells_or_states_fails(wrong):
+    layers = {"pull": np.random.default_rng(0).random((40, 50))}
+    truth, rival = (
+        cadsl.parse(f"states 3; layer pull real given; rule r {{ 0 -> {it} }}", layers=layers)
+        for it in ("{1: pull}", wrong)
+    )
+    frames = truth.run(np.zeros((40, 50), int), 1)
+    found = rival.check(frames)
+    assert truth.check(frames) and found.score.is_calibrated and not found.score.mismatches
+    assert not found and "its chances are out" in repr(found)
+
+
+def test_maps_in_the_wrong_order_are_said_to_have_no_chance(case):
+    land, frames, *_ = case
+    assert "gives some outcomes no chance" in repr(land.check(frames[::-1]))

@@ -1,6 +1,6 @@
 """Arrays and files that users give as the values of layers."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os.path import relpath
@@ -69,6 +69,16 @@ def skip_layer_frames(spec: Spec, count: int) -> Spec:
         for it in spec.automaton.layers
     )
     return replace(spec, automaton=replace(spec.automaton, layers=layers)) if count else spec
+
+
+def remark_on_unknown_layers(spec: Spec, recorded: Container[str] = ()) -> tuple[str, ...]:
+    """A note on each variable layer that observed frames leave to the spec's own start."""
+    return tuple(
+        f"Nothing gives the layer `{it.name}`, so it starts as the spec says. "
+        "An .npz from `run -o` or `discover --cleaned` holds it beside the frames."
+        for it in spec.automaton.variable_layers
+        if it.values is None and it.name not in recorded
+    )
 
 
 def redirect_layer_files(automaton: Automaton, old: Path, new: Path) -> Automaton:

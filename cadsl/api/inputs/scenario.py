@@ -66,6 +66,10 @@ def load_mask(setup: Setup, source: ArraySource, start: np.ndarray) -> tuple[Set
                 f"the map of protected cells is {format_size(aligned.array.shape[::-1])}, "
                 f"but the start is {format_size(start.shape[::-1][:dims])}"
             )
-    mask = stack_volumes(np.nan_to_num(aligned.mark_holes()) != 0, dims)
+    values = aligned.mark_holes()
+    mask = stack_volumes(np.nan_to_num(values) != 0, dims)
+    if not mask.any() and np.isnan(values).any():
+        message = "every cell is 0 or nodata, so none is protected; mark them with another value"
+        raise CadslError(message, locate(frames))
     inputs, notes = (*setup.inputs, *list_input_files(source)), (*setup.notes, *aligned.notes)
     return replace(setup, inputs=inputs, notes=notes), mask

@@ -20,6 +20,7 @@ class Setup:
 
     - `samples`: the size of the batch, or None for frames with no sample axis.
     - `previous`: the frame before the start, as state indices `[s, z, y, x]`.
+    - `picked`: the start's number among the frames that it was picked from, and their count.
     - `reread`, `params`, `layers`, `history`: how to parse the spec again, the values already given
       for its `param`s and layers, and the options to apply again afterwards.
     - `path`: the file of the spec or pattern. `text`: the spec as written, where there is one.
@@ -32,6 +33,7 @@ class Setup:
     spec: Spec
     samples: int | None = None
     previous: FrozenArray | None = None
+    picked: tuple[int, int] | None = field(default=None, compare=False)
     reread: Callable[..., Spec] | None = field(default=None, compare=False)
     params: tuple[tuple[str, int | float], ...] = field(default=(), compare=False)
     layers: Mapping[str, np.ndarray | Raster] = field(default_factory=dict, compare=False)

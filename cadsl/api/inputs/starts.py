@@ -131,18 +131,21 @@ def _start_from_array(setup: Setup, init: ArraySource, reading: StartOptions) ->
     frame, samples, options = reading
     states, dims = setup.spec.automaton.states, setup.spec.automaton.grid.dims
     setup, frames = _read(setup, init, options, states)
-    before, may_be_time = None, locate(frames) is not None
+    before, picked, may_be_time = None, None, locate(frames) is not None
     with blame(locate(frames)):
         if (axes := options.get("axes")) is not None:
             frames, frame = _order_axes(frames, axes, dims, frame)
             may_be_time = False
         if frame is not None:
             history, frames, may_be_time = frames, _select_frame(frames, frame, dims), False
-            if frame % history.array.shape[-dims - 1] and _reads_previous(setup, history):
+            count = history.array.shape[-dims - 1]
+            picked = frame % count, count
+            if frame % count and _reads_previous(setup, history):
                 before = _encode_indices(_select_frame(history, frame - 1, dims), setup)
         batch = _find_batch_size(frames.array, dims, samples, may_be_time)
         start = ArrayStart(_encode_indices(frames, setup))
-    return _replace_start(setup, start, reading, batch, before, frames.profile)
+    setup = _replace_start(setup, start, reading, batch, before, frames.profile)
+    return replace(setup, picked=picked)
 
 
 def _order_axes(
@@ -181,7 +184,7 @@ def _replace_start(
     if batch is None and (reading.samples or setup.spec.samples == 1):
         batch = setup.samples
     spec = replace(setup.spec, start=start, raster=raster)
-    return replace(setup, spec=spec, samples=batch, previous=previous)
+    return replace(setup, spec=spec, samples=batch, previous=previous, picked=None)
 
 
 def set_previous(setup: Setup, previous: ArraySource, options: FrameOptions) -> Setup:

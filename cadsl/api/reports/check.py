@@ -22,7 +22,7 @@ _HEADLINES = {
     "approximate": ("approximate ", "yellow"),
     "failed": ("FAIL ", "bold red"),
 }
-_DERIVED_FIGURES = ("accuracy", "bits_per_cell", "is_calibrated")
+_DERIVED_FIGURES = ("accuracy", "bits_per_cell", "is_calibrated", "misplaces_change")
 
 
 @dataclass(frozen=True, repr=False)
@@ -114,7 +114,8 @@ def _format_score_lines(score: Score, states: States) -> Iterator[str]:
             yield f"they cost {score.bits_per_cell:.4f} bits each"
         expected = f"{score.expected_changes:,.0f} ± {score.variance_of_changes**0.5:,.0f}"
         verdict = "" if score.is_calibrated else ", so its probabilities are not the data's"
-        yield f"{score.changes:,} changed state; the rule expects {expected}{verdict}"
+        among = " of them" if score.mismatches else ""
+        yield f"{score.changes:,}{among} changed state; the rule expects {expected}{verdict}"
     if score.is_estimated:
         yield f"chances come from trials, which miss about {score.missed_by_trials:,.0f} outcomes"
     if not score.passed:

@@ -19,9 +19,12 @@ def state_skill(found: Validation, score: Score) -> str:
         skill = "places change better than a Markov chain"
     if score.passed:
         return skill if has_skill else f"expects the right amount of change, but {skill}"
-    fault = "gives some outcomes no chance"
-    if not score.is_calibrated:
-        amount = "much" if score.expected_changes > score.changes else "little"
+    amount = "much" if score.expected_changes > score.changes else "little"
+    if score.rules_out_outcomes:
+        fault = "gives some outcomes no chance"
+    elif score.is_calibrated:
+        fault = "its chances are out, though they add up to the right amount of change"
+    else:
         fault = f"expects too {amount} change"
     return f"{skill}, {'but' if has_skill else 'and'} {fault}"
 

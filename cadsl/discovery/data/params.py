@@ -13,10 +13,14 @@ class ParamTable:
         self.intervals: dict[Param, tuple[float, float]] = {}
         self._taken = {layer.name for layer in observations.layers}
 
-    def add(self, stem: str, value: float, low: float, high: float) -> Param:
-        """A new `param`, with a number after its name if that is taken."""
+    def take_name(self, stem: str) -> str:
+        """A free name, with a number after it if need be, for a `param` or a variable layer."""
         stem = stem.replace("-", "m")
         names = (f"{stem}{number}" if number > 1 else stem for number in count(1))
         self._taken.add(name := next(it for it in names if it not in self._taken))
-        self.intervals[param := Param(name, value)] = float(low), float(high)
+        return name
+
+    def add(self, stem: str, value: float, low: float, high: float) -> Param:
+        """A new `param`."""
+        self.intervals[param := Param(self.take_name(stem), value)] = float(low), float(high)
         return param

@@ -133,6 +133,8 @@ class Cases:
     def _evaluate_operand(self, expr: Expr, compares: bool) -> np.ndarray:
         """As `relabel` has it, an outside cell equals no state and is 0 in arithmetic."""
         values = self.evaluate(expr) if compares else self.evaluate_outcome(expr)
+        if values.dtype == np.float32:  # the engine widens a real layer too
+            return values.astype(np.float64)
         return values.astype(np.int32) if values.itemsize < 4 else values
 
     def _zero_outside(self, column: np.ndarray) -> np.ndarray:

@@ -97,7 +97,9 @@ class _HopRule:
         self.observations, self.tracks, self.label = observations, tracks, label
         self.has_speed, self.top = has_speed, int(tracks.values["hop"].max())
         self.cars = tuple(it for it in observations.states.values if it != tracks.empty)
-        self.layer = Layer("speed", (0, self.top)) if has_speed and not label else None
+        self.params = ParamTable(observations)
+        self.speed = Layer(self.params.take_name("speed"), (0, self.top))
+        self.layer = self.speed if has_speed and not label else None
         known = tracks.values["speed"] >= (0 if has_speed else -1)
         values = {name: column[known] for name, column in tracks.values.items()}
         self.scale, self.boost = len(known) / known.sum(), 0
@@ -112,7 +114,6 @@ class _HopRule:
         grower.split_bits += _BRANCH_TOKENS * TOKEN_BITS
         self.leaves = grower.list_leaves()
         self.pools = merge_pools(self.table, [leaf.rows for leaf in self.leaves])
-        self.params = ParamTable(observations)
 
     def _list_cases(self, values: dict[str, np.ndarray]) -> tuple[Cases, list[Expr]]:
         """The shortfalls of the particles that could move, and the conditions for their tree."""
@@ -144,9 +145,9 @@ class _HopRule:
     def explain(self) -> LayeredExplanation:
         """The explanation. A hidden speed starts as the least that allows the first hop."""
         observations, rules, hidden = self.observations, self._write_rules(), []
-        for speeds in self.tracks.speeds if self.layer else ():
-            hidden.append({"speed": speeds.copy()})
-            hidden[-1]["speed"][:, 0] -= speeds[:, 0].clip(0, max(self.boost, 0))
+        for speeds in map(np.copy, self.tracks.speeds if self.layer else ()):
+            speeds[:, 0] -= speeds[:, 0].clip(0, max(self.boost, 0))
+            hidden.append({self.speed.name: speeds})
         nodes = walk(expr for rule in rules for expr in rule.expressions())
         named = {node for node in nodes if isinstance(node, Let)}
         counts = np.array([self.table.counts[rows].sum(axis=0) for rows in self.pools])
@@ -208,7 +209,7 @@ class _HopRule:
         clauses = [move]
         if self.layer:
             clauses = [
-                replace(it, assignments=(Assignment("speed", hop),))
+                replace(it, assignments=(Assignment(self.layer.name, hop),))
                 for it in (move, Clause(self.cars, SELF))
             ]
         elif label:

@@ -8,6 +8,7 @@ import numpy as np
 
 from cadsl.discovery.conditions.catalog import list_standard_neighborhoods, make_count
 from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.params import ParamTable
 from cadsl.discovery.data.windows import StepSpan
 from cadsl.discovery.tables.cases import make_box_window
 from cadsl.model.expr import (
@@ -118,13 +119,13 @@ def list_densities(observations: Observations) -> list[Plane]:
 
 def list_timers(observations: Observations) -> list[Plane]:
     """A cell's age in each state and, where that differs, the time since it was in each."""
-    values, taken = observations.states.values, {layer.name for layer in observations.layers}
+    values, names = observations.states.values, ParamTable(observations)
     cap = min(_LONGEST_WAIT, 2 * max(run.steps for run in observations.runs) // 3)
     found: dict[tuple[int, ...], Plane] = {}
     for stem, index in product(("age", "since"), range(min(len(values), _STATES))):
         resets = tuple(i for i in range(len(values)) if (i == index) == (stem == "since"))
-        read = Read(f"{stem}_{values[index]}".replace("-", "minus_"), (0, cap))
-        if resets and cap and read.plane not in taken:
+        read = Read(names.take_name(f"{stem}_{values[index]}"), (0, cap))
+        if resets and cap:
             found.setdefault(resets, Timer(read, read, "timer", resets, cap, min(cap, _PATIENCE)))
     return list(found.values())
 
