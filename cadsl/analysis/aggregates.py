@@ -11,7 +11,6 @@ from cadsl.analysis.statistics.counting import count_codes
 from cadsl.engine.neighbors import compute_total_over, shift_plane
 from cadsl.model.core.evaluate import evaluate, find_total_bounds
 from cadsl.model.core.reduction import expand_counts, read_cell_index, to_core
-from cadsl.model.errors import CadslError
 from cadsl.model.expr import Aggregate, Coordinate, Count, Expr, Total, walk
 from cadsl.model.grid import Edge, list_edge_indices
 from cadsl.model.neighborhood import CENTRE, Offset
@@ -67,12 +66,7 @@ def evaluate_measure(expression: Expr, scene: FrameBatch) -> np.ndarray:
 @lru_cache(maxsize=256)
 def lower_measure(expression: Expr, states: States, dims: int) -> Expr:
     """A measure in core form."""
-    (core,) = expand_counts(to_core([expression], states, dims), states)
-    nodes = walk([core])
-    for node in walk([core], {node for node in nodes if isinstance(node, Aggregate)}):
-        if isinstance(node, Total) or (isinstance(node, Coordinate) and node.axis != "t"):
-            raise CadslError("this differs from cell to cell; put it in `mean(…)` or `total(…)`")
-    return core
+    return expand_counts(to_core([expression], states, dims), states)[0]
 
 
 def _evaluate(core: Expr, scene: FrameBatch) -> np.ndarray:

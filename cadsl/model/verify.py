@@ -15,9 +15,10 @@ from cadsl.model.core.faults import ROUNDING, check_axes, list_bad_chances, list
 from cadsl.model.core.reduction import (
     expand_counts,
     fold,
-    read_cell_index,
+    make_unknown,
     test_all,
     test_among,
+    test_in_world,
     to_core,
 )
 from cadsl.model.errors import CadslError, LimitError, blame
@@ -32,7 +33,6 @@ from cadsl.model.expr import (
     walk,
 )
 from cadsl.model.layered.verify import verify_layered
-from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.program import Transition, lower_core_clauses, lower_transition, select_first_match
 from cadsl.model.rule import Chance, Clause, Rule
 from cadsl.model.states import States
@@ -91,7 +91,7 @@ def _verify_update(automaton: Automaton) -> None:
 
 @lru_cache(maxsize=512)
 def _verify_rule(rule: Rule, states: States, dims: int) -> None:
-    unmatched = _test_in_world(states)
+    unmatched = test_in_world(states)
     exact = dividing = lower_core_clauses(rule, states, dims)
     if any(isinstance(node, Apply) and node.op == "/" for node in walk(rule.expressions())):
         dividing = lower_core_clauses(rule, states, dims, keep_divisions=True)
@@ -128,17 +128,11 @@ def _is_plainly_false(test: Expr, states: States) -> bool:
         low, high = node.neighborhood.weight_range
         if high - low > limits.STATES.most or node.neighborhood.size == 0:
             return expand_counts([node], states)[0]
-        unknown = make_offset(*divmod(next(spare), limits.RADIUS.most))
-        return fold("+", read_cell_index(unknown, high - low + 1, "random"), low)
+        return make_unknown(next(spare), low, high)
 
     loose = rewrite([test], free)
     size = prod(condition.size for condition in find_conditions(find_readings(loose)))
     return size <= SMALL_TABLE and not list_possible_values(loose, states).any()
-
-
-def _test_in_world(states: States) -> Expr:
-    own = read_cell_index(CENTRE, len(states.labels))
-    return TRUE if states.outside is None else fold("<", own, len(states))
 
 
 def _list_faults(
@@ -181,7 +175,7 @@ def find_dead_clauses(rule: Rule, states: States, dims: int) -> list[Clause]:
     clauses = lower_core_clauses(rule, states, dims)
     fired = select_first_match(clauses, [Const(i) for i in range(len(clauses))], Const(-1))
     seen = set(
-        list_possible_values([fold("if", _test_in_world(states), fired, -1)], states)[:, 0].tolist()
+        list_possible_values([fold("if", test_in_world(states), fired, -1)], states)[:, 0].tolist()
     )
     return [clause for i, clause in enumerate(rule.clauses) if i not in seen]
 

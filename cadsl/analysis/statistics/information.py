@@ -78,10 +78,10 @@ def check_block_forms(states: States, cells: int) -> None:
 def _encode_blocks(codes: np.ndarray, base: int, edges: tuple[Edge, ...], side: int) -> np.ndarray:
     """The digits of each block as one number. Blocks wrap around periodic edges."""
     for axis, edge in enumerate(edges):
-        line = np.moveaxis(codes, -1 - axis, 0)
         if edge.kind == "periodic":
             wrapped = codes.take(range(side - 1), axis=-1 - axis, mode="wrap")
-            line = np.moveaxis(np.concatenate([codes, wrapped], axis=-1 - axis), -1 - axis, 0)
+            codes = np.concatenate([codes, wrapped], axis=-1 - axis)
+        line = np.moveaxis(codes, -1 - axis, 0)
         length = max(0, len(line) - side + 1)
         joined = line[:length].copy(order="K")
         for shift in range(1, side):

@@ -9,16 +9,12 @@ from cadsl.model.core.reduction import (
     expand_counts,
     fold,
     fold_node,
+    list_cell_terms,
     list_count_terms,
-    read_cell_index,
     scale,
-    select_value,
-    test_all,
-    test_target,
 )
 from cadsl.model.diagram import Diagram
-from cadsl.model.expr import TRUE, Apply, Const, Count, Expr, Table, chain, rewrite, walk
-from cadsl.model.neighborhood import Offset
+from cadsl.model.expr import Apply, Const, Count, Expr, Table, chain, rewrite, walk
 from cadsl.model.states import States
 
 _MOST_COMPARED = 512
@@ -97,22 +93,11 @@ def remove_counts(root: Expr, states: States) -> Expr:
     def expand(node: Expr) -> Expr:
         if not isinstance(node, Count):
             return node
-        cells = node.neighborhood
-        if cells.size <= min(len(states) ** 2, _MOST_COMPARED):
-            terms = [
-                scale(_expand_count(node, place, states), w) for place, w in cells.weights.items()
-            ]
-        else:
-            terms = list_count_terms(node, states)
+        is_small = node.neighborhood.size <= min(len(states) ** 2, _MOST_COMPARED)
+        terms = (list_cell_terms if is_small else list_count_terms)(node, states)
         # Added in pairs, since a network may be wide but not very deep.
         while len(terms) > 1:
             terms = [chain("+", terms[i : i + 2]) for i in range(0, len(terms), 2)]
         return chain("+", terms)
 
     return rewrite([root], expand)[0]
-
-
-def _expand_count(count: Count, place: Offset, states: States) -> Expr:
-    index = read_cell_index(place, len(states.labels))
-    in_world = TRUE if states.outside is None else fold("<", index, len(states))
-    return test_all([test_target(count, select_value(index, states.labels)), in_world])

@@ -39,7 +39,7 @@ def make_draft(spec: Spec, expand: bool) -> Draft:
     if isinstance(allocation, CaseAllocation):
         cases = tuple((rule, guard and restater.guard(guard)) for rule, guard in allocation.cases)
         allocation = replace(allocation, cases=cases)
-    update = replace(update, rate=update.rate and restater.chance(update.rate))
+    update = replace(update, rate=update.rate and restater.whole(update.rate))
     layers = tuple(
         replace(one, initial=one.initial and restater.whole(one.initial))
         for one in automaton.layers

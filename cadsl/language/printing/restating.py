@@ -45,34 +45,28 @@ class Restater:
         self._restated: dict[Expr, Expr] = {}
 
     def whole(self, expr: Expr) -> Expr:
-        """An outcome."""
-        return self._add_root(self._restate(expr, "whole"))
+        """An outcome or a probability."""
+        return self._add_root(self._restate(expr))
 
     def guard(self, expr: Expr) -> Expr:
         """The condition after `when`."""
-        said = self._restate(expr, "whole")
+        said = self._restate(expr)
         return self._add_root(said if said in (FALSE, TRUE) else self._make_test(said))
-
-    def chance(self, expr: Expr) -> Expr:
-        """A probability."""
-        return self._add_root(self._restate(expr, "chance"))
 
     def measure(self, expr: Expr) -> Expr:
         """A measure or an expectation."""
-        return self._add_root(self._restate(expr, "measure"))
+        return self._add_root(self._restate(expr, is_measure=True))
 
     def clause(self, clause: Clause) -> Clause:
         """A clause, with its guard first among the roots."""
         guard = clause.guard and self.guard(clause.guard)
-        return replace(
-            replace(clause, guard=None).map_expressions(self.whole, self.chance), guard=guard
-        )
+        return replace(replace(clause, guard=None).map_expressions(self.whole), guard=guard)
 
     def _add_root(self, said: Expr) -> Expr:
         self.roots.append(said)
         return said
 
-    def _restate(self, expr: Expr, setting: str) -> Expr:
+    def _restate(self, expr: Expr, is_measure: bool = False) -> Expr:
         known = self._restated
         for node in walk([expr], known):
             if node not in known:
@@ -80,7 +74,7 @@ class Restater:
                     node.with_children([known[c] for c in node.children])
                 )
         said = known[expr]
-        if setting == "measure" or not self._arithmetic.interpret(said).misuse:
+        if is_measure or not self._arithmetic.interpret(said).misuse:
             return said
         return rewrite([said], lambda node: self._restate_node(_divide_truly(node)))[0]
 

@@ -35,7 +35,7 @@ from cadsl.model.expr import (
     lookup,
     rewrite,
 )
-from cadsl.model.neighborhood import Neighborhood, Offset, list_images
+from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset, list_images, make_offset
 from cadsl.model.states import States
 
 _DENSE_LOOKUP = 1 << 12
@@ -77,6 +77,12 @@ def reduce_node(node: Expr, states: States, dims: int) -> Expr:
 def read_cell_index(place: Offset, arity: int, plane: Plane = "state") -> Total:
     """The index that one cell of a plane holds."""
     return Total(Neighborhood.of([place]), tuple(range(arity)), plane)
+
+
+def make_unknown(number: int, low: int, high: int) -> Expr:
+    """For proofs: a value in a range, which varies apart from the cells and from other numbers'."""
+    place = make_offset(*divmod(number, limits.RADIUS.most))
+    return scale(read_cell_index(place, high - low + 1, "random"), 1, low)
 
 
 def select_value(index: Expr, values: Sequence[int]) -> Expr:
@@ -231,10 +237,25 @@ def list_count_terms(count: Count, states: States) -> list[Expr]:
     terms = []
     for value in states.values:
         total = _make_total(count.neighborhood, [int(v == value) for v in states.values], states)
-        terms.append(fold("if", test_target(count, Const(value)), total, 0))
+        terms.append(fold("if", _test_target(count, Const(value)), total, 0))
     return terms
 
 
-def test_target(count: Count, value: Expr) -> Expr:
-    """Whether a value is among the states that are counted."""
-    return test_any([fold("==", target, value) for target in count.states])
+def list_cell_terms(count: Count, states: States) -> list[Expr]:
+    """For each neighbor, what it adds to a count of varying states."""
+    terms = []
+    for place, weight in count.neighborhood.weights.items():
+        index = read_cell_index(place, len(states.labels))
+        is_target = _test_target(count, select_value(index, states.labels))
+        terms.append(scale(test_all([is_target, test_in_world(states, place)]), weight))
+    return terms
+
+
+def _test_target(count: Count, value: Expr) -> Expr:
+    return test_any([fold("==", value, target) for target in count.states])
+
+
+def test_in_world(states: States, place: Offset = CENTRE) -> Expr:
+    """Whether the cell at an offset is not outside."""
+    index = read_cell_index(place, len(states.labels))
+    return TRUE if states.outside is None else fold("<", index, len(states))

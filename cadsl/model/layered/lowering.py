@@ -107,8 +107,7 @@ class _Phase:
             self.cases = _restrict(self.cases, apply("==", parity, 0))
         if is_event:
             self.cases = _restrict(self.cases, self._pick_one_cell())
-        self.guards = [builder.to_core(case.guard) for case in self.cases]
-        self.thresholds = [self._list_thresholds(case) for case in self.cases]
+        self.lowered = [(c, builder.to_core(c.guard), self._list_thresholds(c)) for c in self.cases]
 
     def lower(self) -> tuple[str, ...]:
         """Add the passes, and name the planes that they may change."""
@@ -147,9 +146,7 @@ class _Phase:
         """For each state index, the share of a cell's random numbers that lead to it."""
         keep = self.builder.read(STATE)
         draws = self._count_draws([keep], [])
-        for case, guard, thresholds in reversed(
-            list(zip(self.cases, self.guards, self.thresholds, strict=True))
-        ):
+        for case, guard, thresholds in reversed(self.lowered):
             outcomes = [self._get_value(STATE, CENTRE, changes) for _, changes in case.options]
             own = self._count_draws([*outcomes, keep], thresholds)
             draws = [fold("if", guard, *pair) for pair in zip(own, draws, strict=True)]
@@ -182,8 +179,7 @@ class _Phase:
         """A plane that marks one cell, drawn from those that some clause matches."""
         builder = self.builder
         matches = builder.to_core(test_any([case.guard for case in self.cases]))
-        ticket = fold("if", matches, fold("+", fold("//", builder.draw("event"), 4), 1), 0)
-        return builder.gather("argmax", ticket, (0, 1))
+        return builder.gather("argmax", builder.draw_priority("event", matches), (0, 1))
 
     def _list_thresholds(self, case: Case) -> list[Expr]:
         """For each option, how many random numbers fall to it or to an earlier one."""
@@ -199,9 +195,7 @@ class _Phase:
     def _select(self, value: Callable[[Case, Changes], Expr], keep: Expr) -> Expr:
         """The value that goes with the option drawn for the first case that holds."""
         chosen = keep
-        for case, guard, thresholds in reversed(
-            list(zip(self.cases, self.guards, self.thresholds, strict=True))
-        ):
+        for case, guard, thresholds in reversed(self.lowered):
             drawn = keep
             for (_, changes), end in zip(case.options[::-1], thresholds[::-1], strict=True):
                 test = TRUE if end is _ALL_DRAWS else fold("<", Draw(2 * self.stage), end)

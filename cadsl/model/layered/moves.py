@@ -21,8 +21,7 @@ def resolve_moves(
     sent: Mapping[str, Expr],
 ) -> dict[str, Expr]:
     """Each plane's new value, given what each cell would do alone, as in a `SweepPass`."""
-    # A quarter of a draw fits a signed 32-bit integer.
-    drawn = fold("if", direction, fold("+", fold("//", builder.draw("priority"), 4), 1), 0)
+    drawn = builder.draw_priority("priority", direction)
     heading, priority, *stored = builder.store(direction, drawn, *own.values(), *sent.values())
     numbered = [
         (number, place, negate_offset(place)) for number, place in enumerate(offsets, start=1)
@@ -31,12 +30,8 @@ def resolve_moves(
     choice: Expr = FALSE
     for number, _, back in numbered:
         is_aimed = fold("==", replace(heading, offset=back), number)
-        claim = fold(
-            "if",
-            test_all([is_aimed, builder.test_on_grid(back)]),
-            replace(priority, offset=back),
-            0,
-        )
+        is_claimed = test_all([is_aimed, builder.test_on_grid(back)])
+        claim = fold("if", is_claimed, replace(priority, offset=back), 0)
         choice = fold("if", fold(">", claim, highest), number, choice)
         highest = fold("max", claim, highest)
     (backed,) = builder.store(choice)

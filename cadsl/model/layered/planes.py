@@ -16,6 +16,7 @@ from cadsl.model.core.reduction import (
     expand_counts,
     fold,
     fold_node,
+    list_cell_terms,
     scale,
     select_value,
     test_all,
@@ -128,6 +129,10 @@ class Builder:
             self._streams[purpose] = self._next_stream
             self._next_stream += 1
         return Draw(self._streams[purpose])
+
+    def draw_priority(self, purpose: str, takes_part: Expr) -> Expr:
+        """A random number above 0 that fits a signed 32-bit integer, or 0 for other cells."""
+        return fold("if", takes_part, fold("+", fold("//", self.draw(purpose), 4), 1), 0)
 
     def begin_rule(self, in_place: bool) -> None:
         """Start on a rule, which has its own random numbers."""
@@ -298,13 +303,8 @@ class Builder:
         """A count of one varying state among few cells, as a comparison with each of them."""
         if not isinstance(node, Count) or len(node.states) > 1 or self.states.outside is not None:
             return node
-        if node.neighborhood.size > FEW_CELLS:
-            return node
-        terms = (
-            scale(fold("==", self.to_core(Cell(place)), node.states[0]), weight)
-            for place, weight in node.neighborhood.weights.items()
-        )
-        return chain("+", terms)
+        is_small = node.neighborhood.size <= FEW_CELLS
+        return chain("+", list_cell_terms(node, self.states)) if is_small else node
 
     def _read_total(self, total: Total) -> Expr:
         plane, cells = STATE if total.plane == "state" else PREVIOUS_STATE, total.neighborhood

@@ -5,13 +5,11 @@ from math import inf, nextafter
 
 import numpy as np
 
-from cadsl.model import limits
 from cadsl.model.core.decision import list_possible_values
 from cadsl.model.core.evaluate import COMPARISONS, REAL, Bounds, find_bounds, find_interval
-from cadsl.model.core.reduction import read_cell_index, scale
+from cadsl.model.core.reduction import make_unknown
 from cadsl.model.errors import LimitError
 from cadsl.model.expr import Apply, Const, Count, Expr, Table, Total, walk
-from cadsl.model.neighborhood import make_offset
 from cadsl.model.states import States
 
 _ROUNDS = 3
@@ -47,8 +45,7 @@ def list_possible_rows(roots: Sequence[Expr], states: States) -> np.ndarray | No
             new[node] = node.with_children(list(filter(None, children)))
         elif high - low < _MOST_VALUES:
             unknowns += 1
-            place = make_offset(*divmod(unknowns, limits.RADIUS.most))
-            new[node] = scale(read_cell_index(place, high - low + 1, "random"), 1, low)
+            new[node] = make_unknown(unknowns, low, high)
         else:
             new[node] = None
     listed = list(filter(None, (new[root] for root in roots)))

@@ -62,12 +62,8 @@ class Instructions:
     def outputs(self, kernel: Kernel, read: Reader) -> list[Value]:
         """A kernel's outputs, with nothing kept from earlier rows."""
         values: dict[Ref, Value] = {}
-        self.compute(
-            kernel.nodes,
-            build_timetable(kernel.nodes, kernel.outputs, keep=False).computed,
-            read,
-            values,
-        )
+        timetable = build_timetable(kernel.nodes, kernel.outputs, keep=False)
+        self.compute(kernel.nodes, timetable.computed, read, values)
         return [values[output] for output in kernel.outputs]
 
     def _write_operation(self, node: Node, args: list[Value]) -> Value:

@@ -60,12 +60,8 @@ class Gates:
         off, on = table & full, table >> half
         if off == on:
             return self._build_function(off, refs[:-1])
-        if (
-            self.graph.target.has_ternary
-            and len(refs) == 3
-            and _needs(table, 0xAA, 1)
-            and _needs(table, 0xCC, 2)
-        ):
+        needs_three = len(refs) == 3 and _needs(table, 0xAA, 1) and _needs(table, 0xCC, 2)
+        if needs_three and self.graph.target.has_ternary:
             return Wire(self.graph.add("ternary", 64, *refs, detail=table))
         if off ^ on == full:
             return self._xor(self._build_function(off, refs[:-1]), last)
