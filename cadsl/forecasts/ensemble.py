@@ -1,17 +1,19 @@
 """The chance of each state some steps ahead, as the mean over an ensemble of runs.
 
 Where the last step has a closed form, a run adds its chances in place of the one outcome that it
-would draw (Rao and Blackwell). A forecast of one such step thus takes a single run.
+would draw (Rao and Blackwell). A forecast of one such step thus takes a single run. Likewise
+all runs share the chances of their first step, which are computed once.
 """
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 
 import numpy as np
 
 from cadsl.engine.simulation import Simulation
+from cadsl.engine.snapshot import Snapshot
 from cadsl.engine.start import size_grid
 from cadsl.engine.world import Backend
 from cadsl.model.arrays import FrozenArray
@@ -32,14 +34,18 @@ _LARGE_GRID = 1 << 22
 """From this many cells, runs take turns to save memory, and the kernels use the cores."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Runs of a spec from one start, over `steps` steps. `previous` is the frame before it."""
+    """Runs of a spec from one start, over `steps` steps. `previous` is the frame before it.
+
+    `first` may hold the first step's chances `[index, cell]`, summed along the indices.
+    """
 
     spec: Spec
     steps: int
     backend: Backend
     previous: FrozenArray | None = None
+    first: np.ndarray | None = None
 
     @property
     def needs_samples(self) -> bool:
@@ -52,13 +58,34 @@ class Ensemble:
             return True
         return lower(automaton).is_random and not (self.steps == 1 and has_closed_form(automaton))
 
+    def share_first_step(self) -> "Ensemble":
+        """The ensemble with `first`, if that step is all that runs would otherwise repeat."""
+        automaton = self.spec.automaton
+        if automaton.variable_layers or automaton.allocation or not has_closed_form(automaton):
+            return self
+        sums = np.cumsum(replace(self, steps=1).add_up(range(1)), axis=0)
+        return replace(self, first=sums[:-1] / sums[-1])
+
+    def _begin(self, samples: range) -> Simulation:
+        """Some runs at their start, or after a first step that is drawn from the shared chances."""
+        previous = self.previous.array if self.previous else None
+        simulation = Simulation(self.spec, len(samples), samples.start, self.backend, previous)
+        if self.first is None:
+            return simulation
+        start, cells = simulation.snapshot(), np.zeros_like(simulation.cells)
+        for sample, grid in zip(samples, cells, strict=True):
+            draws = np.random.default_rng([start.seed, sample]).random(grid.shape, np.float32)
+            for bounds in self.first:
+                grid += draws >= bounds.reshape(grid.shape)
+        later = Snapshot((cells, simulation.cells)[: start.planes], samples, 1, start.seed)
+        return Simulation(self.spec, backend=self.backend, resume=later)
+
     def add_up(self, samples: range, on_step: OnStep | None = None) -> np.ndarray:
         """The sum of some runs' chances, `[index, cell]`."""
-        automaton, previous = self.spec.automaton, self.previous.array if self.previous else None
-        simulation = Simulation(self.spec, len(samples), samples.start, self.backend, previous)
+        automaton, simulation = self.spec.automaton, self._begin(samples)
         simulation.on_step = on_step
         if has_closed_form(automaton):
-            simulation.advance(self.steps - 1)
+            simulation.advance(self.steps - 1 - simulation.step)
             chances = predict_probabilities(automaton, simulation.world, self.backend).T
         else:
             simulation.advance(self.steps)
@@ -81,7 +108,7 @@ def average_chances(
     """
     if samples == 1:
         return ensemble.add_up(range(1)).astype(np.float32, copy=False)
-    cells = prod(size_grid(ensemble.spec).size)
+    ensemble, cells = ensemble.share_first_step(), prod(size_grid(ensemble.spec).size)
     size = max(1, min(_TASK_CELLS // cells, samples // _FEWEST_TASKS))
     tasks = (range(samples)[first : first + size] for first in range(0, samples, size))
     total, adding = np.zeros((len(ensemble.spec.automaton.states.labels), cells)), threading.Lock()

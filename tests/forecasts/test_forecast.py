@@ -177,3 +177,14 @@ def test_a_reserve_that_is_marked_as_nodata_is_refused(site):
     save_map("reserve.tif", np.tri(20, 30, dtype=np.uint8), nodata=1, **PLACE)
     told = cadsl_command("forecast growth.ca --init land.tif --protect reserve.tif")
     assert told.status == 2 and "none is protected" in told.err
+
+
+def test_runs_go_on_from_a_shared_first_step_with_its_time_and_past():
+    rule = cadsl.parse(
+        "states 3; outside 9; grid 1d fixed 9\n"
+        "rule r { 0 -> {1: 0.3} when t == 0; 1 -> 2 when t == 1 and previous == 0 }"
+    )
+    start = np.tile([0, 1, 9], 50)
+    found = rule.forecast(start, 2, previous=start, samples=40).chances.reshape(3, 50, 3)
+    assert found[:, :, 0].mean(axis=1) == pytest.approx([0.7, 0, 0.3], abs=0.04)
+    assert (found[1, :, 1] == 1).all() and np.isnan(found[:, :, 2]).all()
