@@ -43,9 +43,7 @@ from cadsl.model.program import Program, lower
 from cadsl.model.spec import Spec
 
 if TYPE_CHECKING:
-    from cadsl.api.inputs.scenario import Demand
     from cadsl.api.networks import KerasModel
-    from cadsl.api.reports.forecast import Forecast
     from cadsl.api.rule_batch import RuleBatch
 
 _Arguments = ParamSpec("_Arguments")
@@ -78,6 +76,7 @@ class CellularAutomaton:
     check = _Command(lambda: api.check.check)
     analyze = _Command(lambda: api.analyze.analyze)
     sweep = _Command(lambda: api.sweep.sweep)
+    forecast = _Command(lambda: api.forecast.forecast)
     compile = _Command(lambda: api.compile.compile_to)
     to_keras = _Command(lambda: api.networks.to_keras)
     input_planes = _Command(lambda: api.networks.input_planes)
@@ -258,29 +257,6 @@ class CellularAutomaton:
     def from_keras(self, model: "KerasModel") -> "CellularAutomaton":
         """The automaton that a trained model of this one has become."""
         return CellularAutomaton(api.networks.from_keras(self.setup, model))
-
-    @check_keywords
-    def forecast(
-        self,
-        start: ArraySource | None = None,
-        steps: int | None = None,
-        *,
-        demand: "Demand | None" = None,
-        protect: ArraySource | None = None,
-        output: Outputs = None,
-        chances: str | Path | None = None,
-        workers: int | None = None,
-        scheduler: str | None = None,
-        backend: str = "auto",
-        **options: Unpack[RunOptions],
-    ) -> "Forecast":
-        """Each state's chance, and the likeliest map. See `cadsl.api.forecast.forecast`."""
-        if start is not None:
-            options["init"] = start
-        return api.forecast.forecast(
-            self.setup, steps, demand=demand, protect=protect, output=output, chances=chances,
-            workers=workers, scheduler=scheduler, backend=backend, **options,
-        )  # fmt: skip
 
     def _repr_html_(self) -> str:
         return api.show.render_automaton_html(self.setup)

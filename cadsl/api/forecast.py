@@ -50,6 +50,7 @@ _MAP_FORMATS = (*_CHANCE_FORMATS, ".csv", ".txt", ".png")
 @show_progress("Preparing the forecast")
 def forecast(
     subject: Subject,
+    start: ArraySource | None = None,
     steps: int | None = None,
     *,
     demand: Demand | None = None,
@@ -61,7 +62,7 @@ def forecast(
     backend: str = "auto",
     **options: Unpack[RunOptions],
 ) -> Forecast:
-    """Forecast from the map `init`, over one step or `steps`.
+    """Forecast from the map `start` or `init`, over one step or `steps`.
 
     - `samples`: the runs of the ensemble, 100 by default. Exact chances need none.
     - `demand`: how many cells some states must have in the map, as `{"built": 45000}` or
@@ -72,6 +73,8 @@ def forecast(
 
     Other options are those of `CellularAutomaton.replace`.
     """
+    if start is not None:
+        options["init"] = start
     asked = options.pop("samples", None)
     steps = check_whole_number("steps", 1 if steps is None else steps, 1, limits.STEPS)
     if workers is not None:
@@ -79,36 +82,36 @@ def forecast(
     setup = _keep_pace(_drop_rasters(solve_task(open_subject(subject, **options))))
     asked = (setup.samples or _SAMPLES) if asked is None else asked
     samples = check_whole_number("samples", asked, 1, limits.FORECAST_SAMPLES)
-    start = _find_start(setup.spec)
+    first = _find_start(setup.spec)
     _check_previous(setup)
     spec, states, protected = setup.spec, setup.spec.automaton.states, 0
-    before = np.array([np.count_nonzero(start == index) for index in range(len(states))])
+    before = np.array([np.count_nonzero(first == index) for index in range(len(states))])
     wanted = None if demand is None else parse_demand(demand, states, before)
     if protect is not None:
-        setup, mask = load_mask(setup, protect, start)
+        setup, mask = load_mask(setup, protect, first)
         spec = replace(spec, automaton=protect_cells(spec.automaton, mask))
-        protected = int(np.count_nonzero(mask.any(axis=0) & (start[0] < len(states))))
+        protected = int(np.count_nonzero(mask.any(axis=0) & (first[0] < len(states))))
     _check_files(setup, output, chances)
 
     ensemble = Ensemble(spec, steps, load_backend(backend) or advance, setup.previous)
     runs = samples if ensemble.needs_samples else 1
     with show_progress("Forecasting", runs if runs > 1 else None) as bar:
         found = average_chances(ensemble, runs, workers, scheduler, bar.advance)
-    expected = sum_transitions(found, start.ravel(), len(states))
+    expected = sum_transitions(found, first.ravel(), len(states))
     with show_progress("Placing the changes"):
         if wanted is None:
-            cells = find_likeliest(found, start.ravel())
+            cells = find_likeliest(found, first.ravel())
         elif wanted:
             cells = meet_demand(found, wanted, states, spec.seed)
         else:
-            cells = meet_transitions(found, start.ravel(), expected, spec.seed)
-    cells, shape = cells.reshape(start.shape), start.shape[-spec.automaton.grid.dims :]
+            cells = meet_transitions(found, first.ravel(), expected, spec.seed)
+    cells, shape = cells.reshape(first.shape), first.shape[-spec.automaton.grid.dims :]
     bands = found[: len(states)]
-    bands[:, start.ravel() >= len(states)] = np.nan
+    bands[:, first.ravel() >= len(states)] = np.nan
     result = Forecast(
         setup.name, states, steps, samples if ensemble.needs_samples else None,
         bands.reshape(-1, *shape), states.decode(cells.reshape(shape)), before,
-        expected.sum(axis=0), int(np.count_nonzero(cells != start)),
+        expected.sum(axis=0), int(np.count_nonzero(cells != first)),
         float(expected.sum() - expected.trace()), wanted is not None, protected,
         setup.notes + setup.remark_on_interval() + remark_on_unknown_layers(setup.spec),
     )  # fmt: skip

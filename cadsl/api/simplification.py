@@ -19,13 +19,14 @@ from cadsl.model.rule import Rule
 from cadsl.model.verify import is_same_rule
 
 _CASES = 1 << 14
+"""Random neighborhoods to fit on: a few of each rare count, in a fraction of a second."""
 
 
 def simplify_rule(rule: Rule, automaton: Automaton) -> Rule:
     """An equal rule: by its usual name, or in the clauses that discovery finds, or as it is."""
     states, dims = automaton.states, automaton.grid.dims
     if name := find_usual_name(rule, states, dims):
-        return replace(read_rule(name, dims=dims).fitted(states, dims), name=rule.name)
+        return replace(read_rule(name, dims=dims).fit_to(states, dims), name=rule.name)
     fitted = fit_best_rule(_draw_cases(rule, automaton), Budget())
     found = replace(relabel(fitted.rule, states), name=rule.name)
     return found if is_same_rule(found, rule, states, dims) else rule

@@ -102,17 +102,17 @@ def sweep(
     axes += build_rule_axes(base, rules) if rules is not None else []
     axes += [build_allocation_axis(allocations)] if allocations is not None else []
 
-    def frames_of(spec: Spec) -> range:
+    def select_frames(spec: Spec) -> range:
         return select_steps(spec.length, skip, every, final)
 
     limits.SWEEP_SETTINGS.check(prod(len(axis.labels) for axis in axes))
     family, named = None, store or csv
     if axes and may_be_family(last := axes[-1]) and not (named and holds_single_rules(named)):
         first_rule = replace(last, labels=last.labels[:1], values=last.values[:1])
-        first, settings, inputs = _build_settings(base, [*axes[:-1], first_rule], frames_of)
+        first, settings, inputs = _build_settings(base, [*axes[:-1], first_rule], select_frames)
         family = find_family(settings, first.sample_count, last)
     if family is None:
-        first, settings, inputs = _build_settings(base, axes, frames_of)
+        first, settings, inputs = _build_settings(base, axes, select_frames)
     check_outputs([csv, plot], inputs, folders=[store])
     names = _choose_measure_names(measure, settings, are_needed=bool(csv or plot or not store))
     labels = {axis.name: tuple(axis.labels) for axis in axes}
@@ -182,7 +182,7 @@ def _open_base(given: Subject, rules: RuleSets | None, options: SweepOverrides) 
 def _build_settings(
     base: Setup,
     axes: list[Axis],
-    frames_of: Callable[[Spec], range],
+    select_frames: Callable[[Spec], range],
 ) -> tuple[Setup, tuple[Setting, ...], Collection[Path]]:
     """The first variant, and the settings and input files of all. Each is verified at once."""
     count = prod(len(axis.labels) for axis in axes)
@@ -193,7 +193,7 @@ def _build_settings(
     with show_progress("Reading the rules", count) as bar:
         for setup in list_variants(base, axes):
             settings.append(
-                Setting(add_layer_means(setup.spec), frames_of(setup.spec), setup.previous)
+                Setting(add_layer_means(setup.spec), select_frames(setup.spec), setup.previous)
             )
             inputs.update(setup.inputs)
             bar.advance()
@@ -235,7 +235,7 @@ def _fill(store: Store, plan: SweepPlan, workers: int | None, scheduler: str | N
                 store.write(key, chunk)
             bar.advance(task.runs)
 
-        def pending() -> Iterator[SweepTask]:
+        def list_pending() -> Iterator[SweepTask]:
             nonlocal resumed
             for task in plan.tasks():
                 if store.has(task):
@@ -247,8 +247,8 @@ def _fill(store: Store, plan: SweepPlan, workers: int | None, scheduler: str | N
         if scheduler is None:
             workers = workers or (1 if plan.has_light_tasks else None)
             run_locally(
-                lambda t, on_step: run_task(t, store.write, on_step), pending(), keep, workers
+                lambda t, on_step: run_task(t, store.write, on_step), list_pending(), keep, workers
             )
         else:
-            run_on_cluster(collect_chunks, pending(), keep, scheduler)
+            run_on_cluster(collect_chunks, list_pending(), keep, scheduler)
     return resumed

@@ -44,7 +44,7 @@ def forecast(
     from cadsl.render.terminal.console import get_consoles
 
     found = forecasting.forecast(
-        spec, steps, samples=samples, demand=demand or None, protect=protect, output=output,
+        spec, None, steps, samples=samples, demand=demand or None, protect=protect, output=output,
         chances=chances, backend=backend, **shared,
     )  # fmt: skip
     options.tell(found.notes)

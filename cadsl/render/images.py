@@ -8,7 +8,6 @@ layer has its legend beneath it.
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from math import ceil, sqrt
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -22,33 +21,15 @@ from cadsl.render.shading import Coloring, Shading, get_states
 
 FRAME_MILLISECONDS = 80
 
-_COMFORTABLE_SIDE = 512
-_MOST_DEFAULT_SCALE = 16
+_COMFORTABLE_SIDE, _MOST_DEFAULT_SCALE = 512, 16
+"""In pixels: by default cells are enlarged to fill a web page's column, but not into slabs."""
+
 _GUTTER_COLOR = "#c4c9d1"
 _LEGEND_WIDTH, _LEGEND_HEIGHT, _LEGEND_MARGIN, _TEXT_SIZE = 200, 40, 6, 13
 _GRAYS = Ramp((WHITE, BLACK)).sample(16)
 """From the paper to the ink of a legend, whose letters have smooth edges."""
 
 _GIF_SIDE = limits.Limit("pixels along a side of a GIF", 0xFFFF)
-
-
-def write_png(
-    path: Path,
-    chunks: Iterable[np.ndarray],
-    coloring: Coloring,
-    dims: int,
-    scale: int | None = None,
-) -> None:
-    """Write the spacetime diagram of a 1-D run, or the last frame of any other.
-
-    `chunks` are consecutive pieces `[s, t, z, y, x]` of the run.
-    """
-    if dims > 1:
-        for chunk in chunks:
-            last = chunk[:, -1:]
-        chunks = [last]
-    with path.open("wb") as file:
-        save_png(file, next(make_sheets(chunks, coloring, dims, scale)), coloring, scale)
 
 
 def draw_film(

@@ -75,9 +75,8 @@ class Legend:
         entries = [make_state_label(self.states, index, console) for index in shown]
         if len(shown) < count:
             entries.append(Text(f"({len(self.states)} states)", "dim"))
-        yield from _pack_lines(
-            [Text(self.heading)] * bool(self.heading) + entries, options.max_width
-        )
+        heading = [Text(self.heading)] if self.heading else []
+        yield from _pack_lines(heading + entries, options.max_width)
 
 
 def draw_frame(cells: np.ndarray, states: States, title: str = "") -> FramePicture:

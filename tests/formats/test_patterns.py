@@ -135,16 +135,16 @@ def test_rle_round_trips_across_chunks(monkeypatch, states):
     pattern = Pattern.of_array(cells, corner=(3, 7, 0))
     text = format_rle(pattern, "Mine:T900,61")
     assert max(map(len, text.splitlines())) <= 70
-    assert parse_rle(text).placed() == pattern
+    assert parse_rle(text).place_on_grid() == pattern
 
 
 def test_a_position_counts_from_the_middle_of_a_bounded_grid():
-    assert parse_rle("#CXRLE Pos=-15,-3\nx=1,y=1,rule=B3/S23:P31,0\no!").placed().corner == (
+    assert parse_rle("#CXRLE Pos=-15,-3\nx=1,y=1,rule=B3/S23:P31,0\no!").place_on_grid().corner == (
         0,
         -3,
         0,
     )
-    assert parse_rle("x=1,y=1,rule=B3/S23:P31,9\no!").placed().corner is None
+    assert parse_rle("x=1,y=1,rule=B3/S23:P31,9\no!").place_on_grid().corner is None
 
 
 def test_a_sparse_pattern_stays_sparse():

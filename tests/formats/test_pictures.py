@@ -9,12 +9,11 @@ from scipy import ndimage
 
 import cadsl
 from benchmarks.figures import draw_figure, judge_reading
-from cadsl.api.outputs.animations import write_film, write_gif
+from cadsl.api.outputs.pictures import write_pictures
 from cadsl.formats.frames import read_frames
 from cadsl.formats.rules.reader import read_rule
 from cadsl.model.errors import CadslError, LimitError
 from cadsl.model.states import States
-from cadsl.render.images import write_png
 from tests.formats.support import automaton_of, elementary, history
 
 CASES = Path(__file__).parent.parent / "cases" / "pictures"
@@ -190,7 +189,7 @@ def test_animations_with_repeats_and_changing_palettes(tmp_path, name):
 
 def test_our_own_gif_gives_its_values_back(tmp_path):
     run = life(np.pad(np.ones((2, 2), np.uint8), 2), 3)
-    write_gif(tmp_path / "run.gif", [run[None, :, None]], States((1, -1)), dims=2, scale=3)
+    write_pictures(tmp_path / "run.gif", [run[None, :, None]], States((1, -1)), dims=2, scale=3)
     np.testing.assert_array_equal(
         read_frames([tmp_path / "run.gif"])[0].array, 1 - 2 * run.astype(int)
     )
@@ -336,7 +335,7 @@ def test_close_colours_of_a_lossless_picture_stay_apart(tmp_path):
 
 def test_our_own_gif_is_read_without_its_pixels_until_it_is_edited(tmp_path, monkeypatch):
     run, path = life(GLIDER, 40), tmp_path / "run.gif"
-    write_gif(path, [run[None, :, None]], States((0, 1)), dims=2, scale=4)
+    write_pictures(path, [run[None, :, None]], States((0, 1)), dims=2, scale=4)
     with monkeypatch.context() as patch:
         patch.delattr("cadsl.formats.pictures.decoding.PictureFile.decode")
         np.testing.assert_array_equal(read_frames([path])[0].array, run)
@@ -348,7 +347,7 @@ def test_our_own_gif_is_read_without_its_pixels_until_it_is_edited(tmp_path, mon
 
 def test_our_own_sheet_of_samples_gives_its_tiles_back(tmp_path):
     tiles = np.random.default_rng(9).integers(2, size=(5, 6, 7), dtype=np.uint8)
-    write_png(tmp_path / "a.png", [tiles[:, None, None]], States((0, 1)), dims=2)
+    write_pictures(tmp_path / "a.png", [tiles[:, None, None]], States((0, 1)), dims=2)
     np.testing.assert_array_equal(read_frames([tmp_path / "a.png"])[0].array, tiles)
 
 
@@ -356,7 +355,7 @@ def test_our_own_sheet_of_samples_gives_its_tiles_back(tmp_path):
 def test_films(tmp_path, suffix):
     run = np.random.default_rng(10).integers(4, size=(6, 15, 21), dtype=np.uint8)
     path = tmp_path / f"run{suffix}"
-    write_film(path, suffix, [run[None, :, None]], States((0, 1, 2, 7)), dims=2, scale=6)
+    write_pictures(path, [run[None, :, None]], States((0, 1, 2, 7)), dims=2, scale=6)
     np.testing.assert_array_equal(read_frames([path])[0].array, np.array([0, 1, 2, 7])[run])
     found = read_frames([path], crop=(0, 0, 126, 90))[0].array
     assert len(np.unique(found * 4 + run)) == len(np.unique(found)) == 4

@@ -186,13 +186,13 @@ def test_notation_gives_the_rule_back(text):
 
 def test_a_rule_is_fitted_only_to_its_own_states_and_dimensions():
     life = read_rule("B3/S23")
-    assert life.fitted(States((-1, 1)), 2).clauses[0].sources == (-1,)
+    assert life.fit_to(States((-1, 1)), 2).clauses[0].sources == (-1,)
     with pytest.raises(CadslError, match="has 2 states"):
-        life.fitted(States.numbered(3), 2)
+        life.fit_to(States.numbered(3), 2)
     with pytest.raises(CadslError, match="2-D, but the grid is 1-D"):
-        life.fitted(States.numbered(2), 1)
+        life.fit_to(States.numbered(2), 1)
     with pytest.raises(CadslError, match="two rules and an allocation"):
-        read_rule("R1,C2,S1,B1,NL").fitted(States.numbered(2), 2)
+        read_rule("R1,C2,S1,B1,NL").fit_to(States.numbered(2), 2)
 
 
 def test_topologies():

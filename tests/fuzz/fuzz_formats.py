@@ -88,7 +88,7 @@ def parse(target, data, folder):
     try:
         if target in ("patterns", "macrocells"):
             file = read_pattern(folder / name)
-            file.placed().crop()
+            file.place_on_grid().crop()
             try:
                 read_pattern_rule(file.rule or "Life", [folder], file.embedded, file.generation)
             except CadslError as error:

@@ -106,7 +106,7 @@ def test_every_golly_rule_reads_back(golly):
 def test_notations_on_other_state_values(notation, expand):
     imported = read_rule(notation)
     states = States((5, -3, 40, 7)[: len(imported.states)], outside=9)
-    rule = imported.fitted(states, imported.dims)
+    rule = imported.fit_to(states, imported.dims)
     automaton = Automaton(states, Grid.periodic(*[4] * imported.dims), (rule,))
     assert (rule.notation in print_spec(Spec(automaton), expand=expand)) != expand
     assert_same_rule(automaton, reread(Spec(automaton), expand=expand).automaton)

@@ -5,11 +5,10 @@ import pytest
 from PIL import Image, ImageSequence
 
 import cadsl
-from cadsl.api.outputs.animations import write_gif
+from cadsl.api.outputs.pictures import write_pictures
 from cadsl.formats.frames import read_frames
 from cadsl.model.errors import CadslError, LimitError
 from cadsl.model.states import States
-from cadsl.render.images import write_png
 from cadsl.render.palette import choose_state_colors
 
 BINARY = States.numbered(2)
@@ -37,16 +36,16 @@ def test_a_gif_has_every_frame_even_those_that_repeat(tmp_path, states, scale):
     frames[4, 3, 5] ^= 1
     frames[6:] = 0
     chunks = np.split(frames[None, :, None], [1, 5], axis=1)
-    write_gif(path := tmp_path / "run.gif", chunks, states, 2, scale)
+    write_pictures(path := tmp_path / "run.gif", chunks, states, 2, scale)
     assert (shown(path) == colored(frames, states, scale)).all()
     assert np.array_equal(read_frames([path])[0].array, states.decode(frames))
 
 
-@pytest.mark.parametrize(("write", "name"), [(write_png, "run.png"), (write_gif, "run.gif")])
-def test_a_1d_run_is_its_diagram_with_states_as_palette_indices(tmp_path, write, name):
+@pytest.mark.parametrize("name", ["run.png", "run.gif"])
+def test_a_1d_run_is_its_diagram_with_states_as_palette_indices(tmp_path, name):
     states = States.numbered(5)
     rows = run_of(states, 10, 13)
-    write(tmp_path / name, np.split(rows[None, :, None, None], [3], axis=1), states, 1, 1)
+    write_pictures(tmp_path / name, np.split(rows[None, :, None, None], [3], axis=1), states, 1, 1)
     with Image.open(tmp_path / name) as image:
         assert np.array_equal(image, rows)
     assert np.array_equal(read_frames([tmp_path / name])[0].array, rows)
@@ -54,14 +53,14 @@ def test_a_1d_run_is_its_diagram_with_states_as_palette_indices(tmp_path, write,
 
 def test_a_png_is_the_last_frame_black_on_white_and_large_enough_to_see(tmp_path):
     frames = run_of(BINARY, 1, 3, 1, 40, 64)
-    write_png(tmp_path / "run.png", [frames], BINARY, 2)
+    write_pictures(tmp_path / "run.png", [frames], BINARY, 2)
     expected = 255 - 255 * frames[0, -1, 0].repeat(8, 0).repeat(8, 1)
     assert (shown(tmp_path / "run.png")[0] == expected[..., None]).all()
 
 
 def test_samples_are_rows_and_slices_are_columns(tmp_path):
     frames = run_of(BINARY, 2, 1, 3, 4, 5)
-    write_png(tmp_path / "run.png", [frames], BINARY, 3, 1)
+    write_pictures(tmp_path / "run.png", [frames], BINARY, 3, 1)
     with Image.open(tmp_path / "run.png") as image:
         sheet = np.array(image)
     assert sheet.shape == (9, 17)
@@ -71,9 +70,9 @@ def test_samples_are_rows_and_slices_are_columns(tmp_path):
 
 def test_a_long_gif_does_not_pile_up_in_memory(tmp_path):
     two = run_of(BINARY, 1, 2, 1, 128, 128)
-    write_gif(tmp_path / "run.gif", [two], BINARY, 2, 1)
+    write_pictures(tmp_path / "run.gif", [two], BINARY, 2, 1)
     tracemalloc.start()
-    write_gif(tmp_path / "run.gif", (two for _ in range(300)), BINARY, 2, 1)
+    write_pictures(tmp_path / "run.gif", (two for _ in range(300)), BINARY, 2, 1)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < (tmp_path / "run.gif").stat().st_size
@@ -82,11 +81,11 @@ def test_a_long_gif_does_not_pile_up_in_memory(tmp_path):
 def test_impossible_pictures_are_refused(tmp_path):
     frames = [run_of(BINARY, 1, 2, 1, 1, 30_000)]
     with pytest.raises(LimitError, match="pixels in a picture"):
-        write_png(tmp_path / "run.png", frames, BINARY, 2, 1000)
+        write_pictures(tmp_path / "run.png", frames, BINARY, 2, 1000)
     with pytest.raises(LimitError, match="side of a GIF"):
-        write_gif(tmp_path / "run.gif", frames, BINARY, 2, 3)
+        write_pictures(tmp_path / "run.gif", frames, BINARY, 2, 3)
     with pytest.raises(CadslError, match="at least 1"):
-        write_png(tmp_path / "run.png", frames, BINARY, 2, 0)
+        write_pictures(tmp_path / "run.png", frames, BINARY, 2, 0)
 
 
 def test_a_travelling_pattern_is_filmed_in_one_box(tmp_path):

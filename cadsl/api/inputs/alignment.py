@@ -72,13 +72,13 @@ def align_to_start(frames: Frames, spec: Spec, outside: int | None) -> Frames:
     """A previous frame or an allocation on the start's map, with a value for the cells outside."""
     if frames.profile is None or spec.raster is None or not isinstance(spec.start, ArrayStart):
         return frames
-    from cadsl.formats.rasters.alignment import align_raster, describe_alignment, share_grid
+    from cadsl.formats.rasters.alignment import align_raster, share_grid
 
     raster, notes = frames.make_raster(), frames.notes
     assert raster is not None
     if not share_grid(raster.profile, spec.raster):
-        notes = [*notes, f"{frames.name} {describe_alignment(raster.profile, spec.raster, False)}"]
-        raster = align_raster(raster, spec.raster, is_smooth=False)
+        raster, how = align_raster(raster, spec.raster, is_smooth=False)
+        notes = [*notes, f"{frames.name} {how}"]
     if raster.holes is None or outside is None:
         return Frames(raster.values, frames.name, notes, hidden=raster.holes)
     inside = _find_inside(spec.start, spec)
@@ -91,13 +91,12 @@ def _find_inside(start: ArrayStart, spec: Spec) -> np.ndarray:
 
 
 def _align(layer: Layer, raster: Raster, spec: Spec) -> tuple[Layer, list[str]]:
-    from cadsl.formats.rasters.alignment import align_raster, describe_alignment, share_grid
+    from cadsl.formats.rasters.alignment import align_raster, share_grid
 
     target, remarks, dims = find_profile(spec), [], spec.automaton.grid.dims
     if target and not share_grid(raster.profile, target):
-        is_smooth = has_fractions(raster.values)
-        remarks.append(describe_alignment(raster.profile, target, is_smooth))
-        raster = align_raster(raster, target, is_smooth)
+        raster, how = align_raster(raster, target, has_fractions(raster.values))
+        remarks.append(how)
     if raster.holes is not None:
         holes, raster = raster.holes, _spread_values(raster)
         assert raster.holes is not None

@@ -126,7 +126,7 @@ def _load_pattern(path: Path, rule: str | None, folders: Sequence[Path]) -> Setu
             imported = _import_for_pattern(rule, text, folders) or read_rule(text, folders=folders)
     setup = _set_up_rule(imported, text, folders, Edge("infinite"))
     file.check_states(len(imported.states))
-    placed = file.placed(is_triangular=imported.odd_rule is not None)
+    placed = file.place_on_grid(is_triangular=imported.odd_rule is not None)
     start = PatternStart((placed if split_suffix(text)[1] == topology else file.pattern,), place)
     return replace(
         setup,

@@ -84,7 +84,7 @@ def _apply_options(setup: Setup, options: Overrides) -> Setup:
     if rule is None and dims and dims > setup.spec.automaton.grid.dims:
         rule = setup.bare_rule
     if rule is not None:
-        setup = _with_rule(setup, str(rule), dims)
+        setup = _set_rule(setup, str(rule), dims)
     samples = options.get("samples")
     if samples is not None and samples != "all":
         samples = check_whole_number("samples", samples, 1, limits.CELLS)
@@ -97,7 +97,7 @@ def _apply_options(setup: Setup, options: Overrides) -> Setup:
         setup = set_allocation(setup, allocation)
     spec = setup.spec
     if sides or boundary is not None:
-        spec = _with_grid(spec, sides, boundary)
+        spec = _set_grid(spec, sides, boundary)
     if (seed := options.get("seed")) is not None:
         spec = replace(spec, seed=check_whole_number("seed", seed, 0, limits.SEED))
     if (steps := options.get("steps")) is not None:
@@ -105,7 +105,7 @@ def _apply_options(setup: Setup, options: Overrides) -> Setup:
     return replace(setup, spec=spec, history=(*setup.history, options))
 
 
-def _with_rule(setup: Setup, text: str, dims: int | None) -> Setup:
+def _set_rule(setup: Setup, text: str, dims: int | None) -> Setup:
     """One rule in place of all the spec's. The states, grid and start stay, where they suit it."""
     spec, old = setup.spec, setup.spec.automaton
     imported = _read_for(setup, text, dims)
@@ -204,7 +204,7 @@ def _parse_sides(size: str | int | Sequence[int]) -> tuple[int, ...]:
     return tuple(check_whole_number("a grid's side", part, 1, limits.GRID_SIDE) for part in parts)
 
 
-def _with_grid(
+def _set_grid(
     spec: Spec, sides: tuple[int, ...] | None, boundary: str | Sequence[str] | None
 ) -> Spec:
     automaton, start = spec.automaton, spec.start

@@ -34,6 +34,7 @@ RULE, ALLOCATION = "rule", "allocation"
 
 _NAMED_SET = re.compile(r"\s*([^\W\d]\w*)\s*=\s*([^=\s].*)")
 _LONGEST_NUMBER = 1 << 63
+"""Codes from here on label their axis as text, since a store's integers have 64 bits."""
 
 _SMALLEST_FAMILY = 16
 """Fewer rules are read one by one in the time that a family's kernel takes to compile."""
@@ -77,10 +78,10 @@ def build_param_axes(params: Mapping[str, Any]) -> Iterator[Axis]:
     """An axis for each param."""
     for name, given in params.items():
         values = parse_param_values(name, given)
-        yield Axis(name, values, values, partial(_with_param, name))
+        yield Axis(name, values, values, partial(_set_param, name))
 
 
-def _with_param(name: str, setup: Setup, value: float) -> Setup:
+def _set_param(name: str, setup: Setup, value: float) -> Setup:
     return apply_overrides(setup, set={name: value})
 
 
@@ -93,7 +94,7 @@ def build_rule_axes(setup: Setup, rules: Any) -> Iterator[Axis]:
         if name not in (RULE, *names):
             raise CadslError(f"the spec has no rule `{name}`{suggest_spelling(name, names)}")
         number = 0 if name == RULE else names.index(name)
-        change: Change = partial(_with_rule, number) if len(names) > 1 else _with_only_rule
+        change: Change = partial(_set_rule, number) if len(names) > 1 else _set_only_rule
         code_size = partial(_find_code_size, setup, change, number)
         listed = read_rule_set(given, setup.spec.seed, code_size)
         texts = [f"wolfram {rule}" if isinstance(rule, int) else rule for rule in listed]
@@ -121,7 +122,7 @@ def find_family(settings: Sequence[Setting], samples: int, axis: Axis) -> RuleFa
 
 def may_be_family(axis: Axis) -> bool:
     """Whether an axis has many rules, each of which stands for all of an automaton's."""
-    return axis.change is _with_only_rule and len(axis.values) >= _SMALLEST_FAMILY
+    return axis.change is _set_only_rule and len(axis.values) >= _SMALLEST_FAMILY
 
 
 def _group_by_name(rules: Any) -> Mapping[str, Any]:
@@ -137,18 +138,18 @@ def _group_by_name(rules: Any) -> Mapping[str, Any]:
     return sets or {RULE: []}
 
 
-def _with_only_rule(setup: Setup, text: str) -> Setup:
+def _set_only_rule(setup: Setup, text: str) -> Setup:
     """A rule may bring its own grid, so the options that override that are given again."""
     given = setup.given
     return apply_overrides(setup, rule=text, size=given.get("size"), boundary=given.get("boundary"))
 
 
-def _with_rule(number: int, setup: Setup, text: str) -> Setup:
+def _set_rule(number: int, setup: Setup, text: str) -> Setup:
     old = setup.spec.automaton
     states, dims, around = old.states, old.grid.dims, old.default_neighborhood
     new = read_rule(text, states=len(states), dims=dims, neighborhood=around, folders=setup.folders)
     rules = list(old.rules)
-    rules[number] = replace(new.fitted(states, dims), name=rules[number].name)
+    rules[number] = replace(new.fit_to(states, dims), name=rules[number].name)
     spec = replace(setup.spec, automaton=replace(old, rules=tuple(rules)))
     verify(spec.automaton)
     return replace(setup, spec=spec)
@@ -165,14 +166,14 @@ def build_allocation_axis(given: Any) -> Axis:
     """An axis of so many random allocations, or of maps as arrays or files."""
     if isinstance(given, Integral) or (isinstance(given, str) and given.isdecimal()):
         numbers = range(check_whole_number("allocations", given, 1, limits.SWEEP_SPECS))
-        return Axis(ALLOCATION, numbers, numbers, _with_random_allocation)
+        return Axis(ALLOCATION, numbers, numbers, _set_random_allocation)
     maps = [given] if isinstance(given, str | Path) or not isinstance(given, Iterable) else [*given]
     are_files = all(isinstance(source, str | Path) for source in maps)
     labels = list(map(str, maps)) if are_files else range(len(maps))
     return Axis(ALLOCATION, labels, maps, lambda setup, m: apply_overrides(setup, allocation=m))
 
 
-def _with_random_allocation(setup: Setup, number: int) -> Setup:
+def _set_random_allocation(setup: Setup, number: int) -> Setup:
     """Allocation n is the one that sample n would draw for itself, so 0 is the spec's own."""
     spec, old = setup.spec, setup.spec.automaton
     if len(old.rules) < 2:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryFile
 
@@ -152,23 +152,12 @@ def _check_flat(output: _Output, what: str) -> None:
         raise CadslError(f"{what} holds one run of 1 or 2 dimensions; write .npy or .npz instead")
 
 
-def _write_png(path: Path, output: _Output) -> None:
-    from cadsl.render.images import write_png
+def _write_pictures(path: Path, output: _Output) -> None:
+    from cadsl.api.outputs.pictures import write_pictures
 
-    output.final = output.final or output.run.simulation.automaton.grid.dims > 1
-    write_png(path, *output.stream_picture(), output.scale)
-
-
-def _write_gif(path: Path, output: _Output) -> None:
-    from cadsl.api.outputs.animations import write_gif
-
-    write_gif(path, *output.stream_picture(), output.scale)
-
-
-def _write_film(suffix: str, path: Path, output: _Output) -> None:
-    from cadsl.api.outputs.animations import write_film
-
-    write_film(path, suffix, *output.stream_picture(), output.scale)
+    if path.suffix.lower() == ".png" and output.run.simulation.automaton.grid.dims > 1:
+        output.final = True
+    write_pictures(path, *output.stream_picture(), output.scale)
 
 
 def _write_map(path: Path, output: _Output) -> None:
@@ -189,10 +178,7 @@ _WRITERS: dict[str, Callable[[Path, _Output], None]] = {
     ".rle.gz": _write_rle,
     ".mc": _write_macrocell,
     ".mc.gz": _write_macrocell,
-    ".png": _write_png,
-    ".gif": _write_gif,
-    ".mp4": partial(_write_film, ".mp4"),
-    ".webm": partial(_write_film, ".webm"),
+    **dict.fromkeys([".png", ".gif", ".mp4", ".webm"], _write_pictures),
 }
 
 

@@ -23,6 +23,8 @@ _NUMBER = r"(?:[-+]?+(?:[0-9]++[.]?+[0-9]*+|[.][0-9]++)(?:[eE][-+]?+[0-9]++)?+|(
 _FIELD = re.compile(rf" *+{_NUMBER}?+ *+")
 _FIELDS = re.compile(rf"{_FIELD.pattern}(?:,{_FIELD.pattern})*+")
 _TAIL = 1 << 16
+"""The characters at the end of a text in which its separator is sought."""
+
 _HEADER_LINES = 3
 """How many lines above the cells may head their columns: a group, a name and a unit."""
 
@@ -34,7 +36,7 @@ class _NumberLine(NamedTuple):
     text: str
     fields: str
 
-    def location(self, name: str, column: int = 1) -> Location:
+    def locate(self, name: str, column: int = 1) -> Location:
         return Location(name, self.number, column, self.text)
 
 
@@ -55,7 +57,7 @@ def parse_numbers(text: str, name: str, headers: Headers | None = None) -> Frame
             return Frames(_parse_nested_lists(text), name)
         separator = _find_separator(text)
         lines = [
-            _NumberLine(number, line, _with_commas(line, separator))
+            _NumberLine(number, line, _separate_by_commas(line, separator))
             for number, line in enumerate(text.split("\n"), start=1)
         ]
         layout = _find_layout([line for line in lines if line.fields.strip(", ")], name)
@@ -91,7 +93,7 @@ def _find_separator(text: str) -> str:
     return next(marks, " ")
 
 
-def _with_commas(line: str, separator: str) -> str:
+def _separate_by_commas(line: str, separator: str) -> str:
     if line.encode().translate(None, b"0123456789,;|\t .-+"):
         line = _WORD.sub(lambda word: _WORDS[word[0].lower()], line).translate(_TYPOGRAPHY)
     if separator == " ":
@@ -139,7 +141,7 @@ def _check_title(line: _NumberLine, example: str, name: str) -> None:
     numbers = [float(part) for part in parts if part.strip() and _FIELD.fullmatch(part)]
     is_header = re.match("#[ ,0-9]", line.fields) or is_numbering(np.array(numbers))
     if strangers and not is_header and len(numbers) > max(len(strangers), len(usual) / 2):
-        location = line.location(name, line.text.find(strangers[0]) + 1)
+        location = line.locate(name, line.text.find(strangers[0]) + 1)
         raise CadslError(f"{quote(strangers[0])} is no number", location)
 
 
@@ -179,7 +181,7 @@ def _stack_frames(
             raise CadslError(
                 f"this frame has {height} rows, and the first has {heights[0]}; "
                 "blank lines and titles part frames, so take out any that are inside one",
-                block[0].location(name),
+                block[0].locate(name),
             )
     return np.stack(frames), sum(map(len, frames)) < len(cells) and bool(np.isnan(cells[0, 0]))
 
@@ -191,7 +193,7 @@ def _parse_cells(rows: list[_NumberLine], name: str) -> np.ndarray:
     for row, width in zip(rows, widths, strict=True):
         if width != widths[0]:
             message = f"this row has {width} cells, and the first has {widths[0]}"
-            raise CadslError(message, row.location(name))
+            raise CadslError(message, row.locate(name))
     if digits:
         return np.frombuffer("".join(digits).encode(), np.uint8).reshape(len(rows), -1) - ord("0")
     return np.loadtxt(map(_fill_blanks, lines), delimiter=",", ndmin=2)

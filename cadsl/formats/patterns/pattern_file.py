@@ -28,7 +28,7 @@ class PatternFile:
     generation: int = 0
     embedded: RuleText | None = None
 
-    def placed(self, is_triangular: bool = False) -> Pattern:
+    def place_on_grid(self, is_triangular: bool = False) -> Pattern:
         """The pattern with its corner where Golly has it on the grid of the file's own rule.
 
         One with no position is left to be centred, unless that could turn its triangles over.

@@ -40,11 +40,9 @@ def read_video(path: Path) -> Iterator[Image.Image]:
             yield frame.to_image().rotate(frame.rotation, expand=True)
 
 
-def write_video(
-    path: Path, suffix: str, frames: Iterable[Image.Image], milliseconds: int, comment: str
-) -> None:
+def write_video(path: Path, frames: Iterable[Image.Image], milliseconds: int, comment: str) -> None:
     """Write frames of even width and height, in a form that browsers play."""
-    av = _import_av()
+    av, suffix = _import_av(), path.suffix.lower()
     codec, options = _ENCODERS[suffix]
     try:
         with path.open("wb") as file, av.open(file, "w", format=suffix[1:]) as film:

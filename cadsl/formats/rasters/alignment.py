@@ -49,17 +49,11 @@ def _differ_in_projection(profile: RasterProfile, target: RasterProfile) -> bool
     return CRS.from_wkt(profile.crs) != CRS.from_wkt(target.crs)
 
 
-def describe_alignment(profile: RasterProfile, target: RasterProfile, is_smooth: bool) -> str:
-    """How a raster differs from the target and is resampled, to follow its name in a note."""
-    what = "in another projection" if _differ_in_projection(profile, target) else "on another grid"
-    how = "bilinear interpolation" if is_smooth else "nearest neighbor"
-    return f"is {what}, and is aligned by {how}"
-
-
-def align_raster(raster: Raster, target: RasterProfile, is_smooth: bool) -> Raster:
-    """The raster on the target's grid, with holes where it does not reach.
+def align_raster(raster: Raster, target: RasterProfile, is_smooth: bool) -> tuple[Raster, str]:
+    """The raster on the target's grid, with holes where it does not reach, and words that say so.
 
     Each cell takes the value under its centre or, if the raster `is_smooth`, an interpolated one.
+    The words are to follow the raster's name in a note.
     """
     profile = raster.profile
     if profile.transform is None or target.transform is None:
@@ -71,7 +65,7 @@ def align_raster(raster: Raster, target: RasterProfile, is_smooth: bool) -> Rast
     if not (np.abs([profile.transform, target.transform]) < _FARTHEST).all():
         raise CadslError("the coordinates of this map or the first are damaged")
     source_crs, target_crs = profile.crs, target.crs
-    if not _differ_in_projection(profile, target):
+    if not (is_reprojected := _differ_in_projection(profile, target)):
         source_crs = target_crs = _ANY_PLANE
     elif _NAMES_FILE.search(f"{source_crs} {target_crs}"):
         raise CadslError("a projection names a file of corrections; reproject the map in a GIS")
@@ -101,4 +95,6 @@ def align_raster(raster: Raster, target: RasterProfile, is_smooth: bool) -> Rast
     else:
         values = warp(raster.values)
     values[gaps] = 0
-    return Raster(values, gaps, target)
+    what = "in another projection" if is_reprojected else "on another grid"
+    how = "bilinear interpolation" if is_smooth else "nearest neighbor"
+    return Raster(values, gaps, target), f"is {what}, and is aligned by {how}"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cadsl.formats.rasters.alignment import align_raster, describe_alignment, share_grid
+from cadsl.formats.rasters.alignment import align_raster, share_grid
 from cadsl.formats.rasters.ascii_grid import open_ascii_grid
 from cadsl.formats.rasters.geotiff import open_geotiff
 from cadsl.formats.rasters.stored_raster import StoredRaster, Strip
@@ -58,8 +58,7 @@ def _read_run(files: Sequence[StoredRaster], name: str, as_levels: bool) -> Fram
             if share_grid(file.profile, first.profile):
                 stack.fill(file, start)
             else:
-                is_smooth = stack.fill_aligned(file, start)
-                how = describe_alignment(file.profile, first.profile, is_smooth)
+                how = stack.fill_aligned(file, start)
                 notes.append(f"{Path(file.name).name} {how} to {Path(first.name).name}")
         start += file.count
     legend = {code: color for file in files[::-1] for code, color in file.profile.legend.items()}
@@ -90,16 +89,16 @@ class _Stack:
         for strip in file.read_strips():
             self._put(strip._replace(frame=start + strip.frame))
 
-    def fill_aligned(self, file: StoredRaster, start: int) -> bool:
-        """The same for a file on another grid. Say whether it was interpolated."""
+    def fill_aligned(self, file: StoredRaster, start: int) -> str:
+        """The same for a file on another grid. Say how it was aligned."""
         own = _Stack(file.count, file.profile, self._keeps_reals)
         own.fill(file, 0)
         raster = Raster(own.values, own.holes, file.profile)
-        aligned = align_raster(raster, self._profile, is_smooth := has_fractions(own.values))
+        aligned, how = align_raster(raster, self._profile, has_fractions(own.values))
         del own, raster
         assert aligned.holes is not None
         self._put(Strip(start, 0, aligned.values, aligned.holes))
-        return is_smooth
+        return how
 
     def _put(self, strip: Strip) -> None:
         frame, row, values, holes = strip

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from cadsl.formats.rules.strings.birth_survival import ALIVE, with_centre
+from cadsl.formats.rules.strings.birth_survival import ALIVE, list_with_centre
 from cadsl.formats.rules.strings.isotropic import HENSEL
 from cadsl.formats.rules.strings.lifelike import MOORE
 from cadsl.formats.rules.wolfram_codes import FAMILIES
@@ -99,7 +99,7 @@ def _read_letters(texts: Sequence[str]) -> tuple[Expr, np.ndarray] | None:
     """Isotropic rules of two states, with an entry for each neighborhood."""
     if not (parts := _split(_LETTERS, texts)):
         return None
-    cells = with_centre(MOORE)
+    cells = list_with_centre(MOORE)
     limits.FAMILY_ENTRIES.check(len(texts) << len(cells))
     try:
         lists = zip(*(map(HENSEL.read, column) for column in parts), strict=True)

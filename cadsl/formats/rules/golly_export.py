@@ -144,7 +144,7 @@ def _is_another_rule(name: str, automaton: Automaton) -> bool:
         return False
     if (len(other.states), other.dims) != (len(states), dims):
         return True
-    return not is_same_rule(other.fitted(states, dims), automaton.first_rule, states, dims)
+    return not is_same_rule(other.fit_to(states, dims), automaton.first_rule, states, dims)
 
 
 def _is_taken(name: str) -> bool:

@@ -43,7 +43,7 @@ class ImportedRule:
         allocation = _BY_PARITY if self.odd_rule else None
         return Automaton(states, grid, rules, allocation, neighborhoods=(("", self.neighborhood),))
 
-    def fitted(self, states: States, dims: int) -> Rule:
+    def fit_to(self, states: States, dims: int) -> Rule:
         """The rule for an automaton that has its own states and grid."""
         if self.odd_rule:
             raise CadslError(

@@ -14,7 +14,7 @@ from cadsl.formats.rules import wolfram_codes
 from cadsl.formats.rules.probe import Probe
 from cadsl.formats.rules.reader import read_rule
 from cadsl.formats.rules.strings import larger_than_life, neighborhoods
-from cadsl.formats.rules.strings.birth_survival import with_centre
+from cadsl.formats.rules.strings.birth_survival import list_with_centre
 from cadsl.formats.rules.strings.isotropic import CALLAHAN, HENSEL
 from cadsl.formats.rules.strings.lifelike import (
     MOORE,
@@ -76,14 +76,16 @@ def _find_name(
 
 def _is_named(probe: Probe, name: str) -> bool:
     states, dims = probe.step.states, probe.dims
-    other = lower_transition(read_rule(name, dims=dims).fitted(states, dims), states, dims)
+    other = lower_transition(read_rule(name, dims=dims).fit_to(states, dims), states, dims)
     reads = (*probe.step.reads, *other.reads)
     places = list(dict.fromkeys(place for read in reads for place in read.neighborhood.weights))
     rng, trials = np.random.default_rng(0), min(2048, _SPOT_CHECKS // max(1, len(places)))
     cells = rng.integers(probe.k, size=(len(places), trials))
     cells[rng.random(cells.shape) < rng.random(trials)] = 0
     cells[rng.random(cells.shape) < rng.random(trials) ** 2] = 1
-    if not np.array_equal(probe.on(places, cells), Probe(other, dims).on(places, cells)):
+    if not np.array_equal(
+        probe.evaluate(places, cells), Probe(other, dims).evaluate(places, cells)
+    ):
         return False
     return is_same_transition(probe.step, other)
 
@@ -91,7 +93,9 @@ def _is_named(probe: Probe, name: str) -> bool:
 def _list_usual_names(probe: Probe) -> Iterator[str]:
     if probe.dims == 2:
         yield from _list_rule_strings(probe)
-        arrangements = CALLAHAN.find_arrangements(probe.table(with_centre(SUFFIXES["H"]), 2) == 1)
+        arrangements = CALLAHAN.find_arrangements(
+            probe.tabulate(list_with_centre(SUFFIXES["H"]), 2) == 1
+        )
         births, survivals = map(CALLAHAN.format, arrangements)
         yield format_birth_and_survival(births, survivals, probe.k, "H")
     for radius in _list_radii(probe):
@@ -100,7 +104,7 @@ def _list_usual_names(probe: Probe) -> Iterator[str]:
 
 def _list_golly_names(probe: Probe) -> Iterator[str]:
     yield from _list_rule_strings(probe)
-    yield format_map(probe.table(with_centre(MOORE), 2) == 1, probe.k)
+    yield format_map(probe.tabulate(list_with_centre(MOORE), 2) == 1, probe.k)
     for around in _list_counted_cells(probe):
         is_cheap = around.size * sum(map(abs, around.weight_range)) <= _WEIGHTED_CELLS
         if is_cheap and (cells := neighborhoods.format_cells(around)):
@@ -115,9 +119,9 @@ def _list_radii(probe: Probe) -> list[int]:
 
 def _list_rule_strings(probe: Probe) -> Iterator[str]:
     for suffix, around in reversed(SUFFIXES.items()):
-        births, survivals = ("".join(map(str, counts)) for counts in probe.live_counts(around))
+        births, survivals = ("".join(map(str, counts)) for counts in probe.list_live_counts(around))
         yield format_birth_and_survival(births, survivals, probe.k, suffix)
-    arrangements = HENSEL.find_arrangements(probe.table(with_centre(MOORE), 2) == 1)
+    arrangements = HENSEL.find_arrangements(probe.tabulate(list_with_centre(MOORE), 2) == 1)
     births, survivals = map(HENSEL.format, arrangements)
     yield format_birth_and_survival(births, survivals, probe.k)
     for radius in _list_radii(probe)[1:]:
@@ -141,7 +145,7 @@ def _list_counted_cells(probe: Probe) -> Iterator[Neighborhood]:
 
 
 def _format_counting_rule(probe: Probe, around: Neighborhood, shape: str) -> str:
-    births, survivals = map(find_ranges, probe.live_counts(around))
+    births, survivals = map(find_ranges, probe.list_live_counts(around))
     radius = max(around.reach)
     return larger_than_life.format_larger_than_life(births, survivals, probe.k, radius, shape)
 
@@ -152,7 +156,7 @@ def _list_codes(probe: Probe, radius: int) -> Iterator[str]:
     if (2 * radius + 1) ** min(dims, 2) > most_cases:
         return
 
-    def code(family: str, outcomes: np.ndarray, shape: str = "") -> str:
+    def format_code(family: str, outcomes: np.ndarray, shape: str = "") -> str:
         options = [shape, f"radius {radius}" * (radius > 1), f"states {k}" * (k > 2)]
         number = wolfram_codes.compute_code(outcomes.ravel().tolist(), k)
         return " ".join(filter(None, [family, str(number), *options]))
@@ -160,16 +164,18 @@ def _list_codes(probe: Probe, radius: int) -> Iterator[str]:
     if dims == 1:
         line = Neighborhood("box", 1, radius, centre=True)
         if (k, radius) != (2, 1) and line.size * (k - 1) < most_cases:
-            yield code("totalistic", probe.by_sum(line, k))
+            yield format_code("totalistic", probe.tabulate_sums(line, k))
         if k**line.size <= most_cases:
-            yield code("wolfram", probe.table(list(line.weights), k))
+            yield format_code("wolfram", probe.tabulate(list(line.weights), k))
         return
     for word, shape in wolfram_codes.SHAPES.items():
         around = Neighborhood(shape, dims, radius)
         if shape == "hex" and dims != 2:
             continue
         if (around.size + 1) * (k - 1) < most_cases:
-            yield code("totalistic", probe.by_sum(replace(around, centre=True), k), word)
+            yield format_code(
+                "totalistic", probe.tabulate_sums(replace(around, centre=True), k), word
+            )
         if around.size * (k - 1) * k < most_cases:
-            outcomes = np.column_stack([probe.by_sum(around, k, own) for own in range(k)])
-            yield code("outer_totalistic", outcomes, word)
+            outcomes = np.column_stack([probe.tabulate_sums(around, k, own) for own in range(k)])
+            yield format_code("outer_totalistic", outcomes, word)

@@ -34,11 +34,11 @@ class Probe:
 
         return np.broadcast_to(evaluate(self.roots, read)[0], shape)
 
-    def on(self, places: Sequence[Offset], cells: np.ndarray) -> np.ndarray:
+    def evaluate(self, places: Sequence[Offset], cells: np.ndarray) -> np.ndarray:
         """The outcome for each column of `cells`, which has a row for each of `places`."""
         return evaluate_on_cells(self.roots, dict(zip(map(Cell, places), cells, strict=True)))[0]
 
-    def on_uniform(self, state: int) -> int:
+    def evaluate_uniform(self, state: int) -> int:
         """The outcome where every cell is in one state."""
 
         def gains(total: Total) -> np.ndarray:
@@ -47,11 +47,11 @@ class Probe:
 
         return int(self._compute_outcomes(gains, ()))
 
-    def table(self, places: Sequence[Offset], k: int) -> np.ndarray:
+    def tabulate(self, places: Sequence[Offset], k: int) -> np.ndarray:
         """The outcome for each way to fill `places` with the first k states, in Wolfram order."""
-        return self.on(places, np.indices((k,) * len(places)).reshape(len(places), -1))
+        return self.evaluate(places, np.indices((k,) * len(places)).reshape(len(places), -1))
 
-    def by_sum(self, around: Neighborhood, k: int, centre: int = 0) -> np.ndarray:
+    def tabulate_sums(self, around: Neighborhood, k: int, centre: int = 0) -> np.ndarray:
         """The outcomes as the cells `around` rise, one by one, through the first k states."""
 
         def gains(total: Total) -> np.ndarray:
@@ -62,13 +62,15 @@ class Probe:
 
         return self._compute_outcomes(gains, (around.size * (k - 1) + 1,))
 
-    def live_counts(self, around: Neighborhood) -> list[list[int]]:
+    def list_live_counts(self, around: Neighborhood) -> list[list[int]]:
         """The weights of live neighbors that give birth, and those that let a cell survive.
 
         Each weight from 0 up is tried on one choice of cells that has it, if there is any.
         """
         if set(around.weights.values()) == {1}:
-            return [np.flatnonzero(self.by_sum(around, 2, own) == 1).tolist() for own in (0, 1)]
+            return [
+                np.flatnonzero(self.tabulate_sums(around, 2, own) == 1).tolist() for own in (0, 1)
+            ]
         places = [place for place in around.weights if place != CENTRE]
         choices = {0: 0}
         for cell, place in enumerate(places):
@@ -78,6 +80,8 @@ class Probe:
         counts = []
         for own in (0, 1):
             totals = np.array(list(choices)) + own * around.weights.get(CENTRE, 0)
-            outcomes = self.on([*places, CENTRE], np.vstack([cells, np.full(len(totals), own)]))
+            outcomes = self.evaluate(
+                [*places, CENTRE], np.vstack([cells, np.full(len(totals), own)])
+            )
             counts.append(totals[(outcomes == 1) & (totals >= 0)].tolist())
         return counts

@@ -112,7 +112,7 @@ def _enumerate_life_like(
     """Rules with a bit for each case of survival and birth, but for birth from nothing."""
 
     @lru_cache(maxsize=1024)
-    def listed(bits: int) -> str:
+    def format_cases(bits: int) -> str:
         chosen = [case for i, case in enumerate(cases) if bits >> i & 1]
         if cases is _COUNTS:
             return "".join(str(count) for count, _ in chosen)
@@ -120,6 +120,6 @@ def _enumerate_life_like(
 
     def spell(code: int) -> str:
         births, survivals = divmod(code, 1 << len(cases))
-        return f"B{listed(births << 1)}/S{listed(survivals)}{suffix}"
+        return f"B{format_cases(births << 1)}/S{format_cases(survivals)}{suffix}"
 
     return 1 << (2 * len(cases) - 1), spell

@@ -79,7 +79,7 @@ def write_literate_spec(report: Report, title: str) -> str:
     """The report as Markdown around its code, which is the only `ca` block."""
     parts = [
         f"# The rule behind {_escape_prose(title)}",
-        _wrap(f"Verdict: **{report.verdict}**. {report.headline}"),
+        _join_lines(f"Verdict: **{report.verdict}**. {report.headline}"),
         f"```ca\n{report.code.strip()}\n```",
         _write_bullets(report.facts),
     ]
@@ -129,13 +129,13 @@ def _write_listing(lines: Sequence[str]) -> str:
 
 
 def _write_bullets(items: Sequence[str]) -> str:
-    return "\n".join(f"- {' '.join(item.split())}" for item in items)
+    return "\n".join(f"- {_join_lines(item)}" for item in items)
 
 
-def _wrap(text: str) -> str:
+def _join_lines(text: str) -> str:
     return " ".join(text.split())
 
 
 def _escape_prose(text: str) -> str:
     """A file's name, which stays text on one line whatever it holds."""
-    return re.sub(r"([\\`*\[\]<>])", r"\\\1", " ".join(text.split()))
+    return re.sub(r"([\\`*\[\]<>])", r"\\\1", _join_lines(text))

@@ -24,9 +24,9 @@ def draw_card(
     A row of cells with one certain outcome has it underneath, as Wolfram draws them.
     """
     marks = dict(enumerate(make_swatches(patches.states, console)))
-    box, centre = patches.box(row, "state")
+    box, centre = patches.make_box(row, "state")
     is_block = any(len(news) > 1 for news, _ in options)
-    has_memory = len(patches.sites.columns("previous")) > 0
+    has_memory = len(patches.sites.list_columns("previous")) > 0
     is_certain = len(options) == 1 and options[0][1] >= 1
     if patches.dims == 1 and is_certain and not (is_block or has_memory):
         below = np.full_like(box, -1)
@@ -34,7 +34,7 @@ def draw_card(
         return draw_lattice(np.concatenate([box, below], axis=1), marks)
     before = draw_lattice(box, marks, None if is_block else centre, is_hexagonal)
     if has_memory:
-        earlier, middle = patches.box(row, "previous")
+        earlier, middle = patches.make_box(row, "previous")
         before = place_beside(
             [
                 draw_lattice(earlier, marks, middle, is_hexagonal),
@@ -58,12 +58,6 @@ def draw_card(
         ],
         gap=0,
     )
-
-
-def with_caption(lines: list[Line], words: Sequence[str]) -> list[Line]:
-    """A card above a line for each of some short remarks."""
-    remarks: list[Line] = [[Segment(f" {remark}", DIM)] for remark in words]
-    return lines + remarks
 
 
 def _centre_vertically(lines: list[Line], other: list[Line]) -> list[Line]:

@@ -10,14 +10,12 @@ from cadsl.model.diagram import Diagram
 from cadsl.model.expr import SELF, Cell, Const, Expr, State, Sum, Table
 from cadsl.model.rule import Block, Chance, Clause, Rule
 from cadsl.render.rules.tree import MOST_BRANCHES, Branch
-from cadsl.render.rules.wording import Wording, find_reachable_clauses
+from cadsl.render.rules.wording import Wording, group_states
 
 
 def build_decision_tree(rule: Rule, wording: Wording) -> Branch:
     """The cell's state first, then the clauses for that state in the order they are tried."""
-    groups: dict[tuple[Clause, ...], list[int]] = defaultdict(list)
-    for value in wording.states.values:
-        groups[find_reachable_clauses(rule, value)].append(value)
+    groups = group_states(rule, wording.states)
     room = MOST_BRANCHES // len(groups)
     branches = [
         _branch_on_states(values, clauses, wording, room) for clauses, values in groups.items()
@@ -39,7 +37,10 @@ def _branch_on_states(
         return _branch_on_clauses(test, clauses[0], wording, room)
     branches = [
         _branch_on_clauses(
-            wording.expr(c.guard) if c.guard else "otherwise", c, wording, room // len(clauses)
+            wording.format_expr(c.guard) if c.guard else "otherwise",
+            c,
+            wording,
+            room // len(clauses),
         )
         for c in clauses[: MOST_BRANCHES + 1]
     ]
@@ -52,13 +53,15 @@ def _branch_on_clauses(test: str, clause: Clause, wording: Wording, room: int) -
     match outcome := clause.outcome:
         case Chance(options):
             chances = (
-                Branch(f"with chance {wording.expr(p)}", _describe_outcome(e, wording))
+                Branch(f"with chance {wording.format_expr(p)}", _describe_outcome(e, wording))
                 for e, p in options
             )
             return Branch(test, children=tuple(chances))
         case Block(cells):
             rows = (cells[i : i + 2] for i in range(0, len(cells), 2))
-            return Branch(test, f"[{'; '.join(', '.join(map(wording.expr, r)) for r in rows)}]")
+            return Branch(
+                test, f"[{'; '.join(', '.join(map(wording.format_expr, r)) for r in rows)}]"
+            )
         case Table():
             return _branch_on_table(test, _split_by_cell(outcome, wording), wording, room)
         case _:
@@ -66,7 +69,9 @@ def _branch_on_clauses(test: str, clause: Clause, wording: Wording, room: int) -
 
 
 def _describe_outcome(outcome: Expr, wording: Wording) -> int | str:
-    return int(outcome.value) if isinstance(outcome, State | Const) else wording.expr(outcome)
+    return (
+        int(outcome.value) if isinstance(outcome, State | Const) else wording.format_expr(outcome)
+    )
 
 
 def _split_by_cell(table: Table, wording: Wording) -> Table:
@@ -90,17 +95,10 @@ def _branch_on_table(test: str, table: Table, wording: Wording, room: int) -> Br
     groups: dict[Diagram, list[int]] = defaultdict(list)
     for value in range(last.shape[1]):
         groups[Diagram([*upper, last[:, [value]]]).reduce()].append(value)
-    branches = (
-        _unfold(
-            _format_test(SELF, values, wording),
-            Table(table.inputs, rest),
-            0,
-            0,
-            wording,
-            room // len(groups),
-        )
-        for rest, values in groups.items()
-    )
+    branches, room = [], room // len(groups)
+    for rest, values in groups.items():
+        own = _format_test(SELF, values, wording)
+        branches.append(_unfold(own, Table(table.inputs, rest), 0, 0, wording, room))
     return Branch(test, children=tuple(branches))
 
 
@@ -114,7 +112,7 @@ def _unfold(test: str, table: Table, level: int, node: int, wording: Wording, ro
     children = levels[level][node]
     distinct = list(dict.fromkeys(children.tolist()))
     if room < 2:
-        return Branch(test, note=f"depends on {wording.expr(table.inputs[level])}, …")
+        return Branch(test, note=f"depends on {wording.format_expr(table.inputs[level])}, …")
     room = (room - len(distinct)) // len(distinct)
     branches = []
     for child in distinct[: MOST_BRANCHES + 1]:
@@ -131,4 +129,4 @@ def _format_test(subject: Expr, values: Sequence[int], wording: Wording) -> str:
     else:
         items = [f"{a}..{b}" if a < b else str(a) for a, b in find_ranges(values)]
     listed = ", ".join(items if len(items) <= 12 else [*items[:11], "…"])
-    return f"{wording.expr(subject)} {'in' if values[1:] else '=='} {listed}"
+    return f"{wording.format_expr(subject)} {'in' if values[1:] else '=='} {listed}"

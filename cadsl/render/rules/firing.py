@@ -47,7 +47,7 @@ def explain_update(visit: RuleVisit, wording: Wording) -> str:
         return "The cell is outside the world, so no rule changes it."
     match update.scheme:
         case "async" if update.rate is not None:
-            return f"The rule is applied with probability {wording.expr(update.rate)}."
+            return f"The rule is applied with probability {wording.format_expr(update.rate)}."
         case "checkerboard" if (sum(visit.place) + visit.step) % 2:
             return "The cell rests at this step of the checkerboard, so the rule is not applied."
         case "margolus":
@@ -65,8 +65,10 @@ def tabulate_values(values: dict[Expr, str], wording: Wording) -> Table:
     """Expressions with their values, and beside a `let` what it stands for."""
     table = Table.grid(padding=(0, 1))
     for expr, value in values.items():
-        meaning = Text(wording.expr(expr.body) if isinstance(expr, Let) else "", "dim")
-        table.add_row("", highlight_code(wording.expr(expr)), "=", Text(value, "bold"), meaning)
+        meaning = Text(wording.format_expr(expr.body) if isinstance(expr, Let) else "", "dim")
+        table.add_row(
+            "", highlight_code(wording.format_expr(expr)), "=", Text(value, "bold"), meaning
+        )
     return table
 
 
@@ -76,7 +78,7 @@ class Firing:
     def __init__(self, visit: RuleVisit, wording: Wording) -> None:
         self.visit, self.rule, self.wording = visit, visit.rule, wording
         sites = ReadCells.of(self.rule, wording.states, wording.dims)
-        seen = np.concatenate([visit.read(plane, sites.places(plane)) for plane in PLANES])
+        seen = np.concatenate([visit.read(plane, sites.list_places(plane)) for plane in PLANES])
         self.patch = PatchBatch(sites, seen[None], wording.states, wording.dims)
 
     @cached_property
@@ -85,12 +87,10 @@ class Firing:
         return int(self.patch.find_clauses(self.rule)[0])
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        if np.ptp(self.patch.sites.places("state"), axis=0).max() < WIDEST:
-            outcomes, is_hexagonal = (
-                self.patch.list_outcomes(self.rule)[0],
-                self.wording.is_hexagonal,
-            )
-            yield make_printable([*draw_card(self.patch, 0, outcomes, console, is_hexagonal), []])
+        if np.ptp(self.patch.sites.list_places("state"), axis=0).max() < WIDEST:
+            (outcomes,) = self.patch.list_outcomes(self.rule)
+            card = draw_card(self.patch, 0, outcomes, console, self.wording.is_hexagonal)
+            yield make_printable([*card, []])
         yield self._tabulate_conditions()
         yield Text()
         yield self._tabulate_clauses()
@@ -123,10 +123,10 @@ class Firing:
         if first:
             table.add_row(Text(" no", "dim"), Text(f"{first:,} earlier clauses", "dim"))
         for clause in self.rule.clauses[first : self.clause]:
-            table.add_row(Text(" no", "dim"), Text(self.wording.clause(clause), "dim"))
+            table.add_row(Text(" no", "dim"), Text(self.wording.format_clause(clause), "dim"))
         if self.clause == len(self.rule.clauses):
             table.add_row("", "No clause matches, so the rule keeps the state.")
         else:
-            fired = highlight_code(self.wording.clause(self.rule.clauses[self.clause]))
+            fired = highlight_code(self.wording.format_clause(self.rule.clauses[self.clause]))
             table.add_row(Text(" fired", f"bold {GREEN}"), fired)
         return table

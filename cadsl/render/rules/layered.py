@@ -19,7 +19,7 @@ from cadsl.render.palette import GREEN
 from cadsl.render.rules.cards import format_percent
 from cadsl.render.rules.firing import RuleVisit, explain_update, tabulate_values
 from cadsl.render.rules.tree import Branch, format_outcome
-from cadsl.render.rules.wording import Wording, find_reachable_clauses
+from cadsl.render.rules.wording import Wording, group_states
 from cadsl.render.shading import format_value
 
 _MOST_VALUES, _MOST_NEIGHBORS = 24, 8
@@ -42,23 +42,21 @@ def _describe_origin(layer: Layer, wording: Wording) -> str:
     if count:
         return "starts from an array"
     least = layer.bounds[0] if layer.bounds else 0
-    return f"starts at {least if layer.initial is None else wording.expr(layer.initial)}"
+    return f"starts at {least if layer.initial is None else wording.format_expr(layer.initial)}"
 
 
 def build_clause_tree(rule: Rule, wording: Wording) -> Branch:
     """For each state, the clauses that are tried on it, in order."""
 
-    def list_branches(clauses: Sequence[Clause]) -> tuple[Branch, ...]:
-        return tuple(Branch(wording.clause(clause)) for clause in clauses)
+    def branch(clauses: Sequence[Clause]) -> tuple[Branch, ...]:
+        return tuple(Branch(wording.format_clause(clause)) for clause in clauses)
 
-    states, by_clauses = wording.states, dict[tuple[Clause, ...], list[str]]()
-    for value in states.values:
-        by_clauses.setdefault(find_reachable_clauses(rule, value), []).append(states.name(value))
+    states, by_clauses = wording.states, group_states(rule, wording.states)
     if len(by_clauses) == 1 or rule.is_block:
-        return Branch(rule.name, children=list_branches(rule.clauses))
+        return Branch(rule.name, children=branch(rule.clauses))
     branches = (
-        Branch(", ".join(names), None if clauses else "stays", children=list_branches(clauses))
-        for clauses, names in by_clauses.items()
+        Branch(", ".join(map(states.name, values)), None if tried else "stays", "", branch(tried))
+        for tried, values in by_clauses.items()
     )
     return Branch(rule.name, children=tuple(branches))
 
@@ -109,7 +107,7 @@ class LayeredFiring:
         table = Table.grid(padding=(0, 2))
         table.add_column(no_wrap=True)
         for number, clause in enumerate(self.visit.rule.clauses):
-            text = self.wording.clause(clause)
+            text = self.wording.format_clause(clause)
             if clause.guard and draws_numbers([clause.guard]):
                 table.add_row(Text(" by chance", "dim"), highlight_code(text))
             elif (neighbors := self.trace.holding.get(number)) is None:

@@ -38,28 +38,24 @@ class ReadCells:
     @classmethod
     def of(cls, rule: Rule, states: States, dims: int) -> "ReadCells":
         """The sites of a rule."""
-        parts = [
-            encode_cells(
-                "state", Neighborhood.of(list_block_cells(dims) if rule.is_block else [CENTRE])
-            )
-        ]
+        written = Neighborhood.of(list_block_cells(dims) if rule.is_block else [CENTRE])
+        parts = [encode_cells("state", written)]
         for read in list_reads(rule, states, dims):
-            parts.append(
-                encode_cells(read.plane if isinstance(read, Total) else "state", read.neighborhood)
-            )
+            plane = read.plane if isinstance(read, Total) else "state"
+            parts.append(encode_cells(plane, read.neighborhood))
         codes = np.sort(np.concatenate([codes for codes, _ in parts]))
         return cls(codes[np.diff(codes, prepend=-1) > 0])
 
     def __len__(self) -> int:
         return len(self.codes)
 
-    def columns(self, plane: Plane) -> np.ndarray:
+    def list_columns(self, plane: Plane) -> np.ndarray:
         """The numbers of the sites in one plane."""
         return np.flatnonzero(decode_cells(self.codes)[0] == PLANES.index(plane))
 
-    def places(self, plane: Plane) -> np.ndarray:
+    def list_places(self, plane: Plane) -> np.ndarray:
         """The offset (x, y, z) of each of those."""
-        return decode_cells(self.codes[self.columns(plane)])[1]
+        return decode_cells(self.codes[self.list_columns(plane)])[1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,12 +104,12 @@ class PatchBatch:
                 options[row] = tuple(sorted((news, p) for news, p in chances.items() if p > 0))
         return options
 
-    def box(self, row: int, plane: Plane) -> tuple[np.ndarray, tuple[int, ...]]:
+    def make_box(self, row: int, plane: Plane) -> tuple[np.ndarray, tuple[int, ...]]:
         """One plane of one patch as indices `[z, y, x]` or `UNREAD`, and where its centre is."""
-        places = np.vstack([CENTRE, self.sites.places(plane)])[:, ::-1]
+        places = np.vstack([CENTRE, self.sites.list_places(plane)])[:, ::-1]
         places -= places.min(axis=0)
         box = np.full(places.max(axis=0) + 1, UNREAD, np.int16)
-        box[tuple(places[1:].T)] = self.indices[row, self.sites.columns(plane)]
+        box[tuple(places[1:].T)] = self.indices[row, self.sites.list_columns(plane)]
         return box, tuple(places[0].tolist())
 
 

@@ -6,19 +6,23 @@ from functools import cached_property
 
 import numpy as np
 from rich.console import Console, ConsoleOptions, RenderResult
+from rich.segment import Segment
 from rich.text import Text
 
 from cadsl.model.expr import SELF, Count, Expr, Let, Sum, walk
 from cadsl.model.rule import Rule
-from cadsl.render.rules.cards import WIDEST, draw_card, with_caption
+from cadsl.render.rules.cards import WIDEST, draw_card
 from cadsl.render.rules.patches import PatchBatch, ReadCells, list_reads
-from cadsl.render.rules.wording import Wording, find_conditions, find_reachable_clauses
-from cadsl.render.terminal.layout import tile_blocks
+from cadsl.render.rules.wording import Wording, find_conditions, group_states
+from cadsl.render.terminal.layout import DIM, tile_blocks
 from cadsl.render.terminal.lines import make_printable
 
-_MOST_CARDS = 32
-_MOST_DRAWN_CELLS = 1200
+_MOST_CARDS, _MOST_DRAWN_CELLS = 32, 1200
+"""About a screenful of examples."""
+
 _MOST_TRIALS, _TRIAL_BUDGET = 8192, 1 << 22
+"""The random neighborhoods to pick examples from, and those times the work of evaluating one."""
+
 _MOST_CAPTIONS, _LONGEST_CAPTION = 3, 24
 
 
@@ -42,9 +46,8 @@ class RulePicture:
         patches, captions, remark = self._choose_patches()
         outcomes, is_hexagonal = patches.list_outcomes(self.rule), self.wording.is_hexagonal
         cards = [
-            with_caption(
-                draw_card(patches, row, outcomes[row], console, is_hexagonal), captions[row]
-            )
+            draw_card(patches, row, outcomes[row], console, is_hexagonal)
+            + [[Segment(f" {caption}", DIM)] for caption in captions[row]]
             for row in range(len(patches))
         ]
         for row in tile_blocks(cards, options.max_width, gap=3):
@@ -77,17 +80,16 @@ class RulePicture:
             condition: name
             for condition in find_conditions(self.rule.clauses)
             if isinstance(condition.body if isinstance(condition, Let) else condition, Count | Sum)
-            and len(name := self.wording.expr(condition)) <= _LONGEST_CAPTION
+            and len(name := self.wording.format_expr(condition)) <= _LONGEST_CAPTION
         }
 
     def _list_counts(self, patches: PatchBatch) -> list[tuple[tuple[str, int], ...]]:
         """For each patch, the counts and sums that matter in its state, by name and value."""
         names = self._count_names
         relevant = {
-            value: [
-                c for c in find_conditions(find_reachable_clauses(self.rule, value)) if c in names
-            ]
-            for value in self.wording.states.values
+            value: [condition for condition in find_conditions(clauses) if condition in names]
+            for clauses, values in group_states(self.rule, self.wording.states).items()
+            for value in values
         }
         own, *columns = (column.tolist() for column in patches.evaluate([SELF, *names]))
         values = dict(zip(names, columns, strict=True))

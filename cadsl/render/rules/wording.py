@@ -34,11 +34,11 @@ class Wording:
         """Whether its cells are hexagons."""
         return is_hexagonal(self.automaton)
 
-    def expr(self, expr: Expr) -> str:
+    def format_expr(self, expr: Expr) -> str:
         """An expression on one line, cut short if it holds a long table."""
         return _join_lines(self.print_expr(expr, self.automaton))
 
-    def clause(self, clause: Clause) -> str:
+    def format_clause(self, clause: Clause) -> str:
         """A clause, likewise."""
         return _join_lines(self.print_clause(clause, self.automaton))
 
@@ -55,7 +55,7 @@ def find_conditions(clauses: Iterable[Clause]) -> list[Expr]:
     return [n for n in nodes if isinstance(n, Let | Count | Sum | Match) and n not in named]
 
 
-def find_reachable_clauses(rule: Rule, value: int) -> tuple[Clause, ...]:
+def _find_reachable_clauses(rule: Rule, value: int) -> tuple[Clause, ...]:
     """The clauses that may be tried on a cell in this state."""
     clauses = []
     for clause in rule.clauses:
@@ -64,6 +64,14 @@ def find_reachable_clauses(rule: Rule, value: int) -> tuple[Clause, ...]:
             if clause.guard is None and clause.partner is None:
                 break
     return tuple(clauses)
+
+
+def group_states(rule: Rule, states: States) -> dict[tuple[Clause, ...], list[int]]:
+    """The values of the states, by the clauses that may be tried on them."""
+    groups: dict[tuple[Clause, ...], list[int]] = {}
+    for value in states.values:
+        groups.setdefault(_find_reachable_clauses(rule, value), []).append(value)
+    return groups
 
 
 def _join_lines(text: str) -> str:

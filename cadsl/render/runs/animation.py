@@ -63,7 +63,7 @@ class _Player:
         due = monotonic() + FRAME_SECONDS
         self._paint(screen)
         while self.run.step < self.view.end and not self.quitting:
-            keys = screen.keys(_PAUSED_SECONDS if self.paused else due - monotonic())
+            keys = screen.read_keys(_PAUSED_SECONDS if self.paused else due - monotonic())
             for key in keys:
                 self._obey(key)
             if not (self.paused or self.quitting) and monotonic() >= due:
@@ -109,7 +109,7 @@ class _Player:
 
     def _paint(self, screen: Screen) -> None:
         columns, rows = self.view.console.size
-        scene = self.view.scene(with_surroundings=True)
+        scene = self.view.make_scene(with_surroundings=True)
         population = self.view.summarize(scene)
         if self.showing_rules and (allocation := self.run.allocation()) is not None:
             planes = allocation[0] if scene.plane_name == "z" else allocation[:, 0]

@@ -67,7 +67,7 @@ def _print_stills(view: RunView, every: int) -> None:
 
 
 def _print_frame(view: RunView) -> None:
-    console, scene = view.console, view.scene()
+    console, scene = view.console, view.make_scene()
     rows, columns = max(1, console.height - 3), console.width
     if not console.is_terminal:
         _, needed = list_scales(view.states, console)[0].extent(*scene.shape)

@@ -28,14 +28,14 @@ class _Column:
         self.width = self.scale.extent(1, cells)[1]
         self.has_border = not plain and self.width + 2 <= room
 
-    def top(self) -> list[Line]:
+    def draw_top(self) -> list[Line]:
         return [layout.draw_top_border(self.width, self.title)] if self.has_border else []
 
-    def rows(self, cells: np.ndarray) -> list[Line]:
+    def draw_rows(self, cells: np.ndarray) -> list[Line]:
         lines = self.scale.pen.draw(resample(cells, 1, self.scale.factor))
-        return list(map(layout.with_sides, lines)) if self.has_border else lines
+        return list(map(layout.add_sides, lines)) if self.has_border else lines
 
-    def bottom(self) -> list[Line]:
+    def draw_bottom(self) -> list[Line]:
         return [layout.draw_bottom_border(self.width)] if self.has_border else []
 
 
@@ -57,16 +57,16 @@ def stream_diagram(view: RunView, every: int) -> None:
 
     if strip:
         allocation = _read_allocation(view, box, range(first, first + 1))
-        emit([strip.top() + strip.rows(allocation.repeat(strip.scale.pen.down, axis=0))])
-        emit([strip.bottom()])
-    emit([column.top() for column in columns])
+        emit([strip.draw_top() + strip.draw_rows(allocation.repeat(strip.scale.pen.down, axis=0))])
+        emit([strip.draw_bottom()])
+    emit([column.draw_top() for column in columns])
     step = first
     for band in _split_bands(view.chunks(every, box)):
         times = range(step, step + len(band) * every, every)
         planes = [band, _read_allocation(view, box, times)] if side else [band]
-        emit([column.rows(plane) for column, plane in zip(columns, planes, strict=True)])
+        emit([column.draw_rows(plane) for column, plane in zip(columns, planes, strict=True)])
         step = times.stop
-    emit([column.bottom() for column in columns])
+    emit([column.draw_bottom() for column in columns])
     facts = _list_facts(range(first, step, every), box, samples, diagram.scale)
     console.print(Text(", ".join(facts), "dim"), soft_wrap=not console.is_terminal)
     if side or strip:

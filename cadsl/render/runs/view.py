@@ -68,7 +68,7 @@ class RunView:
         """The rules, as the states in which the allocation is drawn."""
         return make_rule_states(tuple(rule.name for rule in self.automaton.rules))
 
-    def scene(self, with_surroundings: bool = False) -> Scene:
+    def make_scene(self, with_surroundings: bool = False) -> Scene:
         """The current frame in planes: the slices of a 3-D grid, or else the samples.
 
         `with_surroundings` lets a single plane of an infinite grid fill the window.

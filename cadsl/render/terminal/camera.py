@@ -42,7 +42,7 @@ class Scene:
         """The height and width."""
         return np.array(self.cells.shape[1:])
 
-    def window(self, plane: int, low: np.ndarray, shape: np.ndarray) -> np.ndarray:
+    def cut_window(self, plane: int, low: np.ndarray, shape: np.ndarray) -> np.ndarray:
         """The cells of one plane in a rectangle that may reach past them."""
         first = (low - self.low).clip(0, self.shape)
         last = (low + shape - self.low).clip(0, self.shape)
@@ -94,12 +94,12 @@ class Camera:
             notes.append(f"x {left}..{right}, y {top}..{bottom}")
         tall, wide = scale.extent(*shape)
         per_row = max(1, (columns + 1) // (wide + 3))
-        planes = self._planes(scene, per_row * (rows // (tall + 2)) if is_tiled else 1)
+        planes = self._choose_planes(scene, per_row * (rows // (tall + 2)) if is_tiled else 1)
         numbers = [scene.corner[2] + plane for plane in planes]
         if len(planes) < len(scene.cells):
             notes.append(f"{scene.plane_name} {numbers[0]}..{numbers[-1]} of {len(scene.cells)}")
         is_sheared = scene.is_hexagonal and not self._plain
-        tiles = [scale.draw(scene.window(plane, low, shape), is_sheared) for plane in planes]
+        tiles = [scale.draw(scene.cut_window(plane, low, shape), is_sheared) for plane in planes]
         if is_tiled:
             titles = [f"{scene.plane_name} {number}" for number in numbers]
             return self._add_titles(tiles, titles, columns), notes
@@ -118,7 +118,7 @@ class Camera:
         else:
             self._level = max(self._level, whole) if any(scene.unbounded) else whole
         scale = scales[self._level]
-        capacity = np.array(scale.capacity(rows, columns))
+        capacity = np.array(scale.count_cells(rows, columns))
         self._view = shape = np.where(scene.unbounded, capacity, capacity.clip(max=scene.shape))
         if self._centre is None or not (
             self._steered or _holds(self._centre - shape // 2, shape, scene)
@@ -129,7 +129,7 @@ class Camera:
         self._centre = low + shape // 2
         return scale, low, shape
 
-    def _planes(self, scene: Scene, room: int) -> range:
+    def _choose_planes(self, scene: Scene, room: int) -> range:
         """As many planes as there is room for: the middle slices, or the first samples."""
         shown = min(room, len(scene.cells))
         last_start = len(scene.cells) - shown

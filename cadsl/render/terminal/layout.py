@@ -22,7 +22,7 @@ def draw_top_border(width: int, title: str = "") -> Line:
     return [Segment("╭", DIM), Segment(label), Segment(f"{rest}╮", DIM)]
 
 
-def with_sides(line: Line) -> Line:
+def add_sides(line: Line) -> Line:
     """A line of a picture between the two sides of its border."""
     side = Segment("│", DIM)
     return [side, *line, side]
@@ -36,7 +36,7 @@ def draw_bottom_border(width: int) -> Line:
 def add_border(lines: Sequence[Line], title: str = "") -> list[Line]:
     """Equally wide lines in a border, which shows where a mostly empty grid ends."""
     width = measure_width(lines[:1])
-    return [draw_top_border(width, title), *map(with_sides, lines), draw_bottom_border(width)]
+    return [draw_top_border(width, title), *map(add_sides, lines), draw_bottom_border(width)]
 
 
 def add_caption(lines: Sequence[Line], title: str) -> list[Line]:

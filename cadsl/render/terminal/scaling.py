@@ -36,7 +36,7 @@ class Scale:
             ceil(ceil(width / self.factor) / self.pen.across),
         )
 
-    def capacity(self, rows: int, columns: int) -> tuple[int, int]:
+    def count_cells(self, rows: int, columns: int) -> tuple[int, int]:
         """The height and width in cells that so many characters show."""
         return (
             max(1, int(rows * self.pen.down * self.factor)),

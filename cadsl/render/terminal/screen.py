@@ -53,7 +53,7 @@ class Screen:
         self._console.file.flush()
         self._painted, self._size = lines, size
 
-    def keys(self, seconds: float) -> list[str]:
+    def read_keys(self, seconds: float) -> list[str]:
         """The keys pressed since the last call, waiting up to `seconds` for one."""
         seconds = max(0, seconds)
         if self._keyboard is None:

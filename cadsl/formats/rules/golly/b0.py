@@ -31,9 +31,9 @@ def find_background(rule: Rule, states: States, dims: int) -> Background:
     if len(states) != 2:
         return "dead"
     probe = Probe.of(rule, states, dims)
-    if not probe.on_uniform(0):
+    if not probe.evaluate_uniform(0):
         return "dead"
-    return "alive" if probe.on_uniform(1) else "flashing"
+    return "alive" if probe.evaluate_uniform(1) else "flashing"
 
 
 def find_disagreement(name: str, background: Background, grid: Grid | None) -> str | None:

@@ -120,7 +120,7 @@ class _TreeReader:
         else:
             self.settings[key.lower()] = parse_integer(value)
 
-    def _shape(self) -> tuple[int, tuple[Offset, ...]]:
+    def _find_shape(self) -> tuple[int, tuple[Offset, ...]]:
         for key in _TREE_SETTINGS:
             if key not in self.settings:
                 raise CadslError(f"the tree needs `{key}=` before its first node")
@@ -131,7 +131,7 @@ class _TreeReader:
         ]
 
     def _read_node(self, depth: int, *branches: int) -> None:
-        k, places = self._shape()
+        k, places = self._find_shape()
         if len(branches) != k or not 1 <= depth <= len(places):
             raise CadslError(f"a node is a depth from 1 to {len(places)} and {k} more numbers")
         for branch in branches:
@@ -146,7 +146,7 @@ class _TreeReader:
         level.append([branch if depth == 1 else self.nodes[branch][1] for branch in branches])
 
     def finish(self) -> tuple[tuple[Offset, ...], Diagram]:
-        _, places = self._shape()
+        _, places = self._find_shape()
         if len(self.nodes) != self.settings["num_nodes"]:
             raise CadslError(
                 f"the tree has {len(self.nodes)} nodes, not the {self.settings['num_nodes']} that "

@@ -105,10 +105,10 @@ class TableReader:
         words = _split_words(found[2] or found[3] or "") if found else []
         if not found or not words:
             raise CadslError("a variable is written `var a = {0, 1}` or `var b = a`")
-        members = [state for word in words for state in self._states(word)]
+        members = [state for word in words for state in self._read_states(word)]
         self.variables[found[1]] = tuple(dict.fromkeys(members))
 
-    def _states(self, word: str) -> tuple[int, ...]:
+    def _read_states(self, word: str) -> tuple[int, ...]:
         if word in self.variables:
             return self.variables[word]
         if not word.isdigit():
@@ -127,7 +127,7 @@ class TableReader:
             raise CadslError(
                 f"a {self.neighborhood} transition has {width} entries, and this has {len(words)}"
             )
-        options = {word: self._states(word) for word in words}
+        options = {word: self._read_states(word) for word in words}
         *inputs, output = words
         if len(options[output]) > 1 and output not in inputs:
             raise CadslError(f"the outcome {quote(output)} must also be one of the inputs")

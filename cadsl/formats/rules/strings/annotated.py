@@ -10,7 +10,7 @@ import numpy as np
 
 from cadsl.formats.rules.imported import ImportedRule
 from cadsl.formats.rules.probe import Probe
-from cadsl.formats.rules.strings.birth_survival import with_centre
+from cadsl.formats.rules.strings.birth_survival import list_with_centre
 from cadsl.model.core.reduction import find_ranges, test_membership
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import CadslError
@@ -115,7 +115,7 @@ def _write_investigator(base: _TwoStateRule) -> list[Clause]:
     ]
 
 
-class _Family(NamedTuple):
+class _Annotation(NamedTuple):
     """How to write a family's clauses, and the colour that Golly gives each of its states."""
 
     write: Callable[[_TwoStateRule], list[Clause]]
@@ -123,14 +123,14 @@ class _Family(NamedTuple):
 
 
 FAMILIES = {
-    "history": _Family(_write_history, "303030 00ff00 000080 d8ffd8 ff0000 ffff00 606060"),
-    "super": _Family(
+    "history": _Annotation(_write_history, "303030 00ff00 000080 d8ffd8 ff0000 ffff00 606060"),
+    "super": _Annotation(
         _write_super,
         "303030 00ff00 0000a0 ffd8ff ff0000 ffff00 606060 ff69b4 800080 00bfff 004080 40e0d0 "
         "008040 ffffff ff6347 fa8072 db7093 ffa500 f5deb3 00ffff c0c0c0 c0ff80 ffb6c1 00ff7f "
         "010101 ff007f",
     ),
-    "investigator": _Family(
+    "investigator": _Annotation(
         _write_investigator,
         "000000 00ec5b 00c0fe fe0000 fefefe 4b4b4b ef29fe 400080 fee600 968000 82c800 007828 "
         "fe8c00 8c4600 0000fe c0c0c0 808080 fe708c ae00a8 00987f 00493b",
@@ -142,8 +142,8 @@ def annotate_rule(base: ImportedRule, family: str) -> ImportedRule:
     """The rule of a family on a base of radius 1. One with B0 and Smax is inverted, as in Golly."""
     if len(base.states) != 2:
         raise CadslError(f"`{family.title()}` follows a rule of 2 states, not {len(base.states)}")
-    places = with_centre(base.neighborhood)
-    lives = Probe.of(base.rule, base.states, 2).table(places, 2).reshape((2,) * len(places)) == 1
+    places = list_with_centre(base.neighborhood)
+    lives = Probe.of(base.rule, base.states, 2).tabulate(places, 2).reshape((2,) * len(places)) == 1
     if lives.flat[0]:
         if not lives.flat[-1]:
             raise CadslError(

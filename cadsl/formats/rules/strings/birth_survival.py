@@ -36,9 +36,9 @@ def make_counting_rule(
 def make_positional_rule(lives: np.ndarray, k: int, around: Neighborhood) -> ImportedRule:
     """The rule in which `lives` says whether a cell is alive next, given which cells are now.
 
-    `lives` has an axis of length 2 for each cell of `with_centre(around)`.
+    `lives` has an axis of length 2 for each cell of `list_with_centre(around)`.
     """
-    places, diagram = with_centre(around), Diagram.of_table(lives)
+    places, diagram = list_with_centre(around), Diagram.of_table(lives)
     if k == 2:
         return _import_rule([Clause(None, Table(tuple(map(Cell, places)), diagram))], k, around)
     alive = Table(tuple(Count((ALIVE,), Neighborhood.of([place])) for place in places), diagram)
@@ -46,7 +46,7 @@ def make_positional_rule(lives: np.ndarray, k: int, around: Neighborhood) -> Imp
     return _import_rule(clauses, k, around)
 
 
-def with_centre(around: Neighborhood) -> list[Offset]:
+def list_with_centre(around: Neighborhood) -> list[Offset]:
     """The neighbors and the centre, in reading order."""
     return list(Neighborhood.of([*around.weights, CENTRE]).weights)
 

@@ -55,7 +55,7 @@ class Notations:
         scope, source = self._reader.scope, self._reader.source
         with source.blame(notation):
             imported = self.read(notation, len(scope.states), scope.dims)
-            rule = imported.fitted(scope.states, scope.dims)
+            rule = imported.fit_to(scope.states, scope.dims)
             check_layers_declared(rule, scope.layers)
         place = source.locate(notation)
         return replace(rule, clauses=tuple(replace(c, location=place) for c in rule.clauses))
