@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option, echo
+from typer import Option
 
 from cadsl.cli import options
 
@@ -38,13 +38,8 @@ def analyze(
     Example: cadsl analyze 'wolfram 110' --size 200 --steps 400
     """
     from cadsl.api import analyze as analyzing
-    from cadsl.render.terminal.console import get_consoles
 
     analysis = analyzing.analyze(
         subject, skip=skip, backend=backend, measure=measure, output=output, **shared
     )
-    options.tell(analysis.notes)
-    if json:
-        echo(analysis.to_json())
-    else:
-        get_consoles().out.print(analysis)
+    options.report(analysis, json)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Context, Exit, Option, echo
+from typer import Argument, Context, Exit, Option
 
 from cadsl.cli import options
 from cadsl.model.errors import CadslError, Location
@@ -51,7 +51,6 @@ def check(
     Example: cadsl check specs/life.ca --against data.npy
     """
     from cadsl.api import check as checking
-    from cadsl.render.terminal.console import get_consoles
 
     status = _PASSED
     for subject in [found for spec in specs or () for found in _list_specs(spec)] or [None]:
@@ -61,11 +60,7 @@ def check(
             options.tell_error(error)
             status = _UNREADABLE
             continue
-        options.tell(checked.notes)
-        if json:
-            echo(checked.to_json())
-        else:
-            get_consoles().out.print(checked, soft_wrap=True)
+        options.report(checked, json, soft_wrap=True)
         status = max(status, _PASSED if checked else _FAILED)
     raise Exit(status)
 

@@ -41,11 +41,9 @@ def forecast(
     Example: cadsl forecast rules.ca --init 1999.tif --demand built=+2000 -o 2005.tif
     """
     from cadsl.api import forecast as forecasting
-    from cadsl.render.terminal.console import get_consoles
 
     found = forecasting.forecast(
         spec, None, steps, samples=samples, demand=demand or None, protect=protect, output=output,
         chances=chances, backend=backend, **shared,
     )  # fmt: skip
-    options.tell(found.notes)
-    get_consoles().out.print(found)
+    options.report(found)

@@ -139,6 +139,17 @@ def tell(notes: Iterable[str]) -> None:
         echo(note, err=True)
 
 
+def report(result: Any, as_json: bool = False, soft_wrap: bool = False) -> None:
+    """Tell a result's notes, and print it."""
+    from cadsl.render.terminal.console import get_consoles
+
+    tell(result.notes)
+    if as_json:
+        echo(result.to_json())
+    else:
+        get_consoles().out.print(result, soft_wrap=soft_wrap)
+
+
 def tell_error(error: CadslError | str) -> None:
     """Say on standard error what is wrong with the input."""
     echo(f"error: {error}", err=True)

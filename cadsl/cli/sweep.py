@@ -49,7 +49,6 @@ def sweep(
     Example: cadsl sweep --rules 0..255 --size 64 --steps 63 --samples 100 -o eca.zarr
     """
     from cadsl.api import sweep as sweeping
-    from cadsl.render.terminal.console import get_consoles
 
     params: dict[str, str] = {}
     for assignment in set or ():
@@ -60,5 +59,4 @@ def sweep(
         spec, rules=rules or None, set=params, allocations=maps, output=output, measure=measure,
         skip=skip, final=final, **shared,
     )  # fmt: skip
-    options.tell(done.notes)
-    get_consoles().out.print(done)
+    options.report(done)

@@ -169,10 +169,7 @@ def _read_cells(
         limits.DECODED_BYTES.check(sum(it.nbytes for it in sampled[0]) * count)
     runs: dict[tuple[int, ...], Frames] = {}
     for layout, frames in zip(layouts, zip(*sampled, strict=True), strict=True):
-        shades, holes = _find_states(_stack(iter(frames), count), layout, hints)
-        notes = [_describe_layout(layout, crop, hints.zoom)] if layout else []
-        colors = tuple(map(format_color, shades.palette))
-        run = Frames(shades.indices, name, notes, colors, bool(layout) or hints.zoom > 1, holes)
+        run = _make_run(name, _stack(iter(frames), count), layout, crop, hints)
         if layout and not crop and layout.area == Area.around(studied):
             if count > 1:
                 run = drop_margins(run)
@@ -225,10 +222,10 @@ def _repeat_frames(run: Frames, durations: list[float]) -> Frames:
     return run
 
 
-def _find_states(
-    cells: np.ndarray, layout: Layout | None, hints: Hints
-) -> tuple[Shades, np.ndarray | None]:
-    """The colours of the clean cells, the nearest of those for the others, and the holes."""
+def _make_run(
+    name: str, cells: np.ndarray, layout: Layout | None, crop: Crop | None, hints: Hints
+) -> Frames:
+    """Cells as places among the colours of the clean ones. The others take the nearest."""
     if layout is None or layout.clean.all():
         shades, holes = _find_colors(cells, layout is None or layout.is_flat, hints), None
     else:
@@ -238,9 +235,13 @@ def _find_states(
         indices[:, clean] = shades.indices[:, 0]
         indices[:, ~clean], holes[:, ~clean] = match_tinted(cells[:, ~clean], shades.palette)
         shades, holes = replace(shades, indices=indices), holes | layout.holes
+    palette = shades.palette
     if layout and layout.ramp is not None:
-        shades = replace(shades, palette=layout.ramp[shades.palette[:, 0]])
-    return shades, holes if holes is not None and holes.any() else None
+        palette = layout.ramp[palette[:, 0]]
+    notes = [_describe_layout(layout, crop, hints.zoom)] if layout else []
+    colors, is_reduced = tuple(map(format_color, palette)), bool(layout) or hints.zoom > 1
+    holes = holes if holes is not None and holes.any() else None
+    return Frames(shades.indices, name, notes, colors, is_reduced, holes)
 
 
 def _find_colors(cells: np.ndarray, is_flat: bool, hints: Hints) -> Shades:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from operator import itemgetter
 
 import numpy as np
+from scipy import ndimage
 
 from cadsl.formats.stored_frames import Frames
 
@@ -28,17 +29,16 @@ def weigh_margins(still: Frames, pitch: float) -> Frames:
     is_drawn = still.array[0] != still.array[0, 0, 0]
     if not is_drawn.any():
         return still
-    places = np.argwhere(is_drawn)
-    low, high = places.min(axis=0), places.max(axis=0) + 1
-    margins = np.array([low, is_drawn.shape - high])
-    block = is_drawn[low[0] : high[0], low[1] : high[1]]
+    (box,) = ndimage.find_objects(is_drawn.view(np.uint8))
+    block = is_drawn[box]
+    margins = np.array([(it.start, n - it.stop) for it, n in zip(box, is_drawn.shape, strict=True)])
     sides = block[0], block[-1], block[:, 0], block[:, -1]
-    is_even = not np.ptp(margins) and low[0] < min(is_drawn.shape) / 6
+    is_even = not np.ptp(margins) and margins.max() < min(is_drawn.shape) / 6
     is_full = min(block.shape) > _LEAST_BLOCK and all(side.mean() > _FULL_SIDE for side in sides)
     if not margins.all() or not (is_even or is_full):
         return still
-    cut = _cut_margins(still, slice(low[0], high[0]), slice(low[1], high[1]))
-    is_paper = abs(pitch - round(pitch)) > 0.01 or (is_even and low[0] > _WIDEST_RIM)
+    cut = _cut_margins(still, *box)
+    is_paper = abs(pitch - round(pitch)) > 0.01 or (is_even and margins.max() > _WIDEST_RIM)
     return replace(cut, rivals=(still,)) if is_paper else replace(still, rivals=(cut,))
 
 

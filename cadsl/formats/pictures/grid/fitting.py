@@ -19,6 +19,9 @@ _MIXTURES = 24
 _LEAST_PITCH = 1.2
 """Pixels to a cell. With fewer, some cells have no pixel of their own."""
 
+_CLEAR_PITCH = 2.9
+"""From three pixels on, less rounding, a cell has room for a line and for an unblended middle."""
+
 _WIDEST_LINE = 0.62
 """The share of a pitch that a grid line may take: half, and a pixel of rounding."""
 
@@ -59,7 +62,11 @@ class LatticeFit:
 
 
 class AxisSearch:
-    """The fits to `rows[n, x, channel]`, which are the clear pixels of an extent."""
+    """The fits to `rows[n, x, channel]`, which are the clear pixels of an extent.
+
+    The mean row and the rows' departures from it are fitted apart. Each has an energy, a floor
+    below which errors are noise, and a weight that grows with the number of edges that it shows.
+    """
 
     def __init__(self, rows: np.ndarray, extent: Extent, near: float | None, is_lossy: bool):
         self._extent, self._near = extent, near
@@ -80,14 +87,19 @@ class AxisSearch:
         edges = [_add_squares(np.diff(it, axis=0)) + 1e-6 for it in (self._varied, self._means)]
         seen = np.array([it.sum() ** 2 / (it @ it) for it in edges]) * [1, 0.5]
         self._weights = (seen / seen.sum()).clip(0.3, 0.7)
-        proposed = list(self._propose())
+        self._search()
+
+    def _search(self) -> None:
+        """Refine what rhythms, ticks and a scan of counts suggest, then the best one's like."""
+        extent, proposed = self._extent, list(self._propose())
         self._refine_best([it for it in proposed if not it.line])
         self._refine_best([it for it in proposed if it.line], 2)
         for count in extent.middles:
             ends = extent.start - 0.4, extent.end - 0.4
             self._refine_best([Lattice(*ends, count, it) for it in (SHARP[1], "B-spline")])
         best = next(iter(self.rank()), None)
-        if near is None and not (best and best.lattice.is_sharp and best.lattice.pitch > 2.9):
+        is_clear = best and best.lattice.is_sharp and best.lattice.pitch > _CLEAR_PITCH
+        if self._near is None and not is_clear:
             for lattices in self._scan():
                 self._refine_best(lattices, 2)
         for best in self.rank()[:1]:
@@ -122,7 +134,7 @@ class AxisSearch:
                 lattices.append(Lattice(start, start + cells * pitch, cells))
             for lattice in lattices:
                 yield lattice
-                if pitch > 2.9:
+                if pitch > _CLEAR_PITCH:
                     yield from (replace(lattice, line=it) for it in {1, round(0.4 * pitch)})
             for other in (count, count - 1, count + 1, round(count / 2), round(count / 3)):
                 yield Lattice(extent.start, extent.end, other)
