@@ -437,3 +437,9 @@ def test_the_rule_chooses_among_tied_grids_and_nothing_else_does(tmp_path, monke
         animate(tmp_path, [drawn(frame, 6) for frame in SOUP])
     found = cadsl.discover(tmp_path / "a.gif", time_limit=60)
     assert (found.name, found.automaton.spec.automaton.grid.size) == ("B3/S23", (24, 20))
+
+
+def test_a_row_that_the_frame_of_a_screenshot_tints_is_not_misread(shared_data):
+    (frames,) = read_frames([shared_data / "figures" / "rule30.png"])
+    is_wrong = frames.array != elementary(30, np.arange(200) == 100, 99)
+    assert not (is_wrong & ~frames.hidden).any()
