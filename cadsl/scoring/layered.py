@@ -90,7 +90,8 @@ class _LayeredScorer:
             if (changes and is_open) or (layer.initial and draws_numbers([layer.initial])):
                 raise CadslError(
                     f"these frames do not tell the layer `{layer.name}`; "
-                    "give an .npz that holds it beside `frames`, as `run -o` writes"
+                    "give an .npz that holds it beside `frames`, "
+                    "as `run -o` and `discover --cleaned` write"
                 )
         if not lacking:
             return {}

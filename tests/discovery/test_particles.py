@@ -14,6 +14,7 @@ from cadsl.discovery.checks.trials import Trials, take_excerpts
 from cadsl.discovery.data.observations import Observations, ObservedRun
 from cadsl.discovery.explanation import Start
 from cadsl.discovery.revisers.particles import reviser
+from cadsl.model.grid import Edge
 from cadsl.model.layered.conservation import list_conserved
 
 RECORDINGS = Path(__file__).parents[1] / "cases" / "recordings"
@@ -113,3 +114,15 @@ def test_a_hidden_speed_leaves_a_given_layer_its_name():
     limits = {"speed": np.linspace(0, 1, 100)}
     found = cadsl.discover(frames, axes="tx", layers=limits, radius=1, evaluations=0)
     assert found.verdict == "stochastic" and "layer speed2 in 0..3" in found.source
+
+
+@pytest.mark.parametrize("edge", ["periodic", "fixed"])
+def test_exchanges_of_three_states_tell_a_torus_from_walls(edge):
+    text = f"states 3; grid 10 x 10 x 10 {edge}; neighborhood von_neumann; update random_order\n"
+    rule = cadsl.parse(text + "rule r { _ to _ -> {swap: 0.6} }")
+    for seed in range(4):
+        frames = rule.run(np.random.default_rng(seed).integers(3, size=(10, 10, 10)), 20, seed=seed)
+        (given,) = prepare_search(frames, {"axes": "tzyx"}).inputs
+        wrong = given.observations.with_edges([Edge("periodic"), Edge("reflect"), Edge("fixed", 0)])
+        edges = reviser._mend_seams(wrong).edges
+        assert [it.kind == "periodic" for it in edges] == [edge == "periodic"] * 3

@@ -122,3 +122,11 @@ def test_a_sum_of_real_layers_is_rounded_as_the_engine_rounds_it():
     frames = np.array([np.zeros((32, 32), int), a + b >= 7])
     found = cadsl.discover(frames, axes="tyx", layers={"a": a / 10, "b": b / 10}, radius=1)
     assert found.verdict == "exact" and "a_threshold = 0.65" in found.source
+
+
+def test_a_threshold_is_placed_by_all_cells_whose_own_neighbors_were_seen():
+    text = """states 3; layer fuel real given
+    rule r { 0 -> 1 when count(1) > 0 and fuel > 0.3; 1 -> 2; 2 -> 0 }"""
+    frames = cadsl.parse(text).run(SOUP, 8, layers={"fuel": MAPS["fuel"]})
+    holed = np.where(np.random.default_rng(0).random(frames.shape) < 0.1, np.nan, frames)
+    assert [param.value for param in revise(holed, layers=MAPS).intervals] == [0.3]

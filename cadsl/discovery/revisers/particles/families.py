@@ -48,7 +48,7 @@ _WAYS = {
 
 
 @dataclass(frozen=True)
-class Family:
+class ParticleFamily:
     """A rule by its usual name, and the scheme under which it is swept."""
 
     name: str
@@ -81,18 +81,18 @@ def find_bounds(param: Param, sweeps: int) -> tuple[float, float]:
     return (-4, 4) if param in (_COUPLING, _FIELD) else (0, 1 if param is _NOISE else sweeps)
 
 
-def list_flips(observations: Observations, cells: Neighborhood) -> Iterator[Family]:
+def list_flips(observations: Observations, cells: Neighborhood) -> Iterator[ParticleFamily]:
     """Rules by which a cell takes the other of two states, as its neighbors have them."""
     states = observations.states.values
     unlike = [Count((State(it),), cells) for it in states[::-1]]
     shares = [apply("/", count, cells.size) for count in unlike]
 
-    def flip(name: str, *chances: Expr) -> Family:
+    def flip(name: str, *chances: Expr) -> ParticleFamily:
         ends = zip(states, states[::-1], chances, strict=True)
         clauses = (Clause((old,), Chance(((State(new), chance),))) for old, new, chance in ends)
-        return Family(name, tuple(clauses), cells)
+        return ParticleFamily(name, tuple(clauses), cells)
 
-    def flip_alike(name: str, chances: list[Expr]) -> Family:
+    def flip_alike(name: str, chances: list[Expr]) -> ParticleFamily:
         return flip(name, *(_slow(_RATE, chance) for chance in chances))
 
     def blur(chance: Expr) -> Expr:
@@ -113,21 +113,21 @@ def list_flips(observations: Observations, cells: Neighborhood) -> Iterator[Fami
         yield flip_alike("Metropolis's dynamics", [_accept_by_metropolis(it) for it in doubled])
 
 
-def list_exchanges(observations: Observations, cells: Neighborhood) -> Iterator[Family]:
+def list_exchanges(observations: Observations, cells: Neighborhood) -> Iterator[ParticleFamily]:
     """Rules by which a cell draws a neighbor, and may trade places with it if they differ."""
     states = _list_mobile_states(observations)
     walls = [apply("!=", OTHER, State(it)) for it in observations.states.values if it not in states]
 
-    def exchange(name: str, sources: tuple[int, ...], chance: Expr | None) -> Family:
+    def exchange(name: str, sources: tuple[int, ...], chance: Expr | None) -> ParticleFamily:
         differs = chain("and", [apply("!=", OTHER, SELF), *walls])
         trade = Chance(((SWAP, apply("if", differs, _slow(_RATE, chance), 0)),))
-        return Family(name, (Clause(sources, trade, partner=Partner(None, cells)),), cells)
+        return ParticleFamily(name, (Clause(sources, trade, partner=Partner(None, cells)),), cells)
 
     free = Partner(states[:1], cells)
     seeking = Clause(states[1:], Chance(((SWAP, _slow(_RATE)),)), partner=free)
     for diffusion in (
         *(exchange("lattice diffusion", sources, None) for sources in (states, states[1:])),
-        Family("diffusion into a free cell", (seeking,), cells),
+        ParticleFamily("diffusion into a free cell", (seeking,), cells),
     ):
         yield from (diffusion, replace(diffusion, scheme="synchronous"))
     if len(states) == 2:
@@ -139,9 +139,9 @@ def list_exchanges(observations: Observations, cells: Neighborhood) -> Iterator[
     ways = list(_WAYS)[: 2 * cells.dims]
     for some in [ways, *([way] for way in ways if cells.dims == 1)]:
         bold, wary = (_write_walk(states, some, is_wary) for is_wary in (False, True))
-        yield Family("an exclusion process", bold, cells)
+        yield ParticleFamily("an exclusion process", bold, cells)
         for clauses in (bold, wary) if some[1:] else ():
-            yield Family("an exclusion process", clauses, cells, "synchronous")
+            yield ParticleFamily("an exclusion process", clauses, cells, "synchronous")
 
 
 def _list_mobile_states(observations: Observations) -> tuple[int, ...]:

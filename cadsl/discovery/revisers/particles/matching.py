@@ -9,7 +9,7 @@ import numpy as np
 from cadsl.discovery.checks.groupings import shift_frames
 from cadsl.discovery.checks.trials import take_excerpts
 from cadsl.discovery.data.observations import Observations
-from cadsl.discovery.revisers.particles.families import SWEEPS, Family, find_bounds
+from cadsl.discovery.revisers.particles.families import SWEEPS, ParticleFamily, find_bounds
 from cadsl.model.expr import Expr
 from cadsl.model.layer import Layer
 from cadsl.model.neighborhood import Neighborhood
@@ -32,7 +32,7 @@ class Guess:
     `misfit` is about chi-squared. `program` makes one sweep, and reads the numbers from layers.
     """
 
-    family: Family
+    family: ParticleFamily
     program: Program
     sweeps: int
     values: np.ndarray
@@ -40,7 +40,7 @@ class Guess:
     errors: np.ndarray | None = None
 
     @classmethod
-    def begin(cls, family: Family, observations: Observations) -> "Guess":
+    def begin(cls, family: ParticleFamily, observations: Observations) -> "Guess":
         """The family's own values, and one sweep."""
         layers = {it: Layer(it.name, is_given=True) for it in (*family.params, SWEEPS)}
         reads: dict[Expr, Expr] = {param: layer.read for param, layer in layers.items()}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
 from itertools import compress
+from math import log
 
 import numpy as np
 
@@ -20,16 +21,26 @@ from cadsl.discovery.fitting.single_rule import fit_edges
 from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.mdl import TOKEN_BITS, count_probability_bits
 from cadsl.discovery.remarks import remark
-from cadsl.discovery.revisers.particles.families import SWEEPS, Family, list_exchanges, list_flips
+from cadsl.discovery.revisers.particles.families import (
+    SWEEPS,
+    ParticleFamily,
+    list_exchanges,
+    list_flips,
+)
 from cadsl.discovery.revisers.particles.hops import explain_hops
 from cadsl.discovery.revisers.particles.matching import Guess, Matcher
 from cadsl.discovery.revisers.particles.tracking import list_conserved_states
 from cadsl.discovery.synthesis.probabilities import make_interval
+from cadsl.discovery.synthesis.recursive_partitioning import SIGNIFICANT_BITS
 from cadsl.model.expr import SELF, Const, Count, Expr, walk
+from cadsl.model.grid import Edge
 from cadsl.model.neighborhood import Neighborhood, negate_offset
 
 _SCREENED_CELLS, _FITTED_CELLS = 12_000, 100_000
 """The updates on which every family is tried, and those to which the best few are fitted."""
+
+_SEAM_CELLS = 1 << 22
+"""The updates that are read to tell a torus, of which only those by an edge say anything."""
 
 _SCREENED_SWEEPS, _MANY_SWEEPS = 3, 8
 """The sweeps that stand for turns at random times, at first and in the end."""
@@ -52,7 +63,7 @@ _DIRECT = 0.7
 _TELLING_STEPS = 3
 """In fewer steps a count may stay the same by luck, so exchanges have to pass their checks."""
 
-_Families = Callable[[Observations, Neighborhood], Iterator[Family]]
+_Families = Callable[[Observations, Neighborhood], Iterator[ParticleFamily]]
 
 
 def applies(start: Start, best: Explanation | None) -> bool:
@@ -122,6 +133,27 @@ def _fit_edges(observations: Observations, cells: Neighborhood) -> Observations:
     return observations.with_edges(edges).wrap()
 
 
+def _mend_seams(observations: Observations) -> Observations:
+    """The edges, changed where an axis's two ends plainly do or do not trade states.
+
+    For exchanges, that tells more than how the cells by an edge follow their neighbors.
+    """
+    cells = take_first_steps(observations, _SEAM_CELLS, 2).runs[0].cells
+    edges = list(observations.grid.edges)
+    for axis, edge in enumerate(edges):
+        now, after = (np.moveaxis(it, -1 - axis, 0) for it in (cells[:, :-1], cells[:, 1:]))
+        near, far = (
+            (now != after) & (np.roll(now, by, 0) == after) & (np.roll(after, by, 0) == now)
+            for by in (1, len(now) // 2)
+        )
+        # The count at the seam is about Poisson's, at the mean of neighbors or of distant cells.
+        joined, parted = ((it.sum() + 1) / len(now) for it in (near, far))
+        lead = (near[0].sum() * log(joined / parted) - joined + parted) / log(2)
+        if abs(lead) > SIGNIFICANT_BITS and (lead > 0) != (edge.kind == "periodic"):
+            edges[axis] = Edge("periodic" if lead > 0 else "reflect")
+    return observations.with_edges(edges)
+
+
 def _find_neighborhood(observations: Observations) -> Neighborhood:
     """The cells whose being unlike makes a change about as likely as that of the nearest does.
 
@@ -148,6 +180,8 @@ def _fit_families(
     """The two best families. All are screened on a few steps, and a few fitted to many."""
     cells = _find_neighborhood(observations)
     observations = _fit_edges(observations, cells)
+    if list_families is list_exchanges:
+        observations = _mend_seams(observations)
     matcher, guesses = Matcher(observations, cells, _SCREENED_CELLS), []
     for family in list_families(observations, cells):
         first = Guess.begin(family, observations)

@@ -8,7 +8,6 @@ from math import ceil, comb, floor, inf, log2, log10
 import numpy as np
 
 from cadsl.discovery.data.observations import Observations
-from cadsl.discovery.data.windows import split_spans
 from cadsl.discovery.revisers.thresholds.planes import Plane
 from cadsl.discovery.revisers.thresholds.reading import read_all_cases
 from cadsl.discovery.synthesis.features import negate
@@ -65,8 +64,7 @@ def measure_margin(
     places = np.zeros((2, *observations.runs[0].cells.shape[2:]), bool)
     layer = next((it.read for it in planes if it.is_given and it.read is subject), None)
     is_map = layer is not None and layer.bounds is None
-    slabs = read_all_cases(observations, fitted.conditions, planes)
-    for span, (cases, complete) in zip(split_spans(observations), slabs, strict=True):
+    for span, cases, complete in read_all_cases(observations, fitted.conditions, planes):
         decided = complete & (always.predict(cases) != never.predict(cases))
         values, passes = cases.evaluate(subject), cases.evaluate(cut) != 0
         sides = decided & ~passes, decided & passes

@@ -47,11 +47,11 @@ def read_all_cases(
     conditions: Sequence[Expr],
     planes: Sequence[Plane],
     spans: Sequence[StepSpan] = (),
-) -> Iterator[tuple[Cases, np.ndarray]]:
+) -> Iterator[tuple[StepSpan, Cases, np.ndarray]]:
     """`read_cases` for what some conditions need, in some spans or else in all."""
     window = find_window([SELF, *conditions], observations.dims)
     for span in spans or split_spans(observations):
-        yield read_cases(observations, span, window, planes)
+        yield span, *read_cases(observations, span, window, planes)
 
 
 def tabulate_planes(
@@ -62,7 +62,7 @@ def tabulate_planes(
 ) -> ContingencyTable | None:
     """The table of the complete cases, or None if there is none."""
     slabs = read_all_cases(observations, conditions, planes, spans)
-    parts = [tabulate_slab(cases, ok, conditions) for cases, ok in slabs if ok.any()]
+    parts = [tabulate_slab(cases, ok, conditions) for _, cases, ok in slabs if ok.any()]
     return merge_tables(parts) if parts else None
 
 
@@ -114,10 +114,12 @@ def find_misses(
     planes: Sequence[Plane],
     rng: np.random.Generator,
 ) -> list[Cases]:
-    """Some cases that a rule on the `used` planes gets wrong, with a window and other planes."""
+    """Some cases that a rule on the `used` planes gets wrong, with a window and other planes.
+
+    Only the cells that the rule reads need have been seen.
+    """
     parts: list[Cases] = []
-    for span in split_spans(observations):
-        cases, complete = read_cases(observations, span, window, used)
+    for span, cases, complete in read_all_cases(observations, fitted.conditions, used):
         if len(wrong := np.flatnonzero(complete & fitted.find_errors(cases))):
             drawn = rng.choice(wrong, min(len(wrong), _MISSES), replace=False)
             parts.append(read_cases(observations, span, window, planes)[0].gather(drawn))

@@ -170,6 +170,8 @@ class _Search:
         """
         view, used = self._choose_edges()[0], self._list_used()
         planes = {plane.read: plane for plane in self.planes}
+        if self.best.consistent:  # slopes are many and dear, and the sample has done without these
+            planes = {read: it for read, it in planes.items() if it.kind != "slope" or it in used}
         for plane in used:
             planes |= {it.read: it for it in kinds.list_relatives(plane, view, self.budget.radius)}
         if caps := [plane.cap for plane in used if isinstance(plane, Timer)]:

@@ -45,8 +45,9 @@ def explain_exactly(
     if not all(check.passed for check in support):
         return None
     writer, checks = _ThresholdWriter(observations, fitted, planes), support
+    tallies = [it.read for it in planes if it.kind in ("timer", "slope")]  # these need no `param`
     for cut in filter(is_cut, fitted.conditions):
-        if not isinstance(writer.planes.get(cut.children[0]), Timer):
+        if cut.children[0] not in tallies:
             if (margin := measure_margin(observations, fitted, planes, cut)) is None:
                 return None
             writer.round_cut(cut, margin)
