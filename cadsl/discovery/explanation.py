@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cadsl.discovery.conditions.scoring import Conditions
-from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.observations import Observations, ObservedRun
 from cadsl.discovery.data.scheme import WrittenRules
 from cadsl.discovery.remarks import Check, Remark
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
@@ -37,7 +37,8 @@ class Explanation:
     - `undetermined`: the cells `[z, y, x]` to which the data allows more than one rule.
     - `noise`: the rate at which cells were misread. Where that differs by state, `confusion` has
       the chances as `[true state, state read]`.
-    - `clean`, if anything is hidden, infers the true frames.
+    - `clean`, if anything is hidden, infers the true frames. That of a single rule with noise
+      may be given an excerpt in place of all the data.
     - `settled` is false if the data or the budget left the choice open.
     - `checks`: the tests that it has been put to. One that failed calls for a revision.
     - `doubts`: what the data leaves open, and no revision would settle. `notes`: other findings.
@@ -52,7 +53,7 @@ class Explanation:
     undetermined: np.ndarray | None = None
     noise: float = 0.0
     confusion: np.ndarray | None = None
-    clean: Callable[[], Observations] | None = None
+    clean: Callable[..., Observations] | None = None
     settled: bool = True
     checks: tuple[Check, ...] = ()
     doubts: tuple[Remark, ...] = ()
@@ -68,6 +69,16 @@ class Explanation:
     def failed(self) -> list[Check]:
         """The checks that it failed."""
         return [check for check in self.checks if not check.passed]
+
+    @property
+    def has_trees(self) -> bool:
+        """Whether its rules are trees over a window, as those of a layered one are not."""
+        return bool(self.rules)
+
+    @property
+    def keeps_counts(self) -> bool:
+        """Whether it moves particles and beats no rule. One that loses them is then no rival."""
+        return False
 
     @property
     def is_random(self) -> bool:
@@ -131,6 +142,10 @@ class Explanation:
         rules = tuple(relabel(fitted.rule, states) for fitted in written.rules)
         update = Update(written.scheme) if rate is None else Update("async", rate)
         return Automaton(states, self.observations.grid, rules, written.allocation, update)
+
+    def get_hidden(self, run: ObservedRun) -> Mapping[str, np.ndarray]:
+        """The values that were inferred for the variable layers of one of its runs."""
+        return {}
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,6 +68,17 @@ class LayeredExplanation(Explanation):
         return lower(self.stated).is_random
 
     @property
+    def keeps_counts(self) -> bool:
+        has_moves = any(clause.partner for rule in self.stated.rules for clause in rule.clauses)
+        return has_moves and self.bits < self.observations.census.baseline_bits
+
+    @property
+    def is_beyond_trees(self) -> bool:
+        """Whether layers, dates or random moves have proved to matter. No tree can heed them."""
+        is_driven = self.observations.times or any(it.is_given for it in self.stated.layers)
+        return bool(is_driven) or (self.keeps_counts and not self.fits)
+
+    @property
     def expressions(self) -> list[Expr]:
         """Every expression in the rules."""
         return [expr for rule in self.stated.rules for expr in rule.expressions()]
@@ -82,7 +93,6 @@ class LayeredExplanation(Explanation):
         return WrittenRules((), self.stated.update.scheme, None)
 
     def get_hidden(self, run: ObservedRun) -> LayerValues:
-        """The variable layers of one of its runs."""
         return self.hidden[self.observations.runs.index(run)] if self.hidden else {}
 
     def set_duration(self, duration: float) -> Automaton:

@@ -4,22 +4,21 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Topic = Literal[
-    "arrangements", "assumed-cases", "bunched", "changes-left-out", "crop", "cut-short", "dates",
-    "edges", "exceptions", "excerpt", "far-cell", "few-cases", "few-exceptions", "free-run",
-    "gaps-with-noise", "held-out", "idle-layers", "inferred-chances", "joint-changes",
-    "joint-exceptions", "joint-intervals", "left-state", "length", "little-evidence", "looks-back",
-    "lost-count", "misread-by-state", "misread-case", "misread-step", "missed-rule",
-    "mixture-or-noise", "no-neighbor", "no-rule-across-gaps", "no-step-seen", "no-true-frames",
-    "noise-rate", "not-cleaned", "not-replayed", "not-shorter", "offset-hexagons", "one-gap",
-    "one-schedule", "replayed-turns", "rival-exact", "rival-hidden-frames", "rival-one-case",
-    "rival-shifted", "rivals", "set-cells", "shifted-blocks", "slight-saving", "tables-unfinished",
-    "telling-cell", "telling-count", "telling-parity", "telling-past", "telling-wait", "unanimous",
-    "unchecked", "undetermined", "uneven-cases", "uneven-places", "uneven-steps", "unique",
-    "unlike-misreading", "unreplayable", "unseen-cases", "unused-cells", "wide-window", "family",
-    "unlike-trials", "clock", "loose-threshold", "timers-fresh", "timers-inferred",
-    "timers-left-out", "unseen-regimes",
-    "telling-hop",
-    "few-densities",
+    "arrangements", "assumed-cases", "bunched", "changes-left-out", "clock", "crop", "cut-short",
+    "dates", "edges", "exceptions", "excerpt", "family", "far-cell", "few-cases", "few-densities",
+    "few-exceptions", "free-run", "gaps-with-noise", "held-out", "idle-layers", "inferred-chances",
+    "joint-changes", "joint-exceptions", "joint-intervals", "left-state", "length",
+    "little-chance",
+    "little-evidence", "looks-back", "loose-threshold", "lost-count", "misread-by-state",
+    "misread-case", "misread-step", "missed-rule", "mixture-or-noise", "no-neighbor",
+    "no-rule-across-gaps", "no-step-seen", "no-true-frames", "noise-rate", "not-cleaned",
+    "not-replayed", "not-shorter", "offset-hexagons", "one-gap", "one-schedule", "replayed-turns",
+    "rival-exact", "rival-hidden-frames", "rival-one-case", "rival-shifted", "rivals", "set-cells",
+    "shifted-blocks", "slight-saving", "tables-unfinished", "telling-cell", "telling-count",
+    "telling-hop", "telling-parity", "telling-past", "telling-wait", "timers-fresh",
+    "timers-inferred", "timers-left-out", "unanimous", "unchecked", "undetermined", "uneven-cases",
+    "uneven-places", "uneven-steps", "unique", "unlike-misreading", "unlike-trials", "unreplayable",
+    "unseen-cases", "unseen-regimes", "unused-cells", "wide-window",
 ]  # fmt: skip
 
 

@@ -229,8 +229,8 @@ class Findings:
 
     @cached_property
     def _forecaster(self) -> Forecaster:
-        trees = [it for it in self._explanations if it.rules]
-        is_law = self.verdict in ("exact", "stochastic") and bool(self._explanations[0].rules)
+        trees = [it for it in self._explanations if it.has_trees]
+        is_law = self.verdict in ("exact", "stochastic") and self._explanations[0].has_trees
         return Forecaster(self._given.observations, trees, is_law, self._radius)
 
     def summary(self) -> dict[str, Any]:

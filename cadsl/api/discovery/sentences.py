@@ -159,6 +159,11 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
         "runs {expected:.2g}% do.",
         "A run with more cells in that state would show whether it is absorbing.",
     ),
+    "little-chance": (
+        "Only {cells:,.0f} cells miss their likeliest state. So few could be the work of a far "
+        "cell or a hidden state, and still pass for chance.",
+        "A longer run, or one from another start, would tell.",
+    ),
     "little-evidence": ("There is little evidence for: {cases}.", _RANDOM_START),
     "loose-threshold": (
         "Only {frames:,} frames place `{name}`, and a new one may fall in the range they leave.",

@@ -1,14 +1,15 @@
 """Whether a stochastic rule's outcomes fall as it says, however the updates are grouped."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from math import ceil, log
 
 import numpy as np
 
 from cadsl.discovery.budget import Budget, check_time
+from cadsl.discovery.checks.free_run import can_start, run_freely
 from cadsl.discovery.checks.groupings import (
     UpdateGroups,
     group_by_surroundings,
@@ -16,59 +17,117 @@ from cadsl.discovery.checks.groupings import (
     list_common_states,
 )
 from cadsl.discovery.checks.residuals import Residuals, read_residuals
-from cadsl.discovery.checks.surprise import DAMNING, Tally, measure_surprise
+from cadsl.discovery.checks.surprise import DAMNING, Tally, check_worst, measure_surprise
+from cadsl.discovery.data.crops import take_first_steps
+from cadsl.discovery.data.windows import tabulate
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.remarks import Check, Remark, remark
+from cadsl.discovery.synthesis.selection import write_rule
 from cadsl.scoring.probabilities import has_closed_form
 
 _SEARCHED_CELLS = 400_000
 """The updates, from all along the data, in which structure is sought. Evenness is tested on all."""
 
-_ORDER = ("wider look", "independence", "memory", "cases", "steps", "places")
-"""The checks, with those first that name a cause rather than a symptom."""
+_CAUSES, _SYMPTOMS = ("wider look", "independence", "memory"), ("cases", "steps", "places")
+"""The checks. Those that name a cause come first."""
+
+_COPIES, _COPIED_CELLS = 4, 100_000
+"""The free runs that a rule with misread cells is compared with, and the updates of each."""
+
+_COPY_SLACK = 0.1
+"""The standard error of such a rule's log odds, which were fitted to inferred frames."""
 
 
 def check_chances(found: Explanation, budget: Budget) -> Iterator[Check]:
     """A check for each kind of grouping, which names its most surprising group if it fails."""
-    observations = found.observations
-    if not found.is_random or found.noise or observations.gap > 1:
+    if not found.is_random or found.observations.gap > 1:
         return
-    if not found.rules and not has_closed_form(found.automaton):
+    if found.noise:
+        yield from _compare_with_free_runs(found, budget)
+    elif found.has_trees or has_closed_form(found.automaton):
+        slack = found.slack if isinstance(found, LayeredExplanation) else 0.0
+        counts = _GroupCounts(found, list_common_states(found.observations))
+        yield from counts.check(_CAUSES + _SYMPTOMS, slack)
+
+
+def _compare_with_free_runs(found: Explanation, budget: Budget) -> Iterator[Check]:
+    """Misread cells leave structure of their own in the frames, so free runs show how much.
+
+    Both they and the data are held to one rule for the frames as they stand.
+    """
+    excerpt = take_first_steps(found.observations, _COPIED_CELLS, 4)
+    (run,), table = excerpt.runs, tabulate(excerpt, found.rules[0].conditions)
+    if found.allocation or table is None or not can_start(run):
         return
-    common, stride = (
-        list_common_states(observations),
-        ceil(observations.census.targets / _SEARCHED_CELLS),
-    )
-    events = ["changed state", "took their likeliest state"]
-    events += [f"became {observations.states.values[index]}" for index in common]
-    tallies: dict[int, tuple[UpdateGroups, Tally]] = {}
-    far = _FarCauses(common, observations.dims)
-    for number, residuals in enumerate(read_residuals(found)):
-        terms = _list_terms(residuals, common)
-        groupings = group_by_time_and_place(residuals, observations)
-        if number % stride == 0:
-            groupings = chain(groupings, group_by_surroundings(residuals, observations))
-            far.add(residuals, terms)
-        is_open = np.flatnonzero(terms[2].any(axis=0) | (terms[0] != terms[1]).any(axis=0))
-        terms = terms.take(is_open, axis=-1)
-        for key, grouping in enumerate(groupings if len(is_open) else ()):
-            check_time()
-            tallies.setdefault(key, (grouping, Tally()))[1].add(grouping.groups[is_open], terms)
-    doubts: dict[str, list[tuple[float, Remark]]] = defaultdict(list)
-    slack = found.slack if isinstance(found, LayeredExplanation) else 0.0
-    for grouping, tally in tallies.values():
-        surprise, event, group = tally.find_worst(slack)
-        seen, expected, _ = tally.sums[:, event, group]
-        facts = grouping.facts | _locate(grouping, group, observations.dims)
-        doubt = remark(grouping.topic, event=events[event], seen=seen, expected=expected, **facts)
-        doubts[grouping.check].append((surprise, doubt))
-    is_patchy = observations.dims > 1 and any(it > DAMNING for it, _ in doubts["independence"])
-    if not is_patchy:  # patches of change match those of some far part of a map by luck
-        doubts["wider look"] += far.list_doubts()
-    for name in _ORDER:
-        surprise, worst = max(doubts[name], key=lambda pair: pair[0], default=(0.0, None))
-        yield Check(name, worst if surprise > DAMNING else None)
+    plain = replace(found, observations=excerpt, rules=(write_rule(table),))
+    free = np.split(run_freely(found, run, {}, _COPIES, budget.rng), _COPIES)
+    copies = excerpt.with_runs(replace(run, cells=cells) for cells in free)
+    common = list_common_states(excerpt)
+    counts = _GroupCounts(plain, common)
+    counts.expect_as_in(_GroupCounts(replace(plain, observations=copies), common))
+    yield from counts.check(_CAUSES, _COPY_SLACK)
+
+
+class _GroupCounts:
+    """What happened in each group of each grouping, beside what an explanation expects."""
+
+    def __init__(self, found: Explanation, common: list[int]) -> None:
+        observations, self.dims = found.observations, found.observations.dims
+        self.events = ["changed state", "took their likeliest state"]
+        self.events += [f"became {observations.states.values[index]}" for index in common]
+        self.tallies: dict[int, tuple[UpdateGroups, Tally]] = {}
+        self.far = _FarCauses(common, self.dims)
+        stride = ceil(observations.census.targets / _SEARCHED_CELLS)
+        for number, residuals in enumerate(read_residuals(found)):
+            terms = _list_terms(residuals, common)
+            groupings = group_by_time_and_place(residuals, observations)
+            if number % stride == 0:
+                groupings = chain(groupings, group_by_surroundings(residuals, observations))
+                self.far.add(residuals, terms)
+            is_open = np.flatnonzero(terms[2].any(axis=0) | (terms[0] != terms[1]).any(axis=0))
+            terms = terms.take(is_open, axis=-1)
+            for key, grouping in enumerate(groupings if len(is_open) else ()):
+                check_time()
+                tally = self.tallies.setdefault(key, (grouping, Tally()))[1]
+                tally.add(grouping.groups[is_open], terms)
+
+    def expect_as_in(self, others: "_GroupCounts") -> None:
+        """Expect each group to stray from the rule as it does in some other frames."""
+        for key in self.tallies.keys() & others.tallies.keys():
+            ours, theirs = self.tallies[key][1].sums, others.tallies[key][1].sums
+            theirs = np.pad(theirs, [(0, 0), (0, 0), (0, ours.shape[-1])])[..., : ours.shape[-1]]
+            shift, ours[2] = _transfer_excess(ours[2], theirs[0] - theirs[1], theirs[2])
+            ours[1] += shift
+        if self.far.sums.size:
+            shift, self.far.sums[1] = _transfer_excess(self.far.sums[1], *others.far.sums)
+            self.far.sums[0] -= shift
+
+    def check(self, names: Sequence[str], slack: float) -> Iterator[Check]:
+        """The checks of some names. `slack` is the standard error of the log odds."""
+        doubts: dict[str, list[tuple[float, Remark]]] = defaultdict(list)
+        for grouping, tally in self.tallies.values():
+            surprise, event, group = tally.find_worst(slack)
+            seen, expected, _ = tally.sums[:, event, group]
+            facts = {"event": self.events[event], "seen": seen, "expected": expected}
+            facts |= grouping.facts | _locate(grouping, group, self.dims)
+            doubts[grouping.check].append((surprise, remark(grouping.topic, **facts)))
+        is_patchy = self.dims > 1 and any(it > DAMNING for it, _ in doubts["independence"])
+        if not is_patchy:  # patches of change match those of some far part of a map by luck
+            doubts["wider look"] += self.far.list_doubts()
+        return (check_worst(name, doubts[name]) for name in names)
+
+
+def _transfer_excess(
+    variance: np.ndarray, its_excess: np.ndarray, its_variance: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The excess that a count should have by another sample, and its variance about that.
+
+    One misread cell enters several updates, which about doubles the variance.
+    """
+    ratio = variance / np.maximum(its_variance, 1e-9)
+    shift = its_excess * ratio
+    return shift, 2 * (variance + np.abs(shift)) * (1 + ratio)
 
 
 def _list_terms(residuals: Residuals, common: list[int]) -> np.ndarray:

@@ -8,18 +8,12 @@ import numpy as np
 from cadsl.discovery.budget import Budget, check_time
 from cadsl.discovery.checks.groupings import list_common_states
 from cadsl.discovery.checks.misreading import misread
-from cadsl.discovery.checks.replay import choose_backend
 from cadsl.discovery.checks.surprise import DAMNING, measure_surprise
 from cadsl.discovery.data.observations import ObservedRun
 from cadsl.discovery.data.planes import LayerValues
+from cadsl.discovery.data.stepping import record_steps, start_world
 from cadsl.discovery.explanation import Explanation
-from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.remarks import Check, Remark, remark
-from cadsl.engine.layered.values import collect_given_layers
-from cadsl.engine.stepper import Stepper
-from cadsl.engine.world import World
-from cadsl.model.grid import Grid
-from cadsl.model.program import lower
 
 _RUNS, _MOST_STEPS, _UPDATES = 8, 100, 200_000
 """The free runs, and the most steps and updates of each, unless its first step has more."""
@@ -51,19 +45,19 @@ def check_free_run(found: Explanation, budget: Budget) -> Iterator[Check]:
     observations = found.observations
     run = max(observations.runs, key=lambda run: run.steps)
     steps = min(run.steps, _MOST_STEPS, max(1, _UPDATES // run.cells[0, 0].size))
-    hidden = found.get_hidden(run) if isinstance(found, LayeredExplanation) else {}
+    hidden = found.get_hidden(run)
     run = run.crop(np.s_[:1, : steps + 1])
-    if not found.rules and (steps == 1 or len(set(np.diff(observations.times or (0, 1)))) > 1):
+    if not found.has_trees and (steps == 1 or len(set(np.diff(observations.times or (0, 1)))) > 1):
         return  # a single step is tested more sharply cell by cell, and uneven ones make no run
-    seen = np.ones(run.cells.shape[1:], bool) if run.seen is None else run.seen[0]
-    if found.fits or observations.gap > 1 or seen[0].mean() < 1 - _MOST_HOLES:
+    if found.fits or observations.gap > 1 or not can_start(run):
         return
+    seen = run.mark_seen()[0]
     data, known = run.cells[0], seen & (run.cells[0] < len(observations.states))
     stays, leaves = _count_departures(data, known, len(observations.states))
     absorbing = np.flatnonzero(leaves < _ABSORBING * stays)
     if not (found.is_random or len(absorbing)):
         return
-    free = _run_freely(found, replace(run, cells=run.cells * seen), hidden, budget.rng)
+    free = run_freely(found, run, hidden, _RUNS, budget.rng)
     if len(absorbing):
         yield Check("absorbing states", _find_left_state(found, data, free, known, absorbing))
     if found.is_random:
@@ -71,24 +65,24 @@ def check_free_run(found: Explanation, budget: Budget) -> Iterator[Check]:
         yield Check("free run", doubt or _compare_shares(found, data, free, known))
 
 
-def _run_freely(
-    found: Explanation, run: ObservedRun, hidden: LayerValues, rng: np.random.Generator
+def can_start(run: ObservedRun) -> bool:
+    """Whether enough of its first frames was seen to run from."""
+    return run.seen is None or bool(run.seen[:, 0].mean() >= 1 - _MOST_HOLES)
+
+
+def run_freely(
+    found: Explanation, run: ObservedRun, hidden: LayerValues, copies: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """Runs `[s, t, z, y, x]` from a run's first frame, as they would be read."""
-    automaton = found.automaton
-    grid = Grid(run.cells.shape[::-1][: automaton.grid.dims], automaton.grid.edges)
-    automaton = replace(automaton, grid=grid)
-    stepper = Stepper(automaton, lower(automaton), choose_backend(_RUNS * run.cells[0, 1:].size))
-    start = np.repeat(run.cells[:, 0], _RUNS, axis=0)
-    previous = start if "previous" in stepper.program.planes else None
-    layers = collect_given_layers(automaton, start.shape[1:])
-    layers |= {name: np.repeat(values[:1, 0], _RUNS, axis=0) for name, values in hidden.items()}
-    world = World(start, run.origin[0], int(rng.integers(1 << 31)), previous, layers=layers)
+    """Some copies `[s, t, z, y, x]` of a batch, run from its first frames and then misread."""
+    first = run.crop(np.s_[:, :1])
+    start = np.concatenate([first.cells * first.mark_seen()] * copies)
+    layers = {name: np.repeat(values[:1, 0], copies, axis=0) for name, values in hidden.items()}
+    stepper, world = start_world(found.automaton, start, run.origin[0], run.steps, layers)
+    world = replace(world, seed=int(rng.integers(1 << 31)))
     if found.allocation is not None:
-        allocated = stepper.allocate(replace(world, cells=start[:1]))
+        allocated = stepper.allocate(replace(world, cells=world.cells[:1]))
         world = replace(world, allocation=allocated.allocation)
-    frames = stepper(world, run.steps, record=True)[1]
-    assert frames is not None
+    frames = record_steps(stepper, world, run.steps)
     check_time()
     return misread(frames, found, rng) if found.noise else frames
 

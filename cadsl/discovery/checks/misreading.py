@@ -9,6 +9,7 @@ import numpy as np
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.residuals import read_residuals
 from cadsl.discovery.checks.surprise import DAMNING, Tally, measure_dispersion, measure_surprise
+from cadsl.discovery.data.crops import take_excerpt
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.windows import make_window, tabulate
 from cadsl.discovery.explanation import Explanation
@@ -20,8 +21,8 @@ from cadsl.model.expr import SELF
 _LEEWAY = 1.5
 """The factor by which the rate of misreading, fitted on an excerpt, may be out."""
 
-_CLEANED_CELLS = 300_000
-"""The most cells whose true frames are inferred just for a check."""
+_CLEANED_CELLS, _CLEANED_FRAMES = 60_000, 6
+"""The excerpt whose true frames are inferred just for a check: its cells, and its least frames."""
 
 _LAWLESS_SHARE = 0.3
 """Inferred frames may break their rule this often for each misread cell, as inference is rough."""
@@ -46,9 +47,11 @@ def check_misreading(found: Explanation, budget: Budget) -> Iterator[Check]:
     is_slight = saved < _FLATTERY * found.noise * observations.census.targets
     slight = remark("slight-saving", percent=100 * found.noise, bits=saved)
     yield Check("saving", slight if is_slight else None)
-    is_small = observations.census.targets <= _CLEANED_CELLS
-    if found.clean and is_small and not found.is_random:
-        clean = replace(observations, runs=found.clean().runs)
+    if found.clean and not found.is_random:
+        if found.allocation is None:
+            observations = take_excerpt(observations, _CLEANED_CELLS, _CLEANED_FRAMES)
+        true = found.clean() if found.allocation else found.clean(observations)
+        found, clean = replace(found, observations=observations), observations.with_runs(true.runs)
         doubt = _find_lawless(found, clean) or _compare_with_copies(found, clean, budget.rng)
         yield Check("true frames", doubt)
 

@@ -1,17 +1,19 @@
 """Whether what looks like chance is chance, or a rule that the search has missed."""
 
 from collections.abc import Iterator
-from math import sqrt
+from math import inf, sqrt
 
 import numpy as np
 
 from cadsl.discovery.budget import Budget
+from cadsl.discovery.checks.residuals import read_residuals
 from cadsl.discovery.data.sampling import sample_cases
 from cadsl.discovery.data.windows import list_radii, make_window
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.remarks import Check, Remark, remark
 from cadsl.discovery.tables.cases import Window, find_window
 from cadsl.discovery.tables.contingency import tabulate_cases
+from cadsl.scoring.probabilities import has_closed_form
 
 _SAMPLE = 20_000
 _TELLING_CONFLICTS = 12
@@ -22,6 +24,9 @@ _MISREAD_WINDOW = 50
 
 _FEW_CASES = 1000
 """In fewer cases, a rule on a few more cells would pass for chance."""
+
+FEW_EXCEPTIONS = 300
+"""If fewer cells miss their likeliest state, the checks could overlook a cause of that."""
 
 
 def check_randomness(found: Explanation, budget: Budget) -> Iterator[Check]:
@@ -45,12 +50,28 @@ def check_randomness(found: Explanation, budget: Budget) -> Iterator[Check]:
 
 def doubt_chance(found: Explanation) -> Remark | None:
     """What the checks of a stochastic rule had no power to tell."""
-    if not found.is_random or found.noise:
+    if not found.is_random:
         return None
     if (cases := found.observations.census.targets) < _FEW_CASES:
         return remark("few-cases", cases=cases)
-    is_wide = bool(found.rules) and len(found.window) > _MISREAD_WINDOW
+    if (exceptions := _count_exceptions(found)) < FEW_EXCEPTIONS:
+        return remark("little-chance", cells=exceptions)
+    is_wide = found.has_trees and len(found.window) > _MISREAD_WINDOW and not found.noise
     return remark("wide-window") if is_wide else None
+
+
+def _count_exceptions(found: Explanation) -> float:
+    """The cells that missed their likeliest state, counted until they are no longer few."""
+    if found.has_trees and found.clean:  # the table is that of the inferred frames
+        return sum(fitted.table.conflicts for fitted in found.rules)
+    if not found.has_trees and not has_closed_form(found.automaton):
+        return inf
+    exceptions = 0
+    for residuals in read_residuals(found):
+        exceptions += int(np.count_nonzero(residuals.outcomes != residuals.likeliest))
+        if exceptions >= FEW_EXCEPTIONS:
+            break
+    return exceptions
 
 
 def _count_conflicts(found: Explanation, window: Window, budget: Budget) -> tuple[float, int]:

@@ -6,41 +6,17 @@ import numpy as np
 
 from cadsl.discovery.budget import check_time
 from cadsl.discovery.data.observations import Observations, ObservedRun
+from cadsl.discovery.data.stepping import choose_backend
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.remarks import Check, remark
 from cadsl.discovery.tables.cases import find_reach
-from cadsl.engine import reference
-from cadsl.engine.fallback import find_fallback
-from cadsl.engine.world import Backend, World
 from cadsl.model.cells.history import History
 from cadsl.model.grid import Edge, Grid
-from cadsl.model.layered.passes import SweepPass
 from cadsl.model.neighborhood import make_offset
-from cadsl.model.program import Program
 from cadsl.model.spec import Spec
 from cadsl.scoring.layered import score_layered
 from cadsl.scoring.score import Score, add_up_score
-
-_WORTH_COMPILING = 1 << 21
-"""The updates from which a native kernel repays the time that it takes to compile."""
-
-
-def choose_backend(updates: int) -> Backend:
-    """The back end that makes so many updates soonest. On the reference, any sweep is slow."""
-
-    def advance(
-        program: Program, world: World, steps: int, record: bool = False
-    ) -> tuple[World, np.ndarray | None]:
-        passes = program.procedure.passes if program.procedure else ()
-        is_sweep = program.is_sweep or any(isinstance(it, SweepPass) for it in passes)
-        if updates < _WORTH_COMPILING and not is_sweep:
-            return reference.advance(program, world, steps, record)
-        from cadsl.engine.native import backend
-
-        return (find_fallback() or backend.advance)(program, world, steps, record)
-
-    return advance
 
 
 def check_replay(spec: Spec, found: Explanation) -> tuple[Check, int]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from cadsl.discovery.checks.replay import choose_backend
 from cadsl.discovery.data.planes import map_worlds
+from cadsl.discovery.data.stepping import choose_backend
 from cadsl.discovery.data.windows import StepSpan, read_slab, split_spans
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.layered_explanation import LayeredExplanation
@@ -19,6 +19,9 @@ from cadsl.scoring.probabilities import predict_probabilities
 
 _BAND_CELLS = 1 << 20
 """The most updates that the checks hold at once, which bounds their memory."""
+
+_ODDS = 4
+"""The levels of a formula's odds that are told apart, lest errors of both signs cancel out."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +61,7 @@ def read_residuals(found: Explanation) -> Iterator[Residuals]:
 
 
 def _read_layered(found: LayeredExplanation) -> Iterator[Residuals]:
-    """A cell's own state stands for its clause. Large frames are cut into bands of rows."""
+    """A cell's own state and rough odds stand for its clause. Large frames are cut into bands."""
     observations = found.observations
     for span in split_spans(observations):
         chances, run = compute_chances(found, span), span.run
@@ -72,7 +75,10 @@ def _read_layered(found: LayeredExplanation) -> Iterator[Residuals]:
             if complete.any():
                 own, listed = slab.columns[SELF][complete], chances[band][complete]
                 outcomes, numbers = slab.outcomes[complete], np.arange(len(own))
-                yield Residuals(part, complete, own, outcomes, own.astype(int), numbers, listed)
+                stays = listed[numbers, own].clip(1e-6, 1 - 1e-6)
+                odds = np.floor(np.log(stays / (1 - stays))).astype(int) % _ODDS
+                clauses = own.astype(int) * _ODDS + odds
+                yield Residuals(part, complete, own, outcomes, clauses, numbers, listed)
 
 
 def compute_chances(found: LayeredExplanation, span: StepSpan) -> np.ndarray:

@@ -4,10 +4,13 @@ A surprise of s has a probability below exp(-s) if the explanation is true. The 
 frames depend on one another, since each event is judged by its chance given all that came before.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import log
 
 import numpy as np
+
+from cadsl.discovery.remarks import Check, Remark
 
 DAMNING = 12.0
 """The surprise that fails a check. Even a hundred tests reach it by luck once in 1,600 times."""
@@ -25,6 +28,12 @@ def measure_surprise(excess: np.ndarray, variance: np.ndarray) -> np.ndarray:
 def measure_dispersion(squares: float, freedom: int) -> float:
     """Chernoff's bound for a chi-squared sum."""
     return (squares - freedom * (1 + log(squares / freedom))) / 2 if squares > freedom > 0 else 0.0
+
+
+def check_worst(name: str, doubts: Iterable[tuple[float, Remark]]) -> Check:
+    """A check that fails with the most surprising of some doubts, if that is damning."""
+    surprise, worst = max(doubts, key=lambda pair: pair[0], default=(0.0, None))
+    return Check(name, worst if surprise > DAMNING else None)
 
 
 @dataclass(eq=False)

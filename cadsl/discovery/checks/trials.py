@@ -9,9 +9,9 @@ import numpy as np
 
 from cadsl.discovery.budget import check_time
 from cadsl.discovery.checks.groupings import measure_share, shift_frames
-from cadsl.discovery.checks.replay import choose_backend
-from cadsl.discovery.checks.surprise import DAMNING, Tally
+from cadsl.discovery.checks.surprise import Tally, check_worst
 from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.stepping import choose_backend
 from cadsl.discovery.remarks import Check, Remark, remark
 from cadsl.engine.world import World
 from cadsl.model.automaton import Automaton
@@ -120,8 +120,7 @@ class Trials:
             surprise, group = _find_odd_group(table)
             facts = {"what": what, "seen": table[0, group], "expected": table[1:, group].mean()}
             doubts[name].append((surprise, remark("unlike-trials", **facts)))
-        worst = {name: max(found, key=lambda pair: pair[0]) for name, found in doubts.items()}
-        return tuple(Check(name, it[1] if it[0] > DAMNING else None) for name, it in worst.items())
+        return tuple(check_worst(name, found) for name, found in doubts.items())
 
     def count_bits(self) -> float:
         """The data's targets, coded in reading order with the frequencies of the trials.

@@ -13,7 +13,7 @@ from cadsl.discovery.checks.changes import check_changes
 from cadsl.discovery.checks.free_run import check_free_run
 from cadsl.discovery.checks.holdout import Holdout, score_held_out
 from cadsl.discovery.checks.misreading import check_misreading
-from cadsl.discovery.checks.randomness import check_randomness, doubt_chance
+from cadsl.discovery.checks.randomness import FEW_EXCEPTIONS, check_randomness, doubt_chance
 from cadsl.discovery.checks.support import check_support
 from cadsl.discovery.checks.variety import doubt_variety
 from cadsl.discovery.explanation import Explanation
@@ -46,8 +46,8 @@ _UNSETTLING = (
 _REFUTING = ("misread-case", "no-true-frames", "slight-saving", "unlike-misreading")
 """The doubts that show inferred frames to be false, and with them the bits that they saved."""
 
-_PLAINLY_RANDOM, _LEAST_CONFLICTS = 0.1, 300
-"""With a smaller share of conflicts, or fewer, the checks could miss a rule for the exceptions."""
+_PLAINLY_RANDOM = 0.1
+"""With a smaller share of conflicts, the checks could miss a rule for the exceptions."""
 
 _RESULTS = WeakKeyDictionary[Explanation, dict[Checker, list[Check]]]()
 """Each explanation is checked once, though revisers ask before the judge does."""
@@ -71,6 +71,11 @@ class Judgement:
         """Every doubt, those of failed checks first."""
         return (*(check.doubt for check in self.checks if check.doubt), *self.reservations)
 
+    @property
+    def is_law(self) -> bool:
+        """Whether the verdict claims that the explanation could have made the data."""
+        return self.verdict in ("exact", "noisy", "stochastic")
+
     def add(self, *results: Check | Remark | None) -> "Judgement":
         """The judgement with more checks and doubts, and the verdict lowered as they demand."""
         checks = (*self.checks, *(it for it in results if isinstance(it, Check)))
@@ -84,11 +89,18 @@ class Judgement:
 def judge(explanations: Sequence[Explanation], is_complete: bool, budget: Budget) -> Judgement:
     """The verdict on the best explanation, given that a rule that fits also replays from its text.
 
-    If its misreadings are refuted, the best that takes the frames as they stand has its place.
+    The best tree and the layered ones contend, and a law among them beats a model. If the winner's
+    misreadings are refuted, the best that takes the frames as they stand has its place.
     """
     if not explanations:
         return Judgement(None, "no-rule" if is_complete else "undecided")
-    first = _judge_one(explanations[0], is_complete, budget)
+    tree = next((it for it in explanations if it.has_trees), None)
+    judgements = []
+    for found in (it for it in explanations if it is tree or not it.has_trees):
+        judgements.append(_judge_one(found, is_complete, budget))
+        if judgements[-1].is_law:
+            return judgements[-1]
+    first = judgements[0]
     plain = next((it for it in explanations if not it.noise and not it.fits), None)
     if plain and any(doubt.topic in _REFUTING for doubt in first.doubts):
         return _judge_one(plain, is_complete, budget)
@@ -97,10 +109,15 @@ def judge(explanations: Sequence[Explanation], is_complete: bool, budget: Budget
 
 def is_plainly_random(found: Explanation | None) -> bool:
     """Whether one stochastic rule on the frames as they stand leaves much to chance."""
-    if found is None or not (found.rules and found.is_random) or found.clean or found.allocation:
+    if (
+        found is None
+        or not (found.has_trees and found.is_random)
+        or found.clean
+        or found.allocation
+    ):
         return False
     table = found.rules[0].table
-    return table.conflicts >= max(_LEAST_CONFLICTS, _PLAINLY_RANDOM * table.cases)
+    return table.conflicts >= max(FEW_EXCEPTIONS, _PLAINLY_RANDOM * table.cases)
 
 
 def passes_for_chance(found: Explanation | None, budget: Budget) -> bool:
@@ -108,6 +125,12 @@ def passes_for_chance(found: Explanation | None, budget: Budget) -> bool:
     if found is None or not is_plainly_random(found):
         return False
     return all(it.passed for check in CHECKS for it in _run_check(check, found, budget))
+
+
+def misses_rule(found: Explanation, budget: Budget) -> bool:
+    """Whether equal neighborhoods agree so often that a stochastic tree must be missing a rule."""
+    checks = _run_check(check_randomness, found, budget)
+    return any(it.doubt and it.doubt.topic == "missed-rule" for it in checks)
 
 
 def _run_check(check: Checker, found: Explanation, budget: Budget) -> list[Check]:
@@ -119,12 +142,12 @@ def _run_check(check: Checker, found: Explanation, budget: Budget) -> list[Check
 
 def is_law(found: Explanation, budget: Budget) -> bool:
     """Whether an explanation would be called exact, noisy or stochastic."""
-    return run_checks(found, budget).verdict in ("exact", "noisy", "stochastic")
+    return run_checks(found, budget).is_law
 
 
 def _judge_one(found: Explanation, is_complete: bool, budget: Budget) -> Judgement:
     judgement = run_checks(found, budget, is_complete)
-    if judgement.found and found.rules:
+    if judgement.found and found.has_trees:
         with suppress(OutOfTime):
             judgement = replace(judgement, holdout=score_held_out(found))
     return judgement
@@ -138,9 +161,9 @@ def run_checks(found: Explanation, budget: Budget, is_complete: bool = True) -> 
     judgement = Judgement(found, verdict).add(*found.checks, *found.doubts, doubt)
     try:
         if verdict != "undecided":
-            variety = doubt_variety(found, budget) if found.rules else None
+            variety = doubt_variety(found, budget) if found.has_trees else None
             judgement = judgement.add(variety, doubt_chance(found))
-            for check in CHECKS if found.rules else LAYERED_CHECKS:
+            for check in CHECKS if found.has_trees else LAYERED_CHECKS:
                 judgement = judgement.add(*_run_check(check, found, budget))
             if judgement.verdict != "approximate":
                 judgement = judgement.add(doubt_schedule(found))

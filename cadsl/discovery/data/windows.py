@@ -76,10 +76,7 @@ def read_slab(
     complete &= run.cells[span.samples, span.times] <= states - 1
     complete &= mark_readable(observations, span, window)
     if run.seen is not None:
-        shown = [Edge("fixed", 1) if e and e.kind == "fixed" else e for e in observations.edges]
-        marks = replace(observations, edges=tuple(shown), states=States.numbered(2))
-        cells = tuple(cell for cell in read if cell.plane != "phase")
-        for seen in read_cells(marks, span, cells, run.seen).values():
+        for seen in read_seen(observations, span, read).values():
             complete &= seen
     columns = read_cells(observations, span, read, run.cells)
     if scheme.operand is not None:
@@ -106,6 +103,17 @@ def read_cells(
         observations.states,
     )
     return {cell: scheme.read(reader, cell) for cell in window}
+
+
+def read_seen(observations: Observations, span: StepSpan, window: Window) -> dict[Cell, np.ndarray]:
+    """Whether each update saw each cell of a window. Those past an unknown edge were not seen."""
+    edges = (
+        Edge("fixed", int(edge is not None)) if edge is None or edge.kind == "fixed" else edge
+        for edge in observations.edges
+    )
+    marks = replace(observations, edges=tuple(edges), states=States.numbered(2))
+    seen = read_cells(marks, span, window, span.run.mark_seen())
+    return {c: np.ones(it.shape, bool) if c.plane == "phase" else it for c, it in seen.items()}
 
 
 def mark_readable(observations: Observations, span: StepSpan, window: Window) -> np.ndarray:

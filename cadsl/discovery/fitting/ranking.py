@@ -14,10 +14,14 @@ from cadsl.discovery.conditions.scoring import Conditions, Scorer
 from cadsl.discovery.data.axes import find_true_time, measure_timing
 from cadsl.discovery.data.crops import take_excerpt
 from cadsl.discovery.data.observations import Observations
-from cadsl.discovery.data.windows import adapt_conditions, count_resting, read_slabs
-from cadsl.discovery.explanation import Start
+from cadsl.discovery.data.sampling import sample_cases
+from cadsl.discovery.data.windows import adapt_conditions, count_resting, make_window, read_slabs
+from cadsl.discovery.explanation import Explanation, Start
+from cadsl.discovery.fitting.single_rule import SAMPLE, fit_conditions
+from cadsl.discovery.fitting.window_search import find_hinted_radius
 from cadsl.discovery.mdl import count_error_bits
 from cadsl.discovery.tables.cases import find_window, join_cases
+from cadsl.discovery.tables.contingency import tabulate_cases
 from cadsl.model.expr import SELF
 
 _SURVEYED_CELLS = 20_000
@@ -30,6 +34,12 @@ _NEAR_SAVING, _NEAR_LENGTH = 0.85, 1.5
 """A simpler scheme goes first if it saves this share of the best one's bits, and is not this much
 longer. Any scheme that reads a second frame gains a little from noise, which it averages out.
 """
+
+_PLAINLY_SHORT_BITS = 200.0
+"""An exact explanation this short is taken without weighing inexact ones."""
+
+_QUICK_ROWS = 600
+"""The largest table that is written as a rule once the time has run out."""
 
 
 def score_conditions(
@@ -60,6 +70,23 @@ def _fill_holes(observations: Observations, rng: np.random.Generator) -> Observa
             cells[~run.seen] = rng.choice(known, np.count_nonzero(~run.seen))
         runs.append(replace(run, cells=cells, seen=None, chosen=run.seen))
     return observations.with_runs(runs)
+
+
+def choose_starts(starts: list[Start], exact: Explanation | None, budget: Budget) -> list[Start]:
+    """The starts to revise, in order, given any convincing exact rule."""
+    if starts[0].observations.gap > 1:
+        return starts
+    if exact is None:
+        return rank_starts(starts, budget)
+    if not exact.is_final:
+        return [start for start in starts if start.leads_to(exact)]
+    # A long rule, a crop or a first step left out may be a way round misread cells or a mixture.
+    is_evasive = exact.observations.scheme.bits > 0 and not exact.is_whole
+    if exact.bits < _PLAINLY_SHORT_BITS and not is_evasive:
+        return []
+    cells = exact.observations.runs[0].cells
+    alike = [start for start in starts if start.observations.runs[0].cells is cells]
+    return [it for it in rank_starts(alike, budget) if is_evasive or it.bits < exact.bits / 2]
 
 
 def rank_starts(starts: Sequence[Start], budget: Budget) -> list[Start]:
@@ -129,3 +156,19 @@ def choose_reading(readings: Sequence[Sequence[Start]]) -> int:
     ]
     found = find_true_time(signs)
     return 0 if found is None else hinted[found]
+
+
+def fit_best_hints(starts: Sequence[Start], budget: Budget) -> list[Explanation]:
+    """The rule for the best conditions so far, if there is one, with no more search."""
+    hinted = [start for start in starts if start.hints and not start.observations.scheme.bits]
+    if not hinted:
+        return []
+    start = hinted[choose_reading([[it] for it in hinted])]
+    view = start.observations.wrap()
+    cases = sample_cases(view, make_window(view, find_hinted_radius(start)), SAMPLE, budget.rng)
+    for hint in (*start.hints[:3], (SELF,)):
+        is_read = len(cases) and set(find_window(hint, view.dims)) <= set(cases.window)
+        if is_read and len(tabulate_cases(cases, hint)) <= _QUICK_ROWS:
+            found = fit_conditions(replace(start, hints=(hint,)), cases)
+            return [found] if found else []
+    return []

@@ -48,11 +48,12 @@ _GLANCE = 8_000
 def search_windows(starts: Sequence[Start], budget: Budget) -> Iterator[tuple[int, Start]]:
     """Each start by its number, whenever one more window has been searched for it.
 
-    Windows stop growing after the first size at which a rule is convincing.
+    Windows stop growing after the first size at which a rule is convincing. Frames with gaps
+    between them have no cases to search.
     """
-    starts = list(starts)
+    starts = [start for start in starts if start.observations.gap == 1]
     radii = [list_radii(start.observations.dims, budget.radius) for start in starts]
-    for size in range(max(map(len, radii))):
+    for size in range(max(map(len, radii), default=0)):
         for number, start in enumerate(starts):
             if size < len(radii[number]) and _is_open(
                 start.observations, radii[number][size], budget

@@ -1,17 +1,14 @@
 """Cases whose windows hold unseen cells, written out in each way that they could be filled."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import log
 
 import numpy as np
 
 from cadsl.discovery.data.observations import Observations, ObservedRun
-from cadsl.discovery.data.windows import StepSpan, read_cells
+from cadsl.discovery.data.windows import StepSpan, read_cells, read_seen
 from cadsl.discovery.tables.cases import Cases, Window, expand_weights, join_cases
-from cadsl.model.expr import Cell
-from cadsl.model.grid import Edge
-from cadsl.model.states import States
 
 _MOST_FILLINGS, _LEAST_FILLINGS, _FILLED_VALUES = 256, 8, 1 << 25
 """The fillings of one case. They are fewer where all together would hold more cells than that."""
@@ -54,7 +51,7 @@ def complete_cases(
     )
     is_whole, seen = wanted, {}
     if run.seen is not None or None in observations.edges:
-        seen = _read_seen(observations, span, window)
+        seen = read_seen(observations, span, window)
         is_whole = np.logical_and.reduce([wanted, *seen.values()])
     places = [np.flatnonzero(is_whole)]
     parts = [slab.gather(places[0])]
@@ -85,20 +82,6 @@ def _measure_likeness(span: StepSpan, states: int) -> float:
     by_chance = 1 - np.square(estimate_shares(run, states)).sum()
     share = (unlike / by_chance + _IMAGINED_PAIRS) / (np.count_nonzero(pairs) + _IMAGINED_PAIRS)
     return max(0.0, float(1 - share))
-
-
-def _read_seen(
-    observations: Observations, span: StepSpan, window: Window
-) -> dict[Cell, np.ndarray]:
-    edges = [
-        Edge("fixed", int(bool(e))) if not e or e.kind == "fixed" else e for e in observations.edges
-    ]
-    marks = replace(observations, edges=tuple(edges), states=States.numbered(2))
-    run = span.run
-    seen = read_cells(
-        marks, span, window, np.ones(run.cells.shape, bool) if run.seen is None else run.seen
-    )
-    return {c: np.ones(it.shape, bool) if c.plane == "phase" else it for c, it in seen.items()}
 
 
 def _fill_cases(

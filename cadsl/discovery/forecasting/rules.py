@@ -4,19 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from cadsl.discovery.checks.replay import choose_backend
 from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.stepping import start_world
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.forecasting.completions import Completions, estimate_shares
 from cadsl.discovery.forecasting.query import Query
 from cadsl.discovery.synthesis.fitted_rule import FittedRule
 from cadsl.discovery.tables.cases import Cases, Window, find_window
 from cadsl.discovery.tables.contingency import find_rows, list_distinct_cases
-from cadsl.engine.stepper import Stepper
-from cadsl.engine.world import World
 from cadsl.model.expr import SELF
-from cadsl.model.grid import Grid
-from cadsl.model.program import lower
 
 
 def forecast_by_rules(found: Explanation, query: Query, view: Observations) -> np.ndarray:
@@ -75,7 +71,7 @@ def _share_cells(found: Explanation, query: Query) -> np.ndarray | None:
     """`[cell, rule]`: the chance that each cell follows each rule, if there are several."""
     if len(found.rules) == 1:
         return None
-    stepper, world = _start_world(found, query)
+    stepper, world = start_world(found.automaton, query.run.cells[:, :2], query.step)
     allocation = stepper.allocate(world).allocation
     assert allocation is not None
     rules = np.broadcast_to(allocation[query.step % len(allocation)], world.cells.shape)
@@ -87,16 +83,7 @@ def _share_cells(found: Explanation, query: Query) -> np.ndarray | None:
 
 def _sweep_frame(found: Explanation, query: Query) -> Query:
     """The query with the next frame in place, since a sweep reads the cells that it has updated."""
-    stepper, world = _start_world(found, query)
+    stepper, world = start_world(found.automaton, query.run.cells[:, :2], query.step)
     cells = query.run.cells.copy()
     cells[:, 2] = stepper(stepper.allocate(world), 1)[0].cells
     return replace(query, run=replace(query.run, cells=cells))
-
-
-def _start_world(found: Explanation, query: Query) -> tuple[Stepper, World]:
-    automaton = found.automaton
-    before, now = (np.ascontiguousarray(query.run.cells[:, t]) for t in (0, 1))
-    grid = Grid(now.shape[::-1][: automaton.grid.dims], automaton.grid.edges)
-    stepper = Stepper(replace(automaton, grid=grid), lower(automaton), choose_backend(now.size))
-    previous = before if "previous" in stepper.program.planes else None
-    return stepper, World(now, query.step, previous=previous)

@@ -200,7 +200,7 @@ def _build_explanation(
         fits=False,
         noise=noise,
         confusion=confusion,
-        clean=lambda: denoise(observations, space, space.tabulate_rule(rules[0]), noise),
+        clean=lambda part=observations: denoise(part, space, space.tabulate_rule(rules[0]), noise),
         notes=tuple(notes),
     )
 

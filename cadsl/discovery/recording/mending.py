@@ -32,6 +32,9 @@ _PLAIN_CUTS, _STEPS_PER_CUT = 2, 12
 _FEW = 3
 """Errors at more places and more steps than these are chance, or a fault of the rule."""
 
+_TRANSIENT_STEPS = 3
+"""For so many steps, a random start still shows cases that the rest of its run may never meet."""
+
 
 def propose_plain_cuts(start: Start) -> Iterator[Observations]:
     """A long recording less a step or two, if one table of radius 1 fits all the other steps."""
@@ -40,7 +43,8 @@ def propose_plain_cuts(start: Start) -> Iterator[Observations]:
         assert mended.recording is not None
         faults, errors = mended.recording.faults, mended.recording.errors
         wrong, breaks = len(errors) - errors.count(0), sum(it.kind != "repeat" for it in faults)
-        if wrong <= breaks and len(faults) <= min(_PLAIN_CUTS, len(errors) / _STEPS_PER_CUT):
+        is_few = len(faults) <= min(_PLAIN_CUTS, len(errors) / _STEPS_PER_CUT)
+        if wrong <= breaks and is_few and not cuts_off_transient(mended):
             yield mended
 
 
@@ -70,6 +74,12 @@ def propose_last_resorts(
         yield excused
     if not is_plainly_random(best):
         yield from _propose_timeline(starts, is_last_resort=True)
+
+
+def cuts_off_transient(mended: Observations) -> bool:
+    """Whether all faults lie in the first steps, which a table of the settled run may not suit."""
+    faults = mended.recording.faults if mended.recording else ()
+    return all(0 < max(fault.frames, default=0) <= _TRANSIENT_STEPS for fault in faults)
 
 
 def _measure_share(start: Start) -> float:

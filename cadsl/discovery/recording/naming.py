@@ -7,17 +7,13 @@ from itertools import product
 import numpy as np
 
 from cadsl.discovery.budget import check_time
-from cadsl.discovery.checks.replay import choose_backend
 from cadsl.discovery.data.faults import Fault, FaultKind, Place, list_places
 from cadsl.discovery.data.observations import ObservedRun, Recording
+from cadsl.discovery.data.stepping import record_steps, start_world
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.mdl import count_entropy_bits, count_integer_bits
 from cadsl.discovery.recording.breaks import FAULT_BITS
 from cadsl.discovery.tables.cases import find_reach
-from cadsl.engine.stepper import Stepper
-from cadsl.engine.world import World
-from cadsl.model.grid import Grid
-from cadsl.model.program import lower
 
 _MOST_STEPS, _MOST_SHIFT = 8, 3
 """How many steps a gap may hide, and how many cells the camera may move along each axis."""
@@ -51,7 +47,8 @@ def _bridge(found: Explanation, before: ObservedRun, pair: ObservedRun, fault: F
     dims, target = found.observations.dims, pair.cells[0, 1]
     states, reach = len(found.observations.states), find_reach(found.window)
     known = pair.mark_known(0, slice(None), states).all(axis=0)
-    future, still = _run_on(found, before), (0,) * dims
+    began = start_world(found.automaton, before.cells, before.origin[0] + before.steps, _MOST_STEPS)
+    future, still = record_steps(*began, _MOST_STEPS)[0], (0,) * dims
     shifts = product(range(-_MOST_SHIFT, _MOST_SHIFT + 1), repeat=dims)
     options = [(n, still) for n in range(len(future))] + [(1, it) for it in shifts if any(it)]
 
@@ -86,18 +83,3 @@ def _bridge(found: Explanation, before: ObservedRun, pair: ObservedRun, fault: F
         return fault
     kind: FaultKind = "drift" if any(shift) else "gap" if steps else "repeat"
     return replace(fault, kind=kind, steps=steps, shift=shift if any(shift) else ())
-
-
-def _run_on(found: Explanation, run: ObservedRun) -> np.ndarray:
-    """The last frame of a run and those that would follow it, as `[t, z, y, x]`."""
-    now, previous = (run.cells[:, t].copy() for t in (-1, max(0, run.steps - 1)))
-    automaton = found.automaton
-    automaton = replace(
-        automaton, grid=Grid(now.shape[::-1][: automaton.grid.dims], automaton.grid.edges)
-    )
-    stepper = Stepper(automaton, lower(automaton), choose_backend(now.size * _MOST_STEPS))
-    looks_back = "previous" in stepper.program.planes
-    world = World(now, run.origin[0] + run.steps, previous=previous if looks_back else None)
-    frames = stepper(world, _MOST_STEPS, record=True)[1]
-    assert frames is not None
-    return frames[0]

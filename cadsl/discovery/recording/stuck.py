@@ -40,7 +40,7 @@ def hide_steady_pixels(found: Explanation) -> Observations | None:
 
     def count_conflicts(frames: Observations) -> float:
         table = tabulate(frames, found.rules[0].conditions)
-        return table.cases - table.counts.max(axis=1).sum() if table else 0
+        return table.conflicts if table else 0
 
     if not is_noisy and 2 * count_conflicts(hide(observations)) >= count_conflicts(observations):
         return None

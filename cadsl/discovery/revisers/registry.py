@@ -24,7 +24,10 @@ class Reviser(Protocol):
     def revise(
         self, start: Start, best: Explanation | None, budget: Budget
     ) -> Iterator[Explanation | Start]:
-        """Candidates, and any new starts, which every reviser is then offered in its turn."""
+        """Candidates, and any new starts, which every reviser is then offered in its turn.
+
+        To yield `start` itself is to ask for it again, with more `effort`, after the others.
+        """
 
 
 EXACT_REVISERS: tuple[Reviser, ...] = (gaps, exact_mixtures)

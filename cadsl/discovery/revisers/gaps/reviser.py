@@ -82,7 +82,7 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
     if _is_won(searches):
         yield explain_by_fits(observations, searches, _CONVINCING_BITS, budget)
     elif start.effort < last and is_simplest:
-        yield replace(start, effort=start.effort + 1)
+        yield start
     elif start.effort < last and unfinished:
         yield replace(start, hints=hints, effort=last)
     elif is_simplest and not start.hints:

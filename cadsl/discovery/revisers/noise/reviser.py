@@ -12,7 +12,7 @@ import numpy as np
 
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.misreading import has_echo
-from cadsl.discovery.checks.verdict import passes_for_chance
+from cadsl.discovery.checks.verdict import misses_rule, passes_for_chance
 from cadsl.discovery.conditions.catalog import list_usual_conditions
 from cadsl.discovery.conditions.proposals import run_proposers
 from cadsl.discovery.conditions.scoring import Conditions, Scorer
@@ -73,10 +73,13 @@ def applies(start: Start, best: Explanation | None) -> bool:
     return (start.has_signal and start.is_favored) or (observations.has_holes and is_simplest)
 
 
-def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[Explanation]:
+def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[Explanation | Start]:
     """One rule with hidden true frames."""
     given = start.observations
     if best and not given.has_holes and passes_for_chance(best, budget) and not has_echo(best):
+        return
+    if best and not start.effort and misses_rule(best, budget):
+        yield start  # the frames are too lawful for noise to be the first thing to try
         return
     budget.announce("Looking for misread cells")
     if start.table is None:
