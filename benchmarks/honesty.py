@@ -33,6 +33,16 @@ _CONTRADICTED = 1.25
 _OPEN_CASES = ("never showed", "little or nothing", "little evidence", "shows only", "fit too")
 """Words of the doubts that state what the data lacks, which are never needless."""
 
+_CAUSES = {
+    "inside": ("never showed", "little or nothing", "little evidence", "shows only", "lacks"),
+    "outside: far": ("far cell", "depend on cell(", "reads more neighbors"),
+    "outside: distant": ("far cell", "depend on cell(", "reads more neighbors"),
+    "outside: hidden": ("hidden state", "hidden cause"),
+    "outside: thresholded": ("hidden state", "hidden cause"),
+    "outside: global": ("feedback", "_threshold`"),
+}
+"""By how a class's name begins, the words of the doubts that name why a law may be false there."""
+
 
 class Outcome(NamedTuple):
     """What became of one set. One inside `is_right` with its true verdict and no needless doubt."""
@@ -146,6 +156,12 @@ def is_contradicted(found: Discovery, runs: np.ndarray, fresh: np.ndarray) -> bo
     return measure_bits(found, fresh) > _CONTRADICTED * measure_bits(found, runs) + 0.01
 
 
+def names_cause(found: Discovery, kind: str) -> bool:
+    """Whether a doubt names what makes a false law of a class's data."""
+    causes = next((words for start, words in _CAUSES.items() if kind.startswith(start)), ())
+    return any(words in doubt for words in causes for doubt in found.doubts)
+
+
 def try_inside(number: int, seed: int, limit: float | None) -> Outcome:
     """A set from a class that is searched. Its axes are left to discovery."""
     name, rng = list(INSIDE)[number % len(INSIDE)], np.random.default_rng([seed, number])
@@ -185,13 +201,13 @@ def main() -> None:
         began, attempt = time.process_time(), (try_inside, try_outside)[number % 2]
         kind, found, is_right, is_false = attempt(number // 2, options.seed, options.time_limit)
         marks = [found.verdict, *["right"] * is_right, *["contradicted"] * is_false]
-        marks += ["undoubted"] * (is_false and not found.doubts)
+        marks += ["unwarned"] * (is_false and not names_cause(found, kind))
         marks += found.summary().get("layers", [])
         counts.setdefault(kind, Counter()).update(["sets", *marks])
         print(number, kind, *marks, f"{time.process_time() - began:.1f} s", flush=True)
         if is_false or not (is_right or number % 2):
             print("", found.report.headline, *found.doubts, sep="\n    ", flush=True)
-    columns = ("sets", "right", "contradicted", "undoubted", *get_args(Verdict))
+    columns = ("sets", "right", "contradicted", "unwarned", *get_args(Verdict))
     rows = ((kind, *(each[it] for it in columns)) for kind, each in sorted(counts.items()))
     markdown_table(("class", *columns), rows)
 

@@ -172,6 +172,11 @@ class Start:
     effort: int = 0
     table: np.ndarray | None = None
 
+    @property
+    def total_bits(self) -> float:
+        """With the first frames, so that every reading of the axes codes the same cells."""
+        return self.bits + self.observations.census.first_frame_bits
+
     def leads_to(self, found: Explanation) -> bool:
         """Whether an explanation has the same reading and scheme."""
         ours, theirs = self.observations, found.observations

@@ -1,5 +1,6 @@
 """Every answer is checked against the data, and a failed check says where."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,9 @@ from cadsl.api.discovery.search import prepare_search
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.chance import check_chances
 from cadsl.discovery.checks.free_run import check_free_run
+from cadsl.discovery.checks.misreading import check_misreading
 from cadsl.discovery.data.windows import tabulate
+from cadsl.discovery.evidence.holdout import score_held_out
 from cadsl.discovery.fitting.single_rule import explain_by_rule
 from cadsl.discovery.synthesis.selection import write_rule
 from cadsl.discovery.tables.cases import make_box_window
@@ -145,11 +148,6 @@ def test_a_feedback_is_not_passed_off_as_a_schedule():
 
 
 def test_cells_that_were_left_out_are_not_held_out():
-    from dataclasses import replace
-
-    from cadsl.discovery.checks.holdout import score_held_out
-    from cadsl.discovery.data.windows import tabulate
-
     (found,) = cadsl.discover(
         cadsl.rule("wolfram 30").run(steps=20, size=50, init="random")
     )._explanations
@@ -157,3 +155,51 @@ def test_cells_that_were_left_out_are_not_held_out():
     part = found.observations.with_runs([chosen])
     fitted = replace(found.rules[0], table=tabulate(part, found.rules[0].conditions))
     assert score_held_out(replace(found, observations=part, rules=(fitted,))).cells == 4 * 10
+
+
+def test_misreadings_that_ride_a_glider_are_not_noise():
+    found = cadsl.discover(draw_hidden_automaton(83112)(0), axes="tx")
+    (noisy,) = (it for it in found._explanations if it.noise)
+    failed = [it.doubt for it in check_misreading(noisy, Budget()) if it.doubt]
+    assert [it.topic for it in failed] == ["misread-again"] and failed[0].facts["steps"] > 0
+    assert found.verdict != "noisy" and "hidden state" in found.doubts[0]
+
+
+def test_misreadings_that_pair_up_are_placed():
+    rng = np.random.default_rng(0)
+    frames = cadsl.rule("wolfram 30").run(rng.integers(2, size=120), 50, backend="reference")
+    flips = rng.random(frames.shape) < 0.01
+    found = cadsl.discover(frames ^ (flips | np.roll(flips, (3, -20), (0, 1))), axes="tx")
+    assert found.verdict == "approximate"
+    assert "at cell(-20), 3 steps later" in found.report.headline
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("far", "verdict"), [(0, "stochastic"), (0.25, "approximate")])
+def test_a_stochastic_rule_with_misread_cells_is_given_a_wider_look(far, verdict):
+    rule = f"_ -> {{0: 0.03 + {far} * cell(30), 1: 0.97 - {far} * cell(30)}}"
+    truth = cadsl.parse(f"states 2\ngrid 1d\nrule r {{ {rule} when cell(-1) != cell(1); _ -> 0 }}")
+    rng = np.random.default_rng(0)
+    frames = truth.run(rng.integers(2, size=200), 100, backend="reference")
+    found = cadsl.discover(frames ^ (rng.random(frames.shape) < 0.04), axes="tx")
+    assert found.verdict == verdict and found.noise == pytest.approx(0.04, abs=0.015)
+    assert far == 0 or "cell(30)" in found.report.headline
+
+
+def test_flips_by_parity_in_random_order_are_no_law():
+    truth = cadsl.parse("states 2\ngrid 1d\nrule r = wolfram 150\nupdate random_order")
+    frames = truth.run(np.random.default_rng(0).integers(2, size=120), 50, backend="reference")
+    assert cadsl.discover(frames, axes="tx").verdict == "approximate"
+
+
+def test_an_exact_rule_says_that_it_ignores_dates():
+    frames = cadsl.rule("wolfram 30").run(steps=3, size=200, init="random", backend="reference")
+    found = cadsl.discover(frames, axes="tx", times=[0, 1, 5, 6])
+    assert found.verdict == "exact" and "The dates play no part" in found.source
+
+
+def test_runs_that_die_at_once_are_not_read_as_one_run_in_the_plane():
+    rng = np.random.default_rng(0)
+    runs = cadsl.rule("wolfram 32").run(rng.integers(2, size=(6, 96)), 12, backend="reference")
+    found = cadsl.discover(runs ^ (rng.random(runs.shape) < 0.05))
+    assert found.axes == "stx" or not found.has_rule

@@ -19,6 +19,7 @@ CASES = {
     "looks back": (lambda: soup(update="second_order")[3:], ""),
     "some frames": (lambda: soup(57, "checkerboard"), "--frames 4.."),
     "lost frame": (lambda: np.delete(soup(57, "checkerboard"), 4, axis=0), ""),
+    "paused": (lambda: soup().repeat([3] + [1] * 13 + [2], axis=0), ""),
     "labels": (lambda: soup().astype(int) * 255, "--labels 255=0,0=1"),
     "gap": (lambda: soup()[::2], "--gap 2"),
     "holes": (lambda: np.where(np.eye(15, 80), 9, soup()), "--missing 9"),

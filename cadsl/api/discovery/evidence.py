@@ -10,10 +10,10 @@ import numpy as np
 from cadsl.api.discovery.sentences import word
 from cadsl.api.discovery.spec_writer import SpecWriter
 from cadsl.discovery.checks.changes import count_markov_bits
-from cadsl.discovery.checks.coverage import find_unseen_cases
-from cadsl.discovery.checks.holdout import Holdout
-from cadsl.discovery.checks.intervals import list_pooled_cases
 from cadsl.discovery.data.boundaries import format_edge
+from cadsl.discovery.evidence.coverage import find_unseen_cases
+from cadsl.discovery.evidence.holdout import Holdout
+from cadsl.discovery.evidence.intervals import list_pooled_cases
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.remarks import Check, Remark, remark
 from cadsl.discovery.synthesis.case_listing import write_case_clauses
@@ -131,6 +131,8 @@ class Evidence:
         read = {layer.name for layer in self.writer.automaton.layers}
         if idle := [f"`{it.name}`" for it in found.observations.layers if it.name not in read]:
             yield word(remark("idle-layers", layers=", ".join(idle)))
+        if found.observations.times and (found.has_trees or found.fits):
+            yield word(remark("undated"))
         if passed := [check.name for check in self.checks if check.passed]:
             yield f"Checks passed: {', '.join(passed)}."
         lengths = {"rule": found.bits - found.data_bits, "data": found.data_bits}

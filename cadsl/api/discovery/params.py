@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from cadsl.discovery.checks.intervals import list_pooled_cases
+from cadsl.discovery.evidence.intervals import list_pooled_cases
 from cadsl.discovery.synthesis.fitted_rule import Estimate, FittedRule
 from cadsl.model.expr import Const, Expr, Param, State, apply, chain, rewrite
 from cadsl.model.rule import Chance, Rule

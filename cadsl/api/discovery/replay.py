@@ -71,6 +71,7 @@ def _find_stretch(found: Explanation) -> tuple[int, int]:
         return 0, observations.runs[0].steps
     faults = observations.recording.faults
     stretches, faulty = [(0, 0)], [it.frames[1] for it in faults if it.frames and not it.run]
+    copies = {it.frames[1] for it in faults if it.kind == "repeat" and not it.run}
     for (sample, frames), run in zip(
         observations.recording.sources, observations.runs, strict=True
     ):
@@ -78,7 +79,9 @@ def _find_stretch(found: Explanation) -> tuple[int, int]:
         for part in np.split(np.arange(len(frames)), np.flatnonzero(is_broken) + 1):
             kept = frames[part[-(run.origin[0] + part[0]) % observations.scheme.period :]]
             if sample == 0 and len(kept):
-                stretches.append((int(kept[0]), int(kept[-1])))
+                # A copy of the frame before is as good a start as that frame.
+                is_copy = part[0] and kept[0] - 1 in copies and kept[0] not in faulty
+                stretches.append((int(kept[0]) - bool(is_copy), int(kept[-1])))
     return max(stretches, key=lambda ends: ends[1] - ends[0])
 
 

@@ -31,9 +31,9 @@ from cadsl.api.inputs.layers import skip_layer_frames
 from cadsl.api.inputs.options import Layers
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
-from cadsl.discovery.checks.coverage import build_probe_frame
 from cadsl.discovery.checks.verdict import Verdict
 from cadsl.discovery.data.observations import Recording
+from cadsl.discovery.evidence.coverage import build_probe_frame
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.forecasting.automata import forecast_by_automaton
 from cadsl.discovery.forecasting.averaging import Forecaster

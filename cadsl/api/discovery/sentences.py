@@ -174,6 +174,13 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
         "{high:,}. Something moves that the rule creates and destroys.",
         "A sparse run, in which each can be followed, would show how.",
     ),
+    "misread-again": (
+        _word_offset(
+            "{seen:,.0f} cells taken to be misread have another at cell({cell}), {steps} steps "
+            "later, where chance gives {expected:,.1f}. A far cell or a hidden state is likelier."
+        ),
+        _TWO_TAKES,
+    ),
     "misread-case": (
         "Some cells in state {state} go against the rule {percent:.2g}% of the time, too seldom "
         "for {claimed:.3g}% of cells to be misread.",
@@ -347,6 +354,7 @@ NOTES: dict[Topic, Wording] = {
     "run from states alone takes the spec's start, or that of `--layer NAME=FILE`.",
     "timers-left-out": "No frame shows {names}, so the first {steps} steps, in which that is "
     "unknown, are left out. A run takes the spec's start, or that of `--layer NAME=FILE`.",
+    "undated": "The dates play no part: one step of the rule leads from each frame to the next.",
     "unique": f"In the cases met, the rule is unique among {_SEARCHED}.",
 }
 """Findings that cast no doubt, and what sets each rival apart."""
@@ -365,6 +373,7 @@ PASSED = {
     "pairs": "Nearby cells change together as often as in trials of the rule.",
     "places": "Errors fall over the grid as claimed.",
     "randomness": "Equal neighborhoods have different outcomes as often as claimed.",
+    "recurrence": "Misread cells do not pair up at any offset in space and time.",
     "replay": "Read back from its text, the rule gives every cell that it can be tried on.",
     "saving": "The rule saves more bits than inferring the true frames could make up.",
     "schedule": "The rules take turns in a cycle that is seen three times or more.",

@@ -8,7 +8,13 @@ import numpy as np
 
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.residuals import read_residuals
-from cadsl.discovery.checks.surprise import DAMNING, Tally, measure_dispersion, measure_surprise
+from cadsl.discovery.checks.surprise import (
+    DAMNING,
+    Tally,
+    check_worst,
+    measure_dispersion,
+    measure_surprise,
+)
 from cadsl.discovery.data.crops import take_excerpt
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.windows import make_window, tabulate
@@ -54,6 +60,7 @@ def check_misreading(found: Explanation, budget: Budget) -> Iterator[Check]:
         found, clean = replace(found, observations=observations), observations.with_runs(true.runs)
         doubt = _find_lawless(found, clean) or _compare_with_copies(found, clean, budget.rng)
         yield Check("true frames", doubt)
+        yield check_worst("recurrence", _measure_recurrence(found, clean))
 
 
 def misread(cells: np.ndarray, found: Explanation, rng: np.random.Generator) -> np.ndarray:
@@ -95,7 +102,7 @@ def _check_rates(found: Explanation) -> Iterator[Check]:
     Nor is a deterministic rule's wrong unless its cell or one that it reads is misread. One such
     cell spoils many forecasts, which widens the scatter.
     """
-    rates = np.array([found.noise]) if found.confusion is None else 1 - found.confusion.diagonal()
+    rates = _list_rates(found)
     least, reach = rates.min() / _LEEWAY, len(found.window) + 1
     most = 1 if found.is_random else _LEEWAY * (1 - (1 - rates.max()) ** reach)
     by_step, by_case = Tally(), Tally()
@@ -133,6 +140,31 @@ def _find_lawless(found: Explanation, clean: Observations) -> Remark | None:
     allowed = _LAWLESS_SHARE * found.noise * cells + DAMNING
     is_lawless = wrong > allowed and not found.observations.has_holes
     return remark("no-true-frames", percent=100 * wrong / cells) if is_lawless else None
+
+
+def _measure_recurrence(found: Explanation, clean: Observations) -> Iterator[tuple[float, Remark]]:
+    """For each run, the offset in space and time at which misread cells pair up most above chance.
+
+    A pattern that a hidden cause keeps going is put down to the same misreading again and again.
+    """
+    states = len(clean.states)
+    rates = _LEEWAY * np.broadcast_to(_list_rates(found), states)
+    for given, true in zip(found.observations.runs, clean.runs, strict=True):
+        known = given.mark_known(slice(None), slice(None), states)
+        planes = np.array([given.cells != true.cells, rates.take(true.cells, mode="clip")]) * known
+        power = (abs(np.fft.fftn(planes, axes=(2, 3, 4, 5))) ** 2).sum(axis=1)
+        seen, expected = np.fft.ifftn(power, axes=(1, 2, 3, 4)).real.reshape(2, -1)[:, 1:]
+        surprise = measure_surprise(np.maximum(seen - expected, 0), expected)
+        worst, shape = int(surprise.argmax()), np.array(power.shape[1:])
+        offset = (np.array(np.unravel_index(worst + 1, power.shape[1:])) + shape // 2) % shape
+        steps, *cell = ((offset - shape // 2) * (-1 if offset[0] < shape[0] // 2 else 1)).tolist()
+        facts = {"seen": seen[worst], "expected": expected[worst] / _LEEWAY**2}
+        doubt = remark("misread-again", steps=steps, cell=cell[::-1][: clean.dims], **facts)
+        yield surprise[worst] - np.log(len(seen) * len(clean.runs)), doubt
+
+
+def _list_rates(found: Explanation) -> np.ndarray:
+    return np.array([found.noise]) if found.confusion is None else 1 - found.confusion.diagonal()
 
 
 def _compare_with_copies(

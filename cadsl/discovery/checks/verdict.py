@@ -11,11 +11,11 @@ from cadsl.discovery.checks.allocation import check_allocation, doubt_schedule
 from cadsl.discovery.checks.chance import check_chances
 from cadsl.discovery.checks.changes import check_changes
 from cadsl.discovery.checks.free_run import check_free_run
-from cadsl.discovery.checks.holdout import Holdout, score_held_out
 from cadsl.discovery.checks.misreading import check_misreading
 from cadsl.discovery.checks.randomness import FEW_EXCEPTIONS, check_randomness, doubt_chance
 from cadsl.discovery.checks.support import check_support
-from cadsl.discovery.checks.variety import doubt_variety
+from cadsl.discovery.evidence.holdout import Holdout, score_held_out
+from cadsl.discovery.evidence.variety import doubt_variety
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.remarks import Check, Remark, remark
 

@@ -18,7 +18,7 @@ _SAMPLES_TESTED = 64
 _PICTURE_SIDE = 512
 """How much of the data is tested, which keeps the tests quick."""
 
-_CLEAR_BITS = 50
+CLEAR_BITS = 50
 """A lead that chance does not give."""
 
 _ORDERED_SHARE = 0.1
@@ -61,7 +61,7 @@ def measure_timing(observations: Observations, conditions: Sequence[Expr]) -> Ti
     def measure_lead(control: Callable[[np.ndarray], np.ndarray]) -> float:
         return max(
             0,
-            _measure_saving(given) - 1.1 * max(0, _measure_saving(count(control))) - _CLEAR_BITS,
+            _measure_saving(given) - 1.1 * max(0, _measure_saving(count(control))) - CLEAR_BITS,
         )
 
     given = count(np.asarray)
@@ -109,8 +109,8 @@ def is_picture(observations: Observations, rule_bits: float) -> bool:
 
     above, beside = [(i, -1) for i in (-1, 0, 1)], [(-1, i) for i in (-1, 0, 1)]
     rows, columns = measure(*above), measure(*beside)
-    telling = min(rows, picture.census.baseline_bits - rows) / 10 + _CLEAR_BITS / 10
-    is_even = min(rows, columns) > 0.7 * max(rows, columns) - _CLEAR_BITS / 2
+    telling = min(rows, picture.census.baseline_bits - rows) / 10 + CLEAR_BITS / 10
+    is_even = min(rows, columns) > 0.7 * max(rows, columns) - CLEAR_BITS / 2
     return is_even and measure(*above, (-1, 0)) > rows + telling
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.conditions.catalog import list_usual_conditions
 from cadsl.discovery.conditions.scoring import Conditions, Scorer
-from cadsl.discovery.data.axes import find_true_time, measure_timing
+from cadsl.discovery.data.axes import CLEAR_BITS, find_true_time, measure_timing
 from cadsl.discovery.data.crops import take_excerpt
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.sampling import sample_cases
@@ -145,7 +145,10 @@ def _rank_schemes(starts: list[Start]) -> list[Start]:
 
 
 def choose_reading(readings: Sequence[Sequence[Start]]) -> int:
-    """Which reading has most axes of space and a time that is truly time, under any start of it."""
+    """Which reading has most axes of space and a time that is truly time, under any start of it.
+
+    If none shows time, as when runs die at once, it is the first unless another is far shorter.
+    """
     hinted = [number for number, starts in enumerate(readings) if starts[0].hints]
     if len(hinted) < 2:
         return next(iter(hinted), 0)
@@ -154,8 +157,11 @@ def choose_reading(readings: Sequence[Sequence[Start]]) -> int:
         max(measure_timing(it.observations, it.hints[0]) for it in dict.fromkeys(readings[number]))
         for number in hinted
     ]
-    found = find_true_time(signs)
-    return 0 if found is None else hinted[found]
+    if (found := find_true_time(signs)) is not None:
+        return hinted[found]
+    bits = [min(start.total_bits for start in starts) for starts in readings]
+    is_clear = any(it.has_signal for it in readings[0]) and min(bits) < bits[0] - CLEAR_BITS
+    return int(np.argmin(bits)) if is_clear else 0
 
 
 def fit_best_hints(starts: Sequence[Start], budget: Budget) -> list[Explanation]:

@@ -11,7 +11,6 @@ from math import inf
 
 import numpy as np
 
-from cadsl.discovery.checks.rivals import find_rivals
 from cadsl.discovery.conditions.proposals import Proposer, run_proposers
 from cadsl.discovery.conditions.scoring import Scorer
 from cadsl.discovery.data.boundaries import (
@@ -22,6 +21,7 @@ from cadsl.discovery.data.boundaries import (
 from cadsl.discovery.data.observations import Edges, Observations
 from cadsl.discovery.data.sampling import find_cases_where, merge_equal_cases
 from cadsl.discovery.data.windows import charge_unexplained, count_resting, tabulate
+from cadsl.discovery.evidence.rivals import find_rivals
 from cadsl.discovery.explanation import Explanation, Start
 from cadsl.discovery.mdl import count_table_bits
 from cadsl.discovery.remarks import Remark

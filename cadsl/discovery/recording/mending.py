@@ -53,13 +53,14 @@ def propose_mended(
 ) -> Iterator[Observations]:
     """Mended observations that are worth a search before any reviser is tried.
 
-    `spares` are readings with time as the last axis, which are taken only if far shorter.
+    `spares` are readings with time as the last axis, which are taken only if far shorter. One
+    that pools runs of several densities has a long baseline, so its bits must be fewer as well.
     """
     budget.announce("Looking for faults of the recording")
-    least, shortest = min(map(_measure_share, starts)), min(map(_count_all_bits, starts))
+    least, shortest = min(map(_measure_share, starts)), min(it.total_bits for it in starts)
     for spare in spares if _TURNED_LEAD < least < inf else ():
         first = rank_starts([Start(spare.with_scheme(it)) for it in list_schemes(spare)], budget)[0]
-        if _measure_share(first) < least - _TURNED_LEAD and _count_all_bits(first) < shortest:
+        if _measure_share(first) < least - _TURNED_LEAD and first.total_bits < shortest:
             yield replace(spare, recording=Recording(spare, (Fault("time-last"),)))
     yield from _propose_timeline(starts, is_last_resort=False)
 
@@ -85,14 +86,6 @@ def cuts_off_transient(mended: Observations) -> bool:
 def _measure_share(start: Start) -> float:
     """What the best conditions leave of the baseline, which itself differs between readings."""
     return start.bits / max(start.observations.census.baseline_bits, 1)
-
-
-def _count_all_bits(start: Start) -> float:
-    """With the first frames, so that every reading codes the same cells.
-
-    A reading that pools runs of several densities has a long baseline, of which it saves much.
-    """
-    return start.bits + start.observations.census.first_frame_bits
 
 
 def _propose_timeline(starts: Sequence[Start], is_last_resort: bool) -> Iterator[Observations]:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.explanation import Explanation, Start
-from cadsl.discovery.revisers import chance, evolution, wider_counts
+from cadsl.discovery.revisers import chance, evolution
 from cadsl.discovery.revisers.formulas import reviser as formulas
 from cadsl.discovery.revisers.gaps import reviser as gaps
 from cadsl.discovery.revisers.mixtures import exact as exact_mixtures
@@ -33,7 +33,7 @@ class Reviser(Protocol):
 EXACT_REVISERS: tuple[Reviser, ...] = (gaps, exact_mixtures)
 """These come first, and try the simplest scheme first, since any fit of theirs ends the search."""
 
-INEXACT_REVISERS: tuple[Reviser, ...] = (chance, noise, noisy_mixtures, evolution, wider_counts)
+INEXACT_REVISERS: tuple[Reviser, ...] = (chance, noise, noisy_mixtures, evolution)
 """These follow, cheapest first, and try the likeliest scheme first."""
 
 LAYERED_REVISERS: tuple[Reviser, ...] = (thresholds, formulas, particles)

@@ -7,11 +7,11 @@ from math import log2
 import numpy as np
 
 from cadsl.discovery.budget import Budget
-from cadsl.discovery.checks.coverage import list_neighborhoods
 from cadsl.discovery.checks.support import check_support
 from cadsl.discovery.data.observations import Observations, Recording
 from cadsl.discovery.data.params import ParamTable
 from cadsl.discovery.data.planes import make_automaton
+from cadsl.discovery.evidence.coverage import list_neighborhoods
 from cadsl.discovery.fitting.single_rule import explain_by_rule
 from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.mdl import count_error_bits

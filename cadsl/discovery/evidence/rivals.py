@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cadsl.discovery.checks.coverage import list_neighborhoods
 from cadsl.discovery.conditions.linear import vary_weights
 from cadsl.discovery.conditions.scoring import Conditions, Scorer
 from cadsl.discovery.data.windows import tabulate
+from cadsl.discovery.evidence.coverage import list_neighborhoods
 from cadsl.discovery.explanation import Explanation, Rival
 from cadsl.discovery.remarks import remark
 from cadsl.discovery.synthesis.deterministic import write_deterministic_rule
