@@ -278,6 +278,14 @@ def test_lines_from_the_ticks_are_seen_through(tmp_path, style):
     np.testing.assert_array_equal(frames.array, GLIDER)
 
 
+def test_ticks_that_point_inwards_are_no_labels(tmp_path):
+    cells = DIAGRAMS["chaos"][:30, :40]
+    frames = plotted(
+        tmp_path, cells, lambda axes: axes.images[0].set_interpolation("none"), "classic"
+    )
+    np.testing.assert_array_equal(frames.array, cells)
+
+
 def test_the_ticks_count_the_rows_of_a_diagram_that_dies_out(tmp_path):
     cells = np.pad([RANDOM_ROW], ((0, 36), (0, 0)))
     frames = plotted(tmp_path, cells, lambda axes: axes.set_aspect("auto"))
@@ -400,6 +408,16 @@ def test_margins_and_a_caption_round_an_animation_are_no_cells(tmp_path, border)
         ImageDraw.Draw(image).text((4, image.height - 14), f"step {step}", 0)
     frames = animate(tmp_path, images)
     np.testing.assert_array_equal(frames.array, SOUP)
+
+
+def test_a_shade_that_goes_with_the_place_is_no_state_but_one_that_goes_with_age_is(tmp_path):
+    def draw_shaded(is_dim):
+        levels = SOUP * (230 - 14 * is_dim)
+        noise = np.random.default_rng(14).integers(2, size=(len(SOUP), 120, 144))
+        return map(Image.fromarray, np.uint8(levels.repeat(6, 1).repeat(6, 2) + noise))
+
+    np.testing.assert_array_equal(animate(tmp_path, draw_shaded(np.arange(24) < 9)).array, SOUP)
+    assert len(animate(tmp_path, draw_shaded(np.roll(SOUP, 1, 0))).colors) == 3
 
 
 def test_a_grid_with_no_frame_reaches_as_far_as_any_frame_draws(tmp_path):

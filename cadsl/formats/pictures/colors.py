@@ -28,6 +28,9 @@ _FARTHEST = 0.45
 _PALETTE_DRIFT = 8
 """Levels of 255 by which a GIF writer may round one colour differently in two frames."""
 
+_UNEVENNESS = 16
+"""Levels of 255 by which a glyph or a dot may differ with its place among the pixels."""
+
 NEAR = 48
 """Levels of 255 within which a shade is taken for a known colour."""
 
@@ -69,20 +72,45 @@ def _list_colors(frame: np.ndarray) -> np.ndarray:
 
 def merge_drift(shades: Shades) -> Shades:
     """Join close colours that no frame has both of, as when each frame has its own palette."""
-    count = len(shades.palette)
-    apart = np.abs(shades.palette[:, None].astype(int) - shades.palette).max(axis=2)
-    if (apart <= _PALETTE_DRIFT).sum() == count:
+    if not _has_close_colors(shades, _PALETTE_DRIFT):
         return shades
+    count = len(shades.palette)
     shown = np.array([np.bincount(frame.ravel(), minlength=count) for frame in shades.indices])
-    targets, kept = np.arange(count), list[int]()
+    return _merge_unmet(shades, shown, _PALETTE_DRIFT)
+
+
+def merge_unevenness(shades: Shades) -> Shades:
+    """Join close colours that come and go but never in one cell, as a glyph's shades do."""
+    if not _has_close_colors(shades, _UNEVENNESS):
+        return shades
+    cells = shades.indices.reshape(len(shades.indices), -1)
+    shown = np.stack([(cells == color).any(axis=0) for color in range(len(shades.palette))], 1)
+    is_fixed = ~shown[np.ptp(cells, axis=0) > 0].any(axis=0)
+    return _merge_unmet(shades, shown | is_fixed, _UNEVENNESS)
+
+
+def _has_close_colors(shades: Shades, reach: int) -> bool:
+    """Whether an animation has two colours within reach. In a still, all colours meet."""
+    pairs = (_measure_gaps(shades.palette) <= reach).sum()
+    return len(shades.indices) > 1 and bool(pairs > len(shades.palette))
+
+
+def _merge_unmet(shades: Shades, shown: np.ndarray, reach: int) -> Shades:
+    """Give each colour to a commoner one within reach, if no row of `shown` has both."""
+    apart = _measure_gaps(shades.palette)
+    targets, kept = np.arange(len(apart)), list[int]()
     for color in np.argsort(-shown.sum(axis=0)):
         near = min(kept, key=apart[color].__getitem__, default=color)
-        if apart[color, near] <= _PALETTE_DRIFT and not (shown[:, color] * shown[:, near]).any():
+        if apart[color, near] <= reach and not (shown[:, color] * shown[:, near]).any():
             targets[color] = near
         else:
             kept.append(color)
     used, targets = np.unique(targets, return_inverse=True)
     return Shades(targets.astype(shades.indices.dtype)[shades.indices], shades.palette[used])
+
+
+def _measure_gaps(palette: np.ndarray) -> np.ndarray:
+    return np.asarray(np.abs(palette[:, None].astype(int) - palette).max(axis=2))
 
 
 def match_tinted(cells: np.ndarray, palette: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -15,6 +15,7 @@ from cadsl.formats.pictures.colors import (
     list_shades,
     match_tinted,
     merge_drift,
+    merge_unevenness,
 )
 from cadsl.formats.pictures.decoding import (
     PictureFile,
@@ -257,7 +258,7 @@ def _find_colors(cells: np.ndarray, is_flat: bool, hints: Hints) -> Shades:
     if not np.ptp(cells, axis=(0, 1, 2)).any():
         return list_shades(cells)
     if grouped := group_shades(cells, hints.states):
-        return grouped
+        return grouped if hints.states else merge_unevenness(grouped)
     count = len(list_shades(cells).palette)
     raise CadslError(f"the cells have {count:,} colours, in no few clear groups; {ADVICE}")
 

@@ -25,6 +25,9 @@ _MOST_BOXES = 6
 _UNFRAMED = 1
 """The pixels at the edge of a box that are blends, even where it has no frame."""
 
+_INWARD_TICK = 0.0125
+"""The length of ticks that point into a plot, as a share of its longer side."""
+
 _WIDEST_GAP = 3
 """Grid lines in the colour of the paper, up to this wide, do not split a box."""
 
@@ -64,10 +67,19 @@ class Area:
     def extents(self) -> tuple[Extent, Extent]:
         return self.rows, self.columns
 
+    @property
+    def is_framed(self) -> bool:
+        return self.rows.hidden > _UNFRAMED
+
     def is_like(self, other: "Area") -> bool:
         """Whether the two have about the same height and width."""
         pairs = zip(self.extents, other.extents, strict=True)
         return all(abs((a.end - a.start) / (b.end - b.start) - 1) < 0.05 for a, b in pairs)
+
+    def hide_ticks(self) -> "Area":
+        """The area with a frame as thick as inward ticks, which MATLAB and old matplotlib draw."""
+        length = _INWARD_TICK * max(it.end - it.start for it in self.extents)
+        return Area(*(replace(it, hidden=it.hidden + length) for it in self.extents))
 
     def format_crop(self, zoom: int) -> str:
         ends = self.columns.start, self.rows.start, self.columns.end, self.rows.end
@@ -99,7 +111,7 @@ def propose_unframed(
 
     Round a box there are none, unless the paper is tinted and so may be a pattern's ground.
     """
-    if any(it.rows.hidden > _UNFRAMED for it in boxes) and frames[0, 0, 0].min() > 255 - _INK:
+    if any(it.is_framed for it in boxes) and frames[0, 0, 0].min() > 255 - _INK:
         return
     yield (whole := Area.around(frames))
     if (contrast := _measure_contrast(frames)) is None:

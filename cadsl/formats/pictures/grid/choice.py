@@ -85,7 +85,7 @@ def choose_layouts(frames: np.ndarray, run: Iterator[np.ndarray], hints: Hints) 
 
 def _read_boxes(frames: np.ndarray, boxes: list[Area], hints: Hints) -> list[Layout]:
     """The layouts of the one box that holds cells. Several such panels are refused."""
-    panels = [found for box in boxes if (found := _read_area(frames, box, hints))]
+    panels = [found for box in boxes if (found := _read_box(frames, box, hints))]
     if not panels:
         return []
     best = panels[0][0]
@@ -99,6 +99,13 @@ def _read_boxes(frames: np.ndarray, boxes: list[Area], hints: Hints) -> list[Lay
         if whole and whole[0].is_ruled and _fills(whole[0]):
             return whole
     return panels[0]
+
+
+def _read_box(frames: np.ndarray, box: Area, hints: Hints) -> list[Layout]:
+    """The layouts of a box or, if it has a frame and none, of all that ticks cannot reach."""
+    if (found := _read_area(frames, box, hints)) or not box.is_framed:
+        return found
+    return _read_area(frames, box.hide_ticks(), hints)
 
 
 def _read_unframed(frames: np.ndarray, areas: Iterable[Area], hints: Hints) -> list[Layout]:
