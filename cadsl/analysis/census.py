@@ -4,7 +4,6 @@ import numpy as np
 
 from cadsl.model.core.evaluate import evaluate
 from cadsl.model.expr import Aggregate, Apply, Const, Coordinate, Expr, Table, Total, walk
-from cadsl.model.neighborhood import CENTRE
 from cadsl.model.states import States
 
 
@@ -14,14 +13,9 @@ def follows_from_counts(core: Expr) -> bool:
         isinstance(node, Const | Apply | Table)
         or (isinstance(node, Aggregate) and node.op in ("mean", "total"))
         or (isinstance(node, Coordinate) and node.axis == "t")
-        or (isinstance(node, Total) and _reads_own_state(node))
+        or (isinstance(node, Total) and node.plane == "state" and node.is_own)
         for node in walk([core])
     )
-
-
-def _reads_own_state(total: Total) -> bool:
-    around = total.neighborhood
-    return total.plane == "state" and around.size == 1 and around.weights == {CENTRE: 1}
 
 
 def evaluate_on_counts(core: Expr, counts: np.ndarray, times: range, states: States) -> np.ndarray:

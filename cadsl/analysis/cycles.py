@@ -169,7 +169,7 @@ def _hash_live_cells(
     """The same for one sample on an infinite grid, at a cost that empty space does not raise."""
     simulation = runs.begin()
     for step in steps:
-        simulation.advance(step - simulation.step)
+        simulation.advance_to(step)
         places, indices = simulation.list_live_cells()
         mixed = indices.astype(np.uint32)
         for edge, along in zip(edges, places.T, strict=False):
@@ -211,7 +211,7 @@ class _CycleSearch:
             some, periods, size = periods[:size], periods[size:], _TRY_GROWTH * size
             simulation, hashes = self.runs.begin(), {}
             for period in (*reversed(some), 0):
-                simulation.advance(last - period - simulation.step)
+                simulation.advance_to(last - period)
                 hashes[period] = _hash_frames(simulation.cells[:, None], self.dynamics.edges)
             yield from (period for period in some if hashes[period] == hashes[0])
 

@@ -23,12 +23,12 @@ class Twins:
         after = np.subtract(self._box.size, runs.box.size) - before
         self._margins = np.column_stack([(0, 0, *before[::-1]), (0, 0, *after[::-1])])
 
-    def damage(self, scene: FrameBatch) -> np.ndarray:
+    def damage(self, batch: FrameBatch) -> np.ndarray:
         """How many cells of each of the next frames differ from their twins', as `[s, t]`."""
-        self._simulation.advance(scene.times[0] - self._simulation.step)
-        chunks = self._simulation.chunks(scene.times[-1] - scene.times[0], self._every, self._box)
+        self._simulation.advance_to(batch.times[0])
+        chunks = self._simulation.chunks(batch.times[-1] - batch.times[0], self._every, self._box)
         # Twins may spread past the window, whose rim is background.
-        cells = np.pad(scene.cells, self._margins, "edge") if self._margins.any() else scene.cells
+        cells = np.pad(batch.cells, self._margins, "edge") if self._margins.any() else batch.cells
         counts = []
         for chunk in chunks:
             own, cells = np.split(cells, [chunk.shape[1]], axis=1)

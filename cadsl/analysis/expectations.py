@@ -59,7 +59,7 @@ def run_expectations(
     judge = _Judge(spec, spell, backend)
     failures = {}
     for expectation in sorted(spec.expectations, key=step_of):
-        judge.simulation.advance(step_of(expectation) - judge.simulation.step)
+        judge.simulation.advance_to(step_of(expectation))
         with blame(expectation.location):
             failures[expectation] = judge.find_failure(expectation.claim)
     return [
@@ -93,10 +93,8 @@ class _Judge:
         """Values on the current frame."""
         if find_layered_measure(parts):
             return [value.item() for value in self.simulation.measure(parts)]
-        frame = PlacedFrame.of(self.simulation, find_margin(parts, self.states, self.dims))
-        times = [self.simulation.step]
-        scene = FrameBatch(frame.cells[None, None], times, self.states, frame.edges, frame.corner)
-        return [evaluate_measure(part, scene).item() for part in parts]
+        batch = FrameBatch.of(self.simulation, find_margin(parts, self.states, self.dims))
+        return [evaluate_measure(part, batch).item() for part in parts]
 
     def _check_holds(self, claim: Holds) -> str | None:
         parts = _find_quantities(claim.test)
@@ -131,15 +129,13 @@ class _Judge:
 
     def _check_repeats(self, claim: Repeats) -> str | None:
         """A claim with no displacement is of the first return in place; any other, anywhere."""
-        ahead = Simulation(self.spec, backend=self.backend, resume=self.simulation.snapshot())
+        ahead = self.simulation.fork()
         start, first_return = PlacedFrame.of(ahead), None
         for period in range(1, claim.period + 1):
             ahead.advance(1)
             frame = PlacedFrame.of(ahead)
             moved = find_displacement(start, frame)
-            if moved is None:
-                continue
-            if not self._have_layers_returned(ahead, moved):
+            if moved is None or not self._have_layers_returned(ahead, moved):
                 continue
             if period == claim.period and is_moved(start, frame, claim.displacement):
                 return None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cadsl.engine.simulation import Simulation
-from cadsl.model.grid import Box, Edge
+from cadsl.model.grid import Box, Edge, mark_axes
 from cadsl.model.neighborhood import CENTRE, Offset, make_offset
 
 
@@ -49,7 +49,7 @@ def list_other_axes(axis: int) -> tuple[int, ...]:
 
 def widen_box(box: Box, edges: tuple[Edge, ...], margin: int) -> Box:
     """A box with `margin` more cells at both ends of each infinite axis."""
-    more = np.array(make_offset(*(margin * (edge.kind == "infinite") for edge in edges)))
+    more = margin * np.array(mark_axes(edges, "infinite"))
     return Box(make_offset(*(box.corner - more)), make_offset(*(box.size + 2 * more)))
 
 
@@ -61,8 +61,7 @@ def is_moved(before: PlacedFrame, after: PlacedFrame, by: Offset) -> bool:
     if not before.cells.size:
         return not after.cells.size
     turns = np.subtract(by, after.corner) + before.corner
-    wraps = make_offset(*(edge.kind == "periodic" for edge in before.edges))
-    if any(turn and not wrap for turn, wrap in zip(turns, wraps, strict=True)):
+    if np.where(mark_axes(before.edges, "periodic"), 0, turns).any():
         return False
     return np.array_equal(np.roll(before.cells, make_offset(*turns), axis=(2, 1, 0)), after.cells)
 

@@ -34,7 +34,7 @@ STATE_DENSITIES = "state densities"
 _OF_COUNTS = {"population", "density", STATE_DENSITIES}
 _COUNTS = "state counts"
 
-_ASKED_CELLS = 1 << 18
+_PIECE_CELLS = 1 << 18
 """The cells in a piece of frames that are fetched one by one."""
 
 Found = dict[str, np.ndarray]
@@ -75,9 +75,9 @@ def measure(
         return {}
     unseen = runs if isinstance(runs, Simulated) and not on_piece else None
     if isinstance(runs, Simulated) and (on_layers or find_layered_measure(own.values())):
-        asked = _AskedRun(runs, own, on_layers)
-        found = _measure_frames(runs, asked.pieces(), names, {}, side, on_piece, on_frames)
-        found |= asked.collect()
+        measured = _MeasuredRun(runs, own, on_layers)
+        found = _measure_frames(runs, measured.pieces(), names, {}, side, on_piece, on_frames)
+        found |= measured.collect()
     elif unseen and is_sparse(unseen):
         counts, found = measure_sparse(unseen, names, own, side, on_frames)
         found[_COUNTS] = counts
@@ -143,7 +143,7 @@ def _measure_frames(
 ) -> Found:  # fmt: skip
     series: Series = {name: partial(evaluate_measure, expr) for name, expr in own.items()}
     if names & _OF_COUNTS:
-        series[_COUNTS] = lambda scene: scene.counts
+        series[_COUNTS] = lambda batch: batch.counts
     if "block_entropy" in names:
         series["block_entropy"] = lambda s: compute_block_entropy(s.cells, s.states, s.edges, side)
     if "damage" in names and isinstance(runs, Simulated):
@@ -158,8 +158,8 @@ def _measure_frames(
     return of_runs | found
 
 
-class _AskedRun:
-    """Frames whose simulation is asked for some measures, which need more than a frame shows."""
+class _MeasuredRun:
+    """Frames whose simulation itself takes the measures that need more than a frame shows."""
 
     def __init__(
         self, runs: Simulated, measures: Mapping[str, Expr], on_layers: LayerListener | None
@@ -170,12 +170,12 @@ class _AskedRun:
     def pieces(self) -> Iterator[np.ndarray]:
         simulation, frames = self._runs.begin(), []
         for step in self._runs.times:
-            simulation.advance(step - simulation.step)
+            simulation.advance_to(step)
             self._values.append(simulation.measure(list(self._measures.values())))
             if self._on_layers:
                 self._on_layers(simulation.layers)
             frames.append(simulation.cells)
-            if step == self._runs.times[-1] or len(frames) * frames[0].size >= _ASKED_CELLS:
+            if step == self._runs.times[-1] or len(frames) * frames[0].size >= _PIECE_CELLS:
                 yield np.stack(frames, axis=1)
                 frames = []
 

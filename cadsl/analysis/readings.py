@@ -74,7 +74,7 @@ def _stream(runs: Simulated, tap: Tap, start: Snapshot | None) -> Iterator[np.nd
     steps = _FIRST_PIECE_STEPS
     while simulation.step < times[-1]:
         count = max(1, min(steps, _PIECE_BYTES // first.nbytes) // times.step)
-        simulation.advance(min(count * times.step, times[-1] - simulation.step))
+        simulation.advance_to(min(simulation.step + count * times.step, times[-1]))
         parts, tap.parts, steps = tap.parts, [], 4 * steps
         piece = np.concatenate(parts, axis=1) if len(parts) > 1 else parts[0]
         piece, length = piece[:, times.step - 1 :: times.step], _SLICE_BYTES // first.nbytes or 1

@@ -18,7 +18,6 @@ from cadsl.model.arrays import FrozenArray
 from cadsl.model.cells.history import History
 from cadsl.model.family import RuleFamily
 from cadsl.model.grid import Box, Edge
-from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.spec import Spec
 from cadsl.model.states import States
 
@@ -39,10 +38,8 @@ def split_samples(samples: int, size: int) -> Iterator[range]:
 
 def choose_batch_size(spec: Spec, frames: int) -> int:
     """How many of the spec's samples to run together. On infinite grids each has its own window."""
-    grid = size_grid(spec)
-    return (
-        1 if grid.is_infinite else count_samples_that_fit(spec.automaton.states, frames, grid.size)
-    )
+    grid, states = size_grid(spec), spec.automaton.states
+    return 1 if grid.is_infinite else count_samples_that_fit(states, frames, grid.size)
 
 
 def count_samples_that_fit(states: States, frames: int, size: tuple[int, ...]) -> int:
@@ -76,7 +73,7 @@ class Observed:
     @property
     def box(self) -> Box:
         """What the frames cover."""
-        return Box(CENTRE, make_offset(*self.history.cells.shape[:1:-1]))
+        return Box.of_shape(self.history.cells.shape)
 
     def pieces(self) -> Iterator[np.ndarray]:
         """The frames in order, a few at a time."""
@@ -118,7 +115,7 @@ class Simulated:
         """What the frames cover: a finite grid, or the window that holds every live cell."""
         grid = size_grid(self.spec)
         if not grid.is_infinite:
-            return Box(CENTRE, make_offset(*grid.volume[::-1]))
+            return Box.of_shape(grid.volume)
         margin = find_margin([expr for _, expr in self.spec.measures], self.states, grid.dims)
         return widen_box(self.extent(self.begin()), self.edges, margin)
 

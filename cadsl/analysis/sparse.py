@@ -12,7 +12,6 @@ import numpy as np
 
 from cadsl.analysis.aggregates import FrameBatch, evaluate_measure, find_margin
 from cadsl.analysis.damage import make_twin_start
-from cadsl.analysis.frames import PlacedFrame
 from cadsl.analysis.runs import BATCH_CELLS, Simulated
 from cadsl.analysis.statistics.counting import compute_entropy
 from cadsl.analysis.statistics.information import CellHistories, CompressedSize, check_block_forms
@@ -75,7 +74,7 @@ def measure_sparse(
     has_histories = "cell_entropy" in names or "mutual_information" in names
     counts = np.zeros((1, len(runs.times), len(states)), np.int64)
     for number, step in enumerate(runs.times):
-        simulation.advance(step - simulation.step)
+        simulation.advance_to(step)
         frame = _SparseFrame.of(simulation)
         counts[0, number] = np.bincount(frame.indices, minlength=len(states))
         counts[0, number, frame.background] = prod(box.size) - len(frame.indices)
@@ -83,13 +82,12 @@ def measure_sparse(
             entropy = _compute_block_entropy(frame, box, states, dims, side)
             series.setdefault("block_entropy", []).append(entropy)
         if twin:
-            twin.advance(step - twin.step)
+            twin.advance_to(step)
             series.setdefault("damage", []).append(_count_damage(frame, _SparseFrame.of(twin)))
         if own:
-            near = PlacedFrame.of(simulation, margin)
-            scene = FrameBatch(near.cells[None, None], [step], states, runs.edges, near.corner)
+            batch = FrameBatch.of(simulation, margin)
             for name, expression in own.items():
-                series[name].append(evaluate_measure(expression, scene)[0, 0])
+                series[name].append(evaluate_measure(expression, batch)[0, 0])
         if "compressed_size" in names:
             compressed.add_in_parts(_spell_out(frame, box, compressed.is_binary))
         if has_histories:

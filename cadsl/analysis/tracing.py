@@ -112,7 +112,7 @@ def _advance_to(run: Simulation, step: int) -> _ReadableFrame:
     """Bring a run to `step`, and return the frame before."""
     run.advance(max(0, step - 1))
     previous = _ReadableFrame.of(run)
-    run.advance(step - run.step)
+    run.advance_to(step)
     if isinstance(planes := run.snapshot().cells, tuple):
         return replace(previous, cells=planes[-1][0])
     return previous

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -19,9 +20,9 @@ from cadsl.model.rule import Rule, list_block_cells
 from cadsl.model.states import States
 from cadsl.model.verify import is_same_transition
 
-Move = Callable[[int, int, int], Offset]
+_Isometry = Callable[[int, int, int], Offset]
 
-_MOVES: dict[int, dict[str, Move]] = {
+_MOVES: dict[int, dict[str, _Isometry]] = {
     1: {"mirror": lambda x, y, z: (-x, y, z)},
     2: {
         "mirror x": lambda x, y, z: (-x, y, z),
@@ -61,14 +62,11 @@ def find_traits(rule: Rule, states: States, dims: int) -> Traits:
     """The traits of a rule as written, without its automaton's update scheme."""
     lowered = lower_transition(rule, states, dims, Update("margolus") if rule.is_block else None)
     lowered = _rewrite_reads(lowered, lambda total: total)
-    try:
+    activity = symmetries = None
+    with suppress(LimitError):
         activity = compute_langton_lambda(lowered)
-    except LimitError:
-        activity = None
-    try:
+    with suppress(LimitError):
         symmetries = tuple(_find_symmetries(lowered, dims, rule.is_block))
-    except LimitError:
-        symmetries = None
     name = (rule.notation or rule.name).strip('"')
     return Traits(name, activity, symmetries, _find_equivalents(lowered, dims))
 
@@ -149,7 +147,7 @@ def _rewrite_reads(rule: Transition, change: Callable[[Total], Expr]) -> Transit
 
 
 def _transform_rule(
-    rule: Transition, move: Move, dims: int, is_hexagonal: bool = False
+    rule: Transition, move: _Isometry, dims: int, is_hexagonal: bool = False
 ) -> Transition:
     """The rule turned or reflected. A cell's place in a Margolus block moves with it."""
     unchanged = ("hex",) if is_hexagonal else ("box", "diamond", "disc")

@@ -13,9 +13,8 @@ from cadsl.model.core.evaluate import evaluate
 from cadsl.model.core.ratios import to_exact_core
 from cadsl.model.core.reduction import fold
 from cadsl.model.errors import CadslError, blame
-from cadsl.model.expr import TRUE, Apply, Const, Coordinate, Count, Expr, Total, walk
-from cadsl.model.grid import format_size
-from cadsl.model.neighborhood import make_offset
+from cadsl.model.expr import TRUE, Apply, Const, Coordinate, Count, Expr, Total, contains, walk
+from cadsl.model.grid import format_size, mark_axes
 
 _LONGEST_CYCLE = 64
 """A cycle is held whole, a plane for each step. A longer one is worked out as the run goes."""
@@ -52,7 +51,7 @@ def make_allocation_planes(
     if automaton.update.scheme != "margolus":
         return _allocate_cells(automaton, seed, places, shape, times)
     edges = automaton.grid.edges
-    margin = make_offset(*(edge.kind == "infinite" for edge in edges))
+    margin = mark_axes(edges, "infinite")
     wider = tuple(side + more for side, more in zip(shape, margin[::-1], strict=True))
     planes = _allocate_cells(automaton, seed, places - (0, *margin), wider, times)
     is_odd = (np.array(times) % 2).reshape(-1, 1, 1, 1, 1)
@@ -150,7 +149,7 @@ def _lower_choice(automaton: Automaton) -> Expr:
     for rule, guard in reversed(automaton.allocation.cases):
         (test,) = to_exact_core([guard or TRUE], automaton.states, automaton.grid.dims)
         chosen = fold("if", test, rule, chosen)
-    if any(isinstance(node, Total | Count) for node in walk([chosen])):
+    if contains([chosen], Total, Count):
         raise CadslError("an allocation reads only x, y, z and t", automaton.allocation.location)
     return chosen
 

@@ -14,9 +14,10 @@ Background = tuple[int, ...]
 """The state index far from the pattern and, if the program reads it, the previous frame's."""
 
 
-def join_frames(indices: np.ndarray) -> np.ndarray:
+def join_frames(indices: np.ndarray | Background) -> np.ndarray:
     """Bytes `[..., frame]` as the cells of a quadtree, whose high byte is the previous frame."""
-    return np.ascontiguousarray(indices).view(f"<u{indices.shape[-1]}")[..., 0]
+    frames = np.ascontiguousarray(indices, np.uint8)
+    return frames.view(f"<u{frames.shape[-1]}")[..., 0]
 
 
 def split_frames(cells: np.ndarray, frames: int) -> np.ndarray:

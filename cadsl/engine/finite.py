@@ -9,7 +9,6 @@ from cadsl.engine.world import Backend, World, make_sample_places
 from cadsl.model.automaton import Automaton
 from cadsl.model.errors import CadslError
 from cadsl.model.grid import Box
-from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.program import lower
 
 
@@ -22,7 +21,7 @@ class FiniteGrid:
         previous = snapshot.cells[1] if snapshot.planes > 1 else None
         self.samples = samples = snapshot.samples
         places = make_sample_places(len(samples), samples.start) if samples.start else None
-        self._variables = [layer.name for layer in automaton.layers if not layer.is_given]
+        self._variables = [layer.name for layer in automaton.variable_layers]
         for name in self._variables:
             if name not in snapshot.layers:
                 raise CadslError(f"the run to resume has no values for the layer `{name}`")
@@ -49,7 +48,7 @@ class FiniteGrid:
 
     def box(self) -> Box:
         """The whole grid."""
-        return Box(CENTRE, make_offset(*self.world.cells.shape[:0:-1]))
+        return Box.of_shape(self.world.cells.shape)
 
     least_box = box
 

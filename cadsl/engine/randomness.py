@@ -8,6 +8,7 @@ SplitMix64 finaliser; each cell then needs only 32-bit arithmetic, which suits S
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import product
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,16 +18,18 @@ START, ALLOCATION, DENSITY = -1, -2, -3
 """Streams of their own. Stage i draws outcomes from stream 2i and its order from 2i + 1."""
 
 GOLDEN64 = 0x9E3779B97F4A7C15
-MIX64 = (30, 0xBF58476D1CE4E5B9, 27, 0x94D049BB133111EB, 31)
+_MIX64 = (30, 0xBF58476D1CE4E5B9, 27, 0x94D049BB133111EB, 31)
 SAMPLE_STRIDE, Y_STRIDE, Z_STRIDE = 0xD1B54A32D192ED03, 0xAEF17502108EF2D9, 0xF1357AEA2E62A9C5
 GOLDEN32 = 0x9E3779B9
 MIX32 = (16, 0x21F0AAAD, 15, 0x735A2D97, 15)
 
 _BLOCK_CELLS = 1 << 16
+_Words = TypeVar("_Words", bound=Any)
 
 
-def _mix64(key: np.ndarray) -> np.ndarray:
-    a, first, b, second, c = MIX64
+def mix64(key: _Words) -> _Words:
+    """The hash that makes the keys of streams, steps and rows, in NumPy or in generated code."""
+    a, first, b, second, c = _MIX64
     key = (key ^ (key >> a)) * first
     key = (key ^ (key >> b)) * second
     return key ^ (key >> c)
@@ -39,7 +42,7 @@ def _make_word(number: int) -> np.ndarray:
 @lru_cache(maxsize=256)
 def derive_stream_key(seed: int, stream: int) -> int:
     """The 64-bit key of a stream, the same at every step."""
-    return int(_mix64(_mix64(_make_word(seed + GOLDEN64)) + _make_word(stream * GOLDEN64))[0])
+    return int(mix64(mix64(_make_word(seed + GOLDEN64)) + _make_word(stream * GOLDEN64))[0])
 
 
 def draw_numbers(
@@ -48,8 +51,8 @@ def draw_numbers(
     """Uniform uint32 numbers `[s, z, y, x]` for grids of `shape` (z, y, x) at `World.places`."""
     sample, x0, y0, z0 = places.T[:, :, None, None, None]
     z, y, x = np.indices(shape, sparse=True)
-    row = _mix64(
-        _mix64(_make_word(derive_stream_key(seed, stream) + step * GOLDEN64))
+    row = mix64(
+        mix64(_make_word(derive_stream_key(seed, stream) + step * GOLDEN64))
         + sample.astype(np.uint64) * SAMPLE_STRIDE
         + (y0 + y).astype(np.uint64) * Y_STRIDE
         + (z0 + z).astype(np.uint64) * Z_STRIDE

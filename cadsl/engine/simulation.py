@@ -14,6 +14,7 @@ from cadsl.engine.fallback import find_fallback
 from cadsl.engine.finite import FiniteGrid
 from cadsl.engine.infinite.grid import InfiniteGrid
 from cadsl.engine.layered.values import measure_world
+from cadsl.engine.rounding import round_down_to_power
 from cadsl.engine.snapshot import Snapshot
 from cadsl.engine.start import make_first_snapshot, size_grid
 from cadsl.engine.world import Backend, World, make_sample_places
@@ -24,7 +25,7 @@ from cadsl.model.cells.quadtree import Quadtree
 from cadsl.model.errors import CadslError
 from cadsl.model.expr import Expr
 from cadsl.model.grid import Box, Grid, format_size
-from cadsl.model.neighborhood import CENTRE, Offset, make_offset
+from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.program import lower
 from cadsl.model.rule import find_layered_measure
 from cadsl.model.spec import PatternStart, Spec
@@ -188,9 +189,7 @@ class Simulation:
         if not lower(self.automaton).is_allocated:
             return None
         box, step = box or self.box, self.step if step is None else step
-        places = make_sample_places(len(self.samples), self.samples.start) + np.array(
-            [0, *box.corner]
-        )
+        places = make_sample_places(len(self.samples), self.samples.start) + np.r_[0, box.corner]
         times = range(step, step + 1)
         return make_allocation_planes(self.automaton, self.seed, places, box.size[::-1], times)[0]
 
@@ -212,10 +211,14 @@ class Simulation:
             self._grid.advance(1 if self._keeps_previous else stretch)
             if stretch == self._stretch:
                 pace = stretch * self._seconds / (perf_counter() - began)
-                self._stretch = 1 << max(0, int(pace).bit_length() - 1)
+                self._stretch = max(1, round_down_to_power(pace))
             if self.on_step:
                 self.on_step(self.step)
         return None
+
+    def advance_to(self, step: int) -> None:
+        """Step on until so many steps have been taken since the start."""
+        self.advance(step - self.step)
 
     def _estimate_stretch(self, steps: int) -> int:
         """The steps that the native back end expects to take in the time of one stretch."""
@@ -261,7 +264,7 @@ class Simulation:
                 yield np.stack([self._take_frame_after(every, box) for _ in range(count)], axis=1)
             if self.on_step:
                 self.on_step(self.step)
-        self.advance(end - self.step)
+        self.advance_to(end)
 
     def _records_whole(self, every: int) -> bool:
         """Whether the back end may record a stretch of frames in one call."""
@@ -276,7 +279,7 @@ class Simulation:
         box = self._grid.box()
         if self.step or isinstance(self._grid, FiniteGrid) or isinstance(self._start, PatternStart):
             return box
-        return Box(CENTRE, make_offset(*self.automaton.grid.volume[::-1])).join(box)
+        return Box.of_shape(self.automaton.grid.volume).join(box)
 
 
 def check_scheme_fits(scheme: str, grid: Grid) -> None:

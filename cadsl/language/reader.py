@@ -23,7 +23,7 @@ from cadsl.language.syntax.parser import parse
 from cadsl.language.syntax.source import Source
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton, Update
-from cadsl.model.errors import CadslError, suggest_spelling
+from cadsl.model.errors import CadslError, suggest_or_list
 from cadsl.model.expr import Param
 from cadsl.model.rule import Rule
 from cadsl.model.spec import Expectation, SameRule, Spec
@@ -175,8 +175,7 @@ def _check_overrides(given: Mapping[str, Any], statements: Statements) -> dict[s
     declared = [str(statement.children[0]) for statement in statements["param"]]
     for name in given:
         if name not in declared:
-            known = f"; the params are {', '.join(declared)}" if declared else "; the spec has none"
-            hint = suggest_spelling(str(name), declared) or known
+            hint = suggest_or_list(str(name), declared, "params")
             raise CadslError(f"no param {quote(str(name))} to set{hint}")
     return {name: _check_number(name, value) for name, value in given.items()}
 

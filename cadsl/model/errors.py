@@ -1,6 +1,6 @@
 """The one exception that bad input raises, and the place that it points at."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -75,3 +75,9 @@ def suggest_spelling(word: str, known: Iterable[str]) -> str:
     spellings = {name[:_LONGEST_WORD].lower(): name for name in known}
     nearest = get_close_matches(word[:_LONGEST_WORD].lower(), spellings, n=1)
     return f"; did you mean `{spellings[nearest[0]]}`?" if nearest else ""
+
+
+def suggest_or_list(word: str, known: Collection[str], plural: str) -> str:
+    """The same or, if none is near, a list of all the known words, which are `plural`."""
+    listed = f"; the {plural} are {', '.join(known)}" if known else f"; there are no {plural}"
+    return suggest_spelling(word, known) or listed

@@ -136,6 +136,16 @@ class Total(Expr):
     scores: tuple[int, ...]
     plane: Plane = "state"
 
+    @property
+    def adds_indices(self) -> bool:
+        """Whether each index is its own score, so that none has to be looked up."""
+        return self.scores == tuple(range(len(self.scores)))
+
+    @property
+    def is_own(self) -> bool:
+        """Whether this is just the score of the cell itself."""
+        return self.neighborhood.size == 1 and self.neighborhood.weights == {CENTRE: 1}
+
 
 @dataclass(frozen=True, eq=False)
 class Coordinate(Expr):
@@ -337,6 +347,11 @@ def needs_neighbor(node: Expr) -> bool:
 def is_choice(node: Expr) -> bool:
     """Whether a node is an `if`."""
     return isinstance(node, Apply) and node.op == "if"
+
+
+def contains(roots: Iterable[Expr], *kinds: type) -> bool:
+    """Whether some expressions have a node of any of these kinds."""
+    return any(isinstance(node, kinds) for node in walk(roots))
 
 
 def reads_previous(roots: Iterable[Expr]) -> bool:

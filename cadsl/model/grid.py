@@ -8,7 +8,7 @@ from typing import Literal
 
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
-from cadsl.model.neighborhood import Offset, make_offset
+from cadsl.model.neighborhood import CENTRE, Offset, make_offset
 from cadsl.model.states import States
 
 
@@ -72,12 +72,22 @@ class Box:
     corner: Offset
     size: Offset
 
+    @classmethod
+    def of_shape(cls, shape: Sequence[int]) -> "Box":
+        """The box at the origin that an array `[..., z, y, x]` fills."""
+        return cls(CENTRE, make_offset(*shape[::-1]))
+
     def join(self, other: "Box | None") -> "Box":
         """The smallest box around both."""
         boxes = (self, other or self)
         low = [min(box.corner[axis] for box in boxes) for axis in range(3)]
         high = [max(box.corner[axis] + box.size[axis] for box in boxes) for axis in range(3)]
         return Box(make_offset(*low), make_offset(*(b - a for a, b in zip(low, high, strict=True))))
+
+
+def mark_axes(edges: Sequence[Edge], kind: str) -> Offset:
+    """For x, y and z, 1 if the grid has that axis with this kind of edge, and otherwise 0."""
+    return make_offset(*(edge.kind == kind for edge in edges))
 
 
 def list_edge_indices(edges: Sequence[Edge], states: States) -> tuple[int, ...]:

@@ -270,7 +270,7 @@ def lower_transition(
         outcomes, thresholds = [_lower_block_outcome(clauses, states, dims)], []
     else:
         rate = update.rate and to_core([update.rate], states, dims)[0]
-        outcomes, thresholds = _lower_chances(clauses, keep, rate)
+        outcomes, thresholds = _lower_options(clauses, keep, rate)
     if update.scheme == "second_order":
         before = read_cell_index(CENTRE, len(states.labels), "previous")
         outcomes = [fold("%", fold("-", new, before), len(states)) for new in outcomes]
@@ -289,7 +289,7 @@ def select_first_match(clauses: Sequence[Clause], values: list[Expr], otherwise:
     return otherwise
 
 
-def _lower_chances(
+def _lower_options(
     clauses: list[Clause], keep: Expr, rate: Expr | None
 ) -> tuple[list[Expr], list[Expr]]:
     """Outcomes and thresholds. Every clause is padded to the same number of options."""
@@ -302,9 +302,9 @@ def _lower_chances(
     for i in range(max(map(len, options), default=0)):
         chosen = [listed[i] if i < len(listed) else (keep, FALSE) for listed in options]
         sums = [fold("+", p, before) for before, (_, p) in zip(sums, chosen, strict=True)]
-        limits = [fold("threshold", fold("*", total, rate or TRUE)) for total in sums]
+        ends = [fold("threshold", fold("*", total, rate or TRUE)) for total in sums]
         outcomes.append(select_first_match(clauses, [new for new, _ in chosen], keep))
-        thresholds.append(select_first_match(clauses, limits, FALSE))
+        thresholds.append(select_first_match(clauses, ends, FALSE))
     return [*outcomes, keep], thresholds
 
 

@@ -4,14 +4,13 @@ whether it equals another."""
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import count
-from math import prod
 
 from cadsl.model import limits
 from cadsl.model.automaton import ALLOCATED, Automaton, MapAllocation, Update
-from cadsl.model.core.conditions import find_conditions, find_readings
+from cadsl.model.core.conditions import count_table_entries
 from cadsl.model.core.decision import SMALL_TABLE, list_possible_values
 from cadsl.model.core.evaluate import REAL, Bounds, find_bounds
-from cadsl.model.core.faults import ROUNDING, check_axes, list_bad_chances, list_undefined
+from cadsl.model.core.faults import ROUNDING, check_reads_fit, list_bad_chances, list_undefined
 from cadsl.model.core.reduction import (
     expand_counts,
     fold,
@@ -97,7 +96,7 @@ def _verify_rule(rule: Rule, states: States, dims: int) -> None:
         dividing = lower_core_clauses(rule, states, dims, keep_divisions=True)
     for written, clause, divided in zip(rule.clauses, exact, dividing, strict=True):
         with blame(written.location):
-            check_axes(clause.expressions(), dims)
+            check_reads_fit(clause.expressions(), dims)
             for message, fault, shown in _list_faults(clause, divided, states):
                 if fault is not FALSE and not _is_plainly_false(fault, states):
                     _rule_out(test_all([unmatched, fault]), message, shown, states)
@@ -131,8 +130,9 @@ def _is_plainly_false(test: Expr, states: States) -> bool:
         return make_unknown(next(spare), low, high)
 
     loose = rewrite([test], free)
-    size = prod(condition.size for condition in find_conditions(find_readings(loose)))
-    return size <= SMALL_TABLE and not list_possible_values(loose, states).any()
+    return (
+        count_table_entries(loose) <= SMALL_TABLE and not list_possible_values(loose, states).any()
+    )
 
 
 def _list_faults(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-RUNNING_SUM_COST = 24
+CUMSUM_COST = 24
 """What a running sum along one axis costs, in shifted additions."""
 
 
@@ -40,7 +40,7 @@ def _take_differences(plane: Any, weights: np.ndarray, xp: Any) -> tuple[Any, np
     """
     for axis in range(-1, -weights.ndim - 1, -1):
         steps = -np.diff(weights, axis=axis, prepend=0, append=0)
-        if np.count_nonzero(steps) + RUNNING_SUM_COST < np.count_nonzero(weights):
+        if np.count_nonzero(steps) + CUMSUM_COST < np.count_nonzero(weights):
             margins = np.zeros((weights.ndim + 1, 2), int)
             margins[axis, 0] = 1
             plane, weights = xp.cumsum(xp.pad(plane, margins), axis=axis), steps

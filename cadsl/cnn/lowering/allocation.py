@@ -30,11 +30,11 @@ def check_selector(selector: Selector, cells: int, rules: int) -> None:
 
 
 def select_outcome(
-    options: NetworkLayer, design: NetworkDesign, scene: StageInputs
+    options: NetworkLayer, design: NetworkDesign, inputs: StageInputs
 ) -> NetworkLayer:
     """The channel of `options` that is allocated to each cell."""
     if design.allocation is None:
-        return InputSelector("selector", (options, scene.planes["allocation"]))
+        return InputSelector("selector", (options, inputs.planes["allocation"]))
     picks = np.eye(options.channels, dtype=np.float32)[design.allocation]
     if design.selector == "local":
         return LocalSelector("selector", (options,), picks[..., None])

@@ -15,47 +15,50 @@ from cadsl.cnn.graph.layers import (
     select_channel,
 )
 from cadsl.cnn.lowering.encoder import SUM_BITS, LinearForm, StageInputs, build_encoder
-from cadsl.cnn.lowering.expressions import guard_operations, remove_counts, remove_reals, tabulate
+from cadsl.cnn.lowering.expressions import (
+    guard_operations,
+    remove_counts,
+    remove_reals,
+    tabulate_over_conditions,
+)
 from cadsl.model import limits
 from cadsl.model.core.conditions import ConditionRead, find_readings
 from cadsl.model.core.evaluate import find_bounds
 from cadsl.model.diagram import Diagram
 from cadsl.model.errors import LimitError
 from cadsl.model.expr import Apply, Const, Expr, Table, Total, walk
-from cadsl.model.neighborhood import CENTRE, Neighborhood
 
 _FEW_OPERATIONS = 150
 """Each operation is a layer, so a longer rule is tabulated to keep the network shallow."""
-_OWN_CELL = Neighborhood.of([CENTRE])
 
 
 def build_arithmetic_layers(
-    root: Expr, scene: StageInputs, last_level: str = "rule_table"
+    root: Expr, stage: StageInputs, last_level: str = "rule_table"
 ) -> NetworkLayer:
     """Layers that compute a core expression: as written if it is short, or else as a diagram.
 
     `last_level` is the name for the look-up that ends a diagram.
     """
-    root = remove_reals(root, scene.states)
+    root = remove_reals(root, stage.states)
     operations = sum(isinstance(node, Apply) for node in walk([root], find_readings([root])))
-    root = remove_counts(root, scene.states)
+    root = remove_counts(root, stage.states)
     magnitude = max(max(-low, high) for low, high in find_bounds([root]).values())
     if operations > _FEW_OPERATIONS or magnitude > limits.NETWORK_VALUE.most:
         try:
-            root = tabulate(root, scene.states)
+            root = tabulate_over_conditions(root, stage.states)
         except LimitError:
             limits.NETWORK_VALUE.check(magnitude)
-    return _compute(guard_operations(root), scene, last_level)
+    return _compute(guard_operations(root), stage, last_level)
 
 
-def _compute(root: Expr, scene: StageInputs, last_level: str) -> NetworkLayer:
+def _compute(root: Expr, stage: StageInputs, last_level: str) -> NetworkLayer:
     found = find_readings([root])
-    layers = _read(found, scene)
+    layers = _read(found, stage)
 
     def whole(node: Expr) -> NetworkLayer:
         """A node's layer, with a constant spread over the grid."""
         if isinstance(node, Const):
-            return make_operation("+", make_operation("*", scene.planes["state"], 0), layers[node])
+            return make_operation("+", make_operation("*", stage.planes["state"], 0), layers[node])
         return layers[node]
 
     for node in walk([root], found):
@@ -68,23 +71,19 @@ def _compute(root: Expr, scene: StageInputs, last_level: str) -> NetworkLayer:
     return whole(root)
 
 
-def _read(found: dict[Expr, ConditionRead], scene: StageInputs) -> dict[Expr, NetworkLayer]:
+def _read(found: dict[Expr, ConditionRead], stage: StageInputs) -> dict[Expr, NetworkLayer]:
     """The nodes that read the grid. Those that read just the cell itself need no convolution."""
     layers: dict[Expr, NetworkLayer] = {}
     forms = {}
     for node, (condition, factor, plus) in found.items():
-        if isinstance(node, Total) and _is_own_index(node):
-            layers[node] = scene.planes[node.plane]
+        if isinstance(node, Total) and node.is_own and node.adds_indices:
+            layers[node] = stage.planes[node.plane]
         else:
             forms[node] = LinearForm(tuple((factor * f, t) for f, t in condition.terms), plus)
     if forms:
-        sums = build_encoder(list(forms.values()), scene)
+        sums = build_encoder(list(forms.values()), stage)
         layers |= {node: select_channel(sums, i) for i, node in enumerate(forms)}
     return layers
-
-
-def _is_own_index(total: Total) -> bool:
-    return total.neighborhood == _OWN_CELL and total.scores == tuple(range(len(total.scores)))
 
 
 def descend_diagram(diagram: Diagram, inputs: list[NetworkLayer], last_level: str) -> NetworkLayer:

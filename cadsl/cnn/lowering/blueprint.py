@@ -40,7 +40,7 @@ class StagePlan:
 
     roots: tuple[Expr, ...]
     table: RuleTable | None
-    lottery: Thresholds | None
+    thresholds: Thresholds | None
 
 
 class Blueprint(NamedTuple):
@@ -78,19 +78,21 @@ def plan_stages(program: Program) -> tuple[StagePlan, ...]:
     """A plan for each stage."""
     states, dims, found = program.states, program.dims, []
     for stage in program.stages:
-        roots, lottery = remove_chance(stage)
+        roots, thresholds = remove_chance(stage)
         roots = [_force_state_read(root, states) for root in roots]
         blocks = build_block_table(roots, states, dims) if program.scheme == "margolus" else None
         found.append(
-            StagePlan(tuple(roots), blocks or build_rule_table(roots, states, dims), lottery)
+            StagePlan(tuple(roots), blocks or build_rule_table(roots, states, dims), thresholds)
         )
     return tuple(found)
 
 
 def list_thresholds(program: Program) -> dict[int, Thresholds]:
-    """The lotteries by the number of their stage, in the order of the `random` input's channels."""
+    """The thresholds by the number of the stage, in the order of the `random` input's channels."""
     return {
-        number: plan.lottery for number, plan in enumerate(plan_stages(program)) if plan.lottery
+        number: plan.thresholds
+        for number, plan in enumerate(plan_stages(program))
+        if plan.thresholds
     }
 
 
@@ -104,8 +106,8 @@ def build_value_network(program: Program, design: NetworkDesign) -> Network:
         return Network(build_value_outputs(program, planes), (None,) * program.dims)
     random = Input("random", (), len(list_thresholds(program)), is_real=True)
     ranks: dict[int, NetworkLayer] = {
-        stage: Rank("draw", (select_channel(random, i),), lottery.cutoffs())
-        for i, (stage, lottery) in enumerate(list_thresholds(program).items())
+        stage: Rank("draw", (select_channel(random, i),), thresholds.cutoffs())
+        for i, (stage, thresholds) in enumerate(list_thresholds(program).items())
     }
     labels = np.array(states.labels)
     in_table = plan_stages(program)[-1].table and (design.trainable or survives_rounding(labels))
@@ -160,31 +162,26 @@ def _build_stages(
     """The last stage's output: indices or, if `labels` are given for its table, those."""
     planes = {name: Input(name, ()) for name in ("phase", "allocation")} | planes
     for number, plan in enumerate(plan_stages(program)):
-        drawn = {"random": ranks[number]} if plan.lottery else {}
-        scene = StageInputs(planes | drawn, program.edges, program.states)
+        drawn = {"random": ranks[number]} if plan.thresholds else {}
+        inputs = StageInputs(planes | drawn, program.edges, program.states)
         last = number == len(program.stages) - 1
-        options = _build_outcomes(plan, scene, design, labels if last else None)
-        chosen = select_outcome(options, design, scene) if len(plan.roots) > 1 else options
+        options = _build_outcomes(plan, inputs, design, labels if last else None)
+        chosen = select_outcome(options, design, inputs) if len(plan.roots) > 1 else options
         planes = planes | {"state": chosen}
     return planes["state"]
 
 
 def _build_outcomes(
-    plan: StagePlan, scene: StageInputs, design: NetworkDesign, labels: np.ndarray | None
+    plan: StagePlan, inputs: StageInputs, design: NetworkDesign, labels: np.ndarray | None
 ) -> NetworkLayer:
     """A layer with each rule's outcome at every cell."""
     if plan.table:
         entries = plan.table.outcomes if labels is None else labels[plan.table.outcomes]
-        return build_table_layers(plan.table, entries, scene, design)
-    layers = []
+        return build_table_layers(plan.table, entries, inputs, design)
+    layers, states, dims = [], inputs.states, len(inputs.edges)
     for root in plan.roots:
-        own = (
-            build_rule_table([root], scene.states, len(scene.edges))
-            if len(plan.roots) > 1
-            else None
-        )
-        if own:
-            layers.append(build_table_layers(own, own.outcomes, scene, design))
+        if len(plan.roots) > 1 and (own := build_rule_table([root], states, dims)):
+            layers.append(build_table_layers(own, own.outcomes, inputs, design))
         else:
-            layers.append(build_arithmetic_layers(root, scene))
+            layers.append(build_arithmetic_layers(root, inputs))
     return join(layers)

@@ -22,16 +22,16 @@ from cadsl.model.states import States
 class Thresholds:
     """The distinct thresholds of a stage that some draws reach and others do not, ascending."""
 
-    thresholds: np.ndarray
+    values: np.ndarray
 
     def ranks(self, draws: np.ndarray) -> np.ndarray:
         """The rank of each of the engine's random integers."""
-        return np.searchsorted(self.thresholds, draws, side="right").astype(np.int32)
+        return np.searchsorted(self.values, draws, side="right").astype(np.int32)
 
     def cutoffs(self) -> np.ndarray:
         """The thresholds as float32 probabilities, moved apart where they round to the same."""
-        order = np.arange(len(self.thresholds), dtype=np.int32)
-        bits = (self.thresholds / DRAWS).astype(np.float32).view(np.int32)
+        order = np.arange(len(self.values), dtype=np.int32)
+        bits = (self.values / DRAWS).astype(np.float32).view(np.int32)
         return (np.maximum.accumulate(bits - order) + order).view(np.float32)
 
     def uniform(self, draws: np.ndarray) -> np.ndarray:
@@ -46,18 +46,18 @@ class Thresholds:
 
 
 def remove_chance(stage: Stage) -> tuple[list[Expr], Thresholds | None]:
-    """Each transition's new index as one expression, and the lottery whose ranks these read."""
+    """Each transition's new index as one expression, and the thresholds whose ranks these read."""
     thresholds = [t for transition in stage.transitions for t in transition.thresholds]
     ranked, values = _rank_thresholds(thresholds, stage.transitions[0].states)
-    lottery = Thresholds(values[1:-1].astype(np.uint32)) if len(values) > 2 else None
-    drawn = read_cell_index(CENTRE, len(values) - 1, "random") if lottery else FALSE
+    distinct = Thresholds(values[1:-1].astype(np.uint32)) if len(values) > 2 else None
+    drawn = read_cell_index(CENTRE, len(values) - 1, "random") if distinct else FALSE
     roots = []
     for transition in stage.transitions:
         new, *later = transition.outcomes
         for outcome, threshold in zip(later, transition.thresholds, strict=True):
             new = fold("if", fold("<=", ranked[threshold], drawn), outcome, new)
         roots.append(new)
-    return roots, lottery
+    return roots, distinct
 
 
 def _rank_thresholds(thresholds: list[Expr], states: States) -> tuple[dict[Expr, Expr], np.ndarray]:

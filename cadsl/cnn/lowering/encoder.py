@@ -82,22 +82,20 @@ def survives_rounding(numbers: np.ndarray) -> bool:
 
 
 def build_encoder(
-    forms: Sequence[LinearForm], scene: StageInputs, relu: bool = False
+    forms: Sequence[LinearForm], inputs: StageInputs, relu: bool = False
 ) -> NetworkLayer:
     """A layer with a channel for each form. `relu` is for forms too small to be split."""
     totals = {total for form in forms for _, total in form.terms}
     reach = find_reach(total.neighborhood.reach for total in totals)
-    window = tuple(2 * r + 1 for r in reach[: len(scene.edges)][::-1])
+    window = tuple(2 * r + 1 for r in reach[: len(inputs.edges)][::-1])
     features = {_build_feature(total)[0] for total in totals}
     limits.NETWORK_WEIGHTS.check(prod(window) * len(features) * len(forms))
     filters = [_build_filter(form, window) for form in forms]
     if all(whole.is_exact() for whole in filters):
-        return _build_convolution(filters, reach, scene, relu)
+        return _build_convolution(filters, reach, inputs, relu)
     assert not relu
     digits = [list(_split_digits(whole)) for whole in filters]
-    parts = _build_convolution(
-        [part for listed in digits for _, part in listed], reach, scene, relu
-    )
+    parts = _build_convolution([part for some in digits for _, part in some], reach, inputs, relu)
     channels = (select_channel(parts, i) for i in range(parts.channels))
     sums = []
     for whole, listed in zip(filters, digits, strict=True):
@@ -157,7 +155,7 @@ def _expand_in_base(numbers: np.ndarray, base: int) -> Iterator[tuple[int, np.nd
 
 
 def _build_convolution(
-    filters: list[_Filter], reach: Offset, scene: StageInputs, relu: bool
+    filters: list[_Filter], reach: Offset, inputs: StageInputs, relu: bool
 ) -> NetworkLayer:
     features = sorted({feature for each in filters for feature in each.windows})
     window = next(iter(filters[0].windows.values())).shape
@@ -167,7 +165,7 @@ def _build_convolution(
         for feature, weights in each.windows.items():
             kernel[..., features.index(feature), output] = weights
     sources = [
-        _score_plane(plane, [f.scores for f in features if f.plane == plane], reach, scene)
+        _score_plane(plane, [f.scores for f in features if f.plane == plane], reach, inputs)
         for plane in dict.fromkeys(feature.plane for feature in features)
     ]
     bias = np.array([each.bias for each in filters], np.float32)
@@ -176,14 +174,14 @@ def _build_convolution(
 
 
 def _score_plane(
-    plane: str, scores: list[tuple[int, ...]], reach: Offset, scene: StageInputs
+    plane: str, scores: list[tuple[int, ...]], reach: Offset, inputs: StageInputs
 ) -> NetworkLayer:
     """A plane, padded, with a channel for each list of scores."""
-    layer = scene.planes[plane]
+    layer = inputs.planes[plane]
     if any(reach):
         holds_states = plane in ("state", "previous")
-        edges = scene.edges if holds_states else (Edge("fixed"),) * len(scene.edges)
-        fill = list_edge_indices(edges, scene.states)
+        edges = inputs.edges if holds_states else (Edge("fixed"),) * len(inputs.edges)
+        fill = list_edge_indices(edges, inputs.states)
         layer = Boundary("boundary", (layer,), reach, edges, fill)
     if scores == [tuple(range(len(scores[0])))]:
         return layer

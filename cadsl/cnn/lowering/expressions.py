@@ -2,7 +2,10 @@
 
 from math import prod
 
-from cadsl.model.core.conditions import Condition, find_conditions, find_readings
+from cadsl.model.core.conditions import (
+    Condition,
+    count_table_entries,
+)
 from cadsl.model.core.decision import SMALL_TABLE, decide, tabulate_over_terms
 from cadsl.model.core.evaluate import REAL, find_bounds
 from cadsl.model.core.reduction import (
@@ -26,7 +29,7 @@ def express_level(condition: Condition) -> Expr:
     return scale(chain("+", (scale(t, factor) for factor, t in condition.terms)), 1, -condition.low)
 
 
-def tabulate(root: Expr, states: States) -> Table:
+def tabulate_over_conditions(root: Expr, states: States) -> Table:
     """An integer expression as one look-up on its conditions."""
     decision = decide([root], states)
     inputs = tuple(map(express_level, decision.conditions))
@@ -43,9 +46,8 @@ def tabulate_real(root: Expr, states: States) -> Table:
     integers = {node for node in ranges if ranges[node] != REAL and node is not root}
     inputs = [n for n in walk([root], integers) if n in integers and not isinstance(n, Const)]
     size = prod(ranges[node][1] - ranges[node][0] + 1 for node in inputs)
-    conditions = find_conditions(find_readings(expand_counts([root], states)))
-    if size >= min(SMALL_TABLE, prod(condition.size for condition in conditions)):
-        return tabulate(root, states)
+    if size >= min(SMALL_TABLE, count_table_entries(expand_counts([root], states))):
+        return tabulate_over_conditions(root, states)
     levels, values = tabulate_over_terms(root, {node: ranges[node] for node in inputs})
     return Table(levels, Diagram.of_table(values))
 

@@ -5,7 +5,6 @@ writes. Real numbers are computed in float64 and stored in float32, as the refer
 """
 
 from collections.abc import Mapping
-from dataclasses import replace
 from math import prod
 
 import numpy as np
@@ -27,8 +26,8 @@ from cadsl.cnn.lowering.arithmetic import descend_diagram
 from cadsl.cnn.lowering.encoder import FACTOR_BITS, SUM_BITS, survives_rounding
 from cadsl.cnn.lowering.expressions import guard_operations
 from cadsl.model import limits
+from cadsl.model.core.decision import split_convolution
 from cadsl.model.core.evaluate import REAL, Bounds, find_bounds
-from cadsl.model.core.reduction import scale
 from cadsl.model.expr import (
     Apply,
     Const,
@@ -37,7 +36,6 @@ from cadsl.model.expr import (
     Expr,
     Read,
     Table,
-    chain,
     rewrite,
 )
 from cadsl.model.layered.passes import FAR, Assign, Gather, Writes
@@ -206,8 +204,4 @@ def _split_sum(node: Expr) -> Expr:
     """A whole convolution that is too large even for float64, as a sum of its cells."""
     if not isinstance(node, Convolve) or find_bounds([node])[node] == REAL:
         return node
-    if _fits_sum(node, _DOUBLE_BITS):
-        return node
-    read = Read(node.plane, node.bounds)
-    weights = node.neighborhood.weights.items()
-    return chain("+", (scale(replace(read, offset=place), weight) for place, weight in weights))
+    return node if _fits_sum(node, _DOUBLE_BITS) else split_convolution(node)

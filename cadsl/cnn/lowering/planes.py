@@ -57,7 +57,7 @@ def make_engine_planes(
         ]
     elif name == "random":
         stages = list_thresholds(program).items()
-        channels = [drawn(lottery, draw_random_plane(world, i, step)) for i, lottery in stages]
+        channels = [drawn(own, draw_random_plane(world, i, step)) for i, own in stages]
     elif name == "phase":
         channels = [make_phase_plane(program, volume, step)]
     elif name == "t":

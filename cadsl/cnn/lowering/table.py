@@ -18,14 +18,14 @@ _ONE_HOT_ACTIVATIONS = 1 << 26
 
 
 def build_table_layers(
-    table: RuleTable, entries: np.ndarray, scene: StageInputs, design: NetworkDesign
+    table: RuleTable, entries: np.ndarray, inputs: StageInputs, design: NetworkDesign
 ) -> NetworkLayer:
     """Layers that give each cell its code's row of `entries`.
 
     A one-hot layer times a table is a look-up in that table. The `lookup` layout says so in one
     layer, as the others do where a channel for each code would take too much memory.
     """
-    code, codes = _build_code(table, scene), np.arange(len(entries))
+    code, codes = _build_code(table, inputs), np.arange(len(entries))
     cells = 1 if design.allocation is None else design.allocation.size
     if design.layout == "lookup" or len(codes) > min(WIDEST_ONE_HOT, _ONE_HOT_ACTIVATIONS // cells):
         return make_lookup("rule_table", entries, code)
@@ -36,15 +36,15 @@ def build_table_layers(
         large = len(codes) * code.parameters > _MOST_FUSED_WEIGHTS
         if large and entries.any() and not design.trainable:
             codes = np.flatnonzero(entries.any(axis=1))
-        hot = _build_detectors(table, codes, scene)
+        hot = _build_detectors(table, codes, inputs)
     return Pointwise("rule_table", (hot,), entries[codes].astype(np.float32))
 
 
-def _build_code(table: RuleTable, scene: StageInputs) -> NetworkLayer:
+def _build_code(table: RuleTable, inputs: StageInputs) -> NetworkLayer:
     if table.conditions:
-        return build_encoder([_build_form(table, table.places)], scene)
+        return build_encoder([_build_form(table, table.places)], inputs)
     code = chain("+", map(scale, table.digits, table.places))
-    return build_arithmetic_layers(code, scene, last_level="level")
+    return build_arithmetic_layers(code, inputs, last_level="level")
 
 
 def _build_form(table: RuleTable, factors: Sequence[int], plus: int = 0) -> LinearForm:
@@ -54,13 +54,13 @@ def _build_form(table: RuleTable, factors: Sequence[int], plus: int = 0) -> Line
     return LinearForm(terms, plus - sum(factor * c.low for factor, c in pairs))
 
 
-def _build_detectors(table: RuleTable, codes: np.ndarray, scene: StageInputs) -> NetworkLayer:
+def _build_detectors(table: RuleTable, codes: np.ndarray, inputs: StageInputs) -> NetworkLayer:
     """A convolution with a filter for each code, which answers 1 to that code and 0 to others."""
     if set(table.shape) != {2}:
         gaps = [_build_form(table, table.places, -code) for code in codes.tolist()]
-        return make_operation("==", build_encoder(gaps, scene), 0)
+        return make_operation("==", build_encoder(gaps, inputs), 0)
     patterns = np.transpose(np.unravel_index(codes, table.shape))
     templates = [
         _build_form(table, (2 * bits - 1).tolist(), 1 - int(bits.sum())) for bits in patterns
     ]
-    return build_encoder(templates, scene, relu=True)
+    return build_encoder(templates, inputs, relu=True)

@@ -7,12 +7,15 @@ from math import prod
 import numpy as np
 
 from cadsl.cnn.lowering.expressions import express_level
-from cadsl.model.core.conditions import Condition, find_conditions, find_readings
+from cadsl.model.core.conditions import (
+    Condition,
+    count_table_entries,
+)
 from cadsl.model.core.decision import Decision, decide, decide_by_cell, tabulate_over_terms
 from cadsl.model.core.evaluate import REAL, find_bounds
 from cadsl.model.core.listed import evaluate_on_cells
 from cadsl.model.core.reduction import expand_counts, fold, fold_node, read_cell_index
-from cadsl.model.expr import Apply, Cell, Const, Count, Expr, Table, Total, rewrite, walk
+from cadsl.model.expr import Apply, Cell, Const, Count, Expr, Table, Total, contains, rewrite, walk
 from cadsl.model.neighborhood import (
     CENTRE,
     ELEMENTARY_CELLS,
@@ -59,9 +62,7 @@ def build_rule_table(roots: Sequence[Expr], states: States, dims: int) -> RuleTa
     """One table for core expressions, or None if it would be too long."""
     decision = _find_smallest_decision(expand_counts(roots, states), states, dims)
     # A count of a varying state is a condition for each state, of which a cell needs only one.
-    wasteful = decision is None or (
-        decision.table_size > WIDEST_ONE_HOT and any(isinstance(n, Count) for n in walk(roots))
-    )
+    wasteful = decision is None or (decision.table_size > WIDEST_ONE_HOT and contains(roots, Count))
     if wasteful and len(roots) == 1 and (short := _build_table_of_terms(roots[0], states)):
         return short
     if decision is None:
@@ -78,7 +79,7 @@ def _clip_indices(outcomes: np.ndarray, states: States) -> np.ndarray:
 
 def _find_smallest_decision(roots: Sequence[Expr], states: States, dims: int) -> Decision | None:
     """By conditions or cell by cell. Elementary rules all get the paper's eight codes."""
-    by_condition = prod(condition.size for condition in find_conditions(find_readings(roots)))
+    by_condition = count_table_entries(roots)
     totals = [node for node in walk(roots) if isinstance(node, Total)]
     if all(total.neighborhood.size < MOST_CODES.bit_length() for total in totals):
         arities = {(t.plane, p): len(t.scores) for t in totals for p in t.neighborhood.weights}

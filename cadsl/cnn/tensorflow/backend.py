@@ -11,6 +11,7 @@ from cadsl.cnn.lowering.blueprint import build_index_network
 from cadsl.cnn.lowering.channels import name_layers
 from cadsl.cnn.lowering.planes import find_period, get_carried_planes, make_engine_planes
 from cadsl.engine.layered.execution import encode_variables
+from cadsl.engine.rounding import round_up_to_power
 from cadsl.engine.world import World
 from cadsl.model.program import Program
 
@@ -29,7 +30,7 @@ def advance(
     """The `Backend` that runs the compiled network."""
     network = _network(program)
     # A power of two, so that runs of many lengths share a few compiled loops.
-    chunk = 1 << min((steps - 1).bit_length(), 30)
+    chunk = min(round_up_to_power(steps), 1 << 30)
     fresh = [
         network.inputs[n].channels for n in network.timed if not find_period(program, world, n)
     ]

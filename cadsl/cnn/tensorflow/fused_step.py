@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from cadsl.cnn.graph import layers as kinds
-from cadsl.cnn.graph.correlation import RUNNING_SUM_COST, correlate
+from cadsl.cnn.graph.correlation import CUMSUM_COST, correlate
 from cadsl.cnn.graph.network import Network
 from cadsl.cnn.graph.operations import operate
 from cadsl.cnn.tensorflow.quiet import tf
@@ -115,7 +115,7 @@ def _gather(table: np.ndarray, index: Any) -> Any:
 def _convolve(layer: kinds.Convolution, planes: Channels) -> Channels:
     # XLA has no running sum of bytes, so these serve only kernels too small to need one.
     assert layer.bounds is not None
-    small = np.count_nonzero(layer.kernel) <= RUNNING_SUM_COST
+    small = np.count_nonzero(layer.kernel) <= CUMSUM_COST
     dtype = tf.uint8 if small and 0 <= layer.bounds[0] <= layer.bounds[1] <= 255 else tf.int32
     planes = [tf.cast(plane, dtype) for plane in planes]
     return [

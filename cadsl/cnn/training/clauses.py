@@ -23,7 +23,7 @@ _RESOLUTION = 10**9
 
 
 def write_clauses(
-    table: RuleTable, column: np.ndarray, lottery: Thresholds | None, program: Program
+    table: RuleTable, column: np.ndarray, thresholds: Thresholds | None, program: Program
 ) -> list[Clause]:
     """Clauses that give the state indices in `column`. Under `checkerboard`, where cells update.
 
@@ -49,8 +49,8 @@ def write_clauses(
         del digits[axis]
     if axis is None and table.conditions:
         return [Clause(None, Table(tuple(digits), Diagram.of_table(values)))]
-    thresholds = () if axis is None or lottery is None else lottery.thresholds
-    shares = np.diff(np.rint(np.array([0, *thresholds, DRAWS], float) / DRAWS * _RESOLUTION))
+    ends = () if axis is None or thresholds is None else thresholds.values
+    shares = np.diff(np.rint(np.array([0, *ends, DRAWS], float) / DRAWS * _RESOLUTION))
     return _write_cases(digits, values.reshape(*possible.shape, -1), possible, shares, states)
 
 

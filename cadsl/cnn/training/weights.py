@@ -133,13 +133,13 @@ def _reallocate(automaton: Automaton, rules: np.ndarray) -> Automaton:
 def _with_tables(automaton: Automaton, program: Program, outcomes: np.ndarray) -> Automaton:
     """The automaton with a rule for each column. Tables hold any memory and any rate of updates."""
     rules, table = list(automaton.rules), find_trained_table(program)
-    lottery = plan_stages(program)[0].lottery
+    thresholds = plan_stages(program)[0].thresholds
     (phase,) = automaton.list_phases()
     if phase == ALLOCATED:
         del rules[outcomes.shape[1] :]
     for number, column in enumerate(outcomes.T, start=max(phase, 0)):
         rules[number] = Rule(
-            rules[number].name, tuple(write_clauses(table, column, lottery, program))
+            rules[number].name, tuple(write_clauses(table, column, thresholds, program))
         )
     update = automaton.update if table.is_block or "phase" in program.planes else Update()
     return replace(automaton, rules=tuple(rules), update=update)

@@ -7,6 +7,8 @@ take them. Both ways give the same cells, so these choices can only cost time.
 
 from math import inf
 
+from cadsl.engine.rounding import round_down_to_power
+
 _SHARE = 1 / 8
 """How far HashLife may fall behind. More would help late starters, and cost every soup."""
 
@@ -79,7 +81,7 @@ class Handover:
         shortest, longest = _STRETCH_SECONDS
         seconds = min(max(shortest, self._direct_seconds / 2), longest)
         seconds = max(seconds, self._cells * _CELL_SECONDS / _PACKING_SHARE)
-        return 1 << int(min(seconds / self.pace, self._longest_stretch)).bit_length() >> 1
+        return round_down_to_power(min(seconds / self.pace, self._longest_stretch))
 
     def choose_first_jump(self) -> int:
         """A power of 2 that is a small part of the job, since a jump that is given up is lost."""

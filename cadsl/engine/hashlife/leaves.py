@@ -20,6 +20,7 @@ from cadsl.engine.native.strategy import (
 )
 from cadsl.engine.native.target import Target
 from cadsl.engine.planes import make_phase_plane
+from cadsl.engine.rounding import round_down_to_power, round_up_to_power
 from cadsl.model.program import Program
 
 _LINE_LEAF, _PACKED_LEAF, _BYTE_LEAF = 32, 16, 4
@@ -89,7 +90,7 @@ class LeafLayout:
     @property
     def steps(self) -> int:
         """The most steps, as a power of 2, for which a window's rim shields its middle."""
-        return 1 << (self.side // 2 // max(1, *self.design.reach)).bit_length() - 1
+        return round_down_to_power(self.side // 2 // max(1, *self.design.reach))
 
     def pack(self, cells: np.ndarray, depth: int | None = None) -> np.ndarray:
         """Squares `[n, y, x]` as bytes `[n, plane, y, x]`, with `depth` planes for each frame."""
@@ -122,7 +123,7 @@ def choose_layout(program: Program, target: Target) -> tuple[LeafLayout, np.ndar
     """The leaves of a deterministic program and its kernels' data, unless it reaches too far."""
     steps = 2 if "phase" in program.planes else 1  # A full result then keeps the time's parity.
     frames = 1 + ("previous" in program.planes)
-    least = 1 << (2 * steps * max(1, *program.reach) - 1).bit_length()
+    least = round_up_to_power(2 * steps * max(1, *program.reach))
     may_be_packed = program.dims == 2 and 2 * least <= _PACKED_ROW
     if may_be_packed and (choice := find_small_circuit(program, target)):
         return LeafLayout(choice.design, max(least, _PACKED_LEAF), frames), choice.data

@@ -104,13 +104,10 @@ class StepWriter:
         record = self.find_record(number)
         tag, result = record + NodeField.TAG * NUMBER, record + self._place
         old_tag, old_result = tag.load(32), result.load(32)
-        is_known = (self._is_untagged | old_tag.compare("eq", self._tag)) & old_result.compare(
-            "ne", 0
-        )
+        is_current = self._is_untagged | old_tag.compare("eq", self._tag)
+        is_known = is_current & old_result.compare("ne", 0)
         (self.missing + count * NUMBER).store(number.load(32))
-        record = is_known.select(
-            self._records, record
-        )  # Record 0 takes the writes, with no branch.
+        record = is_known.select(self._records, record)  # Record 0 takes the writes, unbranched.
         (record + self._place).store(old_result.like(_PENDING))
         (record + NodeField.TAG * NUMBER).store(self._is_untagged.select(old_tag, self._tag))
         return (is_known ^ 1).resize(64)

@@ -10,6 +10,7 @@ from cadsl.engine.native.codegen import jit, memory
 from cadsl.engine.native.codegen.assembler import WORD, Function, Value
 from cadsl.engine.native.target import Target
 from cadsl.engine.randomness import GOLDEN64
+from cadsl.engine.rounding import round_up_to_power
 
 NUMBER = 4
 """The bytes of a record's number. No record has the number 0."""
@@ -49,7 +50,7 @@ class RecordTable:
         first = -memory.get_address(reserved) % _CACHE_LINE
         aligned = reserved.view(np.uint8)[first : first + capacity * record_bytes]
         self._records = aligned.reshape(capacity, record_bytes)
-        self._all_slots = memory.allocate_zeros(1 << (capacity - 1).bit_length()).view(np.uint32)
+        self._all_slots = memory.allocate_zeros(round_up_to_power(capacity)).view(np.uint32)
         self._slots = self._all_slots[:0]
         addresses = memory.get_address(aligned), memory.get_address(self._all_slots)
         self.words = np.array([*addresses, 0, 1, flag, 0], np.int64)

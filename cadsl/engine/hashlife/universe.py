@@ -120,7 +120,7 @@ class Universe:
         self._collections = self._calls = 0
         frames = split_frames(np.array(root.background), self._layout.frames)
         later = advance_background(self._program, tuple(frames.tolist()), steps)
-        return Root(int(numbers[1]), root.height - 1, int(join_frames(np.array(later, np.uint8))))
+        return Root(int(numbers[1]), root.height - 1, int(join_frames(later)))
 
     def _collect(self) -> None:
         store, node = self._store.collect(self.root.node, self._frames[:, :MISSING])

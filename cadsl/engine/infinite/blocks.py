@@ -99,7 +99,7 @@ class Blocks:
         rows, columns = squares.shape[1:3]
         within = np.indices((rows, columns))[::-1].reshape(2, -1).T
         places = self.coordinates_of(self.keys)[:, None, 1:3] * (columns, rows) + within
-        background = int(join_frames(np.array(self.background, np.uint8)))
+        background = int(join_frames(self.background))
         leaves = squares.reshape(-1, *squares.shape[3:])
         return Quadtree.of_leaves(places.reshape(-1, 2), leaves, background)
 

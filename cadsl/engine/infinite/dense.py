@@ -33,10 +33,10 @@ _PROBES = 4
 """So many squares along each axis are stepped on trial, to tell how much of a box is busy."""
 
 _MARGIN_SHARE = 1 / 24
-"""A leg's margin, against the side of the box. It weighs idle cells against repacking."""
+"""The margin, against the side of the box. It weighs idle cells against repacking."""
 
-_LEG_SECONDS = 0.3
-"""A leg cannot be interrupted."""
+_CALL_SECONDS = 0.3
+"""The steps within one margin cannot be interrupted."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +102,7 @@ class DenseCells:
         changes = (before != after)[:, 0, rim : side - rim, rim : side - rim]
         return changes.any(axis=(1, 2)).mean() > LEAST_SHARE
 
-    def step_leg(self, program: Program, most: int) -> tuple["DenseCells", int]:
+    def advance_in_margin(self, program: Program, most: int) -> tuple["DenseCells", int]:
         """The cells after as many steps as a fresh margin allows, and the number of those."""
         from cadsl.engine.native import backend
 
@@ -111,7 +111,7 @@ class DenseCells:
         low, high = (end[:2] for end in extent)
         size, reach = high - low + 1, np.array(program.reach[:2])
         if seconds := backend.estimate_step_seconds(program, World(self.array[None, None]), most):
-            most = max(1, min(most, int(_LEG_SECONDS / seconds)))
+            most = max(1, min(most, int(_CALL_SECONDS / seconds)))
         safe = min(most, max(8, int(size.min() * _MARGIN_SHARE / max(1, *reach))))
         corner = low - safe * reach
         cells = self._cut(corner, size + 2 * safe * reach)

@@ -19,7 +19,7 @@ from cadsl.model.grid import Box
 from cadsl.model.neighborhood import make_offset
 from cadsl.model.program import Program
 
-Store = Blocks | DenseCells | TreeCells
+CellStore = Blocks | DenseCells | TreeCells
 """The forms in which an infinite grid holds its cells. All are read in the same way."""
 
 
@@ -62,7 +62,7 @@ class DirectSteps:
         volume = self._stepper.automaton.grid.volume[::-1]
         return WindowRounds(self._stepper, self._seed, self._infinite, volume)
 
-    def estimate_pace(self, store: Store) -> float:
+    def estimate_pace(self, store: CellStore) -> float:
         """A guess at the seconds for a step, if all the cells that are stored are awake."""
         share = dense.LEAST_SHARE if isinstance(store, DenseCells) else 1
         return share * self.rounds.estimate_pace(store.stored_cells)
@@ -74,14 +74,14 @@ class DirectSteps:
             return DenseCells(cells[0][0, 0], (0, 0), self._samples.start)
         return Blocks(self.rounds.size, self._infinite, self._samples, cells)
 
-    def make_blocks(self, store: Store) -> Blocks:
+    def make_blocks(self, store: CellStore) -> Blocks:
         """The same cells as blocks. A pattern that is too large or too far out is refused."""
         if isinstance(store, Blocks):
             return store
         cells = TreeCells(store.make_tree(), self._samples.start, len(store.background))
         return Blocks(self.rounds.size, self._infinite, self._samples, cells)
 
-    def find_busy_box(self, store: Store, step: int) -> DenseCells | None:
+    def find_busy_box(self, store: CellStore, step: int) -> DenseCells | None:
         """The box around the cells, if most of it is busy."""
         if not self._may_be_dense or store.stored_cells < dense.LEAST_CELLS:
             return None

@@ -13,7 +13,7 @@ from cadsl.engine.background import Background, advance_background
 from cadsl.engine.hashlife.handover import Handover
 from cadsl.engine.infinite.blocks import Blocks
 from cadsl.engine.infinite.dense import DenseCells
-from cadsl.engine.infinite.direct import DirectSteps, Store, is_native
+from cadsl.engine.infinite.direct import CellStore, DirectSteps, is_native
 from cadsl.engine.infinite.tree_cells import TreeCells
 from cadsl.engine.snapshot import LiveCells, Snapshot
 from cadsl.engine.stepper import Stepper
@@ -22,7 +22,7 @@ from cadsl.model import limits
 from cadsl.model.automaton import Automaton
 from cadsl.model.cells.quadtree import Quadtree
 from cadsl.model.errors import CadslError, LimitError
-from cadsl.model.grid import Box, Edge, Grid, list_edge_indices
+from cadsl.model.grid import Box, Edge, Grid, list_edge_indices, mark_axes
 from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.program import Program, lower
 
@@ -40,17 +40,17 @@ class InfiniteGrid:
         self.program = lower(replace(automaton, grid=replace(grid, edges=closed)))
         _check_unbounded(self.program, grid, background)
         self.step, self.seed, self.samples = snapshot.step, snapshot.seed, snapshot.samples
-        self._infinite = np.array([e.kind == "infinite" for e in (*grid.edges, Edge(), Edge())][:3])
+        self._infinite = np.array(mark_axes(grid.edges, "infinite"), bool)
         self._volume, self._frames = grid.volume[::-1], len(background)
         stepper = Stepper(automaton, self.program, backend)
         self._direct = DirectSteps(stepper, self._infinite, snapshot, background)
         self._fits_tree = grid.dims == self._infinite.sum() <= 2 and len(self.samples) == 1
         self._may_memoise = self._fits_tree and is_native(backend) and self.program.is_uniform
         self._handover, self._is_memoising = Handover(), False
-        self._held: Store | None = self._hold(snapshot)
+        self._held: CellStore | None = self._hold(snapshot)
         """The cells, or None if only HashLife's universe has them."""
 
-    def _hold(self, start: Snapshot) -> Store:
+    def _hold(self, start: Snapshot) -> CellStore:
         if start.tree:
             return TreeCells(start.tree, self.samples.start, self._frames)
         try:
@@ -67,7 +67,7 @@ class InfiniteGrid:
         return make_universe(self.program)
 
     @property
-    def store(self) -> Store:
+    def store(self) -> CellStore:
         """The cells. Taking them out of the universe counts towards HashLife's time."""
         if self._held is None:
             assert self._universe
@@ -166,7 +166,7 @@ class InfiniteGrid:
             direct.rounds.advance(held, self.step, steps)
             self.step = end
         while busy and self.step < end:
-            busy, taken = busy.step_leg(self.program, end - self.step)
+            busy, taken = busy.advance_in_margin(self.program, end - self.step)
             self._held, self.step = busy, self.step + taken
         self._handover.record_stretch(thread_time() - began, steps)
 

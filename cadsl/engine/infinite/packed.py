@@ -11,6 +11,7 @@ from cadsl.engine.native.design import Design
 from cadsl.engine.native.routines.rounds import AROUND, MARGIN, SIDE, WINDOW, Word, run_rounds
 from cadsl.engine.native.strategy import find_small_circuit
 from cadsl.engine.native.target import Target
+from cadsl.engine.rounding import round_down_to_power
 from cadsl.model.program import Program
 
 _SPARE_TILES = 2048
@@ -30,7 +31,7 @@ class PackedRounds:
     def __init__(self, design: Design) -> None:
         self._design = design
         self._routine = jit.routine(design.target, run_rounds, design)
-        self.round_steps = 1 << (MARGIN // max(1, *design.reach)).bit_length() - 1
+        self.round_steps = round_down_to_power(MARGIN // max(1, *design.reach))
 
     def estimate_pace(self, cells: int) -> float:
         """A guess at the seconds for a step, if tiles of so many cells are all awake."""

@@ -25,7 +25,7 @@ class TreeCells:
     @classmethod
     def of_cells(cls, cells: LiveCells, dims: int) -> "TreeCells":
         """The tree of a lone sample's cells, of which there is at least one."""
-        places, background = cells.places[:, 1:3], join_frames(np.array(cells.background, np.uint8))
+        places, background = cells.places[:, 1:3], join_frames(cells.background)
         limits.TREE_SIDE.check(2 * int(np.maximum(places, ~places).max()))
         tree = Quadtree.of_cells(places, join_frames(cells.indices), dims, int(background))
         return cls(tree, int(cells.places[0, 0]), len(cells.background))

@@ -12,6 +12,7 @@ import numpy as np
 
 from cadsl.engine.background import advance_background
 from cadsl.engine.infinite.blocks import Blocks, compare_blocks
+from cadsl.engine.rounding import round_down_to_power, round_up_to_power
 from cadsl.engine.stepper import Stepper
 from cadsl.engine.world import World
 
@@ -77,9 +78,9 @@ class WindowRounds:
     ) -> None:
         self._stepper, self._seed = stepper, seed
         reach = max(1, int(np.array(stepper.program.reach)[infinite].max()))
-        side = max(_BLOCK_SIDE[int(infinite.sum())], 1 << (reach - 1).bit_length())
+        side = max(_BLOCK_SIDE[int(infinite.sum())], round_up_to_power(reach))
         self.size = np.where(infinite, side, volume)
-        self.round_steps = 1 << (side // reach).bit_length() - 1
+        self.round_steps = round_down_to_power(side // reach)
         self._tiles: _Windows | None = None
         self._rounds = 0
         self._changed: tuple[int, np.ndarray] | None = None

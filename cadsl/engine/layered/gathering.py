@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from cadsl.engine.neighbors import shift_plane
-from cadsl.model.grid import Edge
+from cadsl.model.grid import Edge, mark_axes
 from cadsl.model.layered.passes import FAR, Gather
 from cadsl.model.neighborhood import Offset
 
@@ -34,7 +34,7 @@ def _measure_squared_distances(marked: np.ndarray, edges: Sequence[Edge]) -> np.
 
     if not marked.any():
         return np.full(marked.shape, FAR)
-    wraps = [False] * (3 - len(edges)) + [edge.kind == "periodic" for edge in reversed(edges)]
+    wraps = mark_axes(edges, "periodic")[::-1]
     margins = [side // 2 * wrap for side, wrap in zip(marked.shape, wraps, strict=True)]
     distances = distance_transform_edt(~np.pad(marked, [(m, m) for m in margins], mode="wrap"))
     window = tuple(slice(m, m + side) for m, side in zip(margins, marked.shape, strict=True))

@@ -10,16 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from cadsl.engine.neighbors import fold_positions
+from cadsl.engine.rounding import round_up
 from cadsl.model.grid import Edge
 from cadsl.model.neighborhood import Offset
 
 NARROW_PATCH = 4
 """The bytes in a patch of the edges, where a whole vector would hold too few of them."""
-
-
-def round_up(number: int, unit: int) -> int:
-    """The least multiple of `unit` that is at least `number`."""
-    return -(-number // unit) * unit
 
 
 @dataclass(frozen=True)
@@ -130,7 +126,7 @@ class AxisPiece(NamedTuple):
         return [Stretch(a, b - a, run.source + a - run.start) for run, a, b in spans if a < b]
 
 
-Shape = tuple[AxisPiece, ...]
+TileShape = tuple[AxisPiece, ...]
 """A tile's piece of each axis."""
 
 

@@ -16,8 +16,8 @@ import numpy as np
 from cadsl.engine.native.lowering.synthesis import convert_to_normal_form
 from cadsl.engine.neighbors import shift_plane
 from cadsl.engine.world import World
-from cadsl.model.core.evaluate import evaluate
-from cadsl.model.expr import Total
+from cadsl.model.core.listed import evaluate_on_cells
+from cadsl.model.expr import Cell, Total
 from cadsl.model.grid import list_edge_indices
 from cadsl.model.neighborhood import Offset
 from cadsl.model.program import Program
@@ -79,18 +79,11 @@ def _list_neighbors(program: Program, world: World) -> list[Offset] | None:
 def _tabulate(program: Program, places: list[Offset]) -> np.ndarray:
     """Each rule's algebraic normal form in bytes of equal bits, `[*power of each place, rule]`."""
     shape = (2,) * len(places)
-    indices = dict(zip(places, np.indices(shape), strict=True))
-
-    def add_up(total: Total) -> np.ndarray:
-        scores, weights = np.array(total.scores), total.neighborhood.weights
-        return np.sum([weight * scores[indices[at]] for at, weight in weights.items()], axis=0)
-
-    outcomes = evaluate([each.outcomes[0] for each in program.stages[0].transitions], add_up)
-    table = np.empty((len(outcomes), *shape), np.uint8)
-    for rule, outcome in enumerate(outcomes):
-        table[rule] = outcome * 0xFF
-    convert_to_normal_form(table.reshape(len(table), -1))
-    return np.moveaxis(table, 0, -1)
+    cells = dict(zip(map(Cell, places), np.indices(shape).reshape(len(places), -1), strict=True))
+    outcomes = [each.outcomes[0] for each in program.stages[0].transitions]
+    table = (np.array(evaluate_on_cells(outcomes, cells)) * 0xFF).astype(np.uint8)
+    convert_to_normal_form(table)
+    return table.T.reshape(*shape, -1)
 
 
 def _step_packed(program: Program, places: list[Offset], world: World, steps: int) -> np.ndarray:

@@ -6,18 +6,17 @@ time spent on it, this job included, would have paid for them.
 
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from cadsl.engine.native.design import Design, build_design
-from cadsl.engine.native.layout import round_up
 from cadsl.engine.native.lowering import lanes
 from cadsl.engine.native.lowering.circuits import build_circuit
 from cadsl.engine.native.lowering.graph import Kernel, put_in_walk_order
 from cadsl.engine.native.target import Target
-from cadsl.model.core.conditions import find_conditions, find_readings
+from cadsl.engine.rounding import round_up
+from cadsl.model.core.conditions import count_table_entries
 from cadsl.model.errors import LimitError
 from cadsl.model.expr import Count, walk
 from cadsl.model.program import Program, Stage
@@ -93,8 +92,7 @@ def find_small_circuit(program: Program, target: Target) -> Choice | None:
 def _has_small_table(stage: Stage) -> bool:
     if any(isinstance(read, Count) for t in stage.transitions for read in t.reads):
         return False
-    conditions = find_conditions(find_readings(stage.expressions))
-    return len(stage.transitions) * prod(c.size for c in conditions) <= lanes.SMALL_TABLE
+    return len(stage.transitions) * count_table_entries(stage.expressions) <= lanes.FLAT_TABLE
 
 
 def choose_quickest(program: Program, stage: Stage, target: Target) -> tuple[Kernel, bytes]:

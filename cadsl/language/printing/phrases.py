@@ -64,7 +64,7 @@ class Phrase(NamedTuple):
 
 
 class Phrases:
-    """The text of some sayable expressions.
+    """The text of some expressions that `Restater` has been through.
 
     What is long and shared, or nests deeply, gets a `let` of its own, so the text grows with the
     number of distinct nodes. A `brief` text is for display: it defines nothing and elides instead.
@@ -190,9 +190,8 @@ class Phrases:
             case ir.Member() | ir.Apply("not", (ir.Member(),)) if self._is_inline(node):
                 return self._format_member(node), Level.COMPARE
             case ir.Table(_, diagram):
-                return self._format_table(
-                    diagram, ", ".join(part.listed for part in parts)
-                ), Level.ATOM
+                inputs = ", ".join(part.listed for part in parts)
+                return self._format_table(diagram, inputs), Level.ATOM
             case ir.Aggregate(op, body):
                 return self._format_aggregate(op, body), Level.ATOM
             case ir.Apply(op):

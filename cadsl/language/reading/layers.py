@@ -15,7 +15,7 @@ from cadsl.language.syntax.source import Source, Syntax, unquote
 from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray, find_integer_type
 from cadsl.model.cells.raster import Raster, RasterProfile
-from cadsl.model.errors import CadslError, suggest_spelling
+from cadsl.model.errors import CadslError, suggest_or_list, suggest_spelling
 from cadsl.model.layer import Layer
 from cadsl.model.states import States
 
@@ -32,10 +32,8 @@ def declare_layers(statements: Statements, reader: Expressions, given: LayerValu
     names = [statement.children[0].value for statement in statements["layer"]]
     for name in given:
         if name not in names:
-            known = f"; the layers are {', '.join(names)}" if names else "; the spec has none"
-            raise CadslError(
-                f"no layer {quote(name)} to give{suggest_spelling(name, names) or known}"
-            )
+            hint = suggest_or_list(name, names, "layers")
+            raise CadslError(f"no layer {quote(name)} to give{hint}")
     fillings = _list_fillings(statements, names, reader.source)
     layers = statements.each("layer", _read_layer, reader, fillings, given)
     for statement, layer in zip(statements["layer"], layers, strict=True):

@@ -21,10 +21,10 @@ from cadsl.model.automaton import (
     Scheme,
     Update,
 )
-from cadsl.model.core.faults import check_axes
+from cadsl.model.core.faults import check_reads_fit
 from cadsl.model.core.reduction import to_core
-from cadsl.model.errors import CadslError, suggest_spelling
-from cadsl.model.expr import Coordinate, Count, Expr, State, Total, walk
+from cadsl.model.errors import CadslError, suggest_or_list
+from cadsl.model.expr import Coordinate, Count, Expr, State, Total, contains
 from cadsl.model.rule import find_layered_feature
 
 ALLOCATED_WORD = "allocated"
@@ -35,7 +35,7 @@ def find_rule_index(name: Syntax, rules: Sequence[str], source: Source) -> int:
     """The place of a named rule in the order of declaration."""
     (word,) = name.children
     if word not in rules:
-        hint = suggest_spelling(word, rules) or f"; the rules are {', '.join(rules) or 'none'}"
+        hint = suggest_or_list(word, rules, "rules")
         raise source.error(name, f"no rule {quote(word)}{hint}")
     return rules.index(word)
 
@@ -46,7 +46,7 @@ def read_update(statement: Syntax, reader: Expressions) -> Update:
     schemes = get_args(Scheme)
     if scheme not in schemes:
         guess = "async" if scheme.lower().startswith("async") else scheme
-        hint = suggest_spelling(guess, schemes) or f"; the schemes are {', '.join(schemes)}"
+        hint = suggest_or_list(guess, schemes, "schemes")
         raise reader.source.error(scheme, f"no update scheme {quote(scheme)}{hint}")
     if scheme != "async":
         if rate is not None:
@@ -129,7 +129,7 @@ def _read_case_guard(tree: Syntax, reader: Expressions) -> Expr:
         if feature := find_layered_feature([guard], plain=(Coordinate,)):
             raise CadslError(f"an allocation depends on x, y, z and t, and cannot hold {feature}")
         core = to_core([guard], scope.states, scope.dims)
-        if any(isinstance(node, Total | Count) for node in walk(core)):
+        if contains(core, Total, Count):
             raise CadslError("an allocation depends on x, y, z and t, not on the cells")
-        check_axes(core, scope.dims)
+        check_reads_fit(core, scope.dims)
     return guard

@@ -38,11 +38,7 @@ def read_start(statements: list[Syntax], reader: Expressions) -> Start | None:
             if form.data != "placed":
                 if ground:
                     raise CadslError("another `init` fills the whole grid already")
-                ground = (
-                    _read_random(form, reader)
-                    if form.data == "random"
-                    else _read_uniform(form, reader)
-                )
+                ground = (_read_random if form.data == "random" else _read_uniform)(form, reader)
             elif not _is_array(form, reader):
                 patterns.append(read_placed(form, reader))
                 population += patterns[-1].population

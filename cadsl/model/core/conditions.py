@@ -79,6 +79,11 @@ def find_conditions(found: dict[Expr, ConditionRead]) -> tuple[Condition, ...]:
     return tuple(dict.fromkeys(reading.condition for reading in found.values()))
 
 
+def count_table_entries(roots: Sequence[Expr]) -> int:
+    """The size of a table of core expressions over their conditions."""
+    return prod(condition.size for condition in find_conditions(find_readings(roots)))
+
+
 _Linear = tuple[dict[Total, int], int]
 
 

@@ -21,7 +21,7 @@ from cadsl.model.core.evaluate import Bounds, evaluate, operate
 from cadsl.model.core.reduction import expand_counts, read_cell_index, scale, select_value
 from cadsl.model.diagram import Diagram, descend, join_diagrams
 from cadsl.model.errors import LimitError
-from cadsl.model.expr import Const, Expr, Table, Total, chain, lookup, rewrite, walk
+from cadsl.model.expr import Const, Convolve, Expr, Read, Table, Total, chain, lookup, rewrite, walk
 from cadsl.model.neighborhood import CENTRE, Offset
 from cadsl.model.states import States
 
@@ -118,6 +118,12 @@ def split_by_cell(node: Expr) -> Expr:
         score = select_value(index, node.scores) if distinct else lookup(node.scores, index)
         terms.append(scale(score, weight))
     return chain("+", terms)
+
+
+def split_convolution(node: Convolve) -> Expr:
+    """A convolution as a sum over single cells."""
+    weights = node.neighborhood.weights.items()
+    return chain("+", (scale(Read(node.plane, node.bounds, p), weight) for p, weight in weights))
 
 
 def _tabulate(

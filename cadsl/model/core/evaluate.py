@@ -215,9 +215,7 @@ def find_interval(node: Expr, args: list[Bounds]) -> Bounds:
     if op in _RISING or op in ROUNDINGS:
         ends = operate(node, [np.array([a, b], float)]).tolist()
     elif is_monotone:
-        ends = operate(
-            node, [np.array([a, a, b, b], float), np.array([c, d, c, d], float)]
-        ).tolist()
+        ends = operate(node, list(np.array([[a, a, b, b], [c, d, c, d]], float))).tolist()
     elif op in REAL_OPERATIONS or (op in ("//", "%") and not is_whole):
         return REAL
     else:

@@ -11,7 +11,7 @@ ROUNDING = 1e-9
 """How far a probability may be off before that is a fault."""
 
 
-def check_axes(roots: Iterable[Expr], dims: int) -> None:
+def check_reads_fit(roots: Iterable[Expr], dims: int) -> None:
     """Refuse readings along an axis that the grid lacks."""
     for node in walk(roots):
         if isinstance(node, Total | Count) and any(node.neighborhood.reach[dims:]):

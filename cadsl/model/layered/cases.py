@@ -15,7 +15,7 @@ from cadsl.model.expr import (
     Joint,
     Read,
     apply,
-    walk,
+    contains,
 )
 from cadsl.model.layered.passes import STATE
 from cadsl.model.layered.planes import Builder
@@ -71,7 +71,7 @@ def list_cases(clause: Clause, builder: Builder, is_block: bool) -> list[Case]:
 
 def _cut_off(chance: Expr) -> Expr:
     """A chance that takes nothing from the next one if it is negative or undefined."""
-    is_proved = not any(isinstance(n, Read | Convolve | Draw | Coordinate) for n in walk([chance]))
+    is_proved = not contains([chance], Read, Convolve, Draw, Coordinate)
     return chance if is_proved else apply("if", apply(">", chance, 0), chance, 0)
 
 

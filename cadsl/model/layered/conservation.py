@@ -15,7 +15,7 @@ import numpy as np
 
 from cadsl.model import limits
 from cadsl.model.automaton import Automaton
-from cadsl.model.core.decision import split_by_cell
+from cadsl.model.core.decision import split_by_cell, split_convolution
 from cadsl.model.core.evaluate import REAL, evaluate, find_bounds
 from cadsl.model.core.reduction import expand_counts, fold, fold_node, test_all
 from cadsl.model.errors import CadslError, LimitError
@@ -227,10 +227,7 @@ def _reads_widely(core: Expr) -> bool:
 
 
 def _split_reading(node: Expr) -> Expr:
-    if not isinstance(node, Convolve):
-        return split_by_cell(node)
-    weights = node.neighborhood.weights.items()
-    return chain("+", (apply("*", Read(node.plane, node.bounds, p), w) for p, w in weights))
+    return split_convolution(node) if isinstance(node, Convolve) else split_by_cell(node)
 
 
 def _list_cells(term: Expr) -> list[Total | Read]:

@@ -360,13 +360,13 @@ def _tabulate_reals(roots: Sequence[Expr]) -> list[Expr]:
         new[node] = node.with_children([new[child] for child in node.children])
         if node not in wholes or wholes.issuperset(node.children):
             continue
-        if found := tabulate(node, bounds, wholes, new.__getitem__):
+        if found := tabulate_over_wholes(node, bounds, wholes, new.__getitem__):
             index, table = found
             new[node] = fold_node(Table((index,), Diagram([table[None]])))
     return [new[root] for root in roots]
 
 
-def tabulate(
+def tabulate_over_wholes(
     node: Expr, bounds: Mapping[Expr, Bounds], wholes: Set[Expr], spell: Callable[[Expr], Expr]
 ) -> tuple[Expr, np.ndarray] | None:
     """An index and a table of a node's values, if these depend on few whole numbers alone.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from cadsl.model.automaton import Automaton
-from cadsl.model.expr import Expr, Random, needs_neighbor, walk
+from cadsl.model.expr import Expr, Random, contains, needs_neighbor, walk
 from cadsl.model.layered.cases import list_cases
 from cadsl.model.layered.passes import Procedure
 from cadsl.model.layered.planes import Builder
@@ -45,7 +45,7 @@ def lower_probes(automaton: Automaton, rule: Rule) -> tuple[Procedure, list[Clau
 
 def draws_numbers(roots: Sequence[Expr]) -> bool:
     """Whether some expression has a `random()`, a `normal()` or a `pick`."""
-    return any(isinstance(node, Random) for node in walk(roots))
+    return contains(roots, Random)
 
 
 def has_one_value(expr: Expr, automaton: Automaton) -> bool:

@@ -1,6 +1,8 @@
 """Expressions over neighbors and over the whole grid, reduced to readings of planes."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import accumulate
 from math import hypot, pi
 
 import numpy as np
@@ -31,6 +33,7 @@ from cadsl.model.expr import (
     Toward,
     apply,
     chain,
+    contains,
     needs_neighbor,
     rewrite,
     walk,
@@ -199,7 +202,7 @@ def _convolve(factors: Sequence[Expr], cells: Neighborhood, builder: Builder) ->
 def _list_dependencies(factor: Expr) -> frozenset[type]:
     """`Other` if it reads the neighbor, `Toward` if the offset, and `Cell` if anything else."""
     others = {node for node in walk([factor]) if isinstance(node, Other)}
-    is_drawn = any(isinstance(node, Random) for node in walk([factor]))
+    is_drawn = contains([factor], Random)
     if is_drawn or any(map(needs_neighbor, walk(other.body for other in others))):
         return frozenset({Other, Toward})
     leaves = (n for n in walk([factor], others) if n in others or not n.children)
@@ -243,9 +246,7 @@ def _choose_neighbor(node: Reduce, builder: Builder) -> Expr:
 
 def draw_among(shares: Sequence[Expr], draw: Expr) -> list[Expr]:
     """Tests of which the first that holds picks by whole shares; none holds if all are 0."""
-    sums = [shares[0]]
-    for share in shares[1:]:
-        sums.append(apply("+", sums[-1], share))
+    sums = list(accumulate(shares, partial(apply, "+")))
     point = apply("//", apply("*", draw, sums[-1]), DRAWS)
     return [apply("<", point, below) for below in sums]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cadsl.model import limits
 from cadsl.model.automaton import ALLOCATED, Automaton
 from cadsl.model.core.evaluate import REAL, ROUNDED, ROUNDINGS, find_bounds
-from cadsl.model.core.faults import check_axes, list_bad_chances, list_undefined
+from cadsl.model.core.faults import check_reads_fit, list_bad_chances, list_undefined
 from cadsl.model.core.reduction import fold, test_all, test_among, to_core
 from cadsl.model.errors import CadslError, blame
 from cadsl.model.expr import (
@@ -18,6 +18,7 @@ from cadsl.model.expr import (
     Expr,
     Read,
     Total,
+    contains,
     walk,
 )
 from cadsl.model.layer import Layer
@@ -107,7 +108,7 @@ def _verify_case(case: Case, unmatched: Expr, builder: Builder) -> None:
 
 
 def _verify_defined(guard: Expr, parts: Sequence[Expr], unmatched: Expr, builder: Builder) -> None:
-    check_axes([guard, *parts], builder.dims)
+    check_reads_fit([guard, *parts], builder.dims)
     for message, fault in list_undefined(guard, parts, whole_only=True):
         if fault is not FALSE and not is_impossible(test_all([unmatched, fault]), builder.states):
             raise CadslError(message)
@@ -140,7 +141,7 @@ def _verify_value(plane: str, value: Expr, reached: Expr, builder: Builder) -> N
         _verify_roundings(plane, value, reached, builder)
         faults = {high: fold(">", value, allowed[1]), low: fold("<", value, allowed[0])}
         limit = f"outside {allowed[0]}..{allowed[1]}; bound it with `when`, `min`, `clamp` or `%`"
-    if any(isinstance(node, Coordinate) for node in walk([value])):
+    if contains([value], Coordinate):
         limit += " (a proof holds for a grid of any size, and for any step)"
     for extreme, fault in faults.items():
         if not is_impossible(test_all([reached, fault]), states):

@@ -4,6 +4,8 @@ import threading
 
 import numpy as np
 
+from cadsl.engine.rounding import round_up
+
 _ALIGNMENT = 64
 _LARGEST_KEPT = 16 << 20
 """The most bytes of scratch that a thread holds on to between calls."""
@@ -33,7 +35,7 @@ def get_scratch(size: int) -> tuple[np.ndarray, int]:
     found: tuple[np.ndarray, int] | None = getattr(_kept, "scratch", None)
     if found is None or len(found[0]) < size + _ALIGNMENT:
         buffer = allocate(size + _ALIGNMENT)
-        found = buffer, -(-get_address(buffer) // _ALIGNMENT) * _ALIGNMENT
+        found = buffer, round_up(get_address(buffer), _ALIGNMENT)
         if size <= _LARGEST_KEPT:
             _kept.scratch = found
     return found

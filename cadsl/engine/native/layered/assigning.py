@@ -11,7 +11,7 @@ from cadsl.engine.native.layered.merging import merge_branches
 from cadsl.engine.native.layered.shortcuts import find_shortcut
 from cadsl.engine.native.layered.sites import SamplePlanes, Site, Storage
 from cadsl.engine.native.layered.terms import Terms
-from cadsl.engine.native.layout import round_up
+from cadsl.engine.rounding import round_up
 from cadsl.model.expr import Convolve, Expr, Read
 from cadsl.model.layered.passes import Assign, Buffer
 

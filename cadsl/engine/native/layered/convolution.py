@@ -11,7 +11,7 @@ from cadsl.engine.native.codegen import reals
 from cadsl.engine.native.codegen.assembler import WORD, Value
 from cadsl.engine.native.layered.sites import Site, Storage
 from cadsl.engine.native.layered.terms import Terms
-from cadsl.engine.native.layout import round_up
+from cadsl.engine.rounding import round_up
 from cadsl.model.expr import Convolve
 from cadsl.model.neighborhood import Offset, make_offset
 

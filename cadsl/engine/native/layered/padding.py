@@ -7,8 +7,8 @@ from math import prod
 import numpy as np
 
 from cadsl.engine.native.codegen.assembler import Function, Value
-from cadsl.engine.native.layout import round_up
 from cadsl.engine.neighbors import fold_positions, pad_plane
+from cadsl.engine.rounding import round_up
 from cadsl.model.arrays import find_integer_type
 from cadsl.model.grid import Edge
 from cadsl.model.layered.passes import Buffer

@@ -17,7 +17,7 @@ from cadsl.model.layered.passes import (
     list_expressions,
     list_passes,
 )
-from cadsl.model.layered.planes import tabulate
+from cadsl.model.layered.planes import tabulate_over_wholes
 
 
 def rank_planes(procedure: Procedure) -> Procedure:
@@ -52,7 +52,7 @@ def _rank_plane(plane: str, procedure: Procedure) -> Procedure:
     (value,) = (value for one in assigns for name, value in one.writes if name == plane)
     bounds, buffer = find_bounds([value]), procedure.buffers[plane]
     wholes = {node for node in bounds if bounds[node] != REAL}
-    found = tabulate(value, bounds, wholes, lambda node: node)
+    found = tabulate_over_wholes(value, bounds, wholes, lambda node: node)
     if found is None:
         return procedure
     index, table = found

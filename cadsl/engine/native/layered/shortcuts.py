@@ -10,7 +10,7 @@ import numpy as np
 
 from cadsl.engine.native.layered.terms import Terms
 from cadsl.model.core.evaluate import TESTS, operate
-from cadsl.model.expr import Apply, Const, Expr, Read, Table, chain
+from cadsl.model.expr import Apply, Const, Expr, Read, Table, chain, is_choice
 from cadsl.model.layered.passes import ALLOCATION, PREVIOUS_STATE, STATE, Buffer
 from cadsl.model.neighborhood import CENTRE
 
@@ -105,9 +105,9 @@ def _assume_zero(roots: Sequence[Expr], zeros: Collection[Expr], terms: Terms) -
 
 def _find_branch(node: Expr, values: dict[Expr, _Values], new: dict[Expr, Expr]) -> Expr | None:
     """The side that an `if` is sure to be equal to."""
-    if not isinstance(node, Apply) or node.op != "if":
+    if not is_choice(node):
         return None
-    condition, then, otherwise = node.args
+    condition, then, otherwise = node.children
     if len(values[condition]) == 1:
         return then if values[condition][0] else otherwise
     return then if new[then] is new[otherwise] else None

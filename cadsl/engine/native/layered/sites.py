@@ -12,8 +12,9 @@ from cadsl.engine.native.codegen.assembler import WORD, Function, Value
 from cadsl.engine.native.codegen.memory import get_address
 from cadsl.engine.native.codegen.reals import load_typed
 from cadsl.engine.native.layered.padding import Padding, find_dtype
-from cadsl.engine.native.routines.primitives import mix32, mix64
+from cadsl.engine.native.routines.primitives import mix32
 from cadsl.engine.native.target import Target
+from cadsl.engine.randomness import mix64
 from cadsl.model.layered.passes import Buffer
 from cadsl.model.neighborhood import CENTRE, Offset
 

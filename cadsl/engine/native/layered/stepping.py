@@ -19,8 +19,8 @@ from cadsl.engine.native.layered.distances import measure_squared_distances
 from cadsl.engine.native.layered.plan import LayeredPlan, compile_plan
 from cadsl.engine.native.layered.sites import RunWord
 from cadsl.engine.native.layered.spectra import Spectrum
-from cadsl.engine.native.layout import round_up
 from cadsl.engine.native.target import Target, detect_host
+from cadsl.engine.rounding import round_up
 from cadsl.engine.world import World
 from cadsl.model import limits
 from cadsl.model.layered.passes import (

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from cadsl.engine.rounding import round_up_to_power
 from cadsl.model.arrays import find_integer_type
 from cadsl.model.core.evaluate import REAL, TESTS, find_bounds
 from cadsl.model.expr import Apply, Const, Convolve, Draw, Expr, Read, Table, walk
@@ -97,7 +98,7 @@ class Terms:
 
 def count_most_lanes(width: int, vector: int) -> int:
     """The most cells that are worth computing at once in rows of some width."""
-    return min(max(1 << (width - 1).bit_length(), _FEWEST_LANES), vector)
+    return min(max(round_up_to_power(width), _FEWEST_LANES), vector)
 
 
 def _reads_layer(node: Expr) -> bool:

@@ -32,7 +32,7 @@ _MOST_STATES = 16
 _MOST_UNCODED_RULES = 8
 """With more rules, it takes fewer gates to give each cell its rule's truth table."""
 
-Cell = tuple[str, Offset]
+_PlaneCell = tuple[str, Offset]
 """A plane, and an offset in walk order."""
 
 TruthTable = tuple[list[Ref], np.ndarray, np.ndarray]
@@ -100,19 +100,20 @@ class CircuitBuilder:
         if len(sums) > 1 or any(total.neighborhood.shape == "cells" for total in sums):
             yield from self._tabulate({})
 
-    def _read_wires(self, cell: Cell) -> list[Wire]:
+    def _read_wires(self, cell: _PlaneCell) -> list[Wire]:
         """The bits of a cell's index, the lowest first."""
         plane, place = cell
         bits = range(count_depth(self.arities[plane]))
         return [Wire(self.graph.read(plane, 64, place, bit)) for bit in bits]
 
-    def _weigh_cells(self, total: Total) -> dict[Cell, int]:
+    def _weigh_cells(self, total: Total) -> dict[_PlaneCell, int]:
         weights = total.neighborhood.weights.items()
         return {(total.plane, put_in_walk_order(place, self.dims)): w for place, w in weights}
 
-    def _score(self, cell: Cell, scores: tuple[int, ...]) -> list[Wire]:
+    def _score(self, total: Total, place: Offset) -> list[Wire]:
         """The bits of a cell's score, the lowest first."""
-        if scores == tuple(range(len(scores))):
+        cell, scores = (total.plane, place), total.scores
+        if total.adds_indices:
             return self._read_wires(cell)
         wires = self._read_wires(cell)[::-1]
         indices = np.arange(1 << len(wires)).reshape((2,) * len(wires))
@@ -126,7 +127,7 @@ class CircuitBuilder:
         for row in split_rows(with_centre(total.neighborhood), self.dims):
             terms = []
             for place, weight in row.items():
-                for bit, wire in enumerate(self._score((total.plane, place), total.scores)):
+                for bit, wire in enumerate(self._score(total, place)):
                     constant += min(weight, 0) << bit
                     shifts = [i for i in range(abs(weight).bit_length()) if abs(weight) >> i & 1]
                     terms += [(bit + i, wire if weight > 0 else ~wire) for i in shifts]
@@ -156,7 +157,7 @@ class CircuitBuilder:
 
     def _tabulate(self, sums: dict[Total, _WireSum]) -> Iterator[TruthTable]:
         """The table over the digits of some sums and the bits of other cells, if small and new."""
-        cells: list[Cell] = [("allocation", CENTRE)] if self.stage.is_allocated else []
+        cells: list[_PlaneCell] = [("allocation", CENTRE)] if self.stage.is_allocated else []
         for total in self.totals:
             if total not in sums:
                 cells += self._weigh_cells(total)
@@ -192,7 +193,7 @@ class CircuitBuilder:
         return self.finish(choices), codes.ljust(256, b"\0")
 
     def _fill_truth_table(
-        self, refs: list[Ref], cells: list[Cell], sums: dict[Total, _WireSum]
+        self, refs: list[Ref], cells: list[_PlaneCell], sums: dict[Total, _WireSum]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The new index for every setting of some wires, and which settings can occur."""
         care = np.ones((2,) * len(refs), bool)

@@ -12,11 +12,11 @@ from cadsl.engine.native.target import Target
 from cadsl.model.core.decision import Decision, decide
 from cadsl.model.core.evaluate import DRAWS, REAL, find_bounds
 from cadsl.model.core.reduction import expand_counts, find_index, test_among
-from cadsl.model.expr import Apply, Count, Expr, Table, Total, rewrite, walk
+from cadsl.model.expr import Apply, Count, Expr, Table, Total, is_choice, rewrite, walk
 from cadsl.model.neighborhood import CENTRE
 from cadsl.model.program import Program, Stage, Transition
 
-SMALL_TABLE = 1 << 12
+FLAT_TABLE = 1 << 12
 """A stage with no more entries than this is one flat table, whatever the table holds."""
 
 
@@ -84,7 +84,7 @@ class LaneLowering:
         last = len(self.states.labels) - 1
         columns = [ResultColumn(values.clip(0, last), 0, last) for values in outcomes]
         columns += [ResultColumn(values, 0, DRAWS - 1) for values in thresholds]
-        flat = decision.table_size * len(stage.transitions) <= SMALL_TABLE
+        flat = decision.table_size * len(stage.transitions) <= FLAT_TABLE
         new, *rest = follow(self.math, levels, inputs, columns, flat)
         for outcome, threshold in zip(rest, rest[len(thresholds) :], strict=False):
             new = self.math.select(self._reaches(threshold), outcome, new)
@@ -114,8 +114,8 @@ class LaneLowering:
     def _passes(self, threshold: Expr) -> Number:
         """`_reaches`, compared within the branches of each `if`, where 32 bits mostly suffice."""
         math, chain = self.math, []
-        while isinstance(threshold, Apply) and threshold.op == "if":
-            condition, then, threshold = threshold.args
+        while is_choice(threshold):
+            condition, then, threshold = threshold.children
             chain.append((condition, then))
         passes = self._reaches_value(threshold)
         for condition, then in reversed(chain):

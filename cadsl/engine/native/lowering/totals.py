@@ -89,7 +89,7 @@ class Totals:
 
     def _store_scores(self, total: Total) -> Lookup | None:
         """The table of a total's scores, unless each is its own index."""
-        if total.scores == tuple(range(len(total.scores))):
+        if total.adds_indices:
             return None
         return self.graph.table(
             np.array(total.scores), choose_lane_bits(max(total.scores)), shared=True
@@ -98,7 +98,7 @@ class Totals:
     def _score(self, total: Total, place: Offset) -> Number:
         scores = total.scores
         index = self.cell(total.plane, place, len(scores))
-        if scores == tuple(range(len(scores))):
+        if total.adds_indices:
             return index
         if len(scores) > self.graph.target.shuffle and scores.count(0) + 1 == len(scores):
             is_it = self.math.compare("==", index, self.math.constant(scores.index(max(scores))))

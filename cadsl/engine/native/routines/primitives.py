@@ -13,6 +13,7 @@ from cadsl.engine.native.codegen.instructions import load_shifted_bits
 from cadsl.engine.native.layout import NARROW_PATCH
 from cadsl.engine.native.routines.runner import Callee, SharedWords, run_jobs
 from cadsl.engine.native.target import Target
+from cadsl.engine.randomness import mix64
 
 _PACKED_AT_ONCE = 64
 _SHORT_LINES = range(16, 65)
@@ -128,16 +129,8 @@ def patch(size: int) -> Function:
     return code
 
 
-def mix64(key: Value) -> Value:
-    """The hash that makes the keys of streams, steps and rows."""
-    a, first, b, second, c = randomness.MIX64
-    key = (key ^ key >> a) * first
-    key = (key ^ key >> b) * second
-    return key ^ key >> c
-
-
 def draw(chunk: int, dims: int) -> Function:
-    """Fill a box with the numbers of `randomness.draws`.
+    """Fill a box with the numbers of `randomness.draw_numbers`.
 
     Arguments: an operand and the strides of lines and samples; `World.places`; the stream's key;
     the cells in a line and the lines; and how far the box's x, line and row 0 are from the tile's

@@ -69,7 +69,7 @@ class Command(NamedTuple):
     args: Sequence[Argument]
 
 
-class Pass(NamedTuple):
+class CommandPass(NamedTuple):
     """Commands that take turns on `block` rows at a time, while those are in cache.
 
     Each step leaves out `trim` more rows at the two ends: ghosts that no longer matter.
@@ -126,7 +126,7 @@ class Callee:
 class Schedule:
     """The passes of each section for one shape of tile, as tables that start at `address`."""
 
-    def __init__(self, sections: Mapping[Section, list[Pass]]) -> None:
+    def __init__(self, sections: Mapping[Section, list[CommandPass]]) -> None:
         self._alive: list[object] = [sections]
         self._cursors: dict[Cursor, int] = {}
         bounds: list[int] = []
@@ -146,7 +146,7 @@ class Schedule:
         start = get_address(table)
         return start, start + table.nbytes
 
-    def _encode_pass(self, commands: Pass) -> list[int]:
+    def _encode_pass(self, commands: CommandPass) -> list[int]:
         words = []
         for routine, rows, args in commands.commands:
             arguments, _ = self._store_table(

@@ -11,16 +11,16 @@ from cadsl.engine.native.codegen import jit
 from cadsl.engine.native.codegen.assembler import WORD
 from cadsl.engine.native.codegen.memory import get_address
 from cadsl.engine.native.design import Design, StageDesign
-from cadsl.engine.native.layout import Shape, split_pieces
+from cadsl.engine.native.layout import TileShape, split_pieces
 from cadsl.engine.native.lowering.graph import RunningSum
 from cadsl.engine.native.routines import activity, observers, primitives
 from cadsl.engine.native.routines.kernels import fill_running_sums, step_rows
 from cadsl.engine.native.routines.runner import (
     Argument,
     Command,
+    CommandPass,
     Cursor,
     Operand,
-    Pass,
     Schedule,
     Section,
     Slot,
@@ -72,7 +72,9 @@ def find_clock(inputs: Inputs) -> int:
     return lcm(2, 3 if inputs.has_previous else 1, inputs.allocation[0])
 
 
-def _list_placed_shapes(design: Design, size: Offset, tiling: Tiling) -> list[tuple[Offset, Shape]]:
+def _list_placed_shapes(
+    design: Design, size: Offset, tiling: Tiling
+) -> list[tuple[Offset, TileShape]]:
     """The place of each tile's first computed cell, and its shape."""
     axes = map(
         split_pieces, size, design.edges, tiling.cuts, design.ghosts(tiling.steps), design.halo
@@ -125,11 +127,11 @@ class _Scheduler:
     def __init__(self, tile: Tile, inputs: Inputs, tiling: Tiling, extras: Extras) -> None:
         self.extras = extras
         self.tile, self.design, self.inputs, self.tiling = tile, tile.design, inputs, tiling
-        self.passes: dict[Section, list[Pass]] = {section: [] for section in Section}
+        self.passes: dict[Section, list[CommandPass]] = {section: [] for section in Section}
         self.step = self.passes[Section.STEP]
         self.views: dict[str | RunningSum, PlaneView] = {}
 
-    def list_sections(self) -> dict[Section, list[Pass]]:
+    def list_sections(self) -> dict[Section, list[CommandPass]]:
         tile, design, inputs = self.tile, self.design, self.inputs
         depth = design.depth("state")
         state, following, *previous = tile.buffers(depth, period=3 if inputs.has_previous else 2)
@@ -157,16 +159,16 @@ class _Scheduler:
             self._schedule_stage(number, stage, new)
         return self.passes
 
-    def _count(self, state: PlaneView, samples: int, indices: int) -> Pass:
+    def _count(self, state: PlaneView, samples: int, indices: int) -> CommandPass:
         tile, layout = self.tile, self.tile.layout
         counters = Cursor(Slot.COUNTS, 0, _NEVER, samples * indices * WORD, indices * WORD)
         width = layout.width // layout.per_byte
         args = Operand(counters), state.operand(), tile.mask, width, tile.apart, indices
         options = layout.vector, state.depth, layout.per_byte == 8
         routine = tile.routine(observers.count_states, *options)
-        return Pass([Command(routine, tile.pieces[2].own.cells, args)])
+        return CommandPass([Command(routine, tile.pieces[2].own.cells, args)])
 
-    def _store_bits(self, state: PlaneView) -> Pass:
+    def _store_bits(self, state: PlaneView) -> CommandPass:
         tile, layout, (width, lines, rows) = self.tile, self.tile.layout, self.inputs.size
         row = lines * -(-width // (8 * WORD)) * WORD
         frame, sample = rows * row, rows * row * self.inputs.frames
@@ -174,15 +176,15 @@ class _Scheduler:
         args = to, sample, state.operand(), layout.line, layout.sample, width, lines
         tile.memory(8 * WORD)  # The last word of a line is read whole.
         routine = tile.routine(observers.store_bits, layout.per_byte == 8)
-        return Pass([Command(routine, tile.pieces[2].own.cells, args)])
+        return CommandPass([Command(routine, tile.pieces[2].own.cells, args)])
 
-    def _skip_cycles(self, views: list[PlaneView]) -> Pass:
+    def _skip_cycles(self, views: list[PlaneView]) -> CommandPass:
         tile, rows = self.tile, self.tile.layout.size[2]
         planes = [plane.operand() for view in views for plane in view.planes(tile.apart)]
         (memory,) = tile.memory(observers.WATCH_BYTES + len(planes) * rows * views[0].row)
         args: list[Argument] = [memory, tile.mask, find_clock(self.inputs), *planes]
         routine = tile.routine(observers.skip_cycles, tile.layout.vector, len(planes))
-        return Pass([Command(routine, range(rows), args)])
+        return CommandPass([Command(routine, range(rows), args)])
 
     def _step_active(self, kernel: Command) -> Command:
         """The command that applies a kernel, one vector wide, to the patches that are awake."""
@@ -211,7 +213,7 @@ class _Scheduler:
         suspend = store = tile.store(self._view_world(result), view)
         if stays_packed(self.design, self.tiling.cuts):
             reload, suspend = tile.exchange(view, source, result, self.inputs.size[2])
-        edges = Pass(tile.renew_line_ends(view)), tile.renew_edge_rows(view)
+        edges = CommandPass(tile.renew_line_ends(view)), tile.renew_edge_rows(view)
         self.passes[Section.LOAD] += load, *edges
         self.passes[Section.RELOAD] += reload, *edges
         self.passes[Section.SUSPEND].append(suspend)
@@ -245,9 +247,9 @@ class _Scheduler:
         args: list[Argument] = [*operands, width, new.line, tile.apart]
         commands.append(Command(tile.routine(step_rows, kernel), range(layout.size[2]), args))
         if self.extras.sleeps:
-            self.step.append(Pass([self._step_active(commands.pop())]))
+            self.step.append(CommandPass([self._step_active(commands.pop())]))
         self.step += [
-            Pass(commands + tile.renew_line_ends(new), block, self._count_stale_rows()),
+            CommandPass(commands + tile.renew_line_ends(new), block, self._count_stale_rows()),
             tile.renew_edge_rows(new),
         ]
 
@@ -258,12 +260,12 @@ class _Scheduler:
         ghosts = self.design.ghosts(self.tiling.steps)[2]
         return reach * (top == ghosts > 0), reach * (bottom == ghosts > 0)
 
-    def _fill_running_sums(self, sums: RunningSum, data: Operand) -> Pass:
+    def _fill_running_sums(self, sums: RunningSum, data: Operand) -> CommandPass:
         tile, layout = self.tile, self.tile.layout
         (self.views[sums],) = tile.buffers(1, size=sums.bits // 8)
         start = -layout.overhang, 0, -layout.halo[2]
         cells = layout.overhang + (layout.size[2] + 2 * layout.halo[2]) * layout.pitch
         args = self.views[sums].operand(*start), self.views[sums.plane].operand(*start), data, cells
-        return Pass(
+        return CommandPass(
             [Command(tile.routine(fill_running_sums, sums, self.design.target), range(1), args)]
         )

@@ -10,13 +10,13 @@ import numpy as np
 from cadsl.engine.native.codegen import memory, threads
 from cadsl.engine.native.codegen.assembler import WORD
 from cadsl.engine.native.design import Design
-from cadsl.engine.native.layout import round_up
 from cadsl.engine.native.lowering.graph import put_in_walk_order
 from cadsl.engine.native.routines.runner import Section, Slot
 from cadsl.engine.native.tiles.plan import Extras, Inputs, plan_for
 from cadsl.engine.native.tiles.tiling import WHOLE, Tiling, choose_tiling, share_rules
 from cadsl.engine.planes import make_phase_plane
 from cadsl.engine.randomness import derive_stream_key
+from cadsl.engine.rounding import round_up, round_up_to_power
 from cadsl.engine.world import Tap, World
 from cadsl.model.program import Program
 
@@ -66,11 +66,6 @@ def tap_tiled(
         readings[..., 0] = depth * height * width - readings.sum(axis=-1)
     tap.parts.append(readings[:, 1:])
     return later
-
-
-def _round_to_power(count: int) -> int:
-    """The next power of two, so that similar jobs share a plan."""
-    return 1 << (count - 1).bit_length()
 
 
 def describe_inputs(design: Design, world: World, frames: int = 0) -> Inputs:
@@ -140,15 +135,16 @@ class TiledRun:
         self._legs = 0
 
     def _choose_tiling(self, design: Design, inputs: Inputs, steps: int, extras: Extras) -> Tiling:
+        """Sizes are rounded, so that similar jobs share a plan."""
         samples, rules = len(self._world.cells), self._rules
         is_recorded = inputs.frames > 0 and not extras.records_bits
-        job = _round_to_power(steps), is_recorded, threads.count_threads()
+        job = round_up_to_power(steps), is_recorded, threads.count_threads()
         if extras.tables:
             tiling = share_rules(
-                design, inputs.size, samples // rules, _round_to_power(rules), *job
+                design, inputs.size, samples // rules, round_up_to_power(rules), *job
             )
         else:
-            tiling = choose_tiling(design, inputs.size, _round_to_power(samples), *job)
+            tiling = choose_tiling(design, inputs.size, round_up_to_power(samples), *job)
         if extras.counts:  # Samples that lie side by side would be counted together.
             return tiling._replace(samples=1)
         if extras.records_bits:  # Tiles that share a row would share words.

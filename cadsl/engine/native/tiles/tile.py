@@ -11,9 +11,10 @@ from cadsl.engine.native.codegen import jit
 from cadsl.engine.native.codegen.assembler import WORD, Function
 from cadsl.engine.native.codegen.memory import get_address
 from cadsl.engine.native.design import Design
-from cadsl.engine.native.layout import Shape, Stretch, build_patches, round_up
+from cadsl.engine.native.layout import Stretch, TileShape, build_patches
 from cadsl.engine.native.routines import primitives
-from cadsl.engine.native.routines.runner import Command, Cursor, Operand, Pass, Slot
+from cadsl.engine.native.routines.runner import Command, CommandPass, Cursor, Operand, Slot
+from cadsl.engine.rounding import round_up
 from cadsl.model.neighborhood import make_offset
 
 _BLOCK_BYTES = 12 << 10
@@ -45,7 +46,7 @@ class PlaneView(NamedTuple):
 class Tile:
     """A tile of some shape, and the bytes of `scratch` memory that have been set aside for it."""
 
-    def __init__(self, design: Design, pieces: Shape, samples: int) -> None:
+    def __init__(self, design: Design, pieces: TileShape, samples: int) -> None:
         self.design, self.pieces = design, pieces
         size, per_byte = make_offset(*(piece.length for piece in pieces)), design.per_byte
         self.layout = layout = design.layout(size, samples)
@@ -132,22 +133,24 @@ class Tile:
             for bit, plane in enumerate(view.planes(self.apart))
         ]
 
-    def load(self, to: PlaneView, world: PlaneView) -> Pass:
+    def load(self, to: PlaneView, world: PlaneView) -> CommandPass:
         """Bring the tile and its halo in from the world."""
         boxes = product(*(piece.loads for piece in self.pieces))
         copies = [self._copy(self._staging or to, world, box, self.layout.samples) for box in boxes]
         packing = self._pack_rows(primitives.pack, to, self.pieces[2].loaded)
-        return Pass(copies + packing, self.block(1))
+        return CommandPass(copies + packing, self.block(1))
 
-    def store(self, world: PlaneView, source: PlaneView) -> Pass:
+    def store(self, world: PlaneView, source: PlaneView) -> CommandPass:
         """Write the tile's own cells to the world."""
         own = [piece.own for piece in self.pieces]
         copy = self._copy(world, self._staging or source, own, self.layout.samples)
-        return Pass(
+        return CommandPass(
             [*self._pack_rows(primitives.unpack, source, own[2].cells), copy], self.block(1)
         )
 
-    def exchange(self, view: PlaneView, source: Slot, result: Slot, rows: int) -> tuple[Pass, Pass]:
+    def exchange(
+        self, view: PlaneView, source: Slot, result: Slot, rows: int
+    ) -> tuple[CommandPass, CommandPass]:
         """`load` and `store` for a world of `[sample, row, plane]` rows like the tile's own."""
         stride, down, loads, stores = view.depth * view.row, self.pieces[2], [], []
         for bit, plane in enumerate(view.planes(self.apart)):
@@ -157,7 +160,7 @@ class Tile:
             )
             loads += [self._copy_rows(plane, old, run) for run in down.loads]
             stores.append(self._copy_rows(new, plane, down.own))
-        return Pass(loads), Pass(stores)
+        return CommandPass(loads), CommandPass(stores)
 
     def _list_edge_sources(
         self, view: PlaneView, axis: int
@@ -189,10 +192,10 @@ class Tile:
             ]
         return commands
 
-    def renew_edge_rows(self, view: PlaneView) -> Pass:
+    def renew_edge_rows(self, view: PlaneView) -> CommandPass:
         """Renew the rows at both ends of the tile."""
         pairs = product(self._list_edge_sources(view, 2), self.pieces[2].edges)
-        return Pass([self._copy_rows(plane, source, run) for (plane, source), run in pairs])
+        return CommandPass([self._copy_rows(plane, source, run) for (plane, source), run in pairs])
 
     def draws(self, to: PlaneView, stage: int) -> list[Command]:
         """Fill a transient buffer with a stage's random numbers for the computed cells."""

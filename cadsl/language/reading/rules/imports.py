@@ -32,12 +32,8 @@ def find_spec_file(text: str, folders: Sequence[Path]) -> Path | None:
 def export_rule(spec: Spec, path: Path) -> ImportedRule:
     """A spec's one rule, with its params as the numbers that they stand for there."""
     automaton = spec.automaton
-    if (
-        not automaton.rules
-        or automaton.allocation
-        or len(automaton.phases) > 1
-        or automaton.manners
-    ):
+    is_scheduled = automaton.allocation or len(automaton.phases) > 1 or automaton.manners
+    if is_scheduled or not automaton.rules:
         raise CadslError(f"{path.name} must have one rule, taken once in a step, to lend it")
     rule = automaton.first_rule
     clauses = tuple(clause.map_expressions(_fix_params) for clause in rule.clauses)
