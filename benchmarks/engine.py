@@ -50,6 +50,10 @@ def life_like(rng):
             return rule
 
 
+def generations(rng):
+    return f"{digits(rng)}/2{digits(rng, 3)}/7"
+
+
 def isotropic(rng):
     def half(low):
         chosen = (
@@ -169,44 +173,41 @@ def random_range(rng):
 
 
 ROWS = {
-    "Life, 2048², 1,000 steps": (12, golly("B3/S23", "QuickLife", 2048)),
-    "B34/S34, the same": (12, golly("B34/S34", "QuickLife", 2048)),
-    "random Life-like, the same": (12, golly(life_like, "QuickLife", 2048)),
-    "random isotropic, the same": (4, golly(isotropic, "QuickLife", 2048)),
-    "Generations 345/2/4, 512², 500 steps": (100, golly("345/2/4", "Generations", 512, 500)),
-    "random Generations, 512², 100 steps": (
-        100, golly(lambda rng: f"{digits(rng)}/2{digits(rng, 3)}/7", "Generations", 512, 100)
-    ),
-    "Bosco, 1024², 1,000 steps": (8, golly("R5,C0,M1,S34..58,B34..45,NM", "Larger than Life")),
-    "random radius 5, the same": (8, golly(random_range, "Larger than Life")),
-    "Wireworld table, 512², 200 steps": (50, golly("WireWorld", "RuleLoader", 512, 200)),
-    "4 rules, 1,024 × 32 cells, all 32 frames": (5, partial(lines, 4, 2, 1024, 32, 31, False)),
-    "elementary, 1,024 × 1,024, 1,000 steps": (100, partial(lines, 1, 2, 1024, 1024, 1000, True)),
-    "8 allocated rules, the same": (100, partial(lines, 8, 2, 1024, 1024, 1000, True)),
-    "200 allocated rules, the same": (100, partial(lines, 200, 2, 1024, 1024, 1000, True)),
-    "3-state 1-D, the same": (20, partial(lines, 1, 3, 1024, 1024, 1000, True)),
-    "second-order, the same": (20, second_order),
-    "Margolus, 1024², 1,000 steps": (20, blocks),
-    "3-D totalistic, 128³, 500 steps": (20, space),
-    "forest fire, 1024², 1,000 steps": (5, forest),
-    "glider gun, infinite, 10,000 steps": (0.33, partial(on_the_plane, GUN)),
-    "acorn, infinite, 10,000 steps": (0.33, partial(on_the_plane, "bo$3bo$2o2b3o!")),
-    "Life, 1024², 100 steps": (2, partial(life_against, "CAX", peers.cax_life, 1024, 100)),
-    "Life, 100², 20 steps": (2, partial(life_against, "CellPyLib", peers.cellpylib_life, 100, 20)),
-}  # fmt: skip
+    "Life, 2048², 1,000 steps": golly("B3/S23", "QuickLife", 2048),
+    "B34/S34, the same": golly("B34/S34", "QuickLife", 2048),
+    "random Life-like, the same": golly(life_like, "QuickLife", 2048),
+    "random isotropic, the same": golly(isotropic, "QuickLife", 2048),
+    "Generations 345/2/4, 512², 500 steps": golly("345/2/4", "Generations", 512, 500),
+    "random Generations, 512², 100 steps": golly(generations, "Generations", 512, 100),
+    "Bosco, 1024², 1,000 steps": golly("R5,C0,M1,S34..58,B34..45,NM", "Larger than Life"),
+    "random radius 5, the same": golly(random_range, "Larger than Life"),
+    "Wireworld table, 512², 200 steps": golly("WireWorld", "RuleLoader", 512, 200),
+    "4 rules, 1,024 × 32 cells, all 32 frames": partial(lines, 4, 2, 1024, 32, 31, False),
+    "elementary, 1,024 × 1,024, 1,000 steps": partial(lines, 1, 2, 1024, 1024, 1000, True),
+    "8 allocated rules, the same": partial(lines, 8, 2, 1024, 1024, 1000, True),
+    "200 allocated rules, the same": partial(lines, 200, 2, 1024, 1024, 1000, True),
+    "3-state 1-D, the same": partial(lines, 1, 3, 1024, 1024, 1000, True),
+    "second-order, the same": second_order,
+    "Margolus, 1024², 1,000 steps": blocks,
+    "3-D totalistic, 128³, 500 steps": space,
+    "forest fire, 1024², 1,000 steps": forest,
+    "glider gun, infinite, 10,000 steps": partial(on_the_plane, GUN),
+    "acorn, infinite, 10,000 steps": partial(on_the_plane, "bo$3bo$2o2b3o!"),
+    "Life, 1024², 100 steps": partial(life_against, "CAX", peers.cax_life, 1024, 100),
+    "Life, 100², 20 steps": partial(life_against, "CellPyLib", peers.cellpylib_life, 100, 20),
+}
 
 
 def measure(name, seed):
     for outcome in ("cell(3)", "previous"):  # The first is a short job, and the second starts LLVM.
         cadsl.parse(f"states 2\ngrid 8\nrule unrelated {{ _ -> {outcome} }}").run(steps=1)
-    target, row = ROWS[name]
-    updates, first, again, peer, seconds = row(np.random.default_rng(seed))
+    updates, first, again, peer, seconds = ROWS[name](np.random.default_rng(seed))
     rate = f"{updates / again / 1e9:.3g}" if updates else ""
     times = (f"{1000 * t:,.{int(t < 0.1)}f}" for t in (first, again, seconds))
     ratios = (
         f"{seconds / t:,.{2 if seconds < t else int(seconds < 20 * t)}f}×" for t in (first, again)
     )
-    return [name, next(times), next(times), rate, peer, next(times), *ratios, f"{target}×"]
+    return [name, next(times), next(times), rate, peer, next(times), *ratios]
 
 
 def main():
@@ -215,8 +216,8 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     arguments = parser.parse_args()
     os.environ["CADSL_THREADS"] = "1"
-    print("| work | first, ms | again, ms | G cells/s | peer | peer, ms | first | again | target |")
-    print("|---|--:|--:|--:|---|--:|--:|--:|--:|")
+    print("| work | first, ms | again, ms | G cells/s | peer | peer, ms | first | again |")
+    print("|---|--:|--:|--:|---|--:|--:|--:|")
     for name in ROWS:
         if any(word.lower() in name.lower() for word in arguments.words or [""]):
             with ProcessPoolExecutor(1, get_context("spawn")) as process:

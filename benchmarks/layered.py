@@ -77,15 +77,15 @@ def moves(model, scheme, steps, side):
 
 
 ROWS = {
-    "Lenia, one glider": (partial(lenia, 0), 2),
-    "Lenia, soup": (partial(lenia, 0.3), 2),
-    "Gray-Scott": (gray_scott, 2),
-    "prisoner's dilemma": (prisoners, 10),
-    "fire": (fire, 10),
-    "Kawasaki in parallel": (partial(moves, "kawasaki", "synchronous", 40), 3),
-    "Schelling in parallel": (partial(moves, "schelling", "synchronous", 60), 3),
-    "Kawasaki in random order": (partial(moves, "kawasaki", "random_order", 20), 1),
-    "Schelling in random order": (partial(moves, "schelling", "random_order", 60), 1),
+    "Lenia, one glider": partial(lenia, 0),
+    "Lenia, soup": partial(lenia, 0.3),
+    "Gray-Scott": gray_scott,
+    "prisoner's dilemma": prisoners,
+    "fire": fire,
+    "Kawasaki in parallel": partial(moves, "kawasaki", "synchronous", 40),
+    "Schelling in parallel": partial(moves, "schelling", "synchronous", 60),
+    "Kawasaki in random order": partial(moves, "kawasaki", "random_order", 20),
+    "Schelling in random order": partial(moves, "schelling", "random_order", 60),
 }
 
 
@@ -107,9 +107,9 @@ def main():
     os.environ["CADSL_THREADS"] = "1"
     if hasattr(os, "sched_setaffinity"):  # This keeps XLA to one thread too.
         os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-    print("| model | steps | first call, ms | ns | peer, ns | ratio | target |")
-    print("|---|--:|--:|--:|---|--:|--:|")
-    for name, (prepare, target) in ROWS.items():
+    print("| model | steps | first call, ms | ns | peer, ns | ratio |")
+    print("|---|--:|--:|--:|---|--:|")
+    for name, prepare in ROWS.items():
         if args.words and not any(word.lower() in name.lower() for word in args.words):
             continue
         run, rivals, steps, statistic, tolerance = prepare(args.side)
@@ -119,7 +119,7 @@ def main():
         own, *theirs = (1e9 * one / (steps * args.side**2) for one in seconds)
         listed = ", ".join(f"{peer} {ns:.3g}" for peer, ns in zip(rivals, theirs, strict=True))
         figures = f"{steps} | {1e3 * first:.0f} | {own:.3g} | {listed} | {min(theirs) / own:.1f}×"
-        print(f"| {name} | {figures} | {target}× |", flush=True)
+        print(f"| {name} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -19,13 +19,14 @@ import resource
 import subprocess
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
 
 import numpy as np
 
 import cadsl
-from benchmarks.engine_peers import GOLLY_RULES
+from benchmarks.engine_peers import GOLLY_RULES, timed
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
 from cadsl.model.cells.quadtree import Quadtree
 from cadsl.model.errors import CadslError
@@ -159,12 +160,9 @@ def compare_soups():
         start = np.random.default_rng(0).integers(2, size=(side, side), dtype=np.uint8)
         times = []
         for edge in ("periodic", "infinite"):
-            automaton, tries = cadsl.parse(f'grid 2d {edge}\nrule r = "{rule}"'), []
-            for _ in range(3):
-                began = time.process_time()
-                cells = automaton.run(start, steps, final=True)
-                tries.append(time.process_time() - began)
-            times.append(min(tries))
+            automaton = cadsl.parse(f'grid 2d {edge}\nrule r = "{rule}"')
+            seconds, cells = timed(partial(automaton.run, start, steps, final=True), 3)
+            times.append(seconds)
         row = f"{times[0]:.3f} | {times[1]:.3f} | {times[1] / times[0]:.1f}×"
         print(f"| `{rule}` | {side} | {steps:,} | {row} | {cells.size / start.size:.1f}× |")
 

@@ -7,9 +7,6 @@
 
 import argparse
 import os
-import shlex
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -19,18 +16,11 @@ import numpy as np
 import cadsl
 from benchmarks.discovery_harness import markdown_table
 from benchmarks.engine_peers import timed
+from benchmarks.jobs import time_command
 
 ACORN = 'grid 2d infinite; rule life = "B3/S23"; init rle "bo$3bo$2o2b3o!"'
 ISING = Path(__file__).parent.parent / "specs" / "ising.ca"
 ELEMENTARY = "--rules 0..255 --size 64 --steps 63"
-
-
-def sweep_command(options, output):
-    """The CPU seconds and peak megabytes of one `cadsl sweep`, which must start from nothing."""
-    line = [sys.executable, "-m", "cadsl", "sweep", *shlex.split(options), "-o", str(output)]
-    _, status, usage = os.wait4(subprocess.Popen(line, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0, line
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def megabytes(path):
@@ -65,7 +55,7 @@ def sweeps(scale):
     with tempfile.TemporaryDirectory() as folder:
 
         def row(options, name):
-            seconds, memory = sweep_command(options, Path(folder, name))
+            seconds, memory = time_command(f"sweep {options} -o {Path(folder, name)}")
             shown = f"`{options.replace(str(ISING), 'specs/ising.ca')} -o {name}`"
             return shown, f"{seconds:.1f}", f"{memory:.0f}", f"{megabytes(Path(folder, name)):.1f}"
 
