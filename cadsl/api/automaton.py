@@ -50,7 +50,7 @@ _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 
-class _Command(Generic[_Arguments, _Result]):
+class _LazyMethod(Generic[_Arguments, _Result]):
     """A function of a `Setup` as a method, with its own signature and docstring.
 
     `find` gives the function, so that its module is imported only when the method is used.
@@ -73,14 +73,14 @@ class CellularAutomaton:
 
     setup: Setup
 
-    check = _Command(lambda: api.check.check)
-    analyze = _Command(lambda: api.analyze.analyze)
-    sweep = _Command(lambda: api.sweep.sweep)
-    forecast = _Command(lambda: api.forecast.forecast)
-    compile = _Command(lambda: api.compile.compile_to)
-    to_keras = _Command(lambda: api.networks.to_keras)
-    input_planes = _Command(lambda: api.networks.input_planes)
-    random_planes = _Command(lambda: api.networks.random_planes)
+    check = _LazyMethod(lambda: api.check.check)
+    analyze = _LazyMethod(lambda: api.analyze.analyze)
+    sweep = _LazyMethod(lambda: api.sweep.sweep)
+    forecast = _LazyMethod(lambda: api.forecast.forecast)
+    compile = _LazyMethod(lambda: api.compile.compile_to)
+    to_keras = _LazyMethod(lambda: api.networks.to_keras)
+    input_planes = _LazyMethod(lambda: api.networks.input_planes)
+    random_planes = _LazyMethod(lambda: api.networks.random_planes)
 
     @classmethod
     def of(cls, spec: Spec, text: str | None = None) -> "CellularAutomaton":

@@ -69,12 +69,12 @@ def compile_to(
     if emit in ("golly", "ca") and (layout or selector or show_step):
         raise CadslError(f"`--emit {emit}` writes no network, so it takes no options for one")
     if emit == "ca" and path is None:
-        return Compiled(None, _write_text(setup, emit, Path()))
+        return Compiled(None, _format_text(setup, emit, Path()))
     path = path or Path(setup.stem + SUFFIXES[emit])
     files, folders = ([], [path]) if emit == "savedmodel" else ([path], [])
     check_outputs(files, setup.inputs, folders)
     if emit in ("golly", "ca"):
-        text = _write_text(setup, emit, path)
+        text = _format_text(setup, emit, path)
         with replace_atomically(path) as scratch:
             scratch.write_text(text, encoding="utf-8")
         return Compiled(path, text)
@@ -116,7 +116,7 @@ def _save_network(plan: Blueprint, emit: str, path: Path) -> Model:
     return (save_keras if emit == "tf" else save_saved_model)(plan, path)
 
 
-def _write_text(setup: Setup, emit: str, path: Path) -> str:
+def _format_text(setup: Setup, emit: str, path: Path) -> str:
     from cadsl.formats.rules.golly_export import format_rule_file
     from cadsl.language.printer import print_spec
 

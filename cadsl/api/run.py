@@ -81,7 +81,7 @@ def shorten_run(run: StartedRun, until: str | None, every: int = 1) -> StartedRu
         steps, note = most, f"The run is not stable by step {first + most:,}."
     else:
         raise CadslError(f"the run is not stable by step {first + most:,}; allow more with --steps")
-    setup = replace(run.setup, notes=(*run.setup.notes, note))
+    setup = run.setup.remember(notes=[note])
     return replace(run, setup=setup, steps=min(most, steps + -steps % every))
 
 

@@ -49,10 +49,10 @@ from cadsl.render.terminal.progress import show_progress
 
 Cell = str | int | Sequence[int]
 
-_MOST_CELLS_IN_PASSING = 1 << 24
+_MOST_CELLS_PREVIEWED = 1 << 24
 """The largest start or allocation that is worked out just to illustrate an automaton."""
 
-_MOST_LAYERS_IN_PASSING = 2
+_MOST_LAYERS_PREVIEWED = 2
 
 
 @check_keywords
@@ -166,7 +166,7 @@ def _describe(setup: Setup) -> Iterator[RenderableType]:
     if not (has_patterns or spec.automaton.layers or lower(spec.automaton).is_allocated):
         return
     run = begin_run(setup, "reference", None).simulation
-    if prod(run.box.size) > _MOST_CELLS_IN_PASSING:
+    if prod(run.box.size) > _MOST_CELLS_PREVIEWED:
         return
     if (allocation := run.allocation()) is not None:
         yield Heading("Allocation at the start")
@@ -174,7 +174,7 @@ def _describe(setup: Setup) -> Iterator[RenderableType]:
     if has_patterns and (start := run.pattern().crop()).population:
         yield Heading(f"Start: {format_size(start.size[: run.automaton.grid.dims])} cells")
         yield draw_frame(start.dense(), spec.automaton.states)
-    for layer in spec.automaton.layers[:_MOST_LAYERS_IN_PASSING]:
+    for layer in spec.automaton.layers[:_MOST_LAYERS_PREVIEWED]:
         if np.ptp(read_layer(run, layer)):
             yield Heading(f"The layer {layer.name} at the start")
             yield _draw_layer(run, layer)

@@ -70,7 +70,7 @@ def run(
     outputs = output or []
     given: dict[str, Any] = shared | {"samples": samples}
     watcher = Watcher([*outputs, save_state])
-    delivery = _Delivery(save_state, final, every, scale, spec.name if spec else rule or "")
+    wanted = _WantedFrames(save_state, final, every, scale, spec.name if spec else rule or "")
 
     def run_once() -> None:
         from cadsl.api.inputs.loading import open_setup
@@ -98,7 +98,7 @@ def run(
         if watch:
             watcher.add(begun.setup.inputs)
             begun.simulation.on_step = watcher.stop_if_saved
-        return delivery.write(begun, outputs) if outputs else delivery.draw(begun)
+        return wanted.write(begun, outputs) if outputs else wanted.draw(begun)
 
     if not watch:
         return run_once()
@@ -121,7 +121,7 @@ def _solve_task(setup: "Setup") -> "Setup":
 
 
 @dataclass(frozen=True)
-class _Delivery:
+class _WantedFrames:
     """Which frames of a run are wanted, and where its last state goes."""
 
     save_state: Path | None

@@ -10,28 +10,15 @@ import numpy as np
 from cadsl.formats.arrays.number_text import parse_numbers
 from cadsl.formats.arrays.numpy_files import read_npy, read_npz
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
-from cadsl.formats.stored_frames import Crop, Frames, Headers, name_run
+from cadsl.formats.stored_frames import Crop, Frames, Headers, name_run, remark_on_run
 from cadsl.formats.text import blame_file, read_text
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
 
-_PICTURES = (
-    ".png",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".bmp",
-    ".pbm",
-    ".pgm",
-    ".ppm",
-    ".jpg",
-    ".jpeg",
-    ".webp",
-    ".mp4",
-    ".webm",
-)
+_TIFFS, _FILMS = (".tif", ".tiff"), (".mp4", ".webm")
+_BITMAPS = (".bmp", ".pbm", ".pgm", ".ppm")
+_PICTURES = (".png", ".gif", ".jpg", ".jpeg", ".webp", *_BITMAPS, *_TIFFS, *_FILMS)
 _TABLES = (".npy", ".csv", ".tsv", ".txt", ".dat")
-_TIFFS = (".tif", ".tiff")
 _LABELLED = (".nc", ".nc4", ".zarr")
 _ZARR_ROOTS = ("zarr.json", ".zgroup", ".zarray")
 _SUFFIXES = (".npz", ".asc", *_LABELLED, *_TABLES, *_PICTURES)
@@ -200,9 +187,8 @@ def _read_folder(folder: Path, headers: Headers | None) -> Frames:
                 Location(part.name),
             )
     limits.HISTORY_BYTES.check(sum(part.array.nbytes for part in parts))
-    order = f"{len(paths)} files, from {paths[0].name} to {paths[-1].name}, are one run"
     array = np.stack([part.array for part in parts]) if len(parts) > 1 else parts[0].array
-    return Frames(array, str(folder), [order, *parts[0].notes])
+    return Frames(array, str(folder), remark_on_run(paths, "files") + parts[0].notes)
 
 
 def _read_array(source: str | Path, headers: Headers | None) -> Frames:

@@ -125,3 +125,9 @@ class Frames:
 def name_run(paths: Sequence[Path]) -> str:
     """What to call the run whose frames these files are."""
     return f"{paths[0]} … {paths[-1].name}" if len(paths) > 1 else str(paths[0])
+
+
+def remark_on_run(paths: Sequence[Path], kind: str) -> list[str]:
+    """A note on the order of the files of one run, if they are several."""
+    note = f"{len(paths)} {kind}, from {paths[0].name} to {paths[-1].name}, are one run"
+    return [note] if len(paths) > 1 else []

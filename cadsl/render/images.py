@@ -39,7 +39,7 @@ def draw_film(
     first = next(sheets)
     if scale is not None and scale % 2:
         raise CadslError(f"a film needs an even scale, not {scale}")
-    scale = _check_scale(first, scale or max(2, _check_scale(first, None) // 2 * 2))
+    scale = _choose_scale(first, scale or max(2, _choose_scale(first, None) // 2 * 2))
     colors = _make_palette(coloring, first)
     frames = (
         _add_legend(_make_image(it, scale, colors), coloring) for it in chain([first], sheets)
@@ -71,7 +71,7 @@ def save_png(
     file: BinaryIO, sheet: np.ndarray, coloring: Coloring, scale: int | None = None
 ) -> None:
     """Write one sheet as a PNG."""
-    scale = _check_scale(sheet, scale)
+    scale = _choose_scale(sheet, scale)
     notes = PngImagePlugin.PngInfo()
     notes.add_text("comment", _make_comment(coloring, scale, sheet))
     colors = _make_palette(coloring, sheet)
@@ -88,7 +88,7 @@ def save_gif(
     Pillow's own animation writer would hold every frame in memory and merge equal ones.
     """
     first = next(sheets)
-    scale = _check_scale(first, scale)
+    scale = _choose_scale(first, scale)
     _GIF_SIDE.check(max(first.shape) * scale + _LEGEND_HEIGHT * isinstance(coloring, Shading))
     colors = _make_palette(coloring, first)
     about = {"loop": 0, "optimize": False, "comment": _make_comment(coloring, scale, first)}
@@ -120,7 +120,7 @@ def _make_sheet(tiles: np.ndarray, gutter: int, per_row: int | None = None) -> n
     return rows.reshape(-1, per_row * (width + 1))[:-1, :-1]
 
 
-def _check_scale(sheet: np.ndarray, scale: int | None) -> int:
+def _choose_scale(sheet: np.ndarray, scale: int | None) -> int:
     if scale is None:
         scale = min(max(1, _COMFORTABLE_SIDE // max(sheet.shape)), _MOST_DEFAULT_SCALE)
     if scale < 1:

@@ -54,7 +54,8 @@ def open_setup(
     elif is_pattern_file(path):
         setup = _load_pattern(path, rule, folders)
     elif path.suffix.lower() in (".npy", ".npz", ".csv", ".png", ".gif", ".tif", ".asc", ".nc"):
-        raise CadslError("this holds cells, not a spec; give it to --init", Location(str(path)))
+        advice = "give it to --init, or to `cadsl discover` for its rule"
+        raise CadslError(f"this holds cells, not a spec; {advice}", Location(str(path)))
     elif not path.suffix and not path.exists():
         raise CadslError("there is no such file; a rule goes after --rule", Location(str(path)))
     else:
@@ -108,8 +109,7 @@ def _set_up_rule(imported: ImportedRule, text: str, folders: Sequence[Path], edg
     """A rule on its own topology or, if it names none, on a grid with this edge."""
     grid = imported.grid or Grid((0,) * imported.dims, (edge,) * imported.dims)
     automaton = replace(imported.build_automaton(grid), update=imported.update or Update())
-    inputs = (imported.path, *imported.side_files) if imported.path else ()
-    return Setup(Spec(automaton), bare_rule=text, folders=tuple(folders), inputs=inputs)
+    return Setup(Spec(automaton), bare_rule=text, folders=tuple(folders), inputs=imported.files)
 
 
 def _load_pattern(path: Path, rule: str | None, folders: Sequence[Path]) -> Setup:

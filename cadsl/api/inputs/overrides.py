@@ -18,12 +18,7 @@ from cadsl.api.inputs.options import (
     select_options,
 )
 from cadsl.api.inputs.setup import Setup
-from cadsl.api.inputs.starts import (
-    StartOptions,
-    set_allocation,
-    set_previous,
-    set_start,
-)
+from cadsl.api.inputs.starts import StartOptions, set_allocation, set_previous, set_start
 from cadsl.engine.start import place_cells
 from cadsl.formats.rules.imported import ImportedRule
 from cadsl.formats.rules.reader import read_rule
@@ -62,11 +57,10 @@ def _reread(setup: Setup, params: Params, layers: LoadedLayers) -> Setup:
         )
     merged, arrays = dict(setup.params) | dict(params), {**setup.layers, **layers.values}
     fresh = replace(
-        setup,
+        setup.remember(layers.files),
         spec=setup.reread(params=merged, layers=arrays),
         params=tuple(merged.items()),
         layers=arrays,
-        inputs=(*setup.inputs, *layers.files),
         samples=None,
         history=(),
     )
@@ -108,7 +102,7 @@ def _apply_options(setup: Setup, options: Overrides) -> Setup:
 def _set_rule(setup: Setup, text: str, dims: int | None) -> Setup:
     """One rule in place of all the spec's. The states, grid and start stay, where they suit it."""
     spec, old = setup.spec, setup.spec.automaton
-    imported = _read_for(setup, text, dims)
+    imported = _read_override(setup, text, dims)
     same_states = setup.bare_rule is None and len(imported.states) == len(old.states)
     states = old.states if same_states else imported.states
     grid = imported.grid or _carry_grid_over(old, states, imported.dims)
@@ -119,30 +113,33 @@ def _set_rule(setup: Setup, text: str, dims: int | None) -> Setup:
 
         check_layers_declared(imported.rule, {layer.name: layer for layer in old.layers})
     automaton = replace(automaton, layers=old.layers if same_states else ())
-    start, notes = spec.start, setup.notes
+    start, notes = spec.start, []
     if re.fullmatch(r"wolfram\s+\d{1,3}", text) and imported.neighborhood.size > 3:
-        notes += (f"`{text}` is read over the spec's neighborhood, so it is no elementary rule.",)
+        notes += [f"`{text}` is read over the spec's neighborhood, so it is no elementary rule."]
     if start is not None and not _suits(start, old, automaton):
         if any("init" in options for options in setup.history):
             raise CadslError(f"the start does not suit the rule `{text}`; give both together")
-        start, notes = None, (*notes, f"The spec's start does not suit `{text}`, and is left out.")
+        start, notes = None, [*notes, f"The spec's start does not suit `{text}`, and is left out."]
     measures = spec.measures if same_states and imported.dims == old.grid.dims else ()
     spec = replace(spec, automaton=automaton, start=start, measures=measures, expectations=())
-    inputs = (*setup.inputs, *filter(None, [imported.path]), *imported.side_files)
-    return replace(setup, spec=spec, bare_rule=setup.bare_rule and text, inputs=inputs, notes=notes)
+    setup = setup.remember(imported.files, notes)
+    return replace(setup, spec=spec, bare_rule=setup.bare_rule and text)
 
 
-def _read_for(setup: Setup, text: str, dims: int | None) -> ImportedRule:
+def _read_override(setup: Setup, text: str, dims: int | None) -> ImportedRule:
     """The rule as it would be read after `rule x =` in the spec, if there is a spec."""
-    old = setup.spec.automaton
     if imported := read_spec_rule(text, setup.folders):
         return imported
-    if setup.bare_rule is not None or not old.rules:
+    if setup.bare_rule is not None or not setup.spec.automaton.rules:
         return read_rule(text, dims=dims, folders=setup.folders)
-    around = old.default_neighborhood
-    return read_rule(
-        text, states=len(old.states), dims=old.grid.dims, neighborhood=around, folders=setup.folders
-    )
+    return read_rule_within(setup, text)
+
+
+def read_rule_within(setup: Setup, text: str) -> ImportedRule:
+    """A rule string, file or code, with what a code leaves open taken from the spec."""
+    old = setup.spec.automaton
+    states, dims, around = len(old.states), old.grid.dims, old.default_neighborhood
+    return read_rule(text, states=states, dims=dims, neighborhood=around, folders=setup.folders)
 
 
 def find_rule_spec(text: str, folders: Sequence[Path]) -> Path | None:

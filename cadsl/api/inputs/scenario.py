@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -71,5 +70,4 @@ def load_mask(setup: Setup, source: ArraySource, start: np.ndarray) -> tuple[Set
     if not mask.any() and np.isnan(values).any():
         message = "every cell is 0 or nodata, so none is protected; mark them with another value"
         raise CadslError(message, locate(frames))
-    inputs, notes = (*setup.inputs, *list_input_files(source)), (*setup.notes, *aligned.notes)
-    return replace(setup, inputs=inputs, notes=notes), mask
+    return setup.remember(list_input_files(source), aligned.notes), mask

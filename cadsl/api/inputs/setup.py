@@ -1,8 +1,8 @@
 """A spec together with what options add to it."""
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
@@ -72,6 +72,10 @@ class Setup:
     def sample_count(self) -> int:
         """How many samples a run has: as many as were asked for, or as the start holds."""
         return self.samples or self.spec.samples
+
+    def remember(self, files: Iterable[Path] = (), notes: Iterable[str] = ()) -> "Setup":
+        """This setup with more files among its inputs, and more notes."""
+        return replace(self, inputs=(*self.inputs, *files), notes=(*self.notes, *notes))
 
     def remark_on_interval(self) -> tuple[str, ...]:
         """A note if a step lasts the `param dt` of the spec, and no option has set that."""

@@ -16,12 +16,7 @@ from cadsl.api.inputs.options import ArraySource, FrameOptions, format_flag
 from cadsl.api.inputs.setup import Setup
 from cadsl.formats.patterns.files import is_pattern_file, read_pattern
 from cadsl.formats.stored_frames import Frames
-from cadsl.language.arrays import (
-    find_map_source,
-    select_frame,
-    shape_rule_map,
-    stack_volumes,
-)
+from cadsl.language.arrays import find_map_source, select_frame, shape_rule_map, stack_volumes
 from cadsl.model import limits
 from cadsl.model.arrays import FrozenArray
 from cadsl.model.automaton import ALLOCATED, MapAllocation
@@ -74,7 +69,7 @@ def set_start(setup: Setup, init: Any, reading: StartOptions) -> Setup:
     file = read_pattern(Path(init))
     file.check_states(len(states))
     start = PatternStart((file.pattern,), Location(str(init)))
-    return _replace_start(replace(setup, inputs=(*setup.inputs, Path(init))), start, reading)
+    return _replace_start(setup.remember([Path(init)]), start, reading)
 
 
 def _find_layer_sources(setup: Setup, init: ArraySource) -> dict[str, ArraySource]:
@@ -119,8 +114,7 @@ def _start_layer(setup: Setup, name: str, source: ArraySource, reading: StartOpt
     automaton = replace(automaton, layers=layers, grid=replace(automaton.grid, size=size))
     profile = loaded.frames[name].profile or setup.spec.raster
     spec = replace(setup.spec, automaton=automaton, raster=profile)
-    inputs = (*setup.inputs, *loaded.files)
-    return replace(setup, spec=spec, inputs=inputs, samples=batch or setup.samples)
+    return replace(setup.remember(loaded.files), spec=spec, samples=batch or setup.samples)
 
 
 def _start_from_array(setup: Setup, init: ArraySource, reading: StartOptions) -> Setup:
@@ -244,16 +238,15 @@ def _read(
     grid = setup.spec.automaton.grid
     if states and not options.get("axes") and frames.array.ndim > grid.dims and grid.size[0] != 1:
         frames = frames.drop_channel()
-    if locate(frames) is None:
-        return setup, frames
-    inputs, notes = (*setup.inputs, *list_input_files(source)), (*setup.notes, *frames.notes)
-    return replace(setup, inputs=inputs, notes=notes), frames
+    if locate(frames):
+        setup = setup.remember(list_input_files(source), frames.notes)
+    return setup, frames
 
 
 def _align(setup: Setup, frames: Frames, outside: int | None) -> tuple[Setup, Frames]:
     with blame(locate(frames)):
         aligned = align_to_start(frames, setup.spec, outside)
-    return replace(setup, notes=(*setup.notes, *aligned.notes[len(frames.notes) :])), aligned
+    return setup.remember(notes=aligned.notes[len(frames.notes) :]), aligned
 
 
 def _check_whole(frames: Frames, what: str, states: States | None = None) -> np.ndarray:

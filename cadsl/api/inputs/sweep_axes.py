@@ -12,7 +12,7 @@ from typing import Any
 
 from cadsl.analysis.runs import choose_batch_size
 from cadsl.api.inputs.options import check_whole_number
-from cadsl.api.inputs.overrides import apply_overrides
+from cadsl.api.inputs.overrides import apply_overrides, read_rule_within
 from cadsl.api.inputs.setup import Setup
 from cadsl.engine.allocation import make_allocation_planes
 from cadsl.engine.families import suits_families
@@ -20,7 +20,6 @@ from cadsl.engine.start import size_grid
 from cadsl.engine.world import make_sample_places
 from cadsl.formats.number_ranges import parse_param_values
 from cadsl.formats.rules.families import read_family
-from cadsl.formats.rules.reader import read_rule
 from cadsl.formats.rules.rule_sets import read_rule_set
 from cadsl.model import limits
 from cadsl.model.automaton import RandomAllocation
@@ -146,10 +145,8 @@ def _set_only_rule(setup: Setup, text: str) -> Setup:
 
 def _set_rule(number: int, setup: Setup, text: str) -> Setup:
     old = setup.spec.automaton
-    states, dims, around = old.states, old.grid.dims, old.default_neighborhood
-    new = read_rule(text, states=len(states), dims=dims, neighborhood=around, folders=setup.folders)
-    rules = list(old.rules)
-    rules[number] = replace(new.fit_to(states, dims), name=rules[number].name)
+    rules, new = list(old.rules), read_rule_within(setup, text)
+    rules[number] = replace(new.fit_to(old.states, old.grid.dims), name=rules[number].name)
     spec = replace(setup.spec, automaton=replace(old, rules=tuple(rules)))
     verify(spec.automaton)
     return replace(setup, spec=spec)

@@ -151,10 +151,8 @@ def read_state(path: Path, setup: Setup, options: Mapping[str, Any]) -> tuple[Se
         setup = _restore_setup(setup, saved, lasting, size)
         snapshot = _read_snapshot(saved, setup.spec.automaton, seed)
         unused = sorted(setup.layers.keys() & snapshot.layers.keys())
-        notes = (
-            f"The layer `{name}` goes on from the saved state, not from --layer." for name in unused
-        )
-        setup = replace(setup, notes=(*setup.notes, *notes))
+        note = "The layer `{}` goes on from the saved state, not from --layer."
+        setup = setup.remember(notes=map(note.format, unused))
         return replace(setup, samples=samples if saved["batched"].item() else None), snapshot
     except CadslError as error:
         raise error.at(Location(str(path))) from None

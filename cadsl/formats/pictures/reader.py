@@ -35,7 +35,7 @@ from cadsl.formats.pictures.restoration import (
 )
 from cadsl.formats.pictures.states import assign_states
 from cadsl.formats.pictures.trimming import drop_margins, finish_diagram, weigh_margins
-from cadsl.formats.stored_frames import Crop, Frames
+from cadsl.formats.stored_frames import Crop, Frames, remark_on_run
 from cadsl.formats.text import blame_file
 from cadsl.model import limits
 from cadsl.model.errors import CadslError, Location
@@ -76,9 +76,7 @@ def read_pictures(
             with blame_file(name):
                 run = _read_own(name, files) if (cell_size, crop) == (None, None) else None
                 run = run or _read_cells(name, files, cell_size, crop, as_levels, states)
-            if len(files) > 1:
-                ends = f"from {files[0].path.name} to {files[-1].path.name}"
-                run.notes.insert(0, f"{len(files)} pictures, {ends}, are one run")
+            run.notes[:0] = remark_on_run([file.path for file in files], "pictures")
             runs.append(run)
     return assign_states(runs, colors)
 

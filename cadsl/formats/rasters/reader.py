@@ -10,7 +10,7 @@ from cadsl.formats.rasters.alignment import align_raster, share_grid
 from cadsl.formats.rasters.ascii_grid import open_ascii_grid
 from cadsl.formats.rasters.geotiff import open_geotiff
 from cadsl.formats.rasters.stored_raster import StoredRaster, Strip
-from cadsl.formats.stored_frames import Frames, name_run
+from cadsl.formats.stored_frames import Frames, name_run, remark_on_run
 from cadsl.formats.text import blame_file
 from cadsl.model import limits
 from cadsl.model.arrays import find_integer_type, has_fractions
@@ -48,11 +48,8 @@ def join_maps(maps: Sequence[Frames], name: str, as_levels: bool) -> Frames:
 
 
 def _read_run(files: Sequence[StoredRaster], name: str, as_levels: bool) -> Frames:
-    first, notes = files[0], []
+    first, notes = files[0], remark_on_run([Path(file.name) for file in files], "maps")
     stack, start = _Stack(sum(file.count for file in files), first.profile, as_levels), 0
-    if len(files) > 1:
-        ends = f"from {Path(first.name).name} to {Path(files[-1].name).name}"
-        notes.append(f"{len(files)} maps, {ends}, are one run")
     for file in files:
         with blame_file(file.name):
             if share_grid(file.profile, first.profile):

@@ -41,7 +41,7 @@ def find_code_table(automaton: Automaton) -> Table | None:
     return outcome if isinstance(outcome, Table) and len(outcome.inputs) == 1 else None
 
 
-def _split(pattern: re.Pattern, texts: Sequence[str]) -> list[tuple[str, ...]]:
+def _match_all(pattern: re.Pattern, texts: Sequence[str]) -> list[tuple[str, ...]]:
     """For each group of a pattern, what it is in every text; or nothing, unless all match."""
     rows = []
     for text in texts:
@@ -52,7 +52,7 @@ def _split(pattern: re.Pattern, texts: Sequence[str]) -> list[tuple[str, ...]]:
 
 
 def _read_codes(texts: Sequence[str], first: Automaton) -> tuple[Expr, np.ndarray] | None:
-    parts = _split(_CODE, texts)
+    parts = _match_all(_CODE, texts)
     if not parts or len({*parts[0]}) > 1 or len({*parts[2]}) > 1:
         return None
     if (table := find_code_table(first)) is None:
@@ -61,10 +61,10 @@ def _read_codes(texts: Sequence[str], first: Automaton) -> tuple[Expr, np.ndarra
     limits.FAMILY_ENTRIES.check(len(codes) * entries)
     if max(codes) >= k ** min(entries, max(codes).bit_length()):
         return None
-    return table.inputs[0], _split_digits(codes, k, entries)
+    return table.inputs[0], _tabulate_codes(codes, k, entries)
 
 
-def _split_digits(codes: list[int], k: int, count: int) -> np.ndarray:
+def _tabulate_codes(codes: list[int], k: int, count: int) -> np.ndarray:
     """The digits of each code, the lowest first. They are split off a word at a time."""
     rest, digits = np.array(codes, object), np.zeros((len(codes), count), np.uint8)
     in_word = 62 // (k - 1).bit_length()
@@ -79,7 +79,7 @@ def _split_digits(codes: list[int], k: int, count: int) -> np.ndarray:
 
 def _read_counts(texts: Sequence[str], first: Automaton) -> tuple[Expr, np.ndarray] | None:
     """Life-like and Generations rules, with an entry for each count and state."""
-    parts = _split(_COUNTS, texts)
+    parts = _match_all(_COUNTS, texts)
     if not parts or len({*parts[2]}) > 1:
         return None
     k, around = len(first.states), dict(first.neighborhoods)[""]
@@ -97,7 +97,7 @@ def _read_counts(texts: Sequence[str], first: Automaton) -> tuple[Expr, np.ndarr
 
 def _read_letters(texts: Sequence[str]) -> tuple[Expr, np.ndarray] | None:
     """Isotropic rules of two states, with an entry for each neighborhood."""
-    if not (parts := _split(_LETTERS, texts)):
+    if not (parts := _match_all(_LETTERS, texts)):
         return None
     cells = list_with_centre(MOORE)
     limits.FAMILY_ENTRIES.check(len(texts) << len(cells))

@@ -36,6 +36,11 @@ class ImportedRule:
     update: Update | None = None
     side_files: tuple[Path, ...] = ()
 
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """All that were read for this rule."""
+        return (self.path, *self.side_files) if self.path else ()
+
     def build_automaton(self, grid: Grid, states: States | None = None) -> Automaton:
         """The automaton of this rule alone, over its own states or as many others."""
         states = states or self.states

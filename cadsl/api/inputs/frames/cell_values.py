@@ -22,7 +22,7 @@ _CHUNK = 1 << 22
 _WHOLE_NUMBER = re.compile(r"[-+]?\d{1,19}")
 
 
-def mark_holes(frames: Frames, missing: float | None) -> Frames:
+def hide_missing(frames: Frames, missing: float | None) -> Frames:
     """The frames with their NaNs, and their cells of the value `missing`, hidden as well."""
     values, hidden = frames.array, frames.hidden
     marks = [np.isnan(values)] if values.dtype.kind == "f" else []

@@ -15,8 +15,8 @@ import numpy as np
 from cadsl.api.inputs.frames.axes import choose_axes, list_axes, name_stacked_axes
 from cadsl.api.inputs.frames.cell_values import (
     encode_cells,
+    hide_missing,
     infer_states,
-    mark_holes,
     translate_to_states,
 )
 from cadsl.api.inputs.frames.nodata import (
@@ -106,7 +106,7 @@ def load_frames(
     missing = check_number("missing", options.get("missing"))
     if names or arrays[0].profile:  # A program may pass the same options with every array.
         check_options_match(arrays, options)
-    arrays = [mark_holes(apply_nodata_options(frames, options), missing) for frames in arrays]
+    arrays = [hide_missing(apply_nodata_options(frames, options), missing) for frames in arrays]
     if all(frames.hidden is not None and frames.hidden.all() for frames in arrays):
         raise CadslError("every cell is missing", locate(arrays[0]))
     return [translate_to_states(frames, states, options) for frames in arrays] if states else arrays

@@ -84,12 +84,12 @@ class TableReader:
                 raise CadslError(f"the table needs `{key}:` before its variables and transitions")
 
     def _read_setting(self, key: str, value: str) -> None:
-        key = _check_one(key, list(_SETTINGS), "setting")
+        key = _pick_word(key, list(_SETTINGS), "setting")
         if key == "symmetries":
             if not self.neighborhood:
                 raise CadslError("`neighborhood:` comes before `symmetries:`")
             known = ["none", *_SYMMETRIES[self.neighborhood], "permute"]
-            value = _check_one(value, known, f"{self.neighborhood} symmetry")
+            value = _pick_word(value, known, f"{self.neighborhood} symmetry")
             if self.rows and value != self.symmetries:
                 raise CadslError("a table has one symmetry; Golly would give all rows the last")
             self.symmetries = value
@@ -98,7 +98,7 @@ class TableReader:
         elif key == "n_states":
             self.k = check_state_count(parse_integer(value))
         else:
-            self.neighborhood, self.symmetries = _check_one(value, list(_RINGS), "neighborhood"), ""
+            self.neighborhood, self.symmetries = _pick_word(value, list(_RINGS), "neighborhood"), ""
 
     def _read_variable(self, line: str) -> None:
         found = _VARIABLE.fullmatch(line)
@@ -133,7 +133,7 @@ class TableReader:
             raise CadslError(f"the outcome {quote(output)} must also be one of the inputs")
         # Where symmetric rows overlap, the order of bindings decides. This order is Golly's.
         bound = sorted((w for w in options if words.count(w) > 1 or w == output), reverse=True)
-        turns = list(self._turns())
+        turns = list(self._list_turns())
         self.spelled_out += prod(len(options[word]) for word in bound) * len(turns)
         limits.TABLE_ROWS.check(self.spelled_out)
         sets = {word: sum(1 << state for state in states) for word, states in options.items()}
@@ -143,7 +143,7 @@ class TableReader:
             for turn in turns:
                 self.rows.setdefault(tuple(row[i] for i in turn), binding[bound.index(output)])
 
-    def _turns(self) -> Iterator[list[int]]:
+    def _list_turns(self) -> Iterator[list[int]]:
         """The orders of a row's inputs that the symmetry allows. `permute` is left for later."""
         size = len(_RINGS[self.neighborhood])
         turns, mirrored = _SYMMETRIES[self.neighborhood].get(self.symmetries, (1, False))
@@ -155,7 +155,7 @@ def _split_words(text: str) -> list[str]:
     return [word for word in _SEPARATOR.split(text) if word]
 
 
-def _check_one(word: str, known: list[str], what: str) -> str:
+def _pick_word(word: str, known: list[str], what: str) -> str:
     for option in known:
         if option.lower() == word.lower():
             return option

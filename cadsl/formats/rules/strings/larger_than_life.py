@@ -6,7 +6,11 @@ from dataclasses import replace
 
 from cadsl.formats.rules.imported import ImportedRule
 from cadsl.formats.rules.strings.birth_survival import Range, make_counting_rule
-from cadsl.formats.rules.strings.neighborhoods import Counted, read_neighborhood, turn_upside_down
+from cadsl.formats.rules.strings.neighborhoods import (
+    CountedCells,
+    read_neighborhood,
+    turn_upside_down,
+)
 from cadsl.formats.text import parse_integer, quote
 from cadsl.model import limits
 from cadsl.model.errors import CadslError
@@ -44,7 +48,7 @@ def read_larger_than_life(text: str) -> ImportedRule | None:
         most += 1  # Golly lets the limits count a centre that the rule does not.
     births, survivals = (_parse_ranges(found[part], most) for part in ("births", "survivals"))
 
-    def make_rule(counted: Counted) -> ImportedRule:
+    def make_rule(counted: CountedCells) -> ImportedRule:
         return make_counting_rule(births, survivals, k, counted.cells, counted.state_weights)
 
     imported = make_rule(counted)

@@ -29,7 +29,7 @@ _HEAVIEST = 127
 """Two hexadecimal digits hold a sign and seven bits."""
 
 
-class Counted(NamedTuple):
+class CountedCells(NamedTuple):
     """The cells that a rule counts, and what each state adds if it is not just 1 for a live cell.
 
     On a triangular grid, `cells` is upside down wherever x + y is odd.
@@ -40,25 +40,25 @@ class Counted(NamedTuple):
     is_triangular: bool = False
 
 
-def read_neighborhood(text: str, radius: int, centre: bool) -> Counted:
+def read_neighborhood(text: str, radius: int, centre: bool) -> CountedCells:
     """The neighborhood that an upper-case text such as `M`, `@A5` or `W121202121` stands for."""
     if radius < 1:
         raise CadslError("the range after `R` is at least 1")
     limits.RADIUS.check(radius)
     if text in SHAPES:
-        return Counted(Neighborhood(SHAPES[text], 2, radius, centre))
+        return CountedCells(Neighborhood(SHAPES[text], 2, radius, centre))
     if text in _FIGURES:
         cells = {p: _FIGURES[text](p[0], p[1], radius) for p in _list_box(radius)}
-        return Counted(Neighborhood.of({**cells, CENTRE: centre}))
+        return CountedCells(Neighborhood.of({**cells, CENTRE: centre}))
     if text == "G":
-        return Counted(_make_gaussian(radius, centre))
+        return CountedCells(_make_gaussian(radius, centre))
     if text == "L":
-        return Counted(_make_triangular(radius, centre), is_triangular=True)
+        return CountedCells(_make_triangular(radius, centre), is_triangular=True)
     if found := _CUSTOM.fullmatch(text):
-        return Counted(_read_custom(found["cells"], radius, centre), (), found["grid"] == "L")
+        return CountedCells(_read_custom(found["cells"], radius, centre), (), found["grid"] == "L")
     if found := _WEIGHTED.fullmatch(text):
         by_state = tuple(int(digit, 16) for digit in found["states"] or "")
-        return Counted(_read_weights(found["cells"], radius), by_state, found["grid"] == "L")
+        return CountedCells(_read_weights(found["cells"], radius), by_state, found["grid"] == "L")
     known = " ".join(f"N{letter}" for letter in [*SHAPES, *_FIGURES, *"GL"])
     raise CadslError(
         f"{quote('N' + text)} is no neighborhood; Golly has {known}, "
@@ -84,7 +84,7 @@ def format_cells(around: Neighborhood) -> str | None:
     return "W" + bytes(w if w >= 0 else _HEAVIEST + 1 - w for w in weights).hex()
 
 
-def turn_upside_down(counted: Counted) -> Counted:
+def turn_upside_down(counted: CountedCells) -> CountedCells:
     """What the other cells of a triangular grid count."""
     cells = {make_offset(dx, -dy): w for (dx, dy, _), w in counted.cells.weights.items()}
     return counted._replace(cells=Neighborhood.of(cells))
