@@ -125,6 +125,10 @@ CASES: dict[str, tuple[str, Callable[[], bytes]]] = {
     "gzip of 60 million lines": ("a.csv.gz", lambda: packed(b"0\n", 120)),
     "`.npz` of 1.1 GB": ("a.npz", archive_bomb),
     "macrocell 2^63 cells wide": ("a.mc", lambda: quadtree(61)),
+    "gzip of one macrocell line of 120 MB": (
+        "a.mc.gz",
+        lambda: gzip.compress(b"[M2]\n4") + packed(b" 11", 120),
+    ),
     "table whose diagram explodes": ("a.rule", lambda: table(64, 100, "none", 32)),
     "`permute` table whose diagram explodes": ("a.rule", lambda: table(64, 300, "permute", 32)),
 }

@@ -229,6 +229,10 @@ def test_bad_pictures(tmp_path):
         (tmp_path / "huge.pbm").write_text(f"P1 {side} {side} 0")
         with pytest.raises(LimitError, match="pixels in a picture"):
             read_frames([tmp_path / "huge.pbm"])
+    first, later = (b",\0\0\0\0" + 2 * side + b"\0\2\2L\1\0" for side in (b"\1\0", b"\0\x30"))
+    (tmp_path / "grows.gif").write_bytes(b"GIF89a\1\0\1\0\0\0\0" + first + later + b";")
+    with pytest.raises(LimitError, match="pixels in a picture"):
+        read_frames([tmp_path / "grows.gif"])
 
 
 @pytest.mark.parametrize("name", ["glider-figure.png", "glider.jpg", "glider-on-black.png"])
@@ -284,6 +288,12 @@ def test_ticks_that_point_inwards_are_no_labels(tmp_path):
         tmp_path, cells, lambda axes: axes.images[0].set_interpolation("none"), "classic"
     )
     np.testing.assert_array_equal(frames.array, cells)
+
+
+@pytest.mark.slow
+def test_a_smooth_diagram_is_not_read_without_the_only_row_that_shows_its_pitch(tmp_path):
+    path, cells, (_, content, _) = draw_figure(27, 66, tmp_path)
+    assert judge_reading(path, cells, content)[0] != "wrong"
 
 
 def test_the_ticks_count_the_rows_of_a_diagram_that_dies_out(tmp_path):

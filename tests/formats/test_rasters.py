@@ -393,6 +393,7 @@ def test_labelled_maps_of_one_frame_are_one_run(labelled):
 
 
 def test_bare_and_unsafe_stores():
+    import h5netcdf
     import h5py
     import numcodecs
     import zarr
@@ -403,6 +404,12 @@ def test_bare_and_unsafe_stores():
     zarr.create_array("p.zarr", shape=(2, 2), dtype="u1", zarr_format=2, filters=numcodecs.Pickle())
     with h5py.File("other.nc", "w") as other, h5py.File("linked.nc", "w") as linked:
         other["frames"], linked["frames"] = LAND, h5py.ExternalLink("other.nc", "frames")
-    for name, cause in {"huge.zarr": "limit", "p.zarr": "pickled", "linked.nc": "other f"}.items():
+    zarr.create_array("crumbs.zarr", shape=(4, 4000, 4000), chunks=(1, 1, 1), dtype="u1")
+    with h5netcdf.File("long.nc", "w") as long:
+        long.dimensions = {"y": 1, "x": 200_000_000}
+        long.create_variable("frames", ("y", "x"), "u1", chunks=(1, 1 << 20))
+        long.create_variable("x", ("x",), "f8", chunks=(1 << 20,))
+    causes = {"huge.zarr": "limit", "p.zarr": "pickled", "linked.nc": "other f"}
+    for name, cause in (causes | {"crumbs.zarr": "chunks", "long.nc": "bytes decoded"}).items():
         with pytest.raises(CadslError, match=cause):
             read_frames([name])

@@ -59,7 +59,8 @@ class _FileNodes:
         self._add(_LEAF_LEVEL, self._quarters[0], "*" not in line)
 
     def add_branch(self, line: str) -> None:
-        numbers = list(map(int if _PLAIN_BRANCH.fullmatch(line) else parse_integer, line.split()))
+        parse = int if _PLAIN_BRANCH.fullmatch(line) else parse_integer
+        numbers = list(map(parse, line.split(maxsplit=6)[:6]))
         if len(numbers) != 5 or min(numbers) < 0 or numbers[0] < 1:
             raise CadslError("a node is its level and its four quarters; is the file truncated?")
         level, *quarters = numbers

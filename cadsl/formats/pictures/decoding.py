@@ -43,6 +43,7 @@ class PictureFile:
             return
         with _open(self.path) as image:
             for page in ImageSequence.Iterator(image):
+                limits.PICTURE_PIXELS.check(page.width * page.height)  # A later one may be larger.
                 page.load()
                 upright = ImageOps.exif_transpose(page) if self.count == 1 else page
                 yield upright, page.info.get("duration", 0)

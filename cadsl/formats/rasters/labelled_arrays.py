@@ -32,6 +32,9 @@ _NAMED_READINGS = re.compile("s?t?(x|xy|xyz)")
 _CELL_NUMBERS = (1, 0, -0.5, 0, 1, -0.5)
 """The transform of coordinates that only count the cells from 0."""
 
+_CHUNKS = limits.Limit("chunks in a NetCDF or Zarr array", 1 << 17)
+"""HDF5 and Zarr spend some kilobytes on each chunk before they read any, even an empty one."""
+
 _ZARR_METADATA = (".zarray", ".zmetadata", "zarr.json")
 
 
@@ -41,8 +44,12 @@ def read_labelled_array(path: Path, key: str, name: str) -> Frames:
         keys = [str(each) for each, array in dataset.data_vars.items() if array.ndim > 1]
         keys = [each for each in keys if not each.endswith(("_bnds", "_bounds"))]
         array = dataset[key if key in dataset.data_vars else choose_key(path, keys, key)]
-        chunk = array.encoding.get("chunks") or array.encoding.get("chunksizes") or ()
-        limits.DECODED_BYTES.check(max(array.size, prod(chunk)) * array.dtype.itemsize)
+        for part in (array, *array.coords.values()):
+            chunk = part.encoding.get("chunks") or part.encoding.get("chunksizes") or ()
+            limits.DECODED_BYTES.check(max(part.size, prod(chunk)) * part.dtype.itemsize)
+            _CHUNKS.check(
+                prod(-(-side // its) for side, its in zip(part.shape, chunk, strict=False))
+            )
         if (mapping := array.attrs.get("grid_mapping")) in dataset.data_vars:
             array = array.assign_coords({mapping: ((), 0, dataset[mapping].attrs)})
         return wrap_labelled_array(array, name)

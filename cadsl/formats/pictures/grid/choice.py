@@ -102,10 +102,10 @@ def _read_boxes(frames: np.ndarray, boxes: list[Area], hints: Hints) -> list[Lay
 
 
 def _read_box(frames: np.ndarray, box: Area, hints: Hints) -> list[Layout]:
-    """The layouts of a box or, if it has a frame and none, of all that ticks cannot reach."""
-    if (found := _read_area(frames, box, hints)) or not box.is_framed:
+    """The layouts of a box or else, if ticks may point into it, sharp ones beyond their reach."""
+    if (found := _read_area(frames, box, hints)) or not box.is_framed or box.columns.middles:
         return found
-    return _read_area(frames, box.hide_ticks(), hints)
+    return [it for it in _read_area(frames, box.hide_ticks(), hints) if it.down.lattice.is_sharp]
 
 
 def _read_unframed(frames: np.ndarray, areas: Iterable[Area], hints: Hints) -> list[Layout]:
