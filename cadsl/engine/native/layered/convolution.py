@@ -151,16 +151,19 @@ class Columns:
 
     def _sum_rows(self, site: Site, weights: np.ndarray) -> list[Value]:
         code, storage, is_real = site.sample.code, site.sample.storage, self.dtype.kind == "f"
-        # Real weights lie in memory as whole vectors, which a product can take as its operand.
-        vectors = np.repeat(weights[weights != 0].astype(self.dtype), site.lanes)
+        # A product takes its real weight from memory. AVX-512 spreads a lone one over the lanes
+        # for nothing, where whole vectors would outgrow the nearest cache from a radius of 30.
+        copies = 1 if storage.target.has("avx512f") else site.lanes
+        vectors = np.repeat(weights[weights != 0].astype(self.dtype), copies)
         table, taken = code.hide(code.constant(storage.keep(vectors))), 0
         totals: list[Value | None] = [None] * weights.shape[1]
         for offsets, row in zip(self.rows, weights, strict=True):
             cells = _add([_read(site, self.plane, offset, self.dtype) for offset in offsets])
             for kind in np.flatnonzero(row):
                 if is_real:
-                    at = table + taken * storage.target.vector
-                    weight, taken = reals.load_typed(at, self.dtype, site.lanes), taken + 1
+                    at = table + taken * copies * self.dtype.itemsize
+                    weight = reals.load_typed(at, self.dtype, copies).splat(site.lanes)
+                    taken += 1
                 else:
                     weight = code.constant(int(row[kind]), cells.bits, site.lanes)
                 totals[kind] = _accumulate(totals[kind], cells, weight, may_fuse=True)
