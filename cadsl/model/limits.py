@@ -60,9 +60,11 @@ TEXT_LINES = Limit("lines in a table of cells, or a macrocell, MCell or Life 1.0
 PATTERN_CELLS = Limit("live cells in a pattern", 1 << 25)
 RASTER_PAGES = Limit("pages in a TIFF", (1 << 16) - 1)
 RASTER_BANDS = Limit("frames in a TIFF to write", (1 << 16) - 1)
+ARRAY_CHUNKS = Limit("chunks in a NetCDF or Zarr array", 1 << 17)
 PICTURE_PIXELS = Limit("pixels in a picture to read", 1 << 26)
 PIXELS_DECODED = Limit("pixels in all the frames of a picture or film", 1 << 33)
 PIXELS = Limit("pixels in a picture to write", 1 << 27)
+GIF_SIDE = Limit("pixels along a side of a GIF", (1 << 16) - 1)
 
 # Discovery
 SEARCH_WINDOW = Limit("cells within the radius that discovery searches", 1_024)

@@ -29,8 +29,6 @@ _LEGEND_WIDTH, _LEGEND_HEIGHT, _LEGEND_MARGIN, _TEXT_SIZE = 200, 40, 6, 13
 _GRAYS = Ramp((WHITE, BLACK)).sample(16)
 """From the paper to the ink of a legend, whose letters have smooth edges."""
 
-_GIF_SIDE = limits.Limit("pixels along a side of a GIF", 0xFFFF)
-
 
 def draw_film(
     sheets: Iterator[np.ndarray], coloring: Coloring, scale: int | None = None
@@ -89,7 +87,7 @@ def save_gif(
     """
     first = next(sheets)
     scale = _choose_scale(first, scale)
-    _GIF_SIDE.check(max(first.shape) * scale + _LEGEND_HEIGHT * isinstance(coloring, Shading))
+    limits.GIF_SIDE.check(max(first.shape) * scale + _LEGEND_HEIGHT * isinstance(coloring, Shading))
     colors = _make_palette(coloring, first)
     about = {"loop": 0, "optimize": False, "comment": _make_comment(coloring, scale, first)}
     whole = _add_legend(_make_image(first, scale, colors), coloring)

@@ -32,9 +32,6 @@ _NAMED_READINGS = re.compile("s?t?(x|xy|xyz)")
 _CELL_NUMBERS = (1, 0, -0.5, 0, 1, -0.5)
 """The transform of coordinates that only count the cells from 0."""
 
-_CHUNKS = limits.Limit("chunks in a NetCDF or Zarr array", 1 << 17)
-"""HDF5 and Zarr spend some kilobytes on each chunk before they read any, even an empty one."""
-
 _ZARR_METADATA = (".zarray", ".zmetadata", "zarr.json")
 
 
@@ -47,7 +44,8 @@ def read_labelled_array(path: Path, key: str, name: str) -> Frames:
         for part in (array, *array.coords.values()):
             chunk = part.encoding.get("chunks") or part.encoding.get("chunksizes") or ()
             limits.DECODED_BYTES.check(max(part.size, prod(chunk)) * part.dtype.itemsize)
-            _CHUNKS.check(
+            # HDF5 and Zarr spend some kilobytes on each chunk before they read any.
+            limits.ARRAY_CHUNKS.check(
                 prod(-(-side // its) for side, its in zip(part.shape, chunk, strict=False))
             )
         if (mapping := array.attrs.get("grid_mapping")) in dataset.data_vars:
