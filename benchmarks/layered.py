@@ -44,10 +44,11 @@ def measure_likeness(cells):
     return np.mean(cells == np.roll(cells, 1, axis=1))
 
 
-def lenia(noise, side):
+def lenia(noise, side, radius=13):
     start = "init u = max(", f"init u = max({noise} * random(), "
-    run, _, layers = start_model("lenia", side, start)
-    rivals = {"SciPy FFT": peers.scipy_lenia(layers["u"]), "CAX": peers.cax_lenia(layers["u"])}
+    run, _, layers = start_model("lenia", side, start, ("R = 13", f"R = {radius}"))
+    makers = {"SciPy FFT": peers.scipy_lenia, "CAX": peers.cax_lenia}
+    rivals = {name: make(layers["u"], radius) for name, make in makers.items()}
     return partial(run, layer="u"), rivals, 50, np.mean, 0.01
 
 
@@ -79,6 +80,7 @@ def moves(model, scheme, steps, side):
 ROWS = {
     "Lenia, one glider": partial(lenia, 0),
     "Lenia, soup": partial(lenia, 0.3),
+    "Lenia, soup, radius 35": partial(lenia, 0.3, radius=35),
     "Gray-Scott": gray_scott,
     "prisoner's dilemma": prisoners,
     "fire": fire,
