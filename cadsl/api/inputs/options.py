@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from cadsl.formats.stored_frames import Crop
 from cadsl.model import limits
-from cadsl.model.errors import CadslError, suggest_spelling
+from cadsl.model.errors import CadslError, suggest_or_list, suggest_spelling
 
 Params = Mapping[str, int | float]
 Labels = str | Mapping[Any, Any]
@@ -101,8 +101,7 @@ def check_keywords(function: Callable[_Arguments, _Result]) -> Callable[_Argumen
     def call(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
         for name in keywords:
             if name not in known:
-                hint = suggest_spelling(name, known) or f"; the options are {', '.join(known)}"
-                raise CadslError(f"no option `{name}`{hint}")
+                raise CadslError(f"no option `{name}`{suggest_or_list(name, known, 'options')}")
         return function(*arguments, **keywords)
 
     return call

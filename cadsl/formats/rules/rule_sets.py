@@ -14,7 +14,7 @@ from cadsl.formats.rules.strings.isotropic import HENSEL
 from cadsl.formats.rules.wolfram_codes import FAMILIES
 from cadsl.formats.text import quote, read_text
 from cadsl.model import limits
-from cadsl.model.errors import CadslError, Location, suggest_spelling
+from cadsl.model.errors import CadslError, Location, suggest_or_list
 
 CodeSize = Callable[[str], tuple[int, int]]
 """For a code such as `totalistic 0 states 3`, its base and how many digits it can have."""
@@ -98,8 +98,7 @@ def _describe_family(
         "isotropic": _enumerate_life_like(_ARRANGEMENTS, ""),
     }
     if name not in named:
-        known = [*named, *FAMILIES]
-        hint = suggest_spelling(name, known) or f"; choose from {', '.join(known)}"
+        hint = suggest_or_list(name, [*named, *FAMILIES], "families")
         raise CadslError(f"no family of rules {quote(name)}{hint}")
     if not states:
         raise CadslError(f"`{name}` rules do not take {quote(options.strip())}")

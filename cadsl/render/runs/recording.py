@@ -10,7 +10,6 @@ from rich.text import Text
 
 from cadsl.model.automaton import Automaton
 from cadsl.model.grid import Box, Grid, format_size
-from cadsl.model.neighborhood import CENTRE, make_offset
 from cadsl.model.states import States
 from cadsl.render.notebook import render_html, render_image_html
 from cadsl.render.pictures import Legend
@@ -84,7 +83,7 @@ class _Replay:
 
     def __init__(self, frames: np.ndarray, names: list[str]) -> None:
         self.frames, self.names, self.step = frames, names, 0
-        self.box = Box(CENTRE, make_offset(*frames.shape[:1:-1]))
+        self.box = Box.of_shape(frames.shape[2:])
         self.on_step: Callable[[int], object] | None = None
 
     @property

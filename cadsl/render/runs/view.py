@@ -8,7 +8,7 @@ import numpy as np
 from rich.console import Console
 
 from cadsl.model.automaton import Automaton
-from cadsl.model.grid import Box
+from cadsl.model.grid import Box, mark_axes
 from cadsl.model.states import States
 from cadsl.render.palette import make_rule_states
 from cadsl.render.rules.wording import is_hexagonal
@@ -78,9 +78,9 @@ class RunView:
             cells = self.shading.shade(read_layer(self.run, self.shading.layer))
         if grid.dims == 3:
             return Scene(cells[0], self.states, (x, y, z))
-        infinite = [edge.kind == "infinite" for edge in grid.edges]
+        across, down, _ = map(bool, mark_axes(grid.edges, "infinite"))
         is_open = with_surroundings and len(cells) == 1
-        unbounded = (is_open and any(infinite[1:]), is_open and infinite[0])
+        unbounded = (is_open and down, is_open and across)
         background, hexagonal = self.run.background, is_hexagonal(self.automaton)
         return Scene(
             cells[:, 0], self.states, (x, y, 0), "sample", unbounded, background, hexagonal

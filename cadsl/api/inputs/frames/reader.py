@@ -180,9 +180,8 @@ def stack_frames(arrays: Sequence[Frames]) -> Frames:
     """Arrays of one shape along a new first axis."""
     hidden = None
     if any(frames.hidden is not None for frames in arrays):
-        hidden = np.zeros((len(arrays), *arrays[0].array.shape), bool)
-        for holes, frames in zip(hidden, arrays, strict=True):
-            holes[...] = False if frames.hidden is None else frames.hidden
+        whole = np.zeros(arrays[0].array.shape, bool)
+        hidden = np.stack([whole if it.hidden is None else it.hidden for it in arrays])
     notes = list(dict.fromkeys(note for frames in arrays for note in frames.notes))
     name = _join_names([frames.name for frames in arrays])
     return Frames(np.stack([frames.array for frames in arrays]), name, notes, hidden=hidden)
