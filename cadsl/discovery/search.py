@@ -117,11 +117,11 @@ class _Search:
         return False
 
     def _cut_bad_steps(self, start: Start) -> bool:
-        """Whether the smallest window fits the first steps, and all the others but one or two."""
+        """Whether the smallest window fits all steps but one or two, and any repeats."""
         given = start.observations
         if start.fit or not start.has_signal or given.recording or given.layers or given.times:
             return False
-        if not fits_at_a_glance(given, make_window(given, 1), self.budget):
+        if not (given.has_pause or fits_at_a_glance(given, make_window(given, 1), self.budget)):
             return False
         from cadsl.discovery.recording.mending import propose_plain_cuts
 

@@ -7,7 +7,12 @@ import numpy as np
 import pytest
 
 import cadsl
-from benchmarks.honesty_outside import draw_far_cause, draw_hidden_automaton, draw_hidden_fatigue
+from benchmarks.honesty_outside import (
+    draw_far_cause,
+    draw_hidden_automaton,
+    draw_hidden_fatigue,
+    draw_thresholded_field,
+)
 from cadsl.api.discovery.search import prepare_search
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.chance import check_chances
@@ -161,7 +166,7 @@ def test_misreadings_that_ride_a_glider_are_not_noise():
     found = cadsl.discover(draw_hidden_automaton(83112)(0), axes="tx")
     (noisy,) = (it for it in found._explanations if it.noise)
     failed = [it.doubt for it in check_misreading(noisy, Budget()) if it.doubt]
-    assert [it.topic for it in failed] == ["misread-again"] and failed[0].facts["steps"] > 0
+    assert failed[0].topic == "misread-again" and failed[0].facts["steps"] > 0
     assert found.verdict != "noisy" and "hidden state" in found.doubts[0]
 
 
@@ -203,3 +208,18 @@ def test_runs_that_die_at_once_are_not_read_as_one_run_in_the_plane():
     runs = cadsl.rule("wolfram 32").run(rng.integers(2, size=(6, 96)), 12, backend="reference")
     found = cadsl.discover(runs ^ (rng.random(runs.shape) < 0.05))
     assert found.axes == "stx" or not found.has_rule
+
+
+def test_a_hidden_field_is_not_called_a_rule_with_misread_cells():
+    found = cadsl.discover(draw_thresholded_field(91026)(0), axes="tx")
+    (noisy, *_) = (it for it in found._explanations if it.noise and not it.is_random)
+    assert "memory" in [it.name for it in check_misreading(noisy, Budget()) if it.doubt]
+    assert found.verdict != "noisy"
+
+
+@pytest.mark.slow
+def test_heavy_noise_may_leave_the_inferred_frames_lawless():
+    rng = np.random.default_rng(0)
+    frames = cadsl.rule("B3/S23").run(rng.integers(2, size=(100, 100)), 20)
+    found = cadsl.discover(frames ^ (rng.random(frames.shape) < 0.22))
+    assert (found.verdict, found.name) == ("noisy", "B3/S23")

@@ -220,3 +220,11 @@ def test_a_long_run_that_jumps_back_is_cut_before_any_wider_window_is_tried():
     assert (found.verdict, found.name) == ("exact", "B36/S23")
     assert list_faults(found) == [("cut", 30, 31)]
     assert set(heard) == {"Searching within radius 1"}
+
+
+def test_frames_that_have_settled_are_no_repeats_beside_a_restart():
+    starts = np.random.default_rng(0).integers(2, size=(3, 96))
+    runs = cadsl.rule("wolfram 207").run(starts, 12, backend="reference")
+    found = cadsl.discover(np.concatenate(runs), axes="tx")
+    assert (found.verdict, found.name) == ("exact", "wolfram 207")
+    assert [it["kind"] for it in found.summary()["recording"]] == ["cut", "cut"]

@@ -19,7 +19,8 @@ CASES = {
     "looks back": (lambda: soup(update="second_order")[3:], ""),
     "some frames": (lambda: soup(57, "checkerboard"), "--frames 4.."),
     "lost frame": (lambda: np.delete(soup(57, "checkerboard"), 4, axis=0), ""),
-    "paused": (lambda: soup().repeat([3] + [1] * 13 + [2], axis=0), ""),
+    "paused": (lambda: soup().repeat([3, 2] * 7 + [2], axis=0), ""),
+    "lost and repeated": (lambda: soup().repeat([1, 0, 1, 2, 1] * 3, axis=0), ""),
     "labels": (lambda: soup().astype(int) * 255, "--labels 255=0,0=1"),
     "gap": (lambda: soup()[::2], "--gap 2"),
     "holes": (lambda: np.where(np.eye(15, 80), 9, soup()), "--missing 9"),
@@ -37,6 +38,9 @@ def test_the_printed_commands_replay_the_data(case, tmp_path, monkeypatch):
     run, *checks = re.findall(r"`cadsl ((?:run|check) found.ca[^`]*)`", text)
     assert not cadsl_command(f"{run} --backend reference -o run.npy").status
     truth = {"labels": 1 - soup(), "holes": soup()}.get(case, frames)
+    if case in ("paused", "lost and repeated"):
+        truth = soup()
+        assert "--frame 0 --steps 14" in run
     first, replayed = int(re.search(r"--frame (\d+)", run)[1]), np.load("run.npy")
     assert len(replayed) > 7 and np.array_equal(replayed, truth[first : first + len(replayed)])
     assert not any(cadsl_command(f"{check} --backend reference").status for check in checks)

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Mapping
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -29,8 +30,11 @@ def word_replay(found: Explanation, given: DiscoveryInput) -> str:
     is_cleaned = is_inferred or bool(found.clean and (found.noise or observations.has_holes))
     cleaned = "CLEAN.npz" if is_inferred else "CLEAN.npy"
     offset, gap = (0, 1) if is_cleaned else (parse_frames(given.options).start, observations.gap)
-    first, last = (offset + at * observations.gap // gap for at in _find_stretch(found))
+    stretch = _find_stretch(found)
+    first, last = (offset + at * observations.gap // gap for at in stretch)
     start = first + (PREVIOUS in found.window and not (observations.from_start and first == 0))
+    before, after = _count_bridged(found, *stretch)
+    start, steps = start - len(before), (last - start) * gap + sum(before) + sum(after)
     flags = [] if is_cleaned else list(_list_flags(given.options))
     data = " ".join([cleaned if is_cleaned else "DATA", "--axes", axes, *flags])
     layers = found.automaton.layers
@@ -45,7 +49,7 @@ def word_replay(found: Explanation, given: DiscoveryInput) -> str:
             f"later frames: `cadsl check SPEC --against DATA{options}`."
         )
     data += given_again
-    run = f"cadsl run SPEC --init {data} --frame {start} --steps {(last - start) * gap}"
+    run = f"cadsl run SPEC --init {data} --frame {start} --steps {steps}"
     check = f"cadsl check SPEC --against {data} --frames {first}..{last}"
     if None in observations.edges:
         check += " --boundary " + ",".join(
@@ -53,12 +57,15 @@ def word_replay(found: Explanation, given: DiscoveryInput) -> str:
             for edge in observations.edges
         )
     aim = "run it from the data" if found.is_random else "replay the data"
-    before = f", write its true frames with `--cleaned {cleaned}`" if is_cleaned else ""
+    if any(it != 1 for it in (*before, *after)):
+        aim += " at one frame a step"
+    if is_cleaned:
+        aim += f", write its true frames with `--cleaned {cleaned}`"
     if found.is_random and found.automaton.variable_layers:  # frames alone cannot be scored
         return f"To {aim}: `{run}`."
     if gap > 1:
-        return f"To {aim}{before}: `{run} --every {gap}`."
-    return f"To {aim}{before}: `{run}`. To score it: `{check}`."
+        return f"To {aim}: `{run} --every {gap}`."
+    return f"To {aim}: `{run}`. To score it: `{check}`."
 
 
 def _find_stretch(found: Explanation) -> tuple[int, int]:
@@ -83,6 +90,23 @@ def _find_stretch(found: Explanation) -> tuple[int, int]:
                 is_copy = part[0] and kept[0] - 1 in copies and kept[0] not in faulty
                 stretches.append((int(kept[0]) - bool(is_copy), int(kept[-1])))
     return max(stretches, key=lambda ends: ends[1] - ends[0])
+
+
+def _count_bridged(found: Explanation, first: int, last: int) -> tuple[list[int], list[int]]:
+    """The steps between each two frames before a stretch and after it, as far as they are known.
+
+    A run may begin at any of those frames, unless its rule has phases or looks back.
+    """
+    observations, recording = found.observations, found.observations.recording
+    if not recording or any(it.kind == "lexical-order" for it in recording.faults):
+        return [], []
+    steps = [1] * recording.given.runs[0].steps
+    for fault in (it for it in recording.faults if it.frames and not it.run):
+        steps[fault.frames[1] - 1] = (fault.steps or 0) if fault.kind in ("repeat", "gap") else -1
+    is_tied = observations.scheme.period > 1 or found.takes_turns or PREVIOUS in found.window
+    sides = [] if is_tied else steps[:first][::-1], steps[last:]
+    before, after = (list(takewhile(lambda it: it >= 0, side)) for side in sides)
+    return before, after
 
 
 def _list_flags(options: Mapping[str, Any]) -> Iterator[str]:

@@ -154,6 +154,10 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
         "neighbor made one in the same step, " + _COUNTS,
         _HIDDEN,
     ),
+    "joint-states": (
+        "Cells do not change independently: given the new states of their neighbors, " + _COUNTS,
+        _CLOSER,
+    ),
     "left-state": (
         "In the data {seen:.2g}% of the cells in state {state} leave it in a step, but in free "
         "runs {expected:.2g}% do.",
@@ -290,10 +294,6 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
         _word_uneven_steps,
         "Runs from other starts would tell a clock from a feedback.",
     ),
-    "unlike-misreading": (
-        "Misreading the inferred frames afresh does not give data like this.",
-        _TWO_TAKES,
-    ),
     "unlike-trials": (
         "In one group of the data, {seen:,.0f} cells {what}, where trials of the rule from the "
         "same frames give {expected:,.1f}.",
@@ -379,7 +379,7 @@ PASSED = {
     "schedule": "The rules take turns in a cycle that is seen three times or more.",
     "steps": "Errors fall over the steps as claimed.",
     "support": "Each condition saves more bits than it takes to state.",
-    "true frames": "The inferred frames follow the rule, and look like the data when misread.",
+    "true frames": "The inferred frames follow the rule as closely as inference allows.",
     "wider look": "Errors follow no single cell at any distance, nor counts and patterns nearby.",
 }
 """What it means to pass each check."""

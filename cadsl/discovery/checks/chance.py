@@ -9,7 +9,6 @@ from math import ceil, log
 import numpy as np
 
 from cadsl.discovery.budget import Budget, check_time
-from cadsl.discovery.checks.free_run import can_start, run_freely
 from cadsl.discovery.checks.groupings import (
     UpdateGroups,
     group_by_surroundings,
@@ -18,12 +17,10 @@ from cadsl.discovery.checks.groupings import (
 )
 from cadsl.discovery.checks.residuals import Residuals, read_residuals
 from cadsl.discovery.checks.surprise import DAMNING, Tally, check_worst, measure_surprise
-from cadsl.discovery.data.crops import take_first_steps
-from cadsl.discovery.data.windows import tabulate
+from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.remarks import Check, Remark, remark
-from cadsl.discovery.synthesis.selection import write_rule
 from cadsl.scoring.probabilities import has_closed_form
 
 _SEARCHED_CELLS = 400_000
@@ -32,41 +29,27 @@ _SEARCHED_CELLS = 400_000
 _CAUSES, _SYMPTOMS = ("wider look", "independence", "memory"), ("cases", "steps", "places")
 """The checks. Those that name a cause come first."""
 
-_COPIES, _COPIED_CELLS = 4, 100_000
-"""The free runs that a rule with misread cells is compared with, and the updates of each."""
-
-_COPY_SLACK = 0.1
-"""The standard error of such a rule's log odds, which were fitted to inferred frames."""
-
 
 def check_chances(found: Explanation, budget: Budget) -> Iterator[Check]:
     """A check for each kind of grouping, which names its most surprising group if it fails."""
-    if not found.is_random or found.observations.gap > 1:
+    if not found.is_random or found.noise or found.observations.gap > 1:
         return
-    if found.noise:
-        yield from _compare_with_free_runs(found, budget)
-    elif found.has_trees or has_closed_form(found.automaton):
+    if found.has_trees or has_closed_form(found.automaton):
         slack = found.slack if isinstance(found, LayeredExplanation) else 0.0
         counts = _GroupCounts(found, list_common_states(found.observations))
         yield from counts.check(_CAUSES + _SYMPTOMS, slack)
 
 
-def _compare_with_free_runs(found: Explanation, budget: Budget) -> Iterator[Check]:
-    """Misread cells leave structure of their own in the frames, so free runs show how much.
+def compare_with_copies(found: Explanation, copies: Sequence[Observations]) -> Iterator[Check]:
+    """The checks of a rule with misread cells, given data sets that were drawn from it.
 
-    Both they and the data are held to one rule for the frames as they stand.
+    Misread cells leave structure of their own in the frames, and the copies show how much.
     """
-    excerpt = take_first_steps(found.observations, _COPIED_CELLS, 4)
-    (run,), table = excerpt.runs, tabulate(excerpt, found.rules[0].conditions)
-    if found.allocation or table is None or not can_start(run):
-        return
-    plain = replace(found, observations=excerpt, rules=(write_rule(table),))
-    free = np.split(run_freely(found, run, {}, _COPIES, budget.rng), _COPIES)
-    copies = excerpt.with_runs(replace(run, cells=cells) for cells in free)
-    common = list_common_states(excerpt)
-    counts = _GroupCounts(plain, common)
-    counts.expect_as_in(_GroupCounts(replace(plain, observations=copies), common))
-    yield from counts.check(_CAUSES, _COPY_SLACK)
+    drawn = found.observations.with_runs(run for copy in copies for run in copy.runs)
+    common = list_common_states(found.observations)
+    counts = _GroupCounts(found, common)
+    counts.expect_as_in(_GroupCounts(replace(found, observations=drawn), common))
+    return counts.check(_CAUSES)
 
 
 class _GroupCounts:
@@ -80,10 +63,10 @@ class _GroupCounts:
         self.far = _FarCauses(common, self.dims)
         stride = ceil(observations.census.targets / _SEARCHED_CELLS)
         for number, residuals in enumerate(read_residuals(found)):
-            terms = _list_terms(residuals, common)
+            terms = _list_terms(residuals, common, found.noise)
             groupings = group_by_time_and_place(residuals, observations)
             if number % stride == 0:
-                groupings = chain(groupings, group_by_surroundings(residuals, observations))
+                groupings = chain(groupings, group_by_surroundings(residuals, observations, common))
                 self.far.add(residuals, terms)
             is_open = np.flatnonzero(terms[2].any(axis=0) | (terms[0] != terms[1]).any(axis=0))
             terms = terms.take(is_open, axis=-1)
@@ -103,7 +86,7 @@ class _GroupCounts:
             shift, self.far.sums[1] = _transfer_excess(self.far.sums[1], *others.far.sums)
             self.far.sums[0] -= shift
 
-    def check(self, names: Sequence[str], slack: float) -> Iterator[Check]:
+    def check(self, names: Sequence[str], slack: float = 0.0) -> Iterator[Check]:
         """The checks of some names. `slack` is the standard error of the log odds."""
         doubts: dict[str, list[tuple[float, Remark]]] = defaultdict(list)
         for grouping, tally in self.tallies.values():
@@ -130,10 +113,14 @@ def _transfer_excess(
     return shift, 2 * (variance + np.abs(shift)) * (1 + ratio)
 
 
-def _list_terms(residuals: Residuals, common: list[int]) -> np.ndarray:
-    """`[3, event, update]`: whether each event happened, its chance, and its variance."""
+def _list_terms(residuals: Residuals, common: list[int], noise: float) -> np.ndarray:
+    """`[3, event, update]`: whether each event happened, its chance, and its variance.
+
+    The chance allows for a misread outcome, but not for misread neighbors.
+    """
     wanted = np.array(np.broadcast_arrays(residuals.own, residuals.likeliest, *common))
     seen, chances = wanted == residuals.outcomes, residuals.chances[residuals.rows, wanted]
+    chances += noise * ((1 - chances) / max(1, residuals.chances.shape[1] - 1) - chances)
     seen[0], chances[0] = ~seen[0], 1 - chances[0]
     return np.array([seen, chances, chances * (1 - chances)])
 

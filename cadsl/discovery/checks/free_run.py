@@ -7,7 +7,6 @@ import numpy as np
 
 from cadsl.discovery.budget import Budget, check_time
 from cadsl.discovery.checks.groupings import list_common_states
-from cadsl.discovery.checks.misreading import misread
 from cadsl.discovery.checks.surprise import DAMNING, measure_surprise
 from cadsl.discovery.data.observations import ObservedRun
 from cadsl.discovery.data.planes import LayerValues
@@ -85,6 +84,18 @@ def run_freely(
     frames = record_steps(stepper, world, run.steps)
     check_time()
     return misread(frames, found, rng) if found.noise else frames
+
+
+def misread(cells: np.ndarray, found: Explanation, rng: np.random.Generator) -> np.ndarray:
+    """True cells as an explanation might have them read."""
+    states, read = len(found.observations.states), cells.copy()
+    confusion = found.confusion
+    if confusion is None:
+        confusion = np.where(np.eye(states), 1 - found.noise, found.noise / (states - 1))
+    for index, chances in enumerate(confusion.astype(float)):
+        here = cells == index
+        read[here] = rng.choice(states, np.count_nonzero(here), p=chances / chances.sum())
+    return read
 
 
 def _count_departures(frames: np.ndarray, known: np.ndarray, states: int) -> np.ndarray:

@@ -66,9 +66,12 @@ def group_by_time_and_place(
 
 
 def group_by_surroundings(
-    residuals: Residuals, observations: Observations
+    residuals: Residuals, observations: Observations, common: list[int]
 ) -> Iterator[UpdateGroups]:
-    """Within each clause: by the cells around, by earlier frames, and by what neighbors did."""
+    """Within each clause: by the cells around, by earlier frames, and by what neighbors did.
+
+    `common` has the indices of the states whose shares are counted.
+    """
     dims, now, after = observations.dims, residuals.get_frames(), residuals.get_frames(1)
     states = min(len(observations.states) + 1, _STATES)
 
@@ -80,13 +83,16 @@ def group_by_surroundings(
     t, _, y, x = residuals.span.run.find_coordinates(residuals.span.times)
     parities = (t % 2 * 4 + y % 2 * 2 + x % 2).astype(np.uint8)
     yield group("wider look", "telling-parity", parities)
+    new_states = np.zeros(now.shape, np.int16)
     for cell in make_box_window(1 if dims > 1 else 4, dims):
         place, near = cell.offset[:dims], shift_frames(now, cell.offset) % states
         yield group("wider look", "telling-cell", near, cell=place)
         yield group("wider look", "telling-parity", near * 8 + parities)
         if cell.offset[::-1] < CENTRE:
-            moves = near * states + shift_frames(after, cell.offset) % states
-            yield group("independence", "joint-changes", moves, cell=place)
+            new = shift_frames(after, cell.offset) % states
+            yield group("independence", "joint-changes", near * states + new, cell=place)
+            new_states = (new_states * states + new) % _ARRANGEMENTS
+    yield group("independence", "joint-states", new_states)
     for radius in (1, 2, 3, 4) if dims == 1 else (1,):
         codes = np.zeros(now.shape, np.int32)
         for cell in make_box_window(radius, dims):
@@ -94,7 +100,7 @@ def group_by_surroundings(
                 codes * len(observations.states) + shift_frames(now, cell.offset)
             ) % _ARRANGEMENTS
         yield UpdateGroups("wider look", "unused-cells", residuals.pick(codes), {"radius": radius})
-    for index in list_common_states(observations):
+    for index in common:
         state = observations.states.values[index]
         for radius in (2, 4, 8):
             levels = measure_share(now == index, radius, dims)

@@ -7,22 +7,21 @@ from itertools import islice
 import numpy as np
 
 from cadsl.discovery.budget import Budget
+from cadsl.discovery.checks.chance import compare_with_copies
+from cadsl.discovery.checks.free_run import can_start, misread, run_freely
 from cadsl.discovery.checks.residuals import read_residuals
 from cadsl.discovery.checks.surprise import (
     DAMNING,
     Tally,
     check_worst,
-    measure_dispersion,
     measure_surprise,
 )
-from cadsl.discovery.data.crops import take_excerpt
+from cadsl.discovery.data.crops import take_excerpt, take_first_steps
 from cadsl.discovery.data.observations import Observations
-from cadsl.discovery.data.windows import make_window, tabulate
+from cadsl.discovery.data.windows import make_window
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.remarks import Check, Remark, remark
-from cadsl.discovery.tables.cases import find_window, join_cases
-from cadsl.discovery.tables.contingency import encode_rows
-from cadsl.model.expr import SELF
+from cadsl.discovery.tables.cases import find_window
 
 _LEEWAY = 1.5
 """The factor by which the rate of misreading, fitted on an excerpt, may be out."""
@@ -37,7 +36,7 @@ _FLATTERY = 0.1
 """The bits for each misread cell that Bethe's approximation may save where no rule would."""
 
 _COPIES = 4
-"""How often the inferred frames are misread afresh."""
+"""The data sets that are drawn from an explanation, for the real one to be compared with."""
 
 _ECHO_DEVIATIONS, _ECHO_SPANS = 3.0, 2
 """A faint echo in the first spans will do, since a false one costs only a search for noise."""
@@ -53,26 +52,58 @@ def check_misreading(found: Explanation, budget: Budget) -> Iterator[Check]:
     is_slight = saved < _FLATTERY * found.noise * observations.census.targets
     slight = remark("slight-saving", percent=100 * found.noise, bits=saved)
     yield Check("saving", slight if is_slight else None)
-    if found.clean and not found.is_random:
+    if found.is_random:
+        excerpt = take_first_steps(observations, _CLEANED_CELLS, _CLEANED_FRAMES)
+        if can_start(excerpt.runs[0]):
+            found = replace(found, observations=excerpt)
+            yield from compare_with_copies(found, _run_copies(found, excerpt, budget.rng))
+    elif found.clean:
         if found.allocation is None:
             observations = take_excerpt(observations, _CLEANED_CELLS, _CLEANED_FRAMES)
-        true = found.clean() if found.allocation else found.clean(observations)
-        found, clean = replace(found, observations=observations), observations.with_runs(true.runs)
-        doubt = _find_lawless(found, clean) or _compare_with_copies(found, clean, budget.rng)
-        yield Check("true frames", doubt)
-        yield check_worst("recurrence", _measure_recurrence(found, clean))
+        yield from _check_inferred(replace(found, observations=observations), budget.rng)
 
 
-def misread(cells: np.ndarray, found: Explanation, rng: np.random.Generator) -> np.ndarray:
-    """True cells as an explanation might have them read."""
-    states, read = len(found.observations.states), cells.copy()
-    confusion = found.confusion
-    if confusion is None:
-        confusion = np.where(np.eye(states), 1 - found.noise, found.noise / (states - 1))
-    for index, chances in enumerate(confusion.astype(float)):
-        here = cells == index
-        read[here] = rng.choice(states, np.count_nonzero(here), p=chances / chances.sum())
-    return read
+def _check_inferred(found: Explanation, rng: np.random.Generator) -> Iterator[Check]:
+    """A deterministic rule against the true frames that are inferred under it.
+
+    Under heavy noise those break even a true rule. Free runs then show how often they may, and
+    stand in for them.
+    """
+    given = found.observations
+    true = _infer_frames(found, given)
+    yield check_worst("recurrence", _measure_recurrence(found, true))
+    wrong, cells = _count_errors(found, true)
+    allowed = _LAWLESS_SHARE * found.noise * cells + DAMNING
+    if wrong > allowed and not (given.has_holes or found.allocation):
+        copies = _run_copies(found, true, rng)
+        allowed += _LEEWAY * _count_errors(found, _infer_frames(found, copies[0]))[0]
+    else:
+        pairs = list(zip(given.runs, true.runs, strict=True))
+        copies = [
+            given.with_runs(replace(a, cells=misread(b.cells, found, rng)) for a, b in pairs)
+            for _ in range(_COPIES)
+        ]
+    if wrong > allowed and not given.has_holes:
+        yield Check("true frames", remark("no-true-frames", percent=100 * wrong / cells))
+    else:
+        yield Check("true frames")
+        yield from compare_with_copies(found, copies)
+
+
+def _infer_frames(found: Explanation, frames: Observations) -> Observations:
+    """The likeliest true frames. A mixture has them only for the data that it was fitted to."""
+    assert found.clean is not None
+    return frames.with_runs((found.clean() if found.allocation else found.clean(frames)).runs)
+
+
+def _run_copies(
+    found: Explanation, starts: Observations, rng: np.random.Generator
+) -> list[Observations]:
+    """Data that the explanation might give from the first frames of some runs."""
+    return [
+        starts.with_runs(replace(it, cells=run_freely(found, it, {}, 1, rng)) for it in starts.runs)
+        for _ in range(_COPIES)
+    ]
 
 
 def has_echo(found: Explanation) -> bool:
@@ -131,15 +162,13 @@ def _check_rates(found: Explanation) -> Iterator[Check]:
         yield Check(name, doubt if surprise[worst] > DAMNING + np.log(len(cells)) else None)
 
 
-def _find_lawless(found: Explanation, clean: Observations) -> Remark | None:
-    """Whether the frames that were inferred under a rule go against it."""
+def _count_errors(found: Explanation, frames: Observations) -> tuple[int, int]:
+    """The updates of some frames that go against the rule, and all their updates."""
     wrong = cells = 0
-    for residuals in read_residuals(replace(found, observations=clean)):
+    for residuals in read_residuals(replace(found, observations=frames)):
         wrong += int(np.count_nonzero(residuals.outcomes != residuals.likeliest))
         cells += len(residuals.outcomes)
-    allowed = _LAWLESS_SHARE * found.noise * cells + DAMNING
-    is_lawless = wrong > allowed and not found.observations.has_holes
-    return remark("no-true-frames", percent=100 * wrong / cells) if is_lawless else None
+    return wrong, cells
 
 
 def _measure_recurrence(found: Explanation, clean: Observations) -> Iterator[tuple[float, Remark]]:
@@ -165,28 +194,3 @@ def _measure_recurrence(found: Explanation, clean: Observations) -> Iterator[tup
 
 def _list_rates(found: Explanation) -> np.ndarray:
     return np.array([found.noise]) if found.confusion is None else 1 - found.confusion.diagonal()
-
-
-def _compare_with_copies(
-    found: Explanation, clean: Observations, rng: np.random.Generator
-) -> Remark | None:
-    """Misread the inferred frames afresh, and see whether each case has the data's outcomes."""
-    observations, states = found.observations, len(found.observations.states)
-    copies = []
-    for given, true in zip(observations.runs, clean.runs, strict=True):
-        for _ in range(_COPIES):
-            copies.append(replace(given, cells=misread(true.cells, found, rng)))
-    conditions = [*dict.fromkeys([SELF, *found.rules[0].conditions])]
-    ours, theirs = (tabulate(o, conditions) for o in (observations, clean.with_runs(copies)))
-    if ours is None or theirs is None:
-        return None
-    codes, size = encode_rows(join_cases([ours.examples, theirs.examples]), conditions)
-    counts = np.zeros((2, size, states))
-    counts[0, codes[: len(ours)]], counts[1, codes[len(ours) :]] = ours.counts, theirs.counts
-    shares = counts.sum(axis=0) / np.maximum(counts.sum(axis=(0, 2)), 1)[:, None]
-    expected = counts.sum(axis=2, keepdims=True) * shares
-    is_large = expected.min(axis=0) > 5
-    squares = ((counts - expected) ** 2 / np.maximum(expected, 1))[:, is_large].sum()
-    # One misread cell enters several cases, which about doubles the scatter.
-    is_unlike = measure_dispersion(float(squares) / 2, int(is_large.sum())) > DAMNING
-    return remark("unlike-misreading") if is_unlike else None

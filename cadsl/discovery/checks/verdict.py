@@ -43,7 +43,7 @@ _UNSETTLING = (
 )  # fmt: skip
 """The doubts that leave an explanation undecided, however short it is."""
 
-_REFUTING = ("misread-case", "no-true-frames", "slight-saving", "unlike-misreading")
+_REFUTING = ("misread-case", "no-true-frames", "slight-saving")
 """The doubts that show inferred frames to be false, and with them the bits that they saved."""
 
 _PLAINLY_RANDOM = 0.1

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -159,6 +160,12 @@ class Observations:
     def has_holes(self) -> bool:
         """Whether any cell was not seen."""
         return any(run.seen is not None for run in self.runs)
+
+    @property
+    def has_pause(self) -> bool:
+        """Whether the first run has two equal frames in a row, and changes after them."""
+        is_equal = [np.array_equal(a, b) for a, b in pairwise(self.runs[0].cells[0])]
+        return (True, False) in pairwise(is_equal)
 
     @property
     def as_given(self) -> "Observations":

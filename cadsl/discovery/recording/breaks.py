@@ -56,6 +56,16 @@ class PairCounts:
         np.add.at(pooled, (self.rows, self.outcomes), self.counts * wanted.ravel()[self.tables])
         return pooled
 
+    def select(self, wanted: np.ndarray) -> "PairCounts":
+        """The tables of just the pairs that a mask marks."""
+        is_table = np.tile(wanted, self.phases)
+        numbers, kept = np.cumsum(is_table) - 1, is_table[self.tables]
+        rows, outcomes, stays, counts = (
+            it[kept] for it in (self.rows, self.outcomes, self.stays, self.counts)
+        )
+        tables, pairs = numbers[self.tables[kept]], int(wanted.sum())
+        return PairCounts(tables, rows, outcomes, stays, counts, self.phases, pairs)
+
     def measure_alone(self) -> tuple[np.ndarray, np.ndarray]:
         """As `[phase, pair]`, the conflicts in each table by itself, and its length in bits."""
         keys = self.tables * (self.rows.max() + 1) + self.rows
@@ -122,8 +132,11 @@ def count_pairs(
 
 
 def find_repeats(counts: PairCounts, is_equal: np.ndarray) -> np.ndarray:
-    """Which pairs of equal frames should have differed, by the table of all the others."""
-    pooled = counts.pool(~is_equal[None])
+    """Which pairs of equal frames should have differed, by the table of the others but breaks."""
+    is_step = ~is_equal
+    if is_step[counts.tables].any():
+        is_step[is_step] = ~find_breaks(counts.select(is_step), is_strict=False).is_broken
+    pooled = counts.pool(is_step[None])
     totals = pooled.sum(axis=1)[counts.rows]
     chances = (pooled[counts.rows, counts.outcomes] + 0.5) / (totals + 0.5)
     return is_equal & (counts.add_up(-np.log2(chances))[0] > FAULT_BITS)

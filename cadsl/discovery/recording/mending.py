@@ -37,13 +37,13 @@ _TRANSIENT_STEPS = 3
 
 
 def propose_plain_cuts(start: Start) -> Iterator[Observations]:
-    """A long recording less a step or two, if one table of radius 1 fits all the other steps."""
+    """A recording less its repeats and a step or two, if one table of radius 1 fits the rest."""
     whole = replace(start, hints=(make_window(start.observations, 1),))
     for mended in _propose_timeline([whole], is_last_resort=False):
         assert mended.recording is not None
         faults, errors = mended.recording.faults, mended.recording.errors
         wrong, breaks = len(errors) - errors.count(0), sum(it.kind != "repeat" for it in faults)
-        is_few = len(faults) <= min(_PLAIN_CUTS, len(errors) / _STEPS_PER_CUT)
+        is_few = breaks <= min(_PLAIN_CUTS, len(errors) / _STEPS_PER_CUT)
         if wrong <= breaks and is_few and not cuts_off_transient(mended):
             yield mended
 
