@@ -223,3 +223,11 @@ def test_heavy_noise_may_leave_the_inferred_frames_lawless():
     frames = cadsl.rule("B3/S23").run(rng.integers(2, size=(100, 100)), 20)
     found = cadsl.discover(frames ^ (rng.random(frames.shape) < 0.22))
     assert (found.verdict, found.name) == ("noisy", "B3/S23")
+
+
+def test_a_wide_rule_for_one_small_pattern_is_not_exact():
+    start = np.zeros((40, 40), int)
+    start[2:5, 2:5] = [[0, 1, 0], [0, 0, 1], [1, 1, 1]]
+    frames = cadsl.rule("B3/S23").run(start, 90, backend="reference")
+    assert cadsl.discover(frames[::10]).verdict == "undecided"
+    assert cadsl.discover(frames[:20]).verdict == "exact"

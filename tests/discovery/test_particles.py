@@ -16,6 +16,7 @@ from cadsl.discovery.explanation import Start
 from cadsl.discovery.revisers.particles import reviser
 from cadsl.model.grid import Edge
 from cadsl.model.layered.conservation import list_conserved
+from cadsl.model.states import States
 
 RECORDINGS = Path(__file__).parents[1] / "cases" / "recordings"
 
@@ -126,3 +127,12 @@ def test_exchanges_of_three_states_tell_a_torus_from_walls(edge):
         wrong = given.observations.with_edges([Edge("periodic"), Edge("reflect"), Edge("fixed", 0)])
         edges = reviser._mend_seams(wrong).edges
         assert [it.kind == "periodic" for it in edges] == [edge == "periodic"] * 3
+
+
+def test_excerpts_stay_within_runs_of_any_length():
+    for steps in range(690, 720):
+        run = ObservedRun(np.zeros((1, steps, 1, 1, 100), np.uint8))
+        frames = Observations(States((0, 1)), (run,), (None,))
+        for cells in (20_000, 50_000):
+            (excerpt,) = take_excerpts(frames, cells)
+            assert excerpt.now.size == pytest.approx(cells, abs=100)

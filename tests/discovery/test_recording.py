@@ -228,3 +228,13 @@ def test_frames_that_have_settled_are_no_repeats_beside_a_restart():
     found = cadsl.discover(np.concatenate(runs), axes="tx")
     assert (found.verdict, found.name) == ("exact", "wolfram 207")
     assert [it["kind"] for it in found.summary()["recording"]] == ["cut", "cut"]
+
+
+def test_a_lost_frame_does_not_cost_a_stochastic_rule_its_absorbing_state():
+    rule = "_ -> {1: 0.65 + count(1) / 10, 0: 0.35 - count(1) / 10} when count(1) > 0; _ -> 0"
+    truth = cadsl.parse(f"states 2\ngrid 1d\nrule r {{ {rule} }}")
+    starts = np.random.default_rng(0).integers(2, size=(3, 200))
+    for frames in truth.run(starts, 99, backend="reference"):
+        found = cadsl.discover(np.delete(frames, 40, axis=0), axes="tx")
+        assert [it["frames"] for it in found.summary()["recording"]] == [[39, 40]]
+        assert found.verdict == "stochastic" and found.predict_proba(np.zeros(9))[0, 1] < 1e-6

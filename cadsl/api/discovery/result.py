@@ -31,6 +31,7 @@ from cadsl.api.inputs.layers import skip_layer_frames
 from cadsl.api.inputs.options import Layers
 from cadsl.api.inputs.overrides import apply_overrides
 from cadsl.api.inputs.setup import Setup
+from cadsl.discovery.budget import check_time
 from cadsl.discovery.checks.verdict import Verdict
 from cadsl.discovery.data.observations import Recording
 from cadsl.discovery.evidence.coverage import build_probe_frame
@@ -156,6 +157,7 @@ class Findings:
         if (recording := found.observations.recording) and not source.has_holes:
             source = recording.restore(source)
         if source.has_holes:
+            check_time()  # a search that was cut short may not have come to the holes
             raise CadslError(f"the verdict is {self.verdict}, and the holes could not be filled")
         runs = zip(source.runs, self._given.reading.axes, strict=True)
         arrays = [

@@ -29,6 +29,15 @@ _SEARCHED_CELLS = 400_000
 _CAUSES, _SYMPTOMS = ("wider look", "independence", "memory"), ("cases", "steps", "places")
 """The checks. Those that name a cause come first."""
 
+_TELLING_MISREADINGS = 20
+"""With fewer misread cells, copies of the data are too unlike one another to show anything."""
+
+_INFERRED_SLACK = 0.03
+"""The standard error of log odds that were fitted to inferred frames."""
+
+_LIKELIEST = 1
+"""The number of the event that a cell took its likeliest state."""
+
 
 def check_chances(found: Explanation, budget: Budget) -> Iterator[Check]:
     """A check for each kind of grouping, which names its most surprising group if it fails."""
@@ -45,11 +54,13 @@ def compare_with_copies(found: Explanation, copies: Sequence[Observations]) -> I
 
     Misread cells leave structure of their own in the frames, and the copies show how much.
     """
+    if found.noise * found.observations.census.targets < _TELLING_MISREADINGS:
+        return
     drawn = found.observations.with_runs(run for copy in copies for run in copy.runs)
     common = list_common_states(found.observations)
     counts = _GroupCounts(found, common)
-    counts.expect_as_in(_GroupCounts(replace(found, observations=drawn), common))
-    return counts.check(_CAUSES)
+    counts.expect_as_in(_GroupCounts(replace(found, observations=drawn), common), found.noise)
+    yield from counts.check(_CAUSES, _INFERRED_SLACK if found.is_random else 0)
 
 
 class _GroupCounts:
@@ -75,16 +86,33 @@ class _GroupCounts:
                 tally = self.tallies.setdefault(key, (grouping, Tally()))[1]
                 tally.add(grouping.groups[is_open], terms)
 
-    def expect_as_in(self, others: "_GroupCounts") -> None:
-        """Expect each group to stray from the rule as it does in some other frames."""
+    def expect_as_in(self, others: "_GroupCounts", noise: float) -> None:
+        """Expect each group to stray from the rule as it does in some frames with misread cells.
+
+        One misread cell makes several errors. Each adds to the variance, and as they come
+        together, that is multiplied by their number.
+        """
+        if not others.tallies:
+            return
+        right, expected, variance = others.tallies[0][1].sums[:, _LIKELIEST].sum(axis=-1)
+        echo = 1 + max(0, expected - right) / variance
+        slope = max(0, 1 - 2 * noise)  # that of p (1 - p)
         for key in self.tallies.keys() & others.tallies.keys():
             ours, theirs = self.tallies[key][1].sums, others.tallies[key][1].sums
             theirs = np.pad(theirs, [(0, 0), (0, 0), (0, ours.shape[-1])])[..., : ours.shape[-1]]
-            shift, ours[2] = _transfer_excess(ours[2], theirs[0] - theirs[1], theirs[2])
+            ratio = ours[2] / np.maximum(theirs[2], 1e-9)
+            shift = (theirs[0] - theirs[1]) * ratio
             ours[1] += shift
+            ours[2] = (ours[2] + slope * np.abs(shift[_LIKELIEST])) * echo * (1 + ratio)
+            # Errors of inference move all groups alike, so only their differences count.
+            spread = np.where(theirs[2] > 0, ours[2], 0)
+            excess = np.sum(ours[0] - ours[1], axis=-1, keepdims=True, where=spread > 0)
+            ours[1] += excess * spread / spread.sum(axis=-1, keepdims=True).clip(1e-9)
         if self.far.sums.size:
-            shift, self.far.sums[1] = _transfer_excess(self.far.sums[1], *others.far.sums)
-            self.far.sums[0] -= shift
+            ours, theirs = self.far.sums, others.far.sums
+            ratio = ours[1] / np.maximum(theirs[1], 1e-9)
+            ours[0] -= theirs[0] * ratio
+            ours[1] *= echo * (1 + ratio)
 
     def check(self, names: Sequence[str], slack: float = 0.0) -> Iterator[Check]:
         """The checks of some names. `slack` is the standard error of the log odds."""
@@ -99,18 +127,6 @@ class _GroupCounts:
         if not is_patchy:  # patches of change match those of some far part of a map by luck
             doubts["wider look"] += self.far.list_doubts()
         return (check_worst(name, doubts[name]) for name in names)
-
-
-def _transfer_excess(
-    variance: np.ndarray, its_excess: np.ndarray, its_variance: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The excess that a count should have by another sample, and its variance about that.
-
-    One misread cell enters several updates, which about doubles the variance.
-    """
-    ratio = variance / np.maximum(its_variance, 1e-9)
-    shift = its_excess * ratio
-    return shift, 2 * (variance + np.abs(shift)) * (1 + ratio)
 
 
 def _list_terms(residuals: Residuals, common: list[int], noise: float) -> np.ndarray:

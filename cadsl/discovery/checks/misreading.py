@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from math import inf
 
 import numpy as np
 
@@ -66,28 +67,29 @@ def check_misreading(found: Explanation, budget: Budget) -> Iterator[Check]:
 def _check_inferred(found: Explanation, rng: np.random.Generator) -> Iterator[Check]:
     """A deterministic rule against the true frames that are inferred under it.
 
-    Under heavy noise those break even a true rule. Free runs then show how often they may, and
-    stand in for them.
+    Under heavy noise those break even a true rule. That is excused if those of a free run break it
+    about as often, and the data looks like free runs.
     """
     given = found.observations
     true = _infer_frames(found, given)
     yield check_worst("recurrence", _measure_recurrence(found, true))
     wrong, cells = _count_errors(found, true)
-    allowed = _LAWLESS_SHARE * found.noise * cells + DAMNING
-    if wrong > allowed and not (given.has_holes or found.allocation):
+    allowed = inf if given.has_holes else _LAWLESS_SHARE * found.noise * cells + DAMNING
+    if is_lawless := wrong > allowed:
         copies = _run_copies(found, true, rng)
-        allowed += _LEEWAY * _count_errors(found, _infer_frames(found, copies[0]))[0]
+        if found.allocation is None:
+            allowed += _LEEWAY * _count_errors(found, _infer_frames(found, copies[0]))[0]
     else:
         pairs = list(zip(given.runs, true.runs, strict=True))
         copies = [
             given.with_runs(replace(a, cells=misread(b.cells, found, rng)) for a, b in pairs)
             for _ in range(_COPIES)
         ]
-    if wrong > allowed and not given.has_holes:
-        yield Check("true frames", remark("no-true-frames", percent=100 * wrong / cells))
-    else:
-        yield Check("true frames")
-        yield from compare_with_copies(found, copies)
+    checks = list(compare_with_copies(found, copies)) if wrong <= allowed else []
+    is_lawless &= wrong > allowed or not all(check.passed for check in checks)
+    doubt = remark("no-true-frames", percent=100 * wrong / max(cells, 1))
+    yield Check("true frames", doubt if is_lawless else None)
+    yield from checks
 
 
 def _infer_frames(found: Explanation, frames: Observations) -> Observations:

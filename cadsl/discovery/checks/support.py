@@ -7,7 +7,8 @@ import numpy as np
 
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.conditions.catalog import list_usual_conditions
-from cadsl.discovery.data.windows import adapt_conditions, tabulate
+from cadsl.discovery.data.sampling import sample_cases
+from cadsl.discovery.data.windows import adapt_conditions, make_window, tabulate
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.mdl import count_condition_bits, count_entropy_bits, count_error_bits
 from cadsl.discovery.remarks import Check, remark
@@ -17,6 +18,9 @@ from cadsl.discovery.tables.contingency import ContingencyTable, merge_tables
 _LEAD_BITS = 5.0
 """The rule must be this much shorter than a simpler one with its exceptions listed: 32 to 1."""
 
+_MANY_CASES = 2000
+"""The size of a sample of neighborhoods. One that is not half filled holds about all there are."""
+
 
 def check_support(found: Explanation, budget: Budget) -> Iterator[Check]:
     """An exact rule against each that lacks one of its conditions, or reads only the nearest cells.
@@ -25,11 +29,28 @@ def check_support(found: Explanation, budget: Budget) -> Iterator[Check]:
     """
     if not found.fits or found.clean or found.allocation or found.observations.gap > 1:
         return
+    if _outweighs_evidence(found, budget):
+        yield Check("support", remark("not-shorter"))
+        return
     simpler = [table for table in _list_simpler_tables(found) if table.conflicts]
     if best := min(simpler, key=_count_bits, default=None):
         is_weak = _count_bits(best) < found.rules[0].model_bits + _LEAD_BITS
         doubt = remark("few-exceptions", cells=round(best.conflicts))
         yield Check("support", doubt if is_weak else None)
+
+
+def _outweighs_evidence(found: Explanation, budget: Budget) -> bool:
+    """Whether a wide rule is longer than the outcomes of all the different neighborhoods it met.
+
+    One small pattern that only moves or blinks says the same in every frame.
+    """
+    reach = max(find_reach(found.window))
+    if reach <= 1:
+        return False
+    frames = found.observations
+    cases = sample_cases(frames, make_window(frames, reach + 1), _MANY_CASES, budget.rng)
+    evidence = count_entropy_bits(np.bincount(cases.outcomes))
+    return 0 < len(cases) < _MANY_CASES / 2 and evidence < found.model_bits
 
 
 def _list_simpler_tables(found: Explanation) -> Iterator[ContingencyTable]:

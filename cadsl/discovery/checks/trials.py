@@ -75,6 +75,7 @@ def take_excerpts(
     stride = max(1.0, np.dot(counts, sizes) / cells)
     for number, (run, count) in enumerate(zip(observations.runs, counts, strict=True)):
         picks = np.arange(-skipped % stride, count, stride).astype(int)
+        picks = picks[picks < count]  # rounding may reach the end
         skipped += count
         if not len(picks):
             continue

@@ -38,8 +38,8 @@ LAYERED_CHECKS: tuple[Checker, ...] = (check_chances, check_free_run)
 """Those that need no trees."""
 
 _UNSETTLING = (
-    "few-exceptions", "missed-rule", "mixture-or-noise", "not-replayed", "one-gap", "unchecked",
-    "unreplayable",
+    "few-exceptions", "missed-rule", "mixture-or-noise", "not-replayed", "not-shorter", "one-gap",
+    "unchecked", "unreplayable",
 )  # fmt: skip
 """The doubts that leave an explanation undecided, however short it is."""
 

@@ -136,7 +136,7 @@ def _check_residuals(inference: Inference) -> tuple[Check, ...]:
     by_case = counts.sum(axis=1) - counts.max(axis=1)
     against, in_one = float(by_case.sum()), by_case.max(initial=0)
     has_exceptions = against > 0.5 + _estimate_strays(inference)
-    has_exceptions |= in_one > max(_EXCEPTIONS, 0.75 * against)
+    has_exceptions |= in_one > max(_EXCEPTIONS, 0.75 * against, _estimate_strays(inference) / 2)
     is_uneven = inference.measure_unevenness() > _UNEVEN
     return (
         Check("exceptions", remark("exceptions", cells=against) if has_exceptions else None),

@@ -1,19 +1,20 @@
 """Finding the pairs of frames that are not one step apart, before the rule is known.
 
 One table is fitted to the pairs that agree with one another. A pair breaks with it if its errors
-are far more than the table expects, by enough bits to pay for naming the pair.
+are far more than the table expects, or far less likely, by enough bits to name the pair.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import log2
 
 import numpy as np
 
+from cadsl.discovery.budget import check_time
 from cadsl.discovery.conditions.scoring import Conditions
 from cadsl.discovery.data.observations import Observations, ObservedRun
 from cadsl.discovery.data.windows import StepSpan, read_slab
-from cadsl.discovery.mdl import count_row_entropy_bits
 from cadsl.discovery.tables.cases import find_window, join_cases
 from cadsl.discovery.tables.contingency import encode_rows
 from cadsl.model.expr import SELF
@@ -23,6 +24,9 @@ FAULT_BITS = 8.0
 
 _WRONG_CHANGES = 0.25
 """A break gets this share of the changes wrong at least. A misread cell gets far fewer wrong."""
+
+_BLUR = 0.25
+"""A pair is weighed against the table with this share of random outcomes, which rules none out."""
 
 _ROUNDS = 4
 _SEED_SHARES = (1.0, 0.34, 0.1)
@@ -50,11 +54,23 @@ class PairCounts:
         sums = np.bincount(self.tables, self.counts * values, self.phases * self.pairs)
         return sums.reshape(self.phases, self.pairs)
 
-    def pool(self, wanted: np.ndarray) -> np.ndarray:
-        """One table `[row, outcome]` for all that a mask `[phase, pair]` marks."""
-        pooled = np.zeros((self.rows.max() + 1, self.outcomes.max() + 1))
-        np.add.at(pooled, (self.rows, self.outcomes), self.counts * wanted.ravel()[self.tables])
-        return pooled
+    @cached_property
+    def _kinds(self) -> np.ndarray:
+        """A number for each entry's row and outcome."""
+        keys = self.rows * (self.outcomes.max() + 1) + self.outcomes
+        return np.unique(keys, return_inverse=True)[1]
+
+    def pool(self, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One table for all that a mask `[phase, pair]` marks.
+
+        For each entry, it gives the count of its outcome, of its row, and of the row's commonest.
+        """
+        check_time()
+        weights = self.counts * wanted.ravel()[self.tables]
+        alike, totals = (np.bincount(it, weights)[it] for it in (self._kinds, self.rows))
+        most = np.zeros(self.rows.max() + 1)
+        np.maximum.at(most, self.rows, alike)
+        return alike, totals, most[self.rows]
 
     def select(self, wanted: np.ndarray) -> "PairCounts":
         """The tables of just the pairs that a mask marks."""
@@ -136,10 +152,13 @@ def find_repeats(counts: PairCounts, is_equal: np.ndarray) -> np.ndarray:
     is_step = ~is_equal
     if is_step[counts.tables].any():
         is_step[is_step] = ~find_breaks(counts.select(is_step), is_strict=False).is_broken
-    pooled = counts.pool(is_step[None])
-    totals = pooled.sum(axis=1)[counts.rows]
-    chances = (pooled[counts.rows, counts.outcomes] + 0.5) / (totals + 0.5)
-    return is_equal & (counts.add_up(-np.log2(chances))[0] > FAULT_BITS)
+    alike, totals, _ = counts.pool(is_step[None])
+    return is_equal & (counts.add_up(_count_bits(alike, totals))[0] > FAULT_BITS)
+
+
+def _count_bits(alike: np.ndarray, totals: np.ndarray) -> np.ndarray:
+    """What an outcome costs that was seen so often among so many."""
+    return np.log2((totals + 0.5) / (alike + 0.5))
 
 
 def find_breaks(counts: PairCounts, is_strict: bool) -> Breaks:
@@ -150,6 +169,7 @@ def find_breaks(counts: PairCounts, is_strict: bool) -> Breaks:
     conflicts, alone = counts.measure_alone()
     cells, changes = counts.add_up(1).clip(1), counts.add_up(~counts.stays)
     pairs, price = np.arange(counts.pairs), FAULT_BITS + log2(counts.pairs)
+    all_phases = np.arange(counts.phases)[:, None]
     untidiness = (conflicts + 0.5) / (changes + 1)
     tidiest = np.argsort(untidiness.min(axis=0), kind="stable")
 
@@ -159,19 +179,21 @@ def find_breaks(counts: PairCounts, is_strict: bool) -> Breaks:
         if counts.phases > 1:  # a block rule fits either phase by itself, but with other tables
             phases[:] = phases[tidiest[0]]
         for _ in range(_ROUNDS):
-            pooled = counts.pool((np.arange(counts.phases)[:, None] == phases) & ~is_broken)
-            totals, most = pooled.sum(axis=1), pooled.max(axis=1)
-            wrong = counts.add_up(pooled[counts.rows, counts.outcomes] < most[counts.rows])
-            expected = counts.add_up(((totals - most) / totals.clip(1))[counts.rows]) + 0.05
+            alike, totals, most = counts.pool((all_phases == phases) & ~is_broken)
+            wrong = counts.add_up(alike < most)
+            expected = counts.add_up((totals - most) / totals.clip(1)) + 0.05
             phases = np.where(wrong.min(axis=0) < wrong[phases, pairs], wrong.argmin(0), phases)
             wrong, expected = wrong[phases, pairs], expected[phases, pairs]
             excess = (wrong - expected).clip(0)
             surprise = (wrong * np.log1p(excess / expected) - excess) / np.log(2)
+            odds = _BLUR / (counts.outcomes.max() + 1) * 2 ** _count_bits(alike, totals)
+            saving = counts.add_up(np.log2(1 - _BLUR + odds))[phases, pairs]
             is_gross = excess > _WRONG_CHANGES * (changes[phases, pairs] - expected)
-            is_broken = wrong > 0 if is_strict else is_gross & (surprise > price)
+            is_broken = wrong > 0 if is_strict else is_gross & (np.fmax(surprise, saving) > price)
             is_broken[np.argmin(wrong / expected)] = False
-        pooled = counts.pool((np.arange(counts.phases)[:, None] == phases) & ~is_broken)
-        bits = count_row_entropy_bits(pooled).sum() + np.count_nonzero(pooled)
+        alike, totals, _ = counts.pool((all_phases == phases) & ~is_broken)
+        each = np.log2(totals.clip(1) / alike.clip(1)) + 1 / alike.clip(1)
+        bits = counts.add_up(each)[phases, pairs][~is_broken].sum()
         bits += (alone[phases, pairs] + price)[is_broken].sum()
         is_lawful = conflicts[phases, pairs] < 1.25 * expected
         return Breaks(is_broken, is_lawful, phases, wrong / cells[phases, pairs], float(bits))

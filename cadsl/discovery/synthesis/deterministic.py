@@ -43,7 +43,7 @@ _MOST_GUARD_TOKENS = 160
 """A longer guard is given up if a look-up table would do, since nobody would read it."""
 
 
-class _Decision:
+class _Labelling:
     """A table and a target for each row. Two are equal if the same clauses would be written."""
 
     def __init__(self, table: ContingencyTable, targets: np.ndarray) -> None:
@@ -53,7 +53,7 @@ class _Decision:
         self._key = table.conditions, cases.states, cases.dims, values
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Decision) and self._key == other._key
+        return isinstance(other, _Labelling) and self._key == other._key
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -62,7 +62,7 @@ class _Decision:
 def write_deterministic_rule(table: ContingencyTable, targets: np.ndarray) -> FittedRule:
     """The shortest deterministic rule that gives each row of a table its target."""
     cases = table.examples
-    clauses, tokens = _write_shortest(_Decision(table, targets))
+    clauses, tokens = _write_shortest(_Labelling(table, targets))
     decision = min(
         TOKEN_BITS * tokens, count_entropy_bits(np.bincount(targets)) + log2(len(table) + 1)
     )
@@ -73,7 +73,7 @@ def write_deterministic_rule(table: ContingencyTable, targets: np.ndarray) -> Fi
 
 
 @lru_cache(maxsize=32)
-def _write_shortest(decision: _Decision) -> tuple[tuple[Clause, ...], float]:
+def _write_shortest(decision: _Labelling) -> tuple[tuple[Clause, ...], float]:
     """Clauses, or a table where that is much shorter, and the length in tokens.
 
     Each wider window proposes the same few tables again, hence the cache.

@@ -70,10 +70,10 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
     given = kinds.list_given(observations)
     timers = [] if observations.has_holes else kinds.list_timers(observations)
     if best is not None:
-        searches = [_Search(start, timers, True, budget)] if timers else []
+        searches = [_PlaneSearch(start, timers, True, budget)] if timers else []
     else:
         pools = [given + _list_surroundings(observations, budget), timers and given + timers]
-        searches = [_Search(start, pool, False, budget) for pool in pools if pool]
+        searches = [_PlaneSearch(start, pool, False, budget) for pool in pools if pool]
     for search in sorted(searches, key=lambda search: search.left):
         if found := search.fit_chances() if search.is_random else search.fit_exactly():
             yield found
@@ -89,7 +89,7 @@ def _list_surroundings(observations: Observations, budget: Budget) -> list[Plane
     return found
 
 
-class _Search:
+class _PlaneSearch:
     """The best conditions so far over some planes. A first climb has `left` a share of the bits."""
 
     def __init__(self, start: Start, planes: list[Plane], is_random: bool, budget: Budget) -> None:
