@@ -11,14 +11,14 @@ Topic = Literal[
     "little-chance", "little-evidence", "looks-back", "loose-threshold", "lost-count",
     "misread-again", "misread-by-state", "misread-case", "misread-step", "missed-rule",
     "mixture-or-noise", "no-neighbor", "no-rule-across-gaps", "no-step-seen", "no-true-frames",
-    "noise-rate", "not-cleaned", "not-replayed", "not-shorter", "offset-hexagons", "one-gap",
-    "one-schedule", "replayed-turns", "rival-exact", "rival-hidden-frames", "rival-one-case",
-    "rival-shifted", "rivals", "set-cells", "shifted-blocks", "slight-saving", "tables-unfinished",
-    "telling-cell", "telling-count", "telling-hop", "telling-parity", "telling-past",
-    "telling-wait", "timers-fresh", "timers-inferred", "timers-left-out", "unanimous", "unchecked",
-    "undated", "undetermined", "uneven-cases", "uneven-places", "uneven-steps", "unique",
-    "unlike-trials", "unreplayable", "unseen-cases", "unseen-regimes", "unused-cells",
-    "wide-window",
+    "noise-rate", "not-cleaned", "not-replayed", "not-shorter", "odd-checkerboard",
+    "offset-hexagons", "one-gap", "one-schedule", "one-step", "replayed-turns", "rival-exact",
+    "rival-hidden-frames", "rival-one-case", "rival-shifted", "rivals", "set-cells",
+    "shifted-blocks", "single-step", "slight-saving", "tables-unfinished", "telling-cell",
+    "telling-count", "telling-hop", "telling-parity", "telling-past", "telling-wait",
+    "timers-fresh", "timers-inferred", "timers-left-out", "unanimous", "unchecked", "undated",
+    "undetermined", "uneven-cases", "uneven-places", "uneven-steps", "unique", "unlike-trials",
+    "unreplayable", "unseen-cases", "unseen-regimes", "unused-cells", "wide-window",
 ]  # fmt: skip
 
 

@@ -46,7 +46,8 @@ class Holes:
             return self._spread(hidden)
         unknown = hidden.cells.ravel() != 0
         for number, decision in enumerate(self._decisions):
-            here = True if world.allocation is None else world.allocation.ravel() == number
+            rules = world.allocation
+            here = True if rules is None else rules[world.step % len(rules)].ravel() == number
             options = [
                 self._list_levels(condition, world, hidden) for condition in decision.conditions
             ]

@@ -309,7 +309,7 @@ class _ScoreAccumulator:
         self, cells: np.ndarray, samples: range, times: range
     ) -> tuple[World, np.ndarray]:
         """The frames at `times` as one batch, earliest first, and the frames that follow them."""
-        volume = cells.shape[2:]
+        volume, gap = cells.shape[2:], self.gap
 
         def batch(later: int) -> np.ndarray:
             frames = cells[samples.start : samples.stop, np.add(times, later)]
@@ -318,8 +318,10 @@ class _ScoreAccumulator:
         allocation = None
         if self.program.is_allocated:
             places = make_sample_places(len(samples), samples.start)
-            planes = make_allocation_planes(self.automaton, self.seed, places, volume, times)
-            planes = np.broadcast_to(planes, (len(times), len(samples), *volume))
-            allocation = np.ascontiguousarray(planes).reshape(1, -1, *volume)
+            planes = np.empty((gap, len(times), len(samples), *volume), np.uint8)
+            for later, plane in enumerate(planes):
+                steps = range(times.start * gap + later, times.stop * gap, times.step * gap)
+                plane[:] = make_allocation_planes(self.automaton, self.seed, places, volume, steps)
+            allocation = planes.reshape(gap, -1, *volume)
         previous = batch(-1) if self.first_step else None
-        return World(batch(0), times.start * self.gap, self.seed, previous, allocation), batch(1)
+        return World(batch(0), times.start * gap, self.seed, previous, allocation), batch(1)

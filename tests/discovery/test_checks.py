@@ -231,3 +231,17 @@ def test_a_wide_rule_for_one_small_pattern_is_not_exact():
     frames = cadsl.rule("B3/S23").run(start, 90, backend="reference")
     assert cadsl.discover(frames[::10]).verdict == "undecided"
     assert cadsl.discover(frames[:20]).verdict == "exact"
+
+
+def test_one_step_is_called_noisy_only_if_chance_would_not_do():
+    rng = np.random.default_rng(0)
+    frames = cadsl.rule("wolfram 110").run(rng.integers(2, size=3000), 1, backend="reference")
+    flips = rng.random(frames.shape) < 0.03
+    assert cadsl.discover(frames ^ flips, axes="tx").verdict == "noisy"
+    flips[0] = False
+    assert cadsl.discover(frames ^ flips, axes="tx").verdict != "noisy"
+
+
+def test_two_frames_across_a_gap_are_not_called_noisy(shared_data):
+    found = cadsl.discover(shared_data / "masks-with-gap.npz", axes="tyx")
+    assert found.verdict == "undecided" and "--gap" in found.report.headline

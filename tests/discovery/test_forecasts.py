@@ -95,3 +95,13 @@ def test_the_benchmark_reads_an_episode_with_no_family_and_a_new_state():
     train = [{"input": row.tolist(), "output": np.roll(row, 1).tolist()} for row in rows]
     episode = {"train": train, "query": [0, 1, 1, 0, 4, 1], "solution": [1, 0, 1, 1, 0, 4]}
     assert score_episode(episode).right.tolist() == [True] * 5 + [False]
+
+
+def test_a_frame_before_that_is_not_given_is_averaged_over():
+    truth = cadsl.parse("states 2\ngrid 200\nrule r = wolfram 30\nupdate second_order")
+    frames = truth.run(steps=20, init="random", backend="reference")
+    found = cadsl.discover(frames[5:], axes="tx")
+    assert np.allclose(found.predict_proba(frames[9]), 0.5, atol=0.15)
+    assert np.array_equal(found.predict_proba(frames[9], frames[8])[:, 1], frames[10])
+    from_start = cadsl.discover(frames, axes="tx")
+    assert np.array_equal(from_start.predict_proba(frames[0])[:, 1], frames[1])

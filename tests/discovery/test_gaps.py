@@ -120,3 +120,13 @@ def test_a_second_order_run_is_filled_in_from_its_start():
     truth = cadsl.parse("states 3\ngrid 90\nrule r = totalistic 1635\nupdate second_order")
     frames = truth.run(steps=20)
     assert np.array_equal(cadsl.discover(frames[::2], gap=2).cleaned, frames)
+
+
+@pytest.mark.parametrize("hidden", [0, 0.05])
+def test_rules_that_take_turns_are_replayed_across_gaps(hidden):
+    truth = cadsl.parse("states 2\ngrid 96\nrule r = wolfram 57\nupdate checkerboard")
+    frames = truth.run(np.random.default_rng(0).integers(2, size=96), 40, backend="reference")[1::2]
+    seen = np.where(np.random.default_rng(1).random(frames.shape) < hidden, np.nan, frames)
+    found = cadsl.discover(seen, axes="tx", gap=2, radius=1)
+    assert all(it["passed"] for it in found.summary()["checks"])
+    assert np.array_equal(found.automaton.run(frames[0], 38)[::2], frames)

@@ -238,3 +238,10 @@ def test_a_lost_frame_does_not_cost_a_stochastic_rule_its_absorbing_state():
         found = cadsl.discover(np.delete(frames, 40, axis=0), axes="tx")
         assert [it["frames"] for it in found.summary()["recording"]] == [[39, 40]]
         assert found.verdict == "stochastic" and found.predict_proba(np.zeros(9))[0, 1] < 1e-6
+
+
+def test_a_frame_lost_in_the_first_step_is_found():
+    frames = cadsl.rule("B3/S23").run(np.random.default_rng(3).random((30, 30)) < 0.4, 9)
+    found = cadsl.discover(np.delete(frames, 1, axis=0), radius=1, evaluations=0)
+    assert (found.verdict, found.name) == ("exact", "B3/S23")
+    assert "frames 0 and 1 are two steps apart" in found.report.headline

@@ -18,6 +18,7 @@ def soup(rule=30, update="synchronous"):
 CASES = {
     "looks back": (lambda: soup(update="second_order")[3:], ""),
     "some frames": (lambda: soup(57, "checkerboard"), "--frames 4.."),
+    "odd half first": (lambda: soup(57, "checkerboard")[1:], ""),
     "lost frame": (lambda: np.delete(soup(57, "checkerboard"), 4, axis=0), ""),
     "paused": (lambda: soup().repeat([3, 2] * 7 + [2], axis=0), ""),
     "lost and repeated": (lambda: soup().repeat([1, 0, 1, 2, 1] * 3, axis=0), ""),

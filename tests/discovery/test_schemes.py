@@ -82,3 +82,14 @@ def test_a_sweep_is_replayed_though_every_update_waits_for_a_hole():
     frames[:, 0] = np.nan
     found = cadsl.discover(frames, radius=1, axes="tx")
     assert (found.verdict, found.name) == ("exact", "wolfram 105")
+
+
+@pytest.mark.parametrize(
+    "rule", ["_ -> 1 - self when count(1) > 0", "_ -> {0: 0.1 + cell(1) / 2, 1: 0.3}"]
+)
+def test_a_checkerboard_may_begin_with_its_odd_cells(rule):
+    truth = cadsl.parse(f"states 2\ngrid 200\nrule r {{ {rule} }}\nupdate checkerboard")
+    frames = truth.run(np.random.default_rng(0).integers(2, size=200), 21, backend="reference")[1:]
+    found = cadsl.discover(frames, axes="tx")
+    assert found.verdict in ("exact", "stochastic") and "updates the odd cells" in found.source
+    assert np.array_equal(found.automaton.run(frames[0], 1)[1, ::2], frames[0, ::2])

@@ -8,6 +8,7 @@ import pytest
 
 import cadsl
 from cadsl import CadslError
+from cadsl.api.discovery import search
 from cadsl.api.discovery.sentences import DOUBTS, NOTES
 from cadsl.discovery.budget import Budget, OutOfTime, check_time
 from cadsl.discovery.remarks import Topic
@@ -154,3 +155,18 @@ def test_noise_of_many_states_has_no_rule_and_a_long_sum_has_a_formula():
     assert cadsl.discover(recordings / "200-state-noise.npz").verdict == "no-rule"
     found = cadsl.discover(recordings / "64-states.npz")
     assert (found.verdict, found.summary()["clauses"]) == ("exact", 2)
+
+
+def test_a_search_cut_short_keeps_its_report_if_holes_stay_unfilled(tmp_path, monkeypatch):
+    frames = cadsl.rule("wolfram 30").run(steps=40, size=81, init="random", backend="reference")
+    frames = np.where(np.random.default_rng(0).random(frames.shape) < 0.2, np.nan, frames)
+    now = [0.0]
+    monkeypatch.setattr(
+        search, "Budget", lambda **it: Budget(**it | {"clock": lambda: now[0], "started": 0})
+    )
+
+    def run_out(activity):
+        now[0] = 5.01 if "misread" in activity else now[0]
+
+    found = cadsl.discover(frames, cleaned=tmp_path / "c.npy", time_limit=5, progress=run_out)
+    assert "were not written" in " ".join(found.doubts) and not list(tmp_path.iterdir())

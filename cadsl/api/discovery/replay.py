@@ -17,6 +17,9 @@ from cadsl.model.expr import PREVIOUS
 
 _READING_OPTIONS = ("missing", "outside", "labels", "cell_size", "crop", "states", "headers")
 
+_UNSURE_FRAMES = 2
+"""Too little comes before the first frames of a run for all their cells to be inferred rightly."""
+
 
 def word_replay(found: Explanation, given: DiscoveryInput) -> str:
     """How to run the spec from a frame of the data, and how to score it on the frames after.
@@ -31,9 +34,11 @@ def word_replay(found: Explanation, given: DiscoveryInput) -> str:
     cleaned = "CLEAN.npz" if is_inferred else "CLEAN.npy"
     offset, gap = (0, 1) if is_cleaned else (parse_frames(given.options).start, observations.gap)
     stretch = _find_stretch(found)
+    if is_cleaned and found.clean and stretch[1] - stretch[0] >= 3 * _UNSURE_FRAMES:
+        stretch = stretch[0] + _UNSURE_FRAMES, stretch[1]
     first, last = (offset + at * observations.gap // gap for at in stretch)
     start = first + (PREVIOUS in found.window and not (observations.from_start and first == 0))
-    before, after = _count_bridged(found, *stretch)
+    before, after = ([], []) if is_cleaned else _count_bridged(found, *stretch)
     start, steps = start - len(before), (last - start) * gap + sum(before) + sum(after)
     flags = [] if is_cleaned else list(_list_flags(given.options))
     data = " ".join([cleaned if is_cleaned else "DATA", "--axes", axes, *flags])

@@ -45,6 +45,7 @@ from cadsl.formats.output import check_outputs, replace_atomically
 from cadsl.language.reader import parse_spec
 from cadsl.model.cells.axes import restore_axes
 from cadsl.model.errors import CadslError
+from cadsl.model.expr import PREVIOUS
 from cadsl.model.grid import format_size
 from cadsl.model.spec import Spec
 from cadsl.render.reports.literate_spec import Report, write_literate_spec
@@ -222,6 +223,10 @@ class Findings:
             chances = forecast_by_automaton(
                 automaton, history, step, found.observations.census.targets
             )
+        elif self.has_rule and previous is None and PREVIOUS in found.window:
+            seen = history.mark_seen().copy()
+            seen[:, 0] &= step == 0 and found.observations.from_start
+            history = replace(history, seen=None if seen.all() else seen)
         if chances is None:
             chances = self._forecaster.forecast(history, step)
         elif history.seen is not None:  # a cell whose own state was not seen needs the average

@@ -235,6 +235,10 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
         "The rules take turns in a single run, where a feedback could pass for a clock.",
         "A run from another start would tell.",
     ),
+    "one-step": (
+        "In a single step, chance or lost frames would explain the errors as well as misreading.",
+        "A third frame would tell, and --gap would if frames are several steps apart.",
+    ),
     "replayed-turns": (
         "The rules take turns, first at step {step}, in no order that repeats, so the schedule "
         "only replays these frames.",
@@ -247,6 +251,11 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
     "set-cells": (
         "The cells taken as set from outside, {count:,} in all, could be rare cases of the rule.",
         "A run that is left alone would tell.",
+    ),
+    "single-step": (
+        "Each run has just two frames, between which several steps of a deterministic rule, or "
+        "misread cells, could pass for chance.",
+        "A third frame would tell, and --gap would if frames are several steps apart.",
     ),
     "slight-saving": (
         "With {percent:.2g}% of cells misread, the rule saves {bits:,.0f} bits, which is within "
@@ -338,6 +347,8 @@ NOTES: dict[Topic, Wording] = {
     "looks-back": "The rule reads the frame before, so a run starts from two.",
     "misread-by-state": word_misreadings,
     "noise-rate": "Cells were misread at a rate of {rate:.3g} ± {error:.1g}.",
+    "odd-checkerboard": "This is a checkerboard rule whose first step updates the odd cells. "
+    "Without the first frame, it would be one rule with `update checkerboard`.",
     "offset-hexagons": "The cells are hexagons in offset {lines}, with the {parity} {lines} half a "
     "cell {way}. The spec's two rules are one rule, written for the even and for the odd {lines}.",
     "rival-exact": "fits every cell too, and differs on {percent:.2g}% of neighborhoods",
@@ -370,6 +381,7 @@ PASSED = {
     "independence": "Neighbors change independently of one another.",
     "memory": "The three frames before tell nothing more, nor does a cell's last exception.",
     "need for a mixture": "One rule with a few misread cells would not do.",
+    "need for noise": "Misread cells explain the one step far better than chance does.",
     "pairs": "Nearby cells change together as often as in trials of the rule.",
     "places": "Errors fall over the grid as claimed.",
     "randomness": "Equal neighborhoods have different outcomes as often as claimed.",

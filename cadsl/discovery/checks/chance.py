@@ -60,7 +60,7 @@ def compare_with_copies(found: Explanation, copies: Sequence[Observations]) -> I
     common = list_common_states(found.observations)
     counts = _GroupCounts(found, common)
     counts.expect_as_in(_GroupCounts(replace(found, observations=drawn), common), found.noise)
-    yield from counts.check(_CAUSES, _INFERRED_SLACK if found.is_random else 0)
+    yield from counts.check((*_CAUSES, "places"), _INFERRED_SLACK if found.is_random else 0)
 
 
 class _GroupCounts:

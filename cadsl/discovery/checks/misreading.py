@@ -19,8 +19,9 @@ from cadsl.discovery.checks.surprise import (
 )
 from cadsl.discovery.data.crops import take_excerpt, take_first_steps
 from cadsl.discovery.data.observations import Observations
-from cadsl.discovery.data.windows import make_window
+from cadsl.discovery.data.windows import make_window, tabulate
 from cadsl.discovery.explanation import Explanation
+from cadsl.discovery.mdl import count_entropy_bits
 from cadsl.discovery.remarks import Check, Remark, remark
 from cadsl.discovery.tables.cases import find_window
 
@@ -53,6 +54,8 @@ def check_misreading(found: Explanation, budget: Budget) -> Iterator[Check]:
     is_slight = saved < _FLATTERY * found.noise * observations.census.targets
     slight = remark("slight-saving", percent=100 * found.noise, bits=saved)
     yield Check("saving", slight if is_slight else None)
+    if all(run.steps == 1 for run in observations.runs):
+        yield Check("need for noise", None if _beats_chance(found) else remark("one-step"))
     if found.is_random:
         excerpt = take_first_steps(observations, _CLEANED_CELLS, _CLEANED_FRAMES)
         if can_start(excerpt.runs[0]):
@@ -62,6 +65,15 @@ def check_misreading(found: Explanation, budget: Budget) -> Iterator[Check]:
         if found.allocation is None:
             observations = take_excerpt(observations, _CLEANED_CELLS, _CLEANED_FRAMES)
         yield from _check_inferred(replace(found, observations=observations), budget.rng)
+
+
+def _beats_chance(found: Explanation) -> bool:
+    """Whether the errors take clearly fewer bits as misread cells than under a table of chances."""
+    table = tabulate(found.observations, found.rules[0].conditions)
+    if table is None or found.allocation:
+        return True
+    rate = count_entropy_bits(table.counts) / table.cases - _FLATTERY * found.noise
+    return found.data_bits + DAMNING < rate * found.observations.census.targets
 
 
 def _check_inferred(found: Explanation, rng: np.random.Generator) -> Iterator[Check]:

@@ -52,10 +52,14 @@ def doubt_chance(found: Explanation) -> Remark | None:
     """What the checks of a stochastic rule had no power to tell."""
     if not found.is_random:
         return None
-    if (cases := found.observations.census.targets) < _FEW_CASES:
+    observations = found.observations
+    if (cases := observations.census.targets) < _FEW_CASES:
         return remark("few-cases", cases=cases)
     if (exceptions := _count_exceptions(found)) < FEW_EXCEPTIONS:
         return remark("little-chance", cells=exceptions)
+    is_driven = observations.layers or observations.times
+    if all(run.steps == 1 for run in observations.runs) and not is_driven:
+        return remark("single-step")
     is_wide = found.has_trees and len(found.window) > _MISREAD_WINDOW and not found.noise
     return remark("wide-window") if is_wide else None
 

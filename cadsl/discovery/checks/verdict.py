@@ -39,7 +39,7 @@ LAYERED_CHECKS: tuple[Checker, ...] = (check_chances, check_free_run)
 
 _UNSETTLING = (
     "few-exceptions", "missed-rule", "mixture-or-noise", "not-replayed", "not-shorter", "one-gap",
-    "unchecked", "unreplayable",
+    "one-step", "unchecked", "unreplayable",
 )  # fmt: skip
 """The doubts that leave an explanation undecided, however short it is."""
 

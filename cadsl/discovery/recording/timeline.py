@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from math import log2
 
 import numpy as np
 
@@ -112,15 +113,19 @@ def _are_equal(sample: ObservedRun, a: int, b: int) -> bool:
 
 
 def _find_breaks(start: Start, runs: list[ObservedRun], is_strict: bool) -> Breaks | None:
-    """Bits are for each cell, since a wider window leaves out more of the rim."""
+    """Bits are for each cell, since a wider window leaves out more of the rim.
+
+    A rule that looks back leaves out the first steps, whose cells then cost their full length.
+    """
     view = make_room(start.observations, find_hinted_radius(start))
     if not runs or not (counts := count_pairs(view, runs, start.hints[0])):
         return None
     breaks = find_breaks(counts, is_strict)
+    bits = (breaks.bits + view.scheme.bits) * counts.phases / counts.counts.sum()
     if looks_back(view, start.hints[0]):
+        bits += (log2(len(view.states)) - bits) * len(runs) / counts.pairs
         for pair in range(1, counts.pairs):
             breaks.is_broken[pair] &= ~breaks.is_broken[pair - 1]
-    bits = (breaks.bits + view.scheme.bits) * counts.phases / counts.counts.sum()
     return replace(breaks, bits=bits)
 
 
@@ -130,6 +135,7 @@ def _split_runs(
     """A run for each stretch between breaks. One that has a law of its own is no `cut`."""
     breaks, faults, first = timeline.breaks, list(timeline.faults), 0
     runs, sources = [], []
+    is_swapped = breaks.phases != breaks.phases[~breaks.is_broken][0]
     for run, order in enumerate(timeline.orders):
         broken = np.flatnonzero(breaks.is_broken[first : first + len(order) - 1])
         for at in broken:
@@ -137,7 +143,7 @@ def _split_runs(
             faults.append(Fault(kind, run, tuple(order[at : at + 2].tolist())))
         for begin, end in pairwise([0, *(broken + 1), len(order)]):
             if end - begin > 1:
-                step = begin + breaks.phases[first + begin]
+                step = begin + is_swapped[first + begin]
                 runs.append(samples[run].take_frames(order[begin:end], int(step)))
                 sources.append((run, order[begin:end]))
         first += len(order) - 1

@@ -18,7 +18,8 @@ def list_schemes(observations: Observations) -> list[UpdateScheme]:
     Those that look back come late, since they say nothing of a run's first step.
     """
     blocks = map(Margolus, list_block_cells(observations.dims))
-    schemes = [Synchronous(), Checkerboard(), *blocks, Sequential(), SecondOrder(), Memory()]
+    schemes = [Synchronous(), Checkerboard(), *blocks, Checkerboard(parity=1), Sequential()]
+    schemes += (SecondOrder(), Memory())
     schemes += (OffsetHexagons(axis, shifted) for axis in ("y", "x") for shifted in (0, 1))
     steps = max(run.steps for run in observations.runs) * observations.gap
     return [it for it in schemes if it.is_possible(observations.states, observations.dims, steps)]
