@@ -46,6 +46,7 @@ CASES = {
         "bytes of variable layers",
     ),
     "count.rle": ("run", "x = 1, y = 1\n1000000000000o!", "limit"),
+    "line.csv": ("discover", "0," * (1 << 22), "columns in a table"),
     "bomb.npz": ("discover", bomb, "bytes decoded"),
     "overstated.npy": (
         "discover",

@@ -7,6 +7,7 @@ import rasterio
 from PIL import Image
 from rasterio import Affine
 from rasterio.crs import CRS
+from rasterio.warp import reproject
 from rasterio.warp import transform as project
 
 import cadsl
@@ -413,3 +414,42 @@ def test_bare_and_unsafe_stores():
     for name, cause in (causes | {"crumbs.zarr": "chunks", "long.nc": "bytes decoded"}).items():
         with pytest.raises(CadslError, match=cause):
             read_frames([name])
+
+
+@pytest.mark.parametrize("codec", ["GZip", "Zlib", "BZ2", "LZMA", "Zstd", "Blosc", "HDF5"])
+def test_a_chunk_that_unpacks_past_its_cells_is_refused(codec, monkeypatch):
+    import h5py
+    import numcodecs
+    import zarr
+
+    monkeypatch.setattr("cadsl.formats.rasters.chunks._SPARE_BYTES", 0)
+    packer = getattr(numcodecs, codec, numcodecs.Zlib)()
+    for content in LAND, bytes(1 << 16):
+        if codec == "HDF5":
+            with h5py.File(name := "a.nc", "w") as file:
+                file.create_dataset("frames", data=LAND, chunks=LAND.shape, compression="gzip")
+                file["frames"].id.write_direct_chunk((0, 0, 0), packer.encode(content))
+        else:
+            options = {"zarr_format": 2, "compressors": packer, "overwrite": True}
+            zarr.create_array(name := "a.zarr", data=LAND, chunks=LAND.shape, **options)
+            Path("a.zarr/0.0.0").write_bytes(packer.encode(content))
+        if content is LAND:
+            assert np.array_equal(read_frames([name])[0].array, LAND)
+    with pytest.raises(LimitError, match="unpacks to more"):
+        read_frames([name])
+
+
+@pytest.mark.parametrize("crs", ["EPSG:32619", "EPSG:32618"])
+def test_only_the_part_of_a_wide_map_that_covers_the_first_is_kept(crs, monkeypatch):
+    (x,), (y,) = project("EPSG:32619", crs, [PLACE.c], [PLACE.f])
+    wide = np.random.default_rng(2).integers(1, 4, (400, 400), np.uint8)
+    files = [
+        save("a.tif", LAND[0]),
+        save("b.tif", wide, Affine(30, 0, x - 6e3, 0, -30, y + 3e3), crs),
+    ]
+    wanted = np.zeros_like(LAND[0])
+    with rasterio.open("b.tif") as file:
+        reproject(rasterio.band(file, 1), wanted, dst_transform=PLACE, dst_crs="EPSG:32619")
+    monkeypatch.setattr(limits, "HISTORY_BYTES", limits.Limit("bytes", wide.size // 10))
+    monkeypatch.setattr("cadsl.formats.rasters.geotiff.STRIP_CELLS", 400 * 7)
+    assert np.array_equal(read_frames(files)[0].array[1], wanted)

@@ -94,6 +94,7 @@ def _find_separator(text: str) -> str:
 
 
 def _separate_by_commas(line: str, separator: str) -> str:
+    limits.TEXT_COLUMNS.check(line.count(separator))
     if line.encode().translate(None, b"0123456789,;|\t .-+"):
         line = _WORD.sub(lambda word: _WORDS[word[0].lower()], line).translate(_TYPOGRAPHY)
     if separator == " ":
@@ -190,6 +191,7 @@ def _parse_cells(rows: list[_NumberLine], name: str) -> np.ndarray:
     lines = [row.fields for row in rows]
     digits = _list_digits(lines)
     widths = list(map(len, digits)) or [line.count(",") + 1 for line in lines]
+    limits.TEXT_COLUMNS.check(max(widths))
     for row, width in zip(rows, widths, strict=True):
         if width != widths[0]:
             message = f"this row has {width} cells, and the first has {widths[0]}"

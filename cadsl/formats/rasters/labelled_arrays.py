@@ -13,6 +13,7 @@ import numpy as np
 import xarray
 
 from cadsl.formats.arrays.numpy_files import choose_key
+from cadsl.formats.rasters.chunks import check_chunks
 from cadsl.formats.rasters.stored_raster import find_holes
 from cadsl.formats.stored_frames import Frames
 from cadsl.formats.text import read_text
@@ -48,6 +49,8 @@ def read_labelled_array(path: Path, key: str, name: str) -> Frames:
             limits.ARRAY_CHUNKS.check(
                 prod(-(-side // its) for side, its in zip(part.shape, chunk, strict=False))
             )
+            if chunk:
+                check_chunks(path, str(part.name), prod(part.encoding.get("shards") or chunk))
         if (mapping := array.attrs.get("grid_mapping")) in dataset.data_vars:
             array = array.assign_coords({mapping: ((), 0, dataset[mapping].attrs)})
         return wrap_labelled_array(array, name)
@@ -160,7 +163,7 @@ def _open_zarr(path: Path, lazy: dict[str, Any]) -> xarray.Dataset:
             key: xarray.Variable(
                 _name_dimensions(array) or [f"{key}_{axis}" for axis in range(array.ndim)],
                 dask.array.from_array(array, chunks=-1, name=False),
-                encoding={"chunks": array.chunks},
+                encoding={"chunks": array.chunks, "shards": array.shards},
             )
             for key, array in arrays.items()
         }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cadsl.formats.rasters.alignment import align_raster, share_grid
+from cadsl.formats.rasters.alignment import align_raster, find_window, share_grid
 from cadsl.formats.rasters.ascii_grid import open_ascii_grid
 from cadsl.formats.rasters.geotiff import open_geotiff
 from cadsl.formats.rasters.stored_raster import StoredRaster, Strip
@@ -87,10 +87,14 @@ class _Stack:
             self._put(strip._replace(frame=start + strip.frame))
 
     def fill_aligned(self, file: StoredRaster, start: int) -> str:
-        """The same for a file on another grid. Say how it was aligned."""
-        own = _Stack(file.count, file.profile, self._keeps_reals)
-        own.fill(file, 0)
-        raster = Raster(own.values, own.holes, file.profile)
+        """The same for a file on another grid, cut to what is needed. Say how it was aligned."""
+        rows, columns, window = find_window(file.profile, self._profile)
+        own = _Stack(file.count, window, self._keeps_reals)
+        for frame, row, values, holes in file.read_strips():
+            part = np.s_[:, max(0, rows.start - row) : max(0, rows.stop - row), columns]
+            if values[part].size:
+                own._put(Strip(frame, max(0, row - rows.start), values[part], holes[part]))
+        raster = Raster(own.values, own.holes, window)
         aligned, how = align_raster(raster, self._profile, has_fractions(own.values))
         del own, raster
         assert aligned.holes is not None
