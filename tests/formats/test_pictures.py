@@ -1,3 +1,4 @@
+import tracemalloc
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from benchmarks.figures import draw_figure, judge_reading
 from cadsl.api.outputs.pictures import write_pictures
 from cadsl.formats.frames import read_frames
 from cadsl.formats.rules.reader import read_rule
+from cadsl.model import limits
 from cadsl.model.errors import CadslError, LimitError
 from cadsl.model.states import States
 from tests.formats.support import automaton_of, elementary, history
@@ -290,10 +292,21 @@ def test_ticks_that_point_inwards_are_no_labels(tmp_path):
     np.testing.assert_array_equal(frames.array, cells)
 
 
-@pytest.mark.slow
-def test_a_smooth_diagram_is_not_read_without_the_only_row_that_shows_its_pitch(tmp_path):
-    path, cells, (_, content, _) = draw_figure(27, 66, tmp_path)
-    assert judge_reading(path, cells, content)[0] != "wrong"
+MISLEADING = {
+    "a rim cell is a little darker": (28, 137, "exact"),
+    "JPEG tints some cells of a state": (28, 467, "exact"),
+    "the ground round a patch is tinted": (28, 455, "exact"),
+    "one row is drawn, and is not square": (27, 322, "refused"),
+    "a patch fits two counts of blank cells": (26, 231, "refused"),
+    "a blur hides the pitch": pytest.param(27, 66, "refused", marks=pytest.mark.slow),
+    "one cell lies between two states": pytest.param(27, 309, "refused", marks=pytest.mark.slow),
+}
+
+
+@pytest.mark.parametrize(("seed", "number", "least"), MISLEADING.values(), ids=MISLEADING)
+def test_a_misleading_figure_is_not_misread(tmp_path, seed, number, least):
+    path, cells, (_, content, _) = draw_figure(seed, number, tmp_path)
+    assert judge_reading(path, cells, content)[0] in ("exact", least)
 
 
 def test_the_ticks_count_the_rows_of_a_diagram_that_dies_out(tmp_path):
@@ -428,6 +441,41 @@ def test_a_shade_that_goes_with_the_place_is_no_state_but_one_that_goes_with_age
 
     np.testing.assert_array_equal(animate(tmp_path, draw_shaded(np.arange(24) < 9)).array, SOUP)
     assert len(animate(tmp_path, draw_shaded(np.roll(SOUP, 1, 0))).colors) == 3
+
+
+def test_the_rule_tells_blanks_and_marks_between_cells_from_cells(tmp_path):
+    spaced = np.kron(SOUP, np.uint8([[1, 1, 0, 0, 0], [0, 0, 0, 0, 0]]))
+    spaced[:, ::2, 3::5] = 1
+    with pytest.raises(CadslError, match="equally well"):
+        animate(tmp_path, [drawn(frame, 4) for frame in spaced])
+    np.testing.assert_array_equal(read_frames([tmp_path / "a.gif"], keeps_ties=True)[0].array, SOUP)
+    assert read_frames([tmp_path / "a.gif"], cell_size=4)[0].array.shape[2] == spaced.shape[2]
+
+
+def test_the_shades_that_a_film_leaves_in_a_gif_are_no_states(tmp_path):
+    is_off = np.random.default_rng(15).random(SOUP.shape) < 0.05
+    colors = [(level,) * 3 for level in (255, 0, 253, 3)]
+    images = [paint(frame, colors, 8) for frame in SOUP + 2 * is_off]
+    with pytest.raises(CadslError, match="4 colours in 2 groups"):
+        animate(tmp_path, images)
+    np.testing.assert_array_equal(animate(tmp_path, images, states=2).array, SOUP)
+
+
+def test_a_long_run_of_single_pixels_is_refused_before_it_is_searched(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "DECODED_BYTES", limits.Limit("bytes", 10_000))
+    monkeypatch.delattr("cadsl.formats.pictures.grid.areas._measure_depth")
+    with pytest.raises(LimitError):
+        animate(tmp_path, [drawn(frame, margin=30) for frame in SOUP])
+
+
+def test_a_large_picture_takes_a_few_bytes_for_each_pixel(tmp_path):
+    drawn(DIAGRAMS["chaos"], 16).save(tmp_path / "a.png")
+    read_frames([tmp_path / "a.png"])
+    tracemalloc.start()
+    read_frames([tmp_path / "a.png"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < (1 << 24) + 16 * 16**2 * DIAGRAMS["chaos"].size
 
 
 def test_a_grid_with_no_frame_reaches_as_far_as_any_frame_draws(tmp_path):

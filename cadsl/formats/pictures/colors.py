@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 from PIL import Image
@@ -18,6 +17,12 @@ _SEPARATION = 4.3
 
 _CLOSEST, _WIDEST_SPREAD = 10, 12
 """Levels of 255: the least between groups, and the most that noise spreads one."""
+
+_FLAW_BELOW, _STATE_ABOVE = 0.7, 1.4
+"""The clarity below which two groups are one, and above which they are two. Between is doubt."""
+
+_FEWEST_TRUSTED = 6
+"""A group of fewer cells may be outliers, and must be the clearer."""
 
 _CHROMA_WEIGHTS = (1, 2, 0.35)
 """Pale colours differ in hue alone, while small cells of a JPEG keep little but their lightness."""
@@ -79,6 +84,12 @@ def merge_drift(shades: Shades) -> Shades:
     return _merge_unmet(shades, shown, _PALETTE_DRIFT)
 
 
+def has_twins(palette: np.ndarray) -> bool:
+    """Whether unlike colours each have one that no eye tells from them, as a film's GIF does."""
+    twins = palette[(_measure_gaps(palette) <= _PALETTE_DRIFT).sum(axis=1) > 1]
+    return bool(len(twins) and np.ptp(twins, axis=0).max() > NEAR)
+
+
 def merge_unevenness(shades: Shades) -> Shades:
     """Join close colours that come and go but never in one cell, as a glyph's shades do."""
     if not _has_close_colors(shades, _UNEVENNESS):
@@ -106,7 +117,8 @@ def _merge_unmet(shades: Shades, shown: np.ndarray, reach: int) -> Shades:
         else:
             kept.append(color)
     used, targets = np.unique(targets, return_inverse=True)
-    return Shades(targets.astype(shades.indices.dtype)[shades.indices], shades.palette[used])
+    indices = targets.astype(shades.indices.dtype)[shades.indices]
+    return Shades(indices, shades.palette[used], shades.spread)
 
 
 def _measure_gaps(palette: np.ndarray) -> np.ndarray:
@@ -135,18 +147,47 @@ def group_shades(cells: np.ndarray, count: int | None) -> Shades | None:
     weights = np.bincount(shades.indices.ravel()) ** 0.75
     found = []
     for chroma in _CHROMA_WEIGHTS if np.ptp(shades.palette, axis=1).any() else (1,):
-        points = shades.palette @ (TO_LUMA_CHROMA * [1, chroma, chroma])
-        found += list(islice(_propose_groups(points, weights, count), 1))
+        points, flaw = shades.palette @ (TO_LUMA_CHROMA * [1, chroma, chroma]), 0.0
+        for groups, doubt in _propose_groups(points, weights, count):
+            shares = _share_out(groups, weights)
+            palette = shares @ shades.palette
+            errors = (shades.palette - palette[groups]) @ TO_LUMA_CHROMA
+            spread = max(float(np.sqrt(shares @ np.square(errors).sum(axis=1)).max()), flaw / 2)
+            if count or _measure_clarity(palette, spread) > _FLAW_BELOW:
+                found.append((groups, doubt, palette, spread))
+                break
+            flaw = _list_steps(palette)[0]
     if not found:
         return None
-    groups, doubt = max(found, key=lambda it: (it[0].max(), -it[1]))
-    shares = _share_out(groups, weights)
-    palette = shares @ shades.palette
-    errors = (shades.palette - palette[groups]) @ TO_LUMA_CHROMA
-    spread = float(np.sqrt(shares @ np.square(errors).sum(axis=1)).max())
+    groups, doubt, palette, spread = max(found, key=lambda it: (len(it[2]), -it[1]))
     if not count and (doubt > _FARTHEST or spread > _WIDEST_SPREAD):
         return None
     return Shades(groups.astype(np.uint8)[shades.indices], palette.round().astype(np.uint8), spread)
+
+
+def are_distinct(shades: Shades) -> bool:
+    """Whether even the closest two groups are surely two states."""
+    if len(shades.palette) < 2:
+        return True
+    support = min(1, (1 + np.bincount(shades.indices.ravel()).min()) / _FEWEST_TRUSTED)
+    return bool(support * _measure_clarity(shades.palette, shades.spread) > _STATE_ABOVE)
+
+
+def _measure_clarity(palette: np.ndarray, spread: float) -> float:
+    """Over 1 if the least step between colours is more like the greatest than like noise.
+
+    Rims, an ill-fitting kernel and JPEG's blocks each shift some cells of a state alike, into a
+    tight group of their own.
+    """
+    steps = _list_steps(palette)
+    return float(steps[0] ** 2 / (steps[-1] * spread + 1e-9))
+
+
+def _list_steps(palette: np.ndarray) -> np.ndarray:
+    """The lengths of the shortest steps that link all the colours, least first."""
+    from scipy.cluster.hierarchy import linkage
+
+    return np.asarray(linkage(palette @ TO_LUMA_CHROMA, "single")[:, 2])
 
 
 def _propose_groups(

@@ -4,14 +4,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from math import prod
 from pathlib import Path
 
 import numpy as np
 
 from cadsl.formats.pictures.colors import (
     Shades,
+    are_distinct,
     format_color,
     group_shades,
+    has_twins,
     list_shades,
     match_tinted,
     merge_drift,
@@ -26,6 +29,7 @@ from cadsl.formats.pictures.decoding import (
 from cadsl.formats.pictures.grid.areas import Area
 from cadsl.formats.pictures.grid.choice import ADVICE, Hints, choose_layouts
 from cadsl.formats.pictures.grid.layout import Layout
+from cadsl.formats.pictures.grid.single_pixels import shows_pixels
 from cadsl.formats.pictures.own import read_own_cells
 from cadsl.formats.pictures.restoration import (
     find_doubling,
@@ -34,7 +38,12 @@ from cadsl.formats.pictures.restoration import (
     undo_doubling,
 )
 from cadsl.formats.pictures.states import assign_states
-from cadsl.formats.pictures.trimming import drop_margins, finish_diagram, weigh_margins
+from cadsl.formats.pictures.trimming import (
+    drop_margins,
+    drop_spacing,
+    finish_diagram,
+    weigh_margins,
+)
 from cadsl.formats.stored_frames import Crop, Frames, remark_on_run
 from cadsl.formats.text import blame_file
 from cadsl.model import limits
@@ -104,7 +113,7 @@ def _decode(
     files: list[PictureFile], crop: Crop | None, every: int = 1
 ) -> Iterator[tuple[np.ndarray, float]]:
     """Every so many frames of a run, back from the last, cropped and with their milliseconds."""
-    left, size = sum(file.count for file in files), None
+    left, size, kinds = sum(file.count for file in files), None, set()
     for file in files:
         for image, duration in file.decode():
             size, left = size or image.size, left - 1
@@ -116,7 +125,10 @@ def _decode(
                     Location(str(file.path)),
                 )
             if left % every == 0:
-                yield _crop(convert_to_array(image), crop), duration
+                kinds.add((frame := convert_to_array(image)).ndim)
+                if len(kinds) > 1:
+                    raise CadslError("the frames must all hold colours, or all plain numbers")
+                yield _crop(frame, crop), duration
 
 
 def _crop(frame: np.ndarray, crop: Crop | None) -> np.ndarray:
@@ -135,9 +147,15 @@ def _stack(frames: Iterator[np.ndarray], count: int) -> np.ndarray:
     for frame in frames:
         limits.DECODED_BYTES.check(frame.nbytes * count)
         arrays.append(frame)
-    if len({frame.ndim for frame in arrays}) != 1:
-        raise CadslError("the frames must all hold colours, or all plain numbers")
     return np.stack(arrays)
+
+
+def _keep_last(frames: Iterator[np.ndarray]) -> np.ndarray:
+    """As many of the last frames as there is room to study."""
+    kept: list[np.ndarray] = []
+    for frame in frames:
+        kept = [*kept, frame][-max(1, _PIXELS_STUDIED // prod(frame.shape[:2])) :]
+    return np.stack(kept)
 
 
 def _read_cells(
@@ -150,13 +168,12 @@ def _read_cells(
 ) -> Frames:
     count, is_lossy = sum(file.count for file in files), any(file.is_lossy for file in files)
     every = -(-count // _FRAMES_STUDIED) | 1
-    studied = _stack((frame for frame, _ in _decode(files, crop, every)), count // every)
+    studied = _keep_last(frame for frame, _ in _decode(files, crop, every))
     if studied.ndim == 3 or (as_levels and not np.ptp(studied, axis=3).any()):
         if cell_size not in (None, 1):
             raise CadslError("this holds numbers rather than colours, so each pixel is one cell")
         numbers = _stack((frame for frame, _ in _decode(files, crop)), count)
         return Frames(numbers if numbers.ndim == 3 else numbers[..., 0], name)
-    studied = studied[-max(1, 3 * _PIXELS_STUDIED // studied[0].size) :]
     hints = Hints(is_lossy, crop is not None, cell_size, states)
     found, restore, hints = _find_layouts(files, crop, studied, hints)
     layouts: Sequence[Layout | None] = found or [None]
@@ -174,13 +191,14 @@ def _read_cells(
                 run = drop_margins(run)
             elif not (layouts[1:] or layout.is_ruled):
                 run = weigh_margins(run, layout.down.lattice.pitch)
-        run = finish_diagram(run)
-        if run.hidden is not None:
-            covered = run.hidden.any(axis=0).sum()
-            run.notes.append(f"{covered:,} cells are covered, and count as missing")
-        if len(files) == 1 and len(run.array) > 1:
-            run = _repeat_frames(run, durations)
-        runs.setdefault(run.array.shape, run)
+        spaced = drop_spacing(run) if layout and not cell_size else None
+        for reading in map(finish_diagram, [spaced, run] if spaced else [run]):
+            if reading.hidden is not None:
+                covered = reading.hidden.any(axis=0).sum()
+                reading.notes.append(f"{covered:,} cells are covered, and count as missing")
+            if len(files) == 1 and len(reading.array) > 1:
+                reading = _repeat_frames(reading, durations)
+            runs.setdefault(reading.array.shape, reading)
     best, *rivals = runs.values()
     return replace(best, rivals=tuple(rivals), tie=_TIE) if rivals else best
 
@@ -190,10 +208,19 @@ def _find_layouts(
 ) -> tuple[list[Layout], _Restoration, Hints]:
     """The layouts of some frames, what must be done to a frame first, and the hints then."""
 
+    def decode_all() -> Iterator[np.ndarray]:
+        """Each frame but repeats, unless the pixels are plainly cells and too many to keep."""
+        decoded = studied[0].nbytes * sum(file.count for file in files)
+        if decoded > limits.DECODED_BYTES.most and shows_pixels(studied, [], hints.is_lossy):
+            limits.DECODED_BYTES.check(decoded)
+        before = np.empty(0)
+        for frame, _ in _decode(files, crop):
+            if not np.array_equal(frame, before):
+                yield (before := frame)
+
     def choose(restore: _Restoration, hints: Hints) -> tuple[list[Layout], _Restoration, Hints]:
-        whole_run = (restore(frame) for frame, _ in _decode(files, crop))
         frames = np.stack([restore(frame) for frame in studied])
-        return choose_layouts(frames, whole_run, hints), restore, hints
+        return choose_layouts(frames, map(restore, decode_all()), hints), restore, hints
 
     size = hints.cell_size
     if not hints.is_lossy and (size or 3) >= 3 and (pairs := find_doubling(studied[-1])):
@@ -246,17 +273,21 @@ def _make_run(
 def _find_colors(cells: np.ndarray, is_flat: bool, hints: Hints) -> Shades:
     if is_flat and hints.is_exact and not hints.states:
         shades = list_shades(cells)
-        if len(shades.palette) > _MANY_SHADES and (groups := group_shades(cells, None)):
+        is_many = len(shades.palette) > _MANY_SHADES
+        if len(shades.palette) <= limits.STATES.most:
+            shades = merge_drift(shades)
+        if (is_many or has_twins(shades.palette)) and (groups := group_shades(cells, None)):
             raise CadslError(
                 f"the cells have {len(shades.palette):,} colours in {len(groups.palette)} groups, "
                 "which may be noise; say how many are states with --states"
             )
         if len(shades.palette) <= limits.STATES.most:
-            return merge_drift(shades)
+            return shades
     if not np.ptp(cells, axis=(0, 1, 2)).any():
         return list_shades(cells)
-    if grouped := group_shades(cells, hints.states):
-        return grouped if hints.states else merge_unevenness(grouped)
+    grouped = group_shades(cells, hints.states)
+    if grouped and (hints.states or are_distinct(grouped := merge_unevenness(grouped))):
+        return grouped
     count = len(list_shades(cells).palette)
     raise CadslError(f"the cells have {count:,} colours, in no few clear groups; {ADVICE}")
 

@@ -34,9 +34,10 @@ def find_doubling(frame: np.ndarray) -> list[int] | None:
     A screenshot from a dense screen has two smoothed pixels for each of the figure's.
     Cells of an even size are not: they are not smoothed, or lettering is out of step with them.
     """
-    gray, starts = frame[..., 1].astype(np.float32), []
+    gray, starts = frame[..., 1], []
     for rows in (gray.T, gray):
-        edges = np.square(np.diff(rows))
+        edges = np.subtract(rows[:, 1:], rows[:, :-1], dtype=np.float32)
+        edges *= edges
         even, odd = edges[:, ::2].sum(axis=1), edges[:, 1::2].sum(axis=1)
         is_shifted, is_drawn = even.sum() > odd.sum(), even + odd > 255**2
         stray = (odd if is_shifted else even)[is_drawn] / (even + odd)[is_drawn]

@@ -1,4 +1,4 @@
-"""What a picture shows besides its run: blank margins, and a diagram's unfinished stages."""
+"""What a picture shows besides its run: margins, spacing, and a diagram's unfinished stages."""
 
 from dataclasses import replace
 from operator import itemgetter
@@ -19,6 +19,9 @@ A pattern on a wide ground touches its bounding box with fewer cells.
 
 _FEWEST_STAGES = 4
 """Fewer heights of a drawing than this may be a pattern that happens to grow downwards."""
+
+_FEWEST_SPACED = 8
+"""Fewer rows that change than this may be evenly spaced by chance."""
 
 
 def weigh_margins(still: Frames, pitch: float) -> Frames:
@@ -52,6 +55,27 @@ def drop_margins(run: Frames) -> Frames:
     if shape == first.shape or min(shape) <= _LEAST_BLOCK:
         return run
     return _cut_margins(run, rows, columns)
+
+
+def drop_spacing(run: Frames) -> Frames | None:
+    """An animation without the blanks or marks that a terminal prints between cells, if any."""
+    changes = run.array.min(axis=0) != run.array.max(axis=0)
+    rows = _find_spaced_rows(run.array, changes)
+    columns = _find_spaced_rows(run.array.swapaxes(1, 2), changes.T)
+    if not (rows.step or columns.step):
+        return None
+    height, width = run.array[0, rows, columns].shape
+    note = f"blanks or marks between the cells are left out, which leaves {width}x{height} cells"
+    return _keep_cells(run, np.s_[:, rows, columns], note)
+
+
+def _find_spaced_rows(cells: np.ndarray, changes: np.ndarray) -> slice:
+    """One row for each band of equal rows that change, if the bands lie apart on a lattice."""
+    bands = [it for (it,) in ndimage.find_objects(ndimage.label(changes.any(axis=1))[0])]
+    if len(bands) < _FEWEST_SPACED or any(np.ptp(cells[:, it], axis=1).any() for it in bands):
+        return slice(None)
+    step = int(np.gcd.reduce(np.diff([it.start for it in bands])))
+    return slice(bands[0].start % step, None, step) if step > 1 else slice(None)
 
 
 def finish_diagram(run: Frames) -> Frames:

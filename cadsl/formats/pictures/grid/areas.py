@@ -116,10 +116,10 @@ def propose_unframed(
     yield (whole := Area.around(frames))
     if (contrast := _measure_contrast(frames)) is None:
         return
-    depth, seen = (contrast > _INK).astype(int), {whole}
+    depth, seen = (contrast > _INK).astype(np.uint8), {whole}
     for frame in run:  # One by one, since a counter's digits would merge into a block.
         if (own := _measure_contrast(frame[None])) is not None:
-            depth = np.maximum(depth, ndimage.distance_transform_cdt(own > _INK))
+            np.maximum(depth, _measure_depth(own > _INK), out=depth)
     ink = depth > 0
     for stroke in _STROKES:
         if (solid := ndimage.maximum_filter(depth > stroke // 2, stroke)).any():
@@ -127,6 +127,17 @@ def propose_unframed(
             if area not in seen:
                 seen.add(area)
                 yield area
+
+
+def _measure_depth(ink: np.ndarray) -> np.ndarray:
+    """How many of the strokes fit round each pixel. SciPy's erosion is many times slower."""
+    depth = ink.astype(np.uint8)
+    for _ in _STROKES[1:]:
+        ink = np.pad(ink, 1, "edge")
+        ink = ink[:-2] & ink[1:-1] & ink[2:]
+        ink = ink[:, :-2] & ink[:, 1:-1] & ink[:, 2:]
+        depth += ink
+    return depth
 
 
 def _find_extent(ink: np.ndarray, solid: np.ndarray) -> Extent:
@@ -145,9 +156,12 @@ def _measure_contrast(frames: np.ndarray) -> np.ndarray | None:
     noise = 4 * np.percentile(strays, 75) if np.percentile(strays, 90) <= _INK else 0
     if np.mean(strays > max(_INK, noise)) >= 0.02:
         return None
-    contrast = np.maximum(frames.max(axis=0) - paper, paper - frames.min(axis=0))
-    contrast = np.maximum.reduce([contrast[..., channel] for channel in range(3)])
-    return np.asarray(contrast * (contrast > 2 * noise))
+    contrast = np.zeros(frames.shape[1:3], np.int16)
+    for channel, level in zip(np.moveaxis(frames, 3, 0), paper, strict=True):
+        np.maximum(contrast, channel.max(axis=0) - level, out=contrast)
+        np.maximum(contrast, level - channel.min(axis=0), out=contrast)
+    contrast[contrast <= 2 * noise] = 0
+    return contrast
 
 
 def _is_color_bar(frame: np.ndarray, box: Area) -> bool:

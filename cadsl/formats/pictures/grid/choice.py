@@ -6,6 +6,7 @@ redraw the whole area. If none does, the picture is refused.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from itertools import product
 from math import prod
 
@@ -25,11 +26,17 @@ ADVICE = "say how to read it with --cell-size, --crop and --states"
 _TIE, _FAR_BEHIND, _SQUARE_CREDIT = 0.15, 0.7, 0.7
 """Differences in cost: within which layouts tie, past which none is tried, and for shape."""
 
+_ILL_FITTING = 2
+"""A lattice that costs this much more than another misses borders that the picture shows."""
+
 _PURE = 2.5
 """A spread of shades, in levels of 255, that no other reading need improve on."""
 
 _WHITE = 240
 """The level of 255 above which a margin is paper, and no grid line."""
+
+_LIKE_PAPER = 16
+"""Levels of 255 by which noise moves the colour of the paper."""
 
 _LAYOUTS_TRIED = 6
 """Each is drawn again in full, which is most of the time that a refusal takes."""
@@ -94,11 +101,18 @@ def _read_boxes(frames: np.ndarray, boxes: list[Area], hints: Hints) -> list[Lay
         shown = twins if twins[1:] else [it[0].area for it in panels]
         crops = " or ".join(f"--crop {it.format_crop(hints.zoom)}" for it in shown)
         raise CadslError(f"this figure has several panels; pick one with {crops}")
-    if best.is_ruled and frames[0, 0, 0].min() <= _WHITE:  # The paper may be the outermost line.
+    if frames[0, 0, 0].min() <= _WHITE and (best.is_ruled or _shows_paper(frames[0], best)):
         whole = _read_area(frames, Area.around(frames), hints)
-        if whole and whole[0].is_ruled and _fills(whole[0]):
+        least = 0.9 * best.down.lattice.pitch
+        if whole and _fills(whole[0]) and whole[0].down.lattice.pitch > least:
             return whole
     return panels[0]
+
+
+def _shows_paper(frame: np.ndarray, layout: Layout) -> bool:
+    """Whether a cell has the colour round the box, which may then be grid lines or more cells."""
+    strays = np.abs(layout.sample(frame) - frame[0, 0].astype(np.int16))
+    return bool(strays.max(axis=2).min() < _LIKE_PAPER)
 
 
 def _read_box(frames: np.ndarray, box: Area, hints: Hints) -> list[Layout]:
@@ -188,7 +202,6 @@ def _rank_axes(
     elif hints.is_lossy:
         inside = inside @ TO_LUMA_CHROMA.astype(np.float32)
     views = [it.reshape(-1, *it.shape[2:]) for it in (inside.swapaxes(1, 2), inside)]
-    views = [it.astype(np.float32) for it in views]
     searches = [
         AxisSearch(*it, hints.cell_size, hints.is_lossy)
         for it in zip(views, area.extents, strict=True)
@@ -197,6 +210,8 @@ def _rank_axes(
         for other in others:
             search.imitate(other.lattice)
     ranks = [it.rank()[:120] for it in searches]
+    if not hints.cell_size:  # Square cells do not make up for a bad fit.
+        ranks = [[it for it in fits if it.cost < fits[0].cost + _ILL_FITTING] for fits in ranks]
     plain = {
         fit for fits in ranks for fit in fits if fit.has_detail and fit.cost < fits[0].cost + 0.6
     }
@@ -213,7 +228,7 @@ def _rank_axes(
     pairs = [it for i, it in enumerate(pairs[:50]) if shapes[:i].count(shapes[i]) < 3]
     for cost, down, across in dict.fromkeys(pairs[:_LAYOUTS_TRIED] + square):
         if cost < pairs[0][0] + _FAR_BEHIND and (
-            hints.cell_size or _is_shown(down, across, is_crisp)
+            hints.cell_size or _is_shown(down, across, area, is_crisp)
         ):
             parts = zip((down.lattice, across.lattice), area.extents, views, strict=True)
             tie = max(_TIE, 5 * bool(area.rows.hidden) / max(10, min(down.borders, across.borders)))
@@ -232,10 +247,11 @@ def _is_square(down: LatticeFit, across: LatticeFit) -> bool:
     return abs(lattices[0].pitch - lattices[1].pitch) < 1.3 / min(it.count for it in lattices)
 
 
-def _is_shown(down: LatticeFit, across: LatticeFit, is_crisp: bool) -> bool:
+def _is_shown(down: LatticeFit, across: LatticeFit, area: Area, is_crisp: bool) -> bool:
     """Whether the picture has edges enough on two lattices to rule out chance."""
     fits = down, across
-    borders = (max if _is_square(down, across) else min)(it.borders for it in fits)
+    may_stretch = area.is_framed and not down.lattice.is_sharp  # A blur would hide that it does.
+    borders = (max if _is_square(*fits) and not may_stretch else min)(it.borders for it in fits)
     bits = sum(it.borders * np.log2(it.lattice.pitch) for it in fits)
     for fit in fits if is_crisp else ():
         room = fit.lattice.pitch - fit.lattice.line
@@ -250,7 +266,7 @@ def _check(frames: np.ndarray, layout: Layout, hints: Hints) -> Layout | None:
     cells = np.stack([layout.sample(frame) for frame in frames])
     if hints.is_lossy and _splits_lines(cells[-1], layout):
         return None
-    errors = np.maximum.reduce([*map(layout.measure_errors, frames[-2:])])
+    errors = reduce(np.maximum, map(layout.measure_errors, frames[-2:]))
     contrast = np.ptp(cells, axis=(0, 1, 2)).max()
     is_exact = layout.down.lattice.is_sharp and not hints.is_lossy
     is_wrong = errors > max(contrast * (0.3 if is_exact else 0.45), 40 * hints.is_lossy, 12)

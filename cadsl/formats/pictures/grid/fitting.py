@@ -72,8 +72,9 @@ class AxisSearch:
         self._extent, self._near = extent, near
         self._pixels = np.arange(extent.clear.start, extent.clear.stop)
         self._fits: dict[Lattice, LatticeFit] = {}
-        self._means = rows.mean(axis=0)
-        varied = (rows - self._means).transpose(1, 0, 2).reshape(len(self._pixels), -1)
+        self._means = rows.mean(axis=0, dtype=np.float32)
+        varied = np.subtract(rows.swapaxes(0, 1), self._means[:, None], order="C")
+        varied = varied.reshape(len(self._pixels), -1)
         mixing = np.random.default_rng(0).standard_normal((varied.shape[1], _MIXTURES), np.float32)
         self._varied = varied @ mixing / np.float32(np.sqrt(len(rows) * _MIXTURES))
         self._means -= self._means.mean(axis=0)
@@ -106,6 +107,10 @@ class AxisSearch:
             counts = (best.lattice.count + more for more in (-2, -1, 0, 1, 2))
             filling = replace(best.lattice, start=extent.start, end=extent.end)
             self._refine_best([replace(filling, count=count) for count in counts])
+            is_sparse = best.borders < filling.count / 3 and not filling.line
+            if is_sparse and filling.is_sharp and extent.hidden:
+                for more in (-1, 1):  # Under a frame, the count of blank cells is then in doubt.
+                    self._try_roundings(replace(filling, count=filling.count + more), 2)
 
     def rank(self) -> list[LatticeFit]:
         """The best fit for each count and kernel, cheapest first."""
@@ -203,9 +208,13 @@ class AxisSearch:
                     others = [replace(lattice, kernel=it) for it in (*SHARP, *SMOOTH)]
                     lattice = min(others[step > 0.5 :], key=self._measure)
             if lattice.is_sharp and lattice.pitch < 3:  # Rounding is then much of the error.
-                for early, late in product((-0.4, -0.15, 0.15, 0.4), repeat=2):
-                    ends = lattice.start + early, lattice.end + late
-                    self._measure(Lattice(*ends, lattice.count, "nearest"))
+                self._try_roundings(lattice, 1)
+
+    def _try_roundings(self, lattice: Lattice, reach: float) -> None:
+        """Move each end by parts of a pixel, whose effect on rounding no parabola foretells."""
+        for early, late in product(reach * np.array([-0.4, -0.15, 0.15, 0.4]), repeat=2):
+            ends = lattice.start + early, lattice.end + late
+            self._measure(Lattice(*ends, lattice.count, "nearest"))
 
     def _move(self, lattice: Lattice, field: str, step: float) -> Lattice:
         """The best of a step to each side and the foot of the parabola through their costs."""

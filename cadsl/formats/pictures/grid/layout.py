@@ -120,15 +120,19 @@ class Layout:
         """The colours of the cells in a frame `[y, x, rgb]`."""
         if self.is_flat:
             return frame[self.down.picks[pick]][:, self.across.picks[pick]]
-        cells = self._solve(self._cut(frame)).round().clip(0, 255).astype(np.uint8)
-        return cells.repeat(3 // cells.shape[2], axis=2)
+        channels = [self._solve(seen).round().clip(0, 255) for seen in self._cut_channels(frame)]
+        return np.dstack(channels * (3 // len(channels))).astype(np.uint8)
 
     def measure_errors(self, frame: np.ndarray) -> np.ndarray:
         """By how much the cells miss each clean pixel of a frame when they are drawn again."""
-        seen = self._cut(frame)
-        errors = np.abs(self._draw(self._solve(seen)).clip(0, 255) - seen)
-        worst = np.maximum.reduce([errors[..., it] for it in range(errors.shape[2])])
-        return np.asarray(worst * np.outer(self.down.trust >= 1, self.across.trust >= 1))
+        worst = np.zeros((len(self.down.pixels), len(self.across.pixels)), np.float32)
+        for seen in self._cut_channels(frame):
+            errors = self._draw(self._solve(seen))
+            np.subtract(errors.clip(0, 255, out=errors), seen, out=errors)
+            np.maximum(worst, np.abs(errors, out=errors), out=worst)
+            del errors
+        worst[self.down.trust < 1] = worst[:, self.across.trust < 1] = 0
+        return worst
 
     def cover(self, is_wrong: np.ndarray, cells: np.ndarray) -> tuple["Layout", int]:
         """The layout without the cells in boxes round some pixels, and the number of boxes.
@@ -148,13 +152,14 @@ class Layout:
                 covered[tuple(slice(max(0, it.start - 1), it.stop + 1) for it in box)] = True
         return replace(self, covered=covered), len(boxes)
 
-    def _cut(self, frame: np.ndarray) -> np.ndarray:
+    def _cut_channels(self, frame: np.ndarray) -> np.ndarray:
+        """The area's pixels `[channel, y, x]`. As reals, all channels at once take much room."""
         rows, columns = (slice(it.pixels[0], it.pixels[-1] + 1) for it in (self.down, self.across))
         seen = frame[rows, columns]
-        return (seen if self.ramp is None else undo_ramp(seen, self.ramp)).astype(np.float32)
+        return np.moveaxis(seen if self.ramp is None else undo_ramp(seen, self.ramp), 2, 0)
 
     def _solve(self, seen: np.ndarray) -> np.ndarray:
-        rows = self.down.enlargement.solve(seen)
+        rows = self.down.enlargement.solve(seen.astype(np.float32))
         return self.across.enlargement.solve(rows.swapaxes(0, 1)).swapaxes(0, 1)
 
     def _draw(self, cells: np.ndarray) -> np.ndarray:
@@ -167,7 +172,7 @@ def _find_rules(rows: np.ndarray, pitch: float) -> np.ndarray:
 
     A line is thinner than a cell, and varies less than its two sides or stands out in colour.
     """
-    rows = rows[:: len(rows) // _ROWS_COMPARED + 1]
+    rows = rows[:: len(rows) // _ROWS_COMPARED + 1].astype(np.float32)
     spreads, means = rows.std(axis=0).sum(axis=1), rows.mean(axis=0)
     size = (min(_WIDEST_RULE + 1, max(1, int(pitch))), 1)
     around = ndimage.grey_closing(spreads, size[0])
