@@ -132,7 +132,7 @@ class _Search:
         from cadsl.discovery.recording import mending
         from cadsl.discovery.revisers.registry import EXACT_REVISERS, INEXACT_REVISERS
 
-        starts, budget = self.starts, self.budget
+        starts, budget, spares = self.starts, self.budget, list(spares)
         self._offer(EXACT_REVISERS, sorted(starts, key=lambda it: it.observations.scheme.bits))
         mended = list(mending.propose_mended(starts, spares, budget)) if self._may_mend() else []
         if self._mend(filterfalse(mending.cuts_off_transient, mended)):
@@ -141,7 +141,7 @@ class _Search:
         if not self._may_mend() or self._mend(filter(mending.cuts_off_transient, mended)):
             return
         if not (self.best and self.best.fits):
-            self._mend(mending.propose_last_resorts(starts, self.best, budget), True)
+            self._mend(mending.propose_last_resorts(starts, spares, self.best, budget), True)
 
     def _offer(self, revisers: Sequence["Reviser"], starts: Sequence[Start]) -> None:
         """Offer each start to some revisers, and any new start to all of them."""

@@ -245,3 +245,13 @@ def test_one_step_is_called_noisy_only_if_chance_would_not_do():
 def test_two_frames_across_a_gap_are_not_called_noisy(shared_data):
     found = cadsl.discover(shared_data / "masks-with-gap.npz", axes="tyx")
     assert found.verdict == "undecided" and "--gap" in found.report.headline
+
+
+@pytest.mark.slow
+def test_holes_are_no_structure_in_the_errors():
+    rng = np.random.default_rng(0)
+    frames = cadsl.rule("B13678/S124678").run(rng.integers(2, size=(100, 100)), 6)
+    seen = np.where(
+        rng.random(frames.shape) < 0.25, np.nan, frames ^ (rng.random(frames.shape) < 0.05)
+    )
+    assert cadsl.discover(seen, radius=1, evaluations=0).verdict == "noisy"

@@ -245,3 +245,30 @@ def test_a_frame_lost_in_the_first_step_is_found():
     found = cadsl.discover(np.delete(frames, 1, axis=0), radius=1, evaluations=0)
     assert (found.verdict, found.name) == ("exact", "B3/S23")
     assert "frames 0 and 1 are two steps apart" in found.report.headline
+
+
+def test_cells_that_are_set_in_bursts_are_not_chance():
+    rng, life = np.random.default_rng(0), cadsl.rule("B3/S23")
+    frames = [rng.integers(2, size=(40, 40))]
+    for step in range(17):
+        frames.append(life.run(frames[-1], 1, backend="reference")[1].copy())
+        frames[-1][tuple(rng.integers(40, size=(2, 3)))] ^= step % 4 == 3
+    found = cadsl.discover(np.array(frames), radius=1, evaluations=0)
+    assert (found.verdict, found.name) == ("exact", "B3/S23")
+    assert [len(it["cells"]) for it in found.summary()["recording"]] == [3] * 4
+
+
+@pytest.mark.slow
+def test_time_is_found_last_through_noise_that_blurs_its_lead():
+    rng = np.random.default_rng(5)
+    frames = cadsl.rule("wolfram 110").run(rng.random(120) < 0.4, 99, backend="reference")
+    found = cadsl.discover((frames ^ (rng.random(frames.shape) < 0.03)).T)
+    assert (found.verdict, found.name, found.axes) == ("noisy", "wolfram 110", "xt")
+
+
+@pytest.mark.slow
+def test_stuck_pixels_that_are_seldom_wrong_leave_no_noise():
+    rng = np.random.default_rng(5)
+    frames = np.array(cadsl.rule("B3/S23").run(rng.random((48, 48)) < 0.4, 15))
+    frames[:, *rng.integers(48, size=(2, 12))] = np.arange(12) % 2
+    assert cadsl.discover(frames, radius=1, evaluations=0).verdict == "exact"

@@ -13,7 +13,7 @@ from cadsl.discovery.checks.changes import count_markov_bits
 from cadsl.discovery.data.boundaries import format_edge
 from cadsl.discovery.evidence.coverage import find_unseen_cases
 from cadsl.discovery.evidence.holdout import Holdout
-from cadsl.discovery.evidence.intervals import list_pooled_cases
+from cadsl.discovery.evidence.intervals import estimate_rows, list_pooled_rows
 from cadsl.discovery.explanation import Explanation
 from cadsl.discovery.remarks import Check, Remark, remark
 from cadsl.discovery.synthesis.case_listing import write_case_clauses
@@ -64,10 +64,11 @@ class Evidence:
         listed = []
         for fitted in self.found.rules:
             for estimate in fitted.estimates:
-                pooled = list_pooled_cases(fitted, estimate)
+                pooled = list_pooled_rows(fitted, estimate)
+                shown = estimate_rows(fitted, estimate, pooled[:_CASES_LISTED])
                 cases = [
                     {"case": self._write_row(fitted, row), "value": value, "low": low, "high": high}
-                    for row, value, low, high in pooled[:_CASES_LISTED]
+                    for row, value, low, high in shown
                 ]
                 more = {"meaning": self._name_estimate(estimate), "pooled": len(pooled)}
                 listed.append(asdict(estimate) | more | {"cases": cases})
@@ -195,8 +196,8 @@ class Evidence:
             )
             note = f"{round(cells[number]):,} cells" + (intervals and f"; 95%: {intervals}")
             own = (e for e in fitted.estimates if e.clause == number)
-            if pooled := next((list_pooled_cases(fitted, e) for e in own), None):
-                note += f", pooled over {len(pooled):,} cases"
+            if pooled := next((len(list_pooled_rows(fitted, e)) for e in own), 0):
+                note += f", pooled over {pooled:,} cases"
             return Branch(
                 _cut(test), _cut(self.writer.write_outcome(node.outcome)), note, exceptions
             )

@@ -3,7 +3,9 @@
 import re
 from dataclasses import replace
 
-from cadsl.discovery.evidence.intervals import list_pooled_cases
+import numpy as np
+
+from cadsl.discovery.evidence.intervals import estimate_rows, list_pooled_rows
 from cadsl.discovery.synthesis.fitted_rule import Estimate, FittedRule
 from cadsl.model.expr import Const, Expr, Param, State, apply, chain, rewrite
 from cadsl.model.rule import Chance, Rule
@@ -41,10 +43,11 @@ class ParamNamer:
         stem = _STEMS.get(meaning, meaning) if isinstance(meaning, str) else "p"
         name = f"{stem}{1 + sum(it.rstrip('0123456789') == stem for it in self._comments)}"
         comment = self.note_interval(name, estimate.low, estimate.high)
-        if pooled := list_pooled_cases(fitted, estimate):
+        if len(pooled := list_pooled_rows(fitted, estimate)):
             comment += f", pooled over {len(pooled):,} cases"
         if 0 < len(pooled) <= _CASES_SHOWN:
-            comment += f" ({', '.join(f'{it.low:.3g}..{it.high:.3g}' for it in sorted(pooled))})"
+            cases = estimate_rows(fitted, estimate, np.sort(pooled))
+            comment += f" ({', '.join(f'{it.low:.3g}..{it.high:.3g}' for it in cases)})"
         self._comments[name] = comment
         return Param(name, estimate.value)
 

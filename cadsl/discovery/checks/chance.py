@@ -52,11 +52,16 @@ def check_chances(found: Explanation, budget: Budget) -> Iterator[Check]:
 def compare_with_copies(found: Explanation, copies: Sequence[Observations]) -> Iterator[Check]:
     """The checks of a rule with misread cells, given data sets that were drawn from it.
 
-    Misread cells leave structure of their own in the frames, and the copies show how much.
+    Misread cells leave structure of their own in the frames, and the copies show how much. They
+    are given the data's holes.
     """
     if found.noise * found.observations.census.targets < _TELLING_MISREADINGS:
         return
-    drawn = found.observations.with_runs(run for copy in copies for run in copy.runs)
+    drawn = found.observations.with_runs(
+        replace(given, cells=np.where(given.mark_seen(), run.cells, given.cells))
+        for copy in copies
+        for given, run in zip(found.observations.runs, copy.runs, strict=True)
+    )
     common = list_common_states(found.observations)
     counts = _GroupCounts(found, common)
     counts.expect_as_in(_GroupCounts(replace(found, observations=drawn), common), found.noise)

@@ -28,8 +28,8 @@ from cadsl.discovery.tables.cases import find_window
 _LEEWAY = 1.5
 """The factor by which the rate of misreading, fitted on an excerpt, may be out."""
 
-_CLEANED_CELLS, _CLEANED_FRAMES = 60_000, 6
-"""The excerpt whose true frames are inferred just for a check: its cells, and its least frames."""
+_CELLS, _READINGS, _FRAMES = 60_000, 540_000, 6
+"""The excerpt for a check: its most cells, the most that their windows hold, its least frames."""
 
 _LAWLESS_SHARE = 0.3
 """Inferred frames may break their rule this often for each misread cell, as inference is rough."""
@@ -56,14 +56,15 @@ def check_misreading(found: Explanation, budget: Budget) -> Iterator[Check]:
     yield Check("saving", slight if is_slight else None)
     if all(run.steps == 1 for run in observations.runs):
         yield Check("need for noise", None if _beats_chance(found) else remark("one-step"))
+    cells = min(_CELLS, _READINGS // max(1, len(found.window)))
     if found.is_random:
-        excerpt = take_first_steps(observations, _CLEANED_CELLS, _CLEANED_FRAMES)
+        excerpt = take_first_steps(observations, cells, _FRAMES)
         if can_start(excerpt.runs[0]):
             found = replace(found, observations=excerpt)
             yield from compare_with_copies(found, _run_copies(found, excerpt, budget.rng))
     elif found.clean:
         if found.allocation is None:
-            observations = take_excerpt(observations, _CLEANED_CELLS, _CLEANED_FRAMES)
+            observations = take_excerpt(observations, cells, _FRAMES)
         yield from _check_inferred(replace(found, observations=observations), budget.rng)
 
 

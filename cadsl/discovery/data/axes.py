@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cadsl.discovery.data.crops import take_excerpt
 from cadsl.discovery.data.observations import Observations, ObservedRun
 from cadsl.discovery.data.windows import tabulate
 from cadsl.discovery.mdl import count_entropy_bits, count_table_bits
@@ -15,6 +16,7 @@ from cadsl.model.neighborhood import make_offset
 
 _FRAMES_TESTED = 24
 _SAMPLES_TESTED = 64
+_ENTRIES_TESTED = 8_000_000
 _PICTURE_SIDE = 512
 """How much of the data is tested, which keeps the tests quick."""
 
@@ -42,6 +44,8 @@ class Timing(NamedTuple):
 
 def measure_timing(observations: Observations, conditions: Sequence[Expr]) -> Timing:
     """The signs of time in the first frames of the first samples."""
+    cells = _ENTRIES_TESTED // len(observations.states)
+    observations = take_excerpt(observations, cells, _FRAMES_TESTED)
     run = observations.runs[0]
     box = slice(_SAMPLES_TESTED), slice(_FRAMES_TESTED)
     times = np.arange(min(run.steps + 1, _FRAMES_TESTED))

@@ -17,14 +17,17 @@ class CaseEstimate(NamedTuple):
     high: float
 
 
-def list_pooled_cases(fitted: FittedRule, estimate: Estimate) -> list[CaseEstimate]:
-    """The cases behind a plain probability, commonest first, if there are several."""
-    if isinstance(estimate.meaning, str):
-        return []
-    counts = fitted.table.counts
-    own = np.flatnonzero(fitted.find_clauses(fitted.table.examples) == estimate.clause)
-    rows = sorted((row for row in own if counts[row].any()), key=lambda row: -counts[row].sum())
+def list_pooled_rows(fitted: FittedRule, estimate: Estimate) -> np.ndarray:
+    """The rows of the table behind a plain probability, commonest first, if there are several."""
+    cases = fitted.table.counts.sum(axis=1)
+    rows = np.flatnonzero((fitted.row_clauses == estimate.clause) & (cases > 0))
+    is_pooled = len(rows) > 1 and not isinstance(estimate.meaning, str)
+    return rows[np.argsort(-cases[rows], kind="stable")] if is_pooled else rows[:0]
+
+
+def estimate_rows(fitted: FittedRule, estimate: Estimate, rows: np.ndarray) -> list[CaseEstimate]:
+    """What each of some pooled rows says of a probability."""
     return [
-        CaseEstimate(int(r), *estimate_proportion(counts[r, estimate.meaning], counts[r].sum()))
-        for r in (rows if rows[1:] else ())
+        CaseEstimate(row, *estimate_proportion(counts[int(estimate.meaning)], counts.sum()))
+        for row, counts in zip(rows.tolist(), fitted.table.counts[rows], strict=True)
     ]

@@ -61,7 +61,7 @@ def _forecast_cases(fitted: FittedRule, cases: Cases) -> np.ndarray:
     chances = fitted.forecast(distinct)
     if not fitted.is_random and (is_new := find_rows(fitted.table, distinct) < 0).any():
         clauses = len(fitted.rule.clauses) + 1
-        rows = np.bincount(fitted.find_clauses(fitted.table.examples), minlength=clauses)
+        rows = np.bincount(fitted.row_clauses, minlength=clauses)
         escape = (is_new / (rows[fitted.find_clauses(distinct)] + 2))[:, None]
         chances = chances * (1 - escape) + (1 - chances) * escape / (cases.states - 1)
     return np.asarray(chances.take(numbers, axis=0))

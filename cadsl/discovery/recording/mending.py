@@ -5,7 +5,7 @@ from dataclasses import replace
 from math import inf
 
 from cadsl.discovery.budget import Budget
-from cadsl.discovery.checks.verdict import is_plainly_random
+from cadsl.discovery.checks.verdict import is_plainly_random, passes_for_chance
 from cadsl.discovery.data.faults import Fault
 from cadsl.discovery.data.observations import Observations, Recording
 from cadsl.discovery.data.windows import make_window
@@ -21,7 +21,7 @@ _MOST_CUTS = 1 / 3
 """With a greater share of its steps unexplained, a recording is no run of the rule."""
 
 _TURNED_LEAD = 0.1
-"""The share of its baseline by which a reading with time last must beat all the others."""
+"""The share of its baseline by which a reading with time last must lead, to be tried at once."""
 
 _LEAST_CLEAN = 1 / 4
 """The share of steps that must have no error, for single errors to be blamed on the recording."""
@@ -51,22 +51,17 @@ def propose_plain_cuts(start: Start) -> Iterator[Observations]:
 def propose_mended(
     starts: Sequence[Start], spares: Iterable[Observations], budget: Budget
 ) -> Iterator[Observations]:
-    """Mended observations that are worth a search before any reviser is tried.
-
-    `spares` are readings with time as the last axis, which are taken only if far shorter. One
-    that pools runs of several densities has a long baseline, so its bits must be fewer as well.
-    """
+    """Mended observations that are worth a search before any inexact reviser is tried."""
     budget.announce("Looking for faults of the recording")
-    least, shortest = min(map(_measure_share, starts)), min(it.total_bits for it in starts)
-    for spare in spares if _TURNED_LEAD < least < inf else ():
-        first = rank_starts([Start(spare.with_scheme(it)) for it in list_schemes(spare)], budget)[0]
-        if _measure_share(first) < least - _TURNED_LEAD and first.total_bits < shortest:
-            yield replace(spare, recording=Recording(spare, (Fault("time-last"),)))
+    yield from _propose_turned(starts, spares, _TURNED_LEAD, budget)
     yield from _propose_timeline(starts, is_last_resort=False)
 
 
 def propose_last_resorts(
-    starts: Sequence[Start], best: Explanation | None, budget: Budget
+    starts: Sequence[Start],
+    spares: Iterable[Observations],
+    best: Explanation | None,
+    budget: Budget,
 ) -> Iterator[Observations]:
     """Observations with single errors blamed on the recording, since no reviser explains them."""
     if best and (hidden := hide_steady_pixels(best)):
@@ -75,12 +70,28 @@ def propose_last_resorts(
         yield excused
     if not is_plainly_random(best):
         yield from _propose_timeline(starts, is_last_resort=True)
+    if best and not passes_for_chance(best, budget):
+        yield from _propose_turned(starts, spares, 0, budget)
 
 
 def cuts_off_transient(mended: Observations) -> bool:
     """Whether all faults lie in the first steps, which a table of the settled run may not suit."""
     faults = mended.recording.faults if mended.recording else ()
     return all(0 < max(fault.frames, default=0) <= _TRANSIENT_STEPS for fault in faults)
+
+
+def _propose_turned(
+    starts: Sequence[Start], spares: Iterable[Observations], lead: float, budget: Budget
+) -> Iterator[Observations]:
+    """The readings with time as the last axis that beat all the others by a `lead`.
+
+    One that pools runs of several densities has a long baseline, so its bits must be fewer as well.
+    """
+    least, shortest = min(map(_measure_share, starts)), min(it.total_bits for it in starts)
+    for spare in spares if lead < least < inf else ():
+        first = rank_starts([Start(spare.with_scheme(it)) for it in list_schemes(spare)], budget)[0]
+        if _measure_share(first) < least - lead and first.total_bits < shortest:
+            yield replace(spare, recording=Recording(spare, (Fault("time-last"),)))
 
 
 def _measure_share(start: Start) -> float:
@@ -101,10 +112,15 @@ def _propose_timeline(starts: Sequence[Start], is_last_resort: bool) -> Iterator
 
 
 def _are_few(faults: Sequence[Fault], steps: int) -> bool:
-    """Whether the errors of a deterministic rule lie at few steps, or else at few places."""
-    places = {place for fault in faults if fault.kind == "set" for place in fault.cells}
-    kinds = ("cut", "break") if len(places) <= _FEW else ("cut", "break", "set")
-    return sum(fault.kind in kinds for fault in faults) <= max(_FEW, steps / 10)
+    """Whether the errors of a deterministic rule lie at few steps or few places, or come in bursts.
+
+    Chance that set several cells at a time would spare hardly any step.
+    """
+    bursts = [fault.cells for fault in faults if fault.kind == "set"]
+    is_bursty = 2 * len(bursts) <= sum(map(len, bursts)) and len(bursts) <= _MOST_CUTS * steps
+    is_placed = len({place for cells in bursts for place in cells}) <= _FEW
+    breaks = sum(fault.kind in ("cut", "break") for fault in faults)
+    return breaks + (0 if is_placed or is_bursty else len(bursts)) <= max(_FEW, steps / 10)
 
 
 def confirm_faults(explanations: list[Explanation], is_last_resort: bool) -> list[Explanation]:

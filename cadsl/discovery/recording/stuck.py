@@ -20,7 +20,8 @@ _LEAST_FRAMES = 8
 def hide_steady_pixels(found: Explanation) -> Observations | None:
     """The observations with holes for a few pixels that never change, if those are to blame.
 
-    They are if a deterministic rule has them misread too often, or they cause most conflicts.
+    They are if a deterministic rule has them misread too often, and hardly any others if some are;
+    or if they cause most conflicts.
     """
     observations, given = found.observations, found.observations.as_given
     earlier = observations.recording.lasting if observations.recording else ()
@@ -31,7 +32,10 @@ def hide_steady_pixels(found: Explanation) -> Observations | None:
     frames, is_noisy = _stack_frames(given), found.noise > 0 and not found.is_random
     steady = (frames == frames[0]).all(axis=0) & (frames[0] < len(given.states))
     if is_noisy and steady.any():
-        steady &= _mark_defiant(found)
+        misread = _measure_misreading(found)
+        defiant = _mark_defiant(found, misread)
+        is_all = defiant.any() and misread[~steady].sum() <= misread.sum() / 10
+        steady &= misread > 0 if is_all else defiant
     if len(frames) < _LEAST_FRAMES or not 0 < steady.mean() <= _MOST_STUCK:
         return None
 
@@ -50,17 +54,23 @@ def hide_steady_pixels(found: Explanation) -> Observations | None:
 
 def narrow_stuck(found: Explanation, fault: Fault) -> Fault:
     """Of the pixels that were hidden, those whose true cells differ from what they show."""
-    defiant = list_places(_mark_defiant(found), found.observations.dims)
+    defiant = list_places(_mark_defiant(found, _measure_misreading(found)), found.observations.dims)
     return replace(fault, cells=tuple(place for place in fault.cells if place in defiant))
 
 
-def _mark_defiant(found: Explanation) -> np.ndarray:
-    """The pixels `[z, y, x]` that are misread far more often than the noise accounts for."""
-    observations, noise = found.observations, max(found.noise, 1e-6)
+def _measure_misreading(found: Explanation) -> np.ndarray:
+    """The share of the frames in which each pixel `[z, y, x]` differs from its true cell."""
+    observations = found.observations
     seen, true = map(_stack_frames, (observations, found.clean() if found.clean else observations))
-    shares = np.mean(seen != true, axis=0).clip(noise, 1 - 1e-9)
+    return np.asarray(np.mean(seen != true, axis=0))
+
+
+def _mark_defiant(found: Explanation, misread: np.ndarray) -> np.ndarray:
+    """The pixels that are misread far more often than the noise accounts for."""
+    noise, frames = max(found.noise, 1e-9), len(_stack_frames(found.observations))
+    shares = misread.clip(noise, 1 - 1e-9)
     surprise = shares * np.log2(shares / noise) + (1 - shares) * np.log2((1 - shares) / (1 - noise))
-    return len(seen) * surprise > log2(shares.size) + 4
+    return frames * surprise > log2(shares.size) + 4
 
 
 def _stack_frames(observations: Observations) -> np.ndarray:

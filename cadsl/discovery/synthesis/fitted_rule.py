@@ -75,6 +75,11 @@ class FittedRule:
             isinstance(clause.outcome, Chance) for clause in self.rule.clauses
         )
 
+    @cached_property
+    def row_clauses(self) -> np.ndarray:
+        """The clause that decides each row of its table."""
+        return self.find_clauses(self.table.examples)
+
     def find_clauses(self, cases: Cases) -> np.ndarray:
         """The clause that decides each case, or the number of clauses where none does."""
         fired = np.full(cases.outcomes.shape, len(self.rule.clauses))
@@ -142,9 +147,7 @@ class FittedRule:
     def count_support(self) -> np.ndarray:
         """The counted cases that each clause decides, and last those that none does."""
         cases = self.table.counts.sum(axis=1)
-        return np.bincount(
-            self.find_clauses(self.table.examples), cases, len(self.rule.clauses) + 1
-        )
+        return np.bincount(self.row_clauses, cases, len(self.rule.clauses) + 1)
 
 
 def _list_options(outcome: object, cases: Cases) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -41,6 +41,9 @@ _MOST_POOLED_ROWS = 512
 _MOST_GUARD_TOKENS = 400
 """Past these sizes, guards for pooled leaves take long to find and never beat the tree."""
 
+_SECONDS_PER_NUMBER = 2e-3
+"""About what it takes to print a fitted number with its cases, and to parse it again."""
+
 
 def write_stochastic_rule(table: ContingencyTable, may_skip: bool) -> FittedRule:
     """The shortest rule with chance in it, over just the conditions that it needs."""
@@ -52,6 +55,7 @@ def write_stochastic_rule(table: ContingencyTable, may_skip: bool) -> FittedRule
     if len(table) <= _MOST_POOLED_ROWS:
         rules += _write_pooled(grower, leaves)
     fitted = min(rules, key=lambda fitted: fitted.bits)
+    check_time(reserve=_SECONDS_PER_NUMBER * len(fitted.estimates))
     return replace(fitted, table=merge_tables([table], _list_used(table, fitted.rule)))
 
 

@@ -5,8 +5,9 @@ from contextlib import suppress
 
 import numpy as np
 
-from cadsl.discovery.budget import Budget, OutOfTime
+from cadsl.discovery.budget import Budget, OutOfTime, check_time
 from cadsl.discovery.data.observations import Observations
+from cadsl.discovery.data.windows import tabulate
 from cadsl.discovery.explanation import Explanation, Start
 from cadsl.discovery.layered_explanation import LayeredExplanation
 from cadsl.discovery.remarks import Remark, remark
@@ -19,7 +20,7 @@ from cadsl.discovery.revisers.formulas.writing import (
     list_effects,
     map_excess,
 )
-from cadsl.model.expr import PREVIOUS, Aggregate, Expr, walk
+from cadsl.model.expr import PREVIOUS, SELF, Aggregate, Expr, walk
 from cadsl.model.grid import Edge
 
 _MOST_COEFFICIENTS, _LEAST_TERMS = 25, 19
@@ -34,6 +35,12 @@ _MOST_SLACK = 0.1
 _WRAPPED_CELLS = 1 << 21
 """A larger frame is a map, and is not tried as a torus."""
 
+_SECONDS_PER_STATE = 0.06
+"""About what it takes to finish and write a state's formula, once the time has run out."""
+
+_FEW_MISSES = 0.05
+"""With fewer conflicts than this for each cell that changes, the rest is no smooth chance."""
+
 
 def applies(start: Start, best: Explanation | None) -> bool:
     """At once if there are layers or dates, and otherwise if a stochastic tree failed a check."""
@@ -41,13 +48,23 @@ def applies(start: Start, best: Explanation | None) -> bool:
     if observations.layers or observations.times:
         return best is None
     is_ample = observations.census.targets >= _LEAST_UPDATES
-    is_model = best is not None and bool(best.failed) and not best.fits
+    is_model = best is not None and bool(best.failed) and not _is_nearly_certain(best)
     return is_model and is_ample and len(observations.states) <= _MOST_STATES
+
+
+def _is_nearly_certain(best: Explanation) -> bool:
+    """Whether a tree gives nearly all changes, which a formula could only mimic."""
+    table = tabulate(best.observations, [*dict.fromkeys([SELF, *best.rules[0].conditions])])
+    if best.fits or table is None:
+        return best.fits
+    stays = table.counts[np.arange(len(table)), table.examples.evaluate(SELF)].sum()
+    return table.conflicts < _FEW_MISSES * (table.cases - stays)
 
 
 def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[Explanation]:
     """The formulas, with as many terms as were found in time."""
     budget.announce("Reading the predictors")
+    check_time(reserve=_SECONDS_PER_STATE * len(start.observations.states))
     observations, sampler = start.observations, Sampler(start.observations, budget)
     walled, *others = map(observations.with_edges, _list_edges(observations))
     predictors = list_predictors(observations, budget.radius, sampler.is_ordered)

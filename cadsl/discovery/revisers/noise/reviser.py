@@ -12,7 +12,7 @@ import numpy as np
 
 from cadsl.discovery.budget import Budget
 from cadsl.discovery.checks.misreading import has_echo
-from cadsl.discovery.checks.verdict import misses_rule, passes_for_chance
+from cadsl.discovery.checks.verdict import is_plainly_random, misses_rule, passes_for_chance
 from cadsl.discovery.conditions.catalog import list_usual_conditions
 from cadsl.discovery.conditions.proposals import run_proposers
 from cadsl.discovery.conditions.scoring import Conditions, Scorer
@@ -76,7 +76,7 @@ def applies(start: Start, best: Explanation | None) -> bool:
 def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[Explanation | Start]:
     """One rule with hidden true frames."""
     given = start.observations
-    if best and not given.has_holes and passes_for_chance(best, budget) and not has_echo(best):
+    if best and not given.has_holes and _is_chance(best, budget):
         return
     if best and not start.effort and misses_rule(best, budget):
         yield start  # the frames are too lawful for noise to be the first thing to try
@@ -100,6 +100,10 @@ def revise(start: Start, best: Explanation | None, budget: Budget) -> Iterator[E
         found = replace(found, doubts=(*found.doubts, remark("no-step-seen")))
     observations = replace(found.observations, runs=given.runs, gap=given.gap)
     yield credit_proposers(replace(found, observations=observations), start)
+
+
+def _is_chance(best: Explanation, budget: Budget) -> bool:
+    return is_plainly_random(best) and not has_echo(best) and passes_for_chance(best, budget)
 
 
 def _can_tell_noise(observations: Observations) -> bool:
