@@ -5,7 +5,7 @@ the order of declaration. Engines store indices, one byte to a cell. The outside
 is one, takes the index after the last state.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -17,13 +17,17 @@ from cadsl.model.errors import CadslError
 
 @dataclass(frozen=True)
 class States:
-    """State values in order. Names, colours (`#rrggbb`) and glyphs are by index, or empty."""
+    """State values in order. Names, colours (`#rrggbb`) and glyphs are by index, or empty.
+
+    `has_ramp` says that some of the colours lie along a ramp, so that the states are a quantity.
+    """
 
     values: tuple[int, ...]
     names: tuple[str, ...] = ()
     colors: tuple[str | None, ...] = ()
     glyphs: tuple[str | None, ...] = ()
     outside: int | None = None
+    has_ramp: bool = field(default=False, compare=False)
 
     def __post_init__(self) -> None:
         if not self.values:

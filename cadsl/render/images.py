@@ -2,7 +2,7 @@
 
 Each has a comment with the scale and the states and, but for films, one palette in which a colour's
 index is its state's. That is all that cadsl needs to read the same frames back. A picture of a
-layer has its legend beneath it.
+layer, or of states on a ramp, has its legend beneath it.
 """
 
 from collections.abc import Iterable, Iterator
@@ -28,6 +28,8 @@ _GUTTER_COLOR = "#c4c9d1"
 _LEGEND_WIDTH, _LEGEND_HEIGHT, _LEGEND_MARGIN, _TEXT_SIZE = 200, 40, 6, 13
 _GRAYS = Ramp((WHITE, BLACK)).sample(16)
 """From the paper to the ink of a legend, whose letters have smooth edges."""
+
+_PALETTE_SIZE = 256
 
 
 def draw_film(
@@ -87,7 +89,7 @@ def save_gif(
     """
     first = next(sheets)
     scale = _choose_scale(first, scale)
-    limits.GIF_SIDE.check(max(first.shape) * scale + _LEGEND_HEIGHT * isinstance(coloring, Shading))
+    limits.GIF_SIDE.check(max(first.shape) * scale + _LEGEND_HEIGHT * _has_legend(coloring))
     colors = _make_palette(coloring, first)
     about = {"loop": 0, "optimize": False, "comment": _make_comment(coloring, scale, first)}
     whole = _add_legend(_make_image(first, scale, colors), coloring)
@@ -130,37 +132,55 @@ def _choose_scale(sheet: np.ndarray, scale: int | None) -> int:
 def _make_palette(coloring: Coloring, sheet: np.ndarray) -> bytes:
     """The states' colours, and the gutter's if the sheet has one. A legend adds paper and ink."""
     colors = choose_state_colors(get_states(coloring))
-    if isinstance(coloring, Shading):
-        colors += [_GUTTER_COLOR, *_GRAYS]
+    if _has_legend(coloring):
+        colors = [*colors, _GUTTER_COLOR, *_GRAYS][:_PALETTE_SIZE]
     elif sheet.max() == len(colors):
         colors.append(_GUTTER_COLOR)
     return bytes.fromhex("".join(color[1:] for color in colors))
 
 
 def _make_comment(coloring: Coloring, scale: int, sheet: np.ndarray) -> str:
+    size = f" size={sheet.shape[1]}x{sheet.shape[0]}" * _has_legend(coloring)
     if isinstance(coloring, Shading):
-        levels = f" levels={len(coloring.states)} size={sheet.shape[1]}x{sheet.shape[0]}"
+        levels = f" levels={len(coloring.states)}{size}"
         ends = f"cadsl scale={scale} range={coloring.low}..{coloring.high}"
         return ends + levels * coloring.is_fixed
-    return f"cadsl scale={scale} values={','.join(map(str, coloring.labels))}"
+    return f"cadsl scale={scale} values={','.join(map(str, coloring.labels))}{size}"
+
+
+def _has_legend(coloring: Coloring) -> bool:
+    return isinstance(coloring, Shading) or coloring.has_ramp
 
 
 def _add_legend(image: Image.Image, coloring: Coloring) -> Image.Image:
-    """A layer's picture above a bar of its colours, with its name and the values at the ends."""
-    if not isinstance(coloring, Shading):
+    """A quantity's picture above a bar of its colours, with its name and the values at the ends."""
+    if not _has_legend(coloring):
         return image
-    levels, width = len(coloring.states), max(image.width, _LEGEND_WIDTH)
-    left, right, (low, high) = _LEGEND_MARGIN, width - _LEGEND_MARGIN, coloring.format_ends()
+    values = get_states(coloring).values
+    if isinstance(coloring, Shading):
+        name, (low, high) = coloring.layer.name, coloring.format_ends()
+    else:
+        name, low, high = "state", coloring.name(min(values)), coloring.name(max(values))
+    width, colors = max(image.width, _LEGEND_WIDTH), bytes(image.getpalette() or [])
+    left, right = _LEGEND_MARGIN, width - _LEGEND_MARGIN
     words = Image.new("L", (width, _LEGEND_HEIGHT))
     pen, font = ImageDraw.Draw(words), ImageFont.load_default(_TEXT_SIZE)
-    labels = (left, low, "la"), (width // 2, coloring.layer.name, "ma"), (right, high, "ra")
+    labels = (left, low, "la"), (width // 2, name, "ma"), (right, high, "ra")
     for x, text, anchor in labels:
         pen.text((x, 3.5 * _LEGEND_MARGIN), text, 255, font, anchor)
-    paper = levels + 1
-    legend = paper + np.asarray(words) // (256 // len(_GRAYS))
-    legend[left : 3 * left, left:right] = np.arange(right - left) * levels // (right - left)
-    cells = np.pad(np.asarray(image), ((0, 0), (0, width - image.width)), constant_values=paper)
-    return _make_image(np.concatenate([cells, legend]), 1, bytes(image.getpalette() or []))
+    grays = _find_grays(colors)
+    legend = grays[np.asarray(words) // (256 // len(grays))]
+    levels = np.arange(right - left) * len(values) // (right - left)
+    legend[left : 3 * left, left:right] = np.argsort(values)[levels]
+    cells = np.pad(np.asarray(image), ((0, 0), (0, width - image.width)), constant_values=grays[0])
+    return _make_image(np.concatenate([cells, legend]), 1, colors)
+
+
+def _find_grays(colors: bytes) -> np.ndarray:
+    """The places of a legend's grays in a palette or, if it had no room, of the likest colours."""
+    shades = np.frombuffer(colors, np.uint8).reshape(-1, 3)
+    levels = np.linspace(255, 0, len(_GRAYS))[:, None, None]
+    return np.abs(shades - levels).sum(axis=2).argmin(axis=1).astype(np.uint8)
 
 
 def _make_image(sheet: np.ndarray, scale: int, colors: bytes) -> Image.Image:

@@ -150,6 +150,19 @@ def test_a_ramp_colours_states(line, colors):
     )
 
 
+@pytest.mark.parametrize("name", ["run.png", "run.gif"])
+@pytest.mark.parametrize("states", ["5, -1, 2\noutside 9", "250", "256"])
+def test_states_on_a_ramp_have_a_legend_and_read_back(states, name, tmp_path):
+    automaton = cadsl.parse(f"states {states}\ncolors viridis\nrule {{ _ -> self }}\ngrid 12 x 8")
+    frames = automaton.run(steps=1, scale=4, output=tmp_path / name)
+    with Image.open(tmp_path / name) as picture:
+        bar = np.asarray(picture.convert("RGB"))[8 * 4 + 10, 6:-6]
+    assert bar[0].tobytes().hex() == "440154"
+    assert bar[-1, 1] > 220
+    start = {"frame": 0} if name == "run.gif" else {}
+    assert np.array_equal(automaton.run(tmp_path / name, 0, final=True, **start), frames[0])
+
+
 def test_a_layers_ramp_is_printed():
     heat = cadsl.parse(HEAT.replace("heat: white..red", "heat in -1..2.5: white..red, age: magma"))
     ramps = [layer.ramp for layer in cadsl.parse(heat.source).spec.automaton.layers]

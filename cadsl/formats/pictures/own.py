@@ -15,8 +15,8 @@ from cadsl.model.errors import CadslError
 _REAL = r"-?[0-9]{1,20}(?:\.[0-9]+)?(?:e[-+]?[0-9]{1,2})?"
 _COMMENT = re.compile(
     r"cadsl scale=(?P<scale>[1-9][0-9]{0,5}) (?:values=(?P<values>-?[0-9]{1,18}(,-?[0-9]{1,18})*)"
-    rf"|range=(?P<low>{_REAL})\.\.(?P<high>{_REAL}) levels=(?P<levels>[1-9][0-9]{{0,2}}) "
-    r"size=(?P<width>[1-9][0-9]{0,8})x(?P<height>[1-9][0-9]{0,8}))"
+    rf"|range=(?P<low>{_REAL})\.\.(?P<high>{_REAL}) levels=(?P<levels>[1-9][0-9]{{0,2}}))"
+    r"(?: size=(?P<width>[1-9][0-9]{0,8})x(?P<height>[1-9][0-9]{0,8}))?"
     r"(?: colors=(?P<colors>([0-9a-f]{6}){1,256}))?"
 )
 

@@ -24,7 +24,8 @@ def with_colors(statement: Syntax, reader: Expressions, layers: Collection[str])
         entries: list[_Entry] = [(states.values, items[0])]
     else:
         entries = _list_entries(statement, reader, layers)
-    return replace(states, colors=_read_looks(entries, reader, states.colors, _read_colors))
+    colors = _read_looks(entries, reader, states.colors, _read_colors)
+    return replace(states, colors=colors, has_ramp=any(_is_ramp(look) for _, look in entries))
 
 
 def with_glyphs(statement: Syntax, reader: Expressions) -> States:
