@@ -79,7 +79,7 @@ def _verify_update(automaton: Automaton) -> None:
             elif not clause.is_block and among_blocks:
                 message = (
                     "this clause changes a cell and others replace blocks; "
-                    "give each kind its own rule, and join them with `step A then B`"
+                    "the two kinds can only take turns, as rules joined by `step A then B`"
                 )
             elif update.scheme == "margolus" and not has_blocks:
                 message = "`update margolus` needs a clause that replaces a block"

@@ -272,3 +272,12 @@ def test_stuck_pixels_that_are_seldom_wrong_leave_no_noise():
     frames = np.array(cadsl.rule("B3/S23").run(rng.random((48, 48)) < 0.4, 15))
     frames[:, *rng.integers(48, size=(2, 12))] = np.arange(12) % 2
     assert cadsl.discover(frames, radius=1, evaluations=0).verdict == "exact"
+
+
+def test_one_step_under_another_rule_is_doubted():
+    frames = [np.random.default_rng(0).integers(2, size=200)]
+    for step in range(30):
+        rule = cadsl.rule("wolfram 90" if step == 20 else "wolfram 30")
+        frames.append(rule.run(frames[-1], 1, backend="reference")[1])
+    found = cadsl.discover(np.array(frames), axes="tx")
+    assert found.name == "wolfram 30" and "may have switched the rule" in found.doubts[0]

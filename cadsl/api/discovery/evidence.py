@@ -111,6 +111,8 @@ class Evidence:
         faults = recording.faults if (recording := self.found.observations.recording) else ()
         if count := sum(len(fault.cells) for fault in faults if fault.kind == "set"):
             yield remark("set-cells", count=count)
+        if any(fault.kind == "break" for fault in faults) and not self.found.is_random:
+            yield remark("lawful-break")
 
     def list_rivals(self) -> Iterator[str]:
         """Each rival by its name or else by its clauses, with what sets it apart."""

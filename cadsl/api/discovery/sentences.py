@@ -158,6 +158,11 @@ DOUBTS: dict[Topic, tuple[Wording, str]] = {
         "Cells do not change independently: given the new states of their neighbors, " + _COUNTS,
         _CLOSER,
     ),
+    "lawful-break": (
+        "A pair of frames that is not one step apart follows a rule of its own, so a feedback or "
+        "a clock may have switched the rule there.",
+        "A run from another start would tell.",
+    ),
     "left-state": (
         "In the data {seen:.2g}% of the cells in state {state} leave it in a step, but in free "
         "runs {expected:.2g}% do.",
