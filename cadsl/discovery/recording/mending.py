@@ -53,7 +53,7 @@ def propose_mended(
 ) -> Iterator[Observations]:
     """Mended observations that are worth a search before any inexact reviser is tried."""
     budget.announce("Looking for faults of the recording")
-    yield from _propose_turned(starts, spares, _TURNED_LEAD, budget)
+    yield from _propose_turned(starts, spares, budget, is_last_resort=False)
     yield from _propose_timeline(starts, is_last_resort=False)
 
 
@@ -71,7 +71,7 @@ def propose_last_resorts(
     if not is_plainly_random(best):
         yield from _propose_timeline(starts, is_last_resort=True)
     if best and not passes_for_chance(best, budget):
-        yield from _propose_turned(starts, spares, 0, budget)
+        yield from _propose_turned(starts, spares, budget, is_last_resort=True)
 
 
 def cuts_off_transient(mended: Observations) -> bool:
@@ -81,15 +81,19 @@ def cuts_off_transient(mended: Observations) -> bool:
 
 
 def _propose_turned(
-    starts: Sequence[Start], spares: Iterable[Observations], lead: float, budget: Budget
+    starts: Sequence[Start], spares: Iterable[Observations], budget: Budget, is_last_resort: bool
 ) -> Iterator[Observations]:
-    """The readings with time as the last axis that beat all the others by a `lead`.
+    """The readings with time as the last axis that beat all the others.
 
     One that pools runs of several densities has a long baseline, so its bits must be fewer as well.
+    As a last resort any lead will do, but only a synchronous one: a sweep gains from mere clumps.
     """
+    lead, kept = (0, slice(1)) if is_last_resort else (_TURNED_LEAD, slice(None))
+    starts = sorted(starts, key=lambda it: it.observations.scheme.bits)[kept]
     least, shortest = min(map(_measure_share, starts)), min(it.total_bits for it in starts)
     for spare in spares if lead < least < inf else ():
-        first = rank_starts([Start(spare.with_scheme(it)) for it in list_schemes(spare)], budget)[0]
+        turned = [Start(spare.with_scheme(it)) for it in list_schemes(spare)[kept]]
+        first = rank_starts(turned, budget)[0]
         if _measure_share(first) < least - lead and first.total_bits < shortest:
             yield replace(spare, recording=Recording(spare, (Fault("time-last"),)))
 
