@@ -160,6 +160,7 @@ def test_hexagons_in_offset_rows():
             flips[chosen].mean(), abs=0.06
         )
     assert "the odd rows half a cell" in str(found.report.facts)
+    assert found.report.code.count(": p1}") == 2
 
 
 @pytest.mark.parametrize(("lines", "order"), [("rows", (0, 1, 2)), ("columns", (0, 2, 1))])

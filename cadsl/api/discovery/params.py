@@ -25,6 +25,7 @@ class ParamNamer:
 
     def __init__(self) -> None:
         self._comments: dict[str, str] = {}
+        self._params: dict[Estimate, Param] = {}
 
     def name_numbers(self, fitted: FittedRule) -> Rule:
         """The rule over state indices with a `param` for each number in its clauses."""
@@ -38,7 +39,9 @@ class ParamNamer:
         return replace(fitted.rule, clauses=tuple(clauses))
 
     def name_estimate(self, fitted: FittedRule, estimate: Estimate) -> Param:
-        """A new `param`."""
+        """Its `param`, which one rule that is written twice, as for offset hexagons, shares."""
+        if estimate in self._params:
+            return self._params[estimate]
         meaning = estimate.meaning
         stem = _STEMS.get(meaning, meaning) if isinstance(meaning, str) else "p"
         name = f"{stem}{1 + sum(it.rstrip('0123456789') == stem for it in self._comments)}"
@@ -49,7 +52,7 @@ class ParamNamer:
             cases = estimate_rows(fitted, estimate, np.sort(pooled))
             comment += f" ({', '.join(f'{it.low:.3g}..{it.high:.3g}' for it in cases)})"
         self._comments[name] = comment
-        return Param(name, estimate.value)
+        return self._params.setdefault(estimate, Param(name, estimate.value))
 
     def note_interval(self, name: str, low: float, high: float) -> str:
         """Give a `param` its interval as a comment."""
