@@ -105,3 +105,14 @@ def test_a_frame_before_that_is_not_given_is_averaged_over():
     assert np.array_equal(found.predict_proba(frames[9], frames[8])[:, 1], frames[10])
     from_start = cadsl.discover(frames, axes="tx")
     assert np.array_equal(from_start.predict_proba(frames[0])[:, 1], frames[1])
+
+
+def test_a_schedule_that_never_repeats_forecasts_by_its_step():
+    rules = "rule a = wolfram 30\nrule b = wolfram 110\nallocate { a when t < 9; b }"
+    truth = cadsl.parse(f"states 2\ngrid 150\n{rules}")
+    frames = truth.run(steps=20, init="random", backend="reference")
+    found = cadsl.discover(frames, axes="tx")
+    for step in (3, 15):
+        assert np.array_equal(
+            found.predict_proba(frames[step], step=step).argmax(-1), frames[step + 1]
+        )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cadsl.discovery.checks.residuals import list_allocated
 from cadsl.discovery.data.observations import Observations
 from cadsl.discovery.data.stepping import start_world
 from cadsl.discovery.explanation import Explanation
@@ -71,10 +72,7 @@ def _share_cells(found: Explanation, query: Query) -> np.ndarray | None:
     """`[cell, rule]`: the chance that each cell follows each rule, if there are several."""
     if len(found.rules) == 1:
         return None
-    stepper, world = start_world(found.automaton, query.run.cells[:, :2], query.step)
-    allocation = stepper.allocate(world).allocation
-    assert allocation is not None
-    rules = np.broadcast_to(allocation[query.step % len(allocation)], world.cells.shape)
+    rules = np.broadcast_to(list_allocated(found, query.span), query.wanted.shape)[:, 0]
     shares = np.eye(len(found.rules))[rules]
     if found.undetermined is not None and found.undetermined.shape == rules.shape[1:]:
         shares[:, found.undetermined] = (shares[:, found.undetermined] + 1 / len(found.rules)) / 2
