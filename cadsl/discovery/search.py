@@ -137,7 +137,8 @@ class _Search:
         mended = list(mending.propose_mended(starts, spares, budget)) if self._may_mend() else []
         if self._mend(filterfalse(mending.cuts_off_transient, mended)):
             return
-        self._offer(INEXACT_REVISERS, [it for it in starts if it.bits <= self.ceiling / 2])
+        if self.ceiling == inf or self.exact:  # only a fit can beat a model of drivers or moves
+            self._offer(INEXACT_REVISERS, [it for it in starts if it.bits <= self.ceiling / 2])
         if not self._may_mend() or self._mend(filter(mending.cuts_off_transient, mended)):
             return
         if not (self.best and self.best.fits):
