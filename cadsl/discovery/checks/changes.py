@@ -13,6 +13,9 @@ from cadsl.discovery.remarks import Check, remark
 from cadsl.discovery.schemes.synchronous import Synchronous
 from cadsl.model.expr import SELF
 
+_MANY_TARGETS, _STRIDE = 10_000_000, 17
+"""With more cells, the Markov chain is fitted to columns this far apart: a prime, for stripes."""
+
 
 def check_changes(found: Explanation, budget: Budget) -> Iterator[Check]:
     """Whether the rim of a crop holds most changes, and twice its share of them or more."""
@@ -34,8 +37,10 @@ def check_changes(found: Explanation, budget: Budget) -> Iterator[Check]:
 
 def count_markov_bits(observations: Observations) -> float:
     """The bits of all targets under a Markov chain on each cell's own state."""
-    table = tabulate(_read_plainly(observations), (SELF,))
     census = observations.census
+    columns = np.s_[:, :, :, :, :: _STRIDE if census.targets > _MANY_TARGETS else 1]
+    some = observations.with_runs(run.crop(columns) for run in observations.runs)
+    table = tabulate(_read_plainly(some), (SELF,))
     if table is None:
         return census.baseline_bits
     return count_entropy_bits(table.counts) * census.targets / table.cases
