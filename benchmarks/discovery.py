@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from statistics import median
@@ -27,6 +28,8 @@ from benchmarks.discovery_harness import (
     token_count,
 )
 from cadsl.api.automaton import CellularAutomaton
+from cadsl.discovery.budget import Budget
+from cadsl.discovery.checks.verdict import run_checks
 
 Row = list[object]
 ELEMENTARY = Family(lambda rng: elementary(rng.integers(256)), (64,), samples=4, steps=16)
@@ -122,9 +125,12 @@ def speed(arguments: argparse.Namespace) -> None:
     frames = life.run(steps=20, size="100x100")
     tree = best_time(lambda: fitted_tree(frames))
     ours = best_time(lambda: cadsl.discover(frames).source)
+    best = cadsl.discover(frames)._explanations[0]
+    checks = best_time(lambda: run_checks(replace(best), Budget()))  # a copy has none cached
     rows: list[Row] = [
         [f"scikit-learn's tree, {fitted_tree(frames).get_n_leaves()} leaves", f"{tree:.3f}", ""],
         ["`discover` and its report", f"{ours:.3f}", ""],
+        ["of which the checks, but for the replay", f"{checks:.3f}", ""],
     ]
     with tempfile.TemporaryDirectory() as folder:
         data, rules = Path(folder, "data.npy"), Path(folder, "rules.ca")
