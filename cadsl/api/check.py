@@ -67,12 +67,16 @@ def check(
     if against is not None:
         reading = select_options(options, FrameOptions)
         runs = read_layered_histories(against, reading, spec.automaton)
-        spec = skip_layer_frames(spec, parse_frames(reading).start)
+        first = parse_frames(reading).start
+        spec = skip_layer_frames(spec, first)
         for run in runs:
             _check_runnable(spec, run)
         with show_progress("Scoring", sum(run.cells[:, 1:].size for run in runs)) as bar:
             scorer = score_layered if spec.automaton.layered_feature else add_up_score
             found = scorer(spec, runs, stepper or advance, bar.advance)
+        found.first_mismatches = [
+            replace(it, step=first + it.step) for it in found.first_mismatches
+        ]
         if not found.scored:
             raise _make_unscored_error(spec, runs[0])
         notes = (*(note for run in runs for note in run.notes), *setup.layer_notes)

@@ -158,3 +158,11 @@ def test_the_command_lists_the_first_mismatches(tmp_path):
 def test_data_that_cannot_be_scored_is_refused(data, said):
     with pytest.raises(cadsl.CadslError, match=said):
         cadsl.rule("B3/S23").check(data)
+
+
+def test_mismatches_are_numbered_as_the_frames_of_the_file():
+    life = cadsl.rule("B3/S23")
+    frames = life.run(steps=6, size=(12, 9), backend="reference")
+    frames[6, 2, 7] ^= 1
+    (mismatch,) = life.check(against=frames, frames="4..", axes="tyx").score.first_mismatches
+    assert (mismatch.step, mismatch.place) == (6, (7, 2))

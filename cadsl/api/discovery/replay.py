@@ -34,7 +34,8 @@ def word_replay(found: Explanation, given: DiscoveryInput) -> str:
     cleaned = "CLEAN.npz" if is_inferred else "CLEAN.npy"
     offset, gap = (0, 1) if is_cleaned else (parse_frames(given.options).start, observations.gap)
     stretch = _find_stretch(found)
-    if is_cleaned and found.clean and stretch[1] - stretch[0] >= 3 * _UNSURE_FRAMES:
+    is_unsure = is_cleaned and found.clean and not found.takes_turns
+    if is_unsure and stretch[1] - stretch[0] >= 3 * _UNSURE_FRAMES:
         stretch = stretch[0] + _UNSURE_FRAMES, stretch[1]
     first, last = (offset + at * observations.gap // gap for at in stretch)
     start = first + (PREVIOUS in found.window and not (observations.from_start and first == 0))

@@ -27,7 +27,7 @@ def probe_video(path: Path) -> tuple[int, str]:
     """The number of frames in a film, and its comment."""
     with _open(path) as film:
         stream = film.streams.video[0]
-        limits.PICTURE_PIXELS.check(stream.width * stream.height)
+        limits.PICTURE_PIXELS.check(stream.codec_context.width * stream.codec_context.height)
         tags = {key.lower(): text for key, text in film.metadata.items()}
         return sum(packet.size > 0 for packet in film.demux(stream)), tags.get("comment", "")
 
@@ -50,7 +50,8 @@ def write_video(path: Path, frames: Iterable[Image.Image], milliseconds: int, co
             stream = film.add_stream(codec, Fraction(1000, milliseconds), options)
             for number, frame in enumerate(frames):
                 if not number:
-                    stream.width, stream.height, stream.pix_fmt = *frame.size, "yuv420p"
+                    encoder = stream.codec_context
+                    encoder.width, encoder.height, encoder.pix_fmt = *frame.size, "yuv420p"
                 film.mux(stream.encode(av.VideoFrame.from_image(frame.convert("RGB"))))
             film.mux(stream.encode())
     except av.FFmpegError as error:
