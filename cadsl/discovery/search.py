@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import filterfalse, product
+from itertools import filterfalse, product, tee
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -132,7 +132,8 @@ class _Search:
         from cadsl.discovery.recording import mending
         from cadsl.discovery.revisers.registry import EXACT_REVISERS, INEXACT_REVISERS
 
-        starts, budget, spares = self.starts, self.budget, list(spares)
+        starts, budget = self.starts, self.budget
+        spares, last_spares = tee(spares)
         self._offer(EXACT_REVISERS, sorted(starts, key=lambda it: it.observations.scheme.bits))
         mended = list(mending.propose_mended(starts, spares, budget)) if self._may_mend() else []
         if self._mend(filterfalse(mending.cuts_off_transient, mended)):
@@ -142,7 +143,7 @@ class _Search:
         if not self._may_mend() or self._mend(filter(mending.cuts_off_transient, mended)):
             return
         if not (self.best and self.best.fits):
-            self._mend(mending.propose_last_resorts(starts, spares, self.best, budget), True)
+            self._mend(mending.propose_last_resorts(starts, last_spares, self.best, budget), True)
 
     def _offer(self, revisers: Sequence["Reviser"], starts: Sequence[Start]) -> None:
         """Offer each start to some revisers, and any new start to all of them."""

@@ -45,8 +45,8 @@ class Holes:
         if not self._decisions:
             return self._spread(hidden)
         unknown = hidden.cells.ravel() != 0
+        rules = world.allocation
         for number, decision in enumerate(self._decisions):
-            rules = world.allocation
             here = True if rules is None else rules[world.step % len(rules)].ravel() == number
             options = [
                 self._list_levels(condition, world, hidden) for condition in decision.conditions

@@ -7,7 +7,7 @@ from typing import Any
 
 from cadsl.api.inputs.loading import open_setup
 from cadsl.api.inputs.setup import HasSetup, Setup
-from cadsl.model.errors import CadslError, Location, suggest_spelling
+from cadsl.model.errors import CadslError, Location, suggest_or_list
 from cadsl.model.states import States
 
 
@@ -41,7 +41,7 @@ def read_task(data: Any, known: Collection[str]) -> SpecTask | None:
     options: dict[str, Any] = {} if states.outside is None else {"outside": states.outside}
     for name, value in task.options:
         if name not in known:
-            hint = suggest_spelling(name, known) or f"; the options are {', '.join(known)}"
+            hint = suggest_or_list(name, known, "options")
             raise CadslError(f"`discover` has no option `{name}`{hint}", task.location)
         options[name] = value
     folder = data.path.parent if data.path else Path()

@@ -118,7 +118,7 @@ def _group_by_exceptions(residuals: Residuals, dims: int, states: int) -> Iterat
     Such exceptions may be few, so the groups of neighbors pool all clauses.
     """
     now, missed = residuals.get_frames(), np.zeros(residuals.complete.shape, bool)
-    missed[residuals.complete] = residuals.outcomes != residuals.likeliest
+    missed[residuals.complete] = residuals.missed
     offsets = [cell.offset for cell in make_box_window(1, dims) if cell.offset[::-1] < CENTRE]
     is_beside = np.any([shift_frames(missed, offset) for offset in offsets], axis=0)
     yield UpdateGroups(

@@ -54,7 +54,7 @@ def check_misreading(found: Explanation, budget: Budget) -> Iterator[Check]:
     is_slight = saved < _FLATTERY * found.noise * observations.census.targets
     slight = remark("slight-saving", percent=100 * found.noise, bits=saved)
     yield Check("saving", slight if is_slight else None)
-    if all(run.steps == 1 for run in observations.runs):
+    if observations.has_single_steps:
         yield Check("need for noise", None if _beats_chance(found) else remark("one-step"))
     cells = min(_CELLS, _READINGS // max(1, len(found.window)))
     if found.is_random:
@@ -70,8 +70,8 @@ def check_misreading(found: Explanation, budget: Budget) -> Iterator[Check]:
 
 def _beats_chance(found: Explanation) -> bool:
     """Whether the errors take clearly fewer bits as misread cells than under a table of chances."""
-    table = tabulate(found.observations, found.rules[0].conditions)
-    if table is None or found.allocation:
+    table = None if found.allocation else tabulate(found.observations, found.rules[0].conditions)
+    if table is None:
         return True
     rate = count_entropy_bits(table.counts) / table.cases - _FLATTERY * found.noise
     return found.data_bits + DAMNING < rate * found.observations.census.targets
@@ -133,7 +133,7 @@ def has_echo(found: Explanation) -> bool:
     for residuals in islice(read_residuals(found), _ECHO_SPANS):
         right = residuals.chances.max(axis=1)[residuals.rows]
         excess, variance = np.zeros((2, *residuals.complete.shape))
-        excess[residuals.complete] = right - (residuals.outcomes == residuals.likeliest)
+        excess[residuals.complete] = right - ~residuals.missed
         variance[residuals.complete] = right * (1 - right)
         for column, cell in zip(sums.T, window, strict=True):
             before = np.roll(excess[:, :-1], [-step for step in cell.offset], (-1, -2, -3))
@@ -154,7 +154,7 @@ def _check_rates(found: Explanation) -> Iterator[Check]:
     by_step, by_case = Tally(), Tally()
     states = len(found.observations.states)
     for residuals in read_residuals(found):
-        wrong = residuals.outcomes != residuals.likeliest
+        wrong = residuals.missed
         terms = np.array([[wrong], [np.ones(len(wrong))]])
         times = residuals.span.run.find_coordinates(residuals.span.times)[0]
         by_step.add(residuals.pick(times), np.concatenate([terms, terms[1:]]))
@@ -181,7 +181,7 @@ def _count_errors(found: Explanation, frames: Observations) -> tuple[int, int]:
     """The updates of some frames that go against the rule, and all their updates."""
     wrong = cells = 0
     for residuals in read_residuals(replace(found, observations=frames)):
-        wrong += int(np.count_nonzero(residuals.outcomes != residuals.likeliest))
+        wrong += int(np.count_nonzero(residuals.missed))
         cells += len(residuals.outcomes)
     return wrong, cells
 

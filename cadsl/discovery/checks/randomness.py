@@ -58,7 +58,7 @@ def doubt_chance(found: Explanation) -> Remark | None:
     if (exceptions := _count_exceptions(found)) < FEW_EXCEPTIONS:
         return remark("little-chance", cells=exceptions)
     is_driven = observations.layers or observations.times
-    if all(run.steps == 1 for run in observations.runs) and not is_driven:
+    if observations.has_single_steps and not is_driven:
         return remark("single-step")
     is_wide = found.has_trees and len(found.window) > _MISREAD_WINDOW and not found.noise
     return remark("wide-window") if is_wide else None
@@ -72,7 +72,7 @@ def _count_exceptions(found: Explanation) -> float:
         return inf
     exceptions = 0
     for residuals in read_residuals(found):
-        exceptions += int(np.count_nonzero(residuals.outcomes != residuals.likeliest))
+        exceptions += int(np.count_nonzero(residuals.missed))
         if exceptions >= FEW_EXCEPTIONS:
             break
     return exceptions

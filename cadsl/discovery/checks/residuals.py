@@ -45,6 +45,11 @@ class Residuals:
         """The outcome that each update was most likely to have."""
         return self.chances.argmax(axis=1)[self.rows]
 
+    @property
+    def missed(self) -> np.ndarray:
+        """Which updates had another outcome than their likeliest."""
+        return np.asarray(self.outcomes != self.likeliest)
+
     def pick(self, values: np.ndarray) -> np.ndarray:
         """The list of some values that broadcast against the span."""
         return np.broadcast_to(values, self.complete.shape)[self.complete]

@@ -185,6 +185,6 @@ def _classify(found: Explanation, is_complete: bool) -> tuple[Verdict, Remark | 
     if found.fits:
         return "undecided", remark("not-shorter")
     observations = found.observations
-    if observations.gap > 1 and all(run.steps == 1 for run in observations.runs):
+    if observations.gap > 1 and observations.has_single_steps:
         return "undecided", remark("one-gap")
     return "noisy" if found.noise and not found.is_random else "stochastic", None

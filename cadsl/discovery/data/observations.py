@@ -162,6 +162,11 @@ class Observations:
         return any(run.seen is not None for run in self.runs)
 
     @property
+    def has_single_steps(self) -> bool:
+        """Whether every run has just two frames."""
+        return all(run.steps == 1 for run in self.runs)
+
+    @property
     def has_pause(self) -> bool:
         """Whether the first run has two equal frames in a row, and changes after them."""
         is_equal = [np.array_equal(a, b) for a, b in pairwise(self.runs[0].cells[0])]

@@ -19,10 +19,10 @@ class CaseEstimate(NamedTuple):
 
 def list_pooled_rows(fitted: FittedRule, estimate: Estimate) -> np.ndarray:
     """The rows of the table behind a plain probability, commonest first, if there are several."""
-    cases = fitted.table.counts.sum(axis=1)
-    rows = np.flatnonzero((fitted.row_clauses == estimate.clause) & (cases > 0))
-    is_pooled = len(rows) > 1 and not isinstance(estimate.meaning, str)
-    return rows[np.argsort(-cases[rows], kind="stable")] if is_pooled else rows[:0]
+    own = np.flatnonzero(fitted.row_clauses == estimate.clause)
+    cases = fitted.table.counts[own].sum(axis=1)
+    rows = own[np.argsort(-cases, kind="stable")][: np.count_nonzero(cases)]
+    return rows if len(rows) > 1 and not isinstance(estimate.meaning, str) else rows[:0]
 
 
 def estimate_rows(fitted: FittedRule, estimate: Estimate, rows: np.ndarray) -> list[CaseEstimate]:

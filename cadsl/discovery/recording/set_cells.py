@@ -75,5 +75,5 @@ def _mark_exceptions(found: Explanation, budget: Budget) -> list[np.ndarray]:
         for residuals in read_residuals(replace(found, observations=clean)):
             span = residuals.span
             later = marks[clean.runs.index(span.run)][1:][span.times]
-            later[residuals.complete[0]] = residuals.outcomes != residuals.likeliest
+            later[residuals.complete[0]] = residuals.missed
     return marks

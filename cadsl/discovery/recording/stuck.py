@@ -67,7 +67,8 @@ def _measure_misreading(found: Explanation) -> np.ndarray:
 
 def _mark_defiant(found: Explanation, misread: np.ndarray) -> np.ndarray:
     """The pixels that are misread far more often than the noise accounts for."""
-    noise, frames = max(found.noise, 1e-9), len(_stack_frames(found.observations))
+    noise = max(found.noise, 1e-9)
+    frames = sum(len(run.cells) * (run.steps + 1) for run in found.observations.runs)
     shares = misread.clip(noise, 1 - 1e-9)
     surprise = shares * np.log2(shares / noise) + (1 - shares) * np.log2((1 - shares) / (1 - noise))
     return frames * surprise > log2(shares.size) + 4

@@ -12,9 +12,7 @@ from cadsl.discovery.synthesis.selection import write_rule
 from cadsl.discovery.tables.cases import Cases, Window
 from cadsl.discovery.tables.contingency import tabulate_cases
 from cadsl.model.automaton import Allocation, CaseAllocation
-from cadsl.model.expr import SELF, Coordinate, apply, chain
-
-_AXES = (Coordinate("x"), Coordinate("y"), Coordinate("z"))
+from cadsl.model.expr import AXES, SELF, Coordinate, apply, chain
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Checkerboard(UpdateScheme):
             return super().write(rules, allocation)
         (fitted,) = rules
         states, dims = fitted.table.examples.states, fitted.table.examples.dims
-        total = chain("+", [*_AXES[:dims], Coordinate("t")])
+        total = chain("+", [*AXES[:dims], Coordinate("t")])
         turns = CaseAllocation(((0, apply("==", apply("%", total, 2), 1)), (1, None)))
         same = np.arange(states, dtype=np.uint8)
         resting = Cases({SELF: same}, same, states, dims, fitted.table.counts.sum(axis=0).clip(1))

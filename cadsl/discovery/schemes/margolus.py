@@ -24,7 +24,7 @@ from cadsl.discovery.synthesis.tree import build_tree
 from cadsl.discovery.tables.cases import Cases, Window, make_box_window
 from cadsl.discovery.tables.contingency import ContingencyTable, tabulate_cases
 from cadsl.model.automaton import Allocation, CaseAllocation
-from cadsl.model.expr import SELF, Cell, Coordinate, Expr, State, apply, chain
+from cadsl.model.expr import AXES, SELF, Cell, Coordinate, Expr, State, apply, chain
 from cadsl.model.neighborhood import CENTRE, Neighborhood, Offset, list_images, make_offset
 from cadsl.model.rule import Block, list_block_cells
 from cadsl.model.states import States
@@ -32,7 +32,6 @@ from cadsl.model.states import States
 _MOST_ARRANGEMENTS = 1 << 10
 """The arrangements of a block that are listed, which allows 5 states in the plane."""
 
-_AXES = (Coordinate("x"), Coordinate("y"), Coordinate("z"))
 _PHASES = tuple(Cell(place, "phase") for place in ((1, 0, 0), (0, 1, 0), (0, 0, 1)))
 """For each axis, 0 if the updated cell is the first of its block there, and else 1."""
 
@@ -78,7 +77,7 @@ class Margolus(UpdateScheme):
         (fitted,), dims = rules, rules[0].table.examples.dims
         places, cases = list_block_cells(dims), []
         for number, place in enumerate(places):
-            parities = [apply("%", apply("+", axis, Coordinate("t")), 2) for axis in _AXES[:dims]]
+            parities = [apply("%", apply("+", axis, Coordinate("t")), 2) for axis in AXES[:dims]]
             wanted = np.add(self.corner, place).tolist()
             tests = [apply("==", p, w % 2) for p, w in zip(parities, wanted, strict=False)]
             cases.append((number, chain("and", tests) if place != places[-1] else None))

@@ -48,15 +48,16 @@ def applies(start: Start, best: Explanation | None) -> bool:
     if observations.layers or observations.times:
         return best is None
     is_ample = observations.census.targets >= _LEAST_UPDATES
-    is_model = best is not None and bool(best.failed) and not _is_nearly_certain(best)
-    return is_model and is_ample and len(observations.states) <= _MOST_STATES
+    if best is None or best.fits or not best.failed:
+        return False
+    return is_ample and len(observations.states) <= _MOST_STATES and not _is_nearly_certain(best)
 
 
 def _is_nearly_certain(best: Explanation) -> bool:
     """Whether a tree gives nearly all changes, which a formula could only mimic."""
     table = tabulate(best.observations, [*dict.fromkeys([SELF, *best.rules[0].conditions])])
-    if best.fits or table is None:
-        return best.fits
+    if table is None:
+        return False
     stays = table.counts[np.arange(len(table)), table.examples.evaluate(SELF)].sum()
     return table.conflicts < _FEW_MISSES * (table.cases - stays)
 
